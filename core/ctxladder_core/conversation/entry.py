@@ -1,0 +1,144 @@
+"""One piece of a conversation.
+
+An entry knows its size and where its body lies in the source; the body is read on demand. A session of
+several gigabytes has a million entries, so they are structs that the garbage collector never visits.
+"""
+
+from enum import StrEnum
+from typing import Final
+
+from msgspec import Struct
+
+from ctxladder_core.tokens.weight import weigh
+from ctxladder_core.wording import clip
+
+
+class Kind(StrEnum):
+    PROMPT = "prompt"
+    """What the person typed."""
+    REPLY = "reply"
+    CALL = "call"
+    RESULT = "result"
+    IMAGE = "image"
+    NOTE = "note"
+    """Text in the person's role that they did not type, and that the client would not add again."""
+    SUMMARY = "summary"
+    """What a client's compaction left in place of the history."""
+    MARKER = "marker"
+    """The synthetic compaction that stands for the turns that a ladder dropped."""
+    REASONING = "reasoning"
+    BOILERPLATE = "boilerplate"
+    """Context that the client adds afresh to any session that it resumes."""
+    OPAQUE = "opaque"
+    """A record that no model is sent, or that we do not understand."""
+
+
+# On Python 3.11, looking a member up on its enum costs more than the comparison that follows.
+PROMPT: Final = Kind.PROMPT
+REPLY: Final = Kind.REPLY
+CALL: Final = Kind.CALL
+RESULT: Final = Kind.RESULT
+IMAGE: Final = Kind.IMAGE
+NOTE: Final = Kind.NOTE
+SUMMARY: Final = Kind.SUMMARY
+MARKER: Final = Kind.MARKER
+REASONING: Final = Kind.REASONING
+BOILERPLATE: Final = Kind.BOILERPLATE
+OPAQUE: Final = Kind.OPAQUE
+
+LEFT_BEHIND: Final = frozenset({REASONING, BOILERPLATE, OPAQUE})
+"""The kinds that no export carries."""
+
+
+class Act(StrEnum):
+    """What a call does, whatever the client names its tool."""
+
+    READ = "read"
+    EDIT = "edit"
+    RUN = "run"
+    PLAN = "plan"
+    """States the whole plan or to-do list."""
+    TASK = "task"
+    """Changes one item of a to-do list."""
+    RULES = "rules"
+    """Not a call: a note that holds standing instructions, such as a system message."""
+    OTHER = "other"
+
+
+class Span(Struct, frozen=True, gc=False):
+    """One line of a source file."""
+
+    file: int
+    line: int
+    offset: int
+    length: int
+    time: str
+
+
+class Picture(Struct, frozen=True, gc=False):
+    """What an image's own bytes say. With no media type, they could not be decoded."""
+
+    media_type: str = ""
+    width: int = 0
+    height: int = 0
+
+
+class Entry(Struct, frozen=True, gc=False):
+    kind: Kind
+    number: int
+    """Its place among the entries of the source, from 1. It stays the same as the source grows.
+
+    An entry that mending made up has the negative number of the one that it was made for.
+    """
+    span: Span
+    slot: int
+    """Its place among the entries of its line."""
+    chars: int
+    weight: int
+    digest: int
+    """`hash()` of the body: it finds repeats, and notices a source that has changed. Never stored."""
+    call_id: str = ""
+    """On a call, its result, and whatever is attached to that result."""
+    failed: bool = False
+    subject: str = ""
+    """The command or the files (one a line) of a call; the opening of a prompt."""
+    tool: str = ""
+    act: Act = Act.OTHER
+    freeform: bool = False
+    """A call whose input is plain text, not a JSON object."""
+    sealed: bool = False
+    """A summary in ciphertext, which only its own provider can read."""
+    picture: Picture | None = None
+    text: str | None = None
+    """The body, where it is in no file."""
+    stands_for: tuple["Entry", ...] = ()
+    """The source's entries that this one replaces, and that its recall reference brings back."""
+
+    @property
+    def label(self) -> str:
+        """A few words that tell it from its neighbours."""
+        name = self.tool or self.kind.value
+        return clip(f"{name} {self.subject}", 160)
+
+
+def written(kind: Kind, text: str, at: Entry, stands_for: tuple[Entry, ...] = (), call_id: str = "") -> Entry:
+    """Make an entry whose body is our own text, in the place of `at`."""
+    return Entry(
+        kind, at.number, at.span, at.slot, len(text), weigh(text), hash(text), call_id,
+        text=text, stands_for=stands_for,
+    )  # fmt: skip
+
+
+OWN_TEXT: Final = "[ctxladder"
+"""How every text that we put into a session starts. Readers know it from the person's prompts by this."""
+
+OWN_MARKER: Final = f"{OWN_TEXT} dropped"
+OWN_OPENING: Final = f"{OWN_TEXT}: the conversation resumes here]"
+"""What a writer puts first when the history would otherwise start with the model."""
+
+
+def own_kind(text: str) -> Kind:
+    """The kind of a text that an earlier export wrote."""
+    if text.startswith(OWN_MARKER):
+        return MARKER
+    return BOILERPLATE if text == OWN_OPENING else NOTE

@@ -1,0 +1,173 @@
+"""Makes a history that any model API accepts, and says what that took.
+
+Afterwards every call has an id of its own that every target allows, and exactly one result, which comes
+before anything else that the person or the client says. No text is lost on the way.
+"""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ctxladder_core.conversation.entry import CALL, NOTE, OWN_TEXT, REPLY, RESULT, Entry, written
+from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.work import with_attachments
+from ctxladder_core.wording import clip
+
+UNKNOWN_OUTCOME = f"{OWN_TEXT}: outcome unknown, not retried. The session holds no result for this call.]"
+_STRAY = f"{OWN_TEXT}: what follows is the output of a tool call that the session no longer holds.]"
+_FORBIDDEN = re.compile(r"[^A-Za-z0-9_-]")
+_LONGEST_NAME = 64
+
+
+def mend(history: Sequence[Entry], findings: Findings) -> list[Entry]:
+    """Return `history` with its calls and results paired, in order, and validly named."""
+    mended = list(history)
+    if not _paired(mended):
+        mended = _pair(mended, findings)
+    calls = [entry for entry in mended if entry.kind is CALL]
+    ids, tools = {call.call_id for call in calls}, {call.tool for call in calls}
+    return mended if len(ids) == len(calls) and _allowed(ids | tools) else _rename(mended, findings)
+
+
+def _paired(history: list[Entry]) -> bool:
+    waiting: set[str] = set()
+    answering = False
+    for entry in history:
+        kind = entry.kind
+        if kind is RESULT:
+            if entry.call_id not in waiting:
+                return False
+            waiting.remove(entry.call_id)
+            answering = bool(waiting)
+        elif kind is CALL:
+            if answering or entry.call_id in waiting:
+                return False
+            waiting.add(entry.call_id)
+        elif waiting and not entry.call_id and (answering or kind is not REPLY):
+            return False
+    return not waiting
+
+
+def _pair(history: list[Entry], findings: Findings) -> list[Entry]:
+    """Put each result right after the run of calls that holds its own, and close the calls that have none."""
+    answers = _match(history, findings)
+    matched = set(answers.values())
+    paired: list[Entry] = []
+    batch: list[int] = []
+
+    def close_batch() -> None:
+        for call in sorted(batch, key=lambda call: answers.get(call, len(history))):
+            # Results of one batch may share an id; `_rename` tells them apart by their order.
+            paired.extend(_answer(history, call, answers.get(call), findings))
+        batch.clear()
+
+    stray = False
+    for index, entry in enumerate(history):
+        if entry.kind is CALL:
+            batch.append(index)
+        elif entry.kind is not REPLY:
+            close_batch()
+            if entry.kind is RESULT:
+                stray = index not in matched
+            if entry.kind is RESULT and stray:
+                findings.add("RESULT_WITHOUT_CALL", entry.span.line, "A result has no call; kept as a note.")
+                paired.append(replace(written(NOTE, _STRAY, entry), number=-entry.number))
+                if not entry.chars:
+                    continue
+                entry = replace(entry, kind=NOTE, call_id="", subject="stray result")
+            elif entry.kind is RESULT or (entry.call_id and not stray):
+                continue
+            elif entry.call_id:
+                entry = replace(entry, call_id="")
+        paired.append(entry)
+    close_batch()
+    return paired
+
+
+def _match(history: list[Entry], findings: Findings) -> dict[int, int]:
+    """Map the index of each call to the index of its result."""
+    waiting: dict[str, list[int]] = {}
+    early: dict[str, list[int]] = {}
+    answers: dict[int, int] = {}
+    run_of: dict[int, int] = {}
+    run, previous = 0, RESULT
+    for index, entry in enumerate(history):
+        if entry.kind in (CALL, REPLY) and previous not in (CALL, REPLY):
+            run += 1
+        previous = entry.kind
+        if entry.kind is CALL:
+            run_of[index] = run
+            waiting.setdefault(entry.call_id, []).append(index)
+        elif entry.kind is RESULT and (calls := waiting.get(entry.call_id)):
+            # Of calls that share an id, a result answers the first one in the latest run.
+            first = len(calls) - 1
+            while first and len(calls) - first < 64 and run_of[calls[first - 1]] == run_of[calls[-1]]:
+                first -= 1
+            call = calls.pop(first)
+            answers[call] = index
+            if run_of[call] != run:
+                findings.add("RESULT_OUT_OF_ORDER", entry.span.line, "A late result; moved up to its call.")
+        elif entry.kind is RESULT:
+            early.setdefault(entry.call_id, []).append(index)
+    for call_id, calls in waiting.items():
+        for call, result in zip(calls, early.get(call_id, ()), strict=False):
+            answers[call] = result
+            line = history[result].span.line
+            findings.add("RESULT_OUT_OF_ORDER", line, "A result comes before its call; moved after it.")
+    return answers
+
+
+def _answer(history: list[Entry], call: int, result: int | None, findings: Findings) -> list[Entry]:
+    """A call's result with its attachments, or one that says that there was none."""
+    if result is None:
+        asked = history[call]
+        message = f'The call {clip(asked.label, 60)} has no result; closed as "outcome unknown, not retried".'
+        findings.add("CALL_WITHOUT_RESULT", asked.span.line, message)
+        closed = written(RESULT, UNKNOWN_OUTCOME, asked, call_id=asked.call_id)
+        return [replace(closed, number=-asked.number, failed=True)]
+    return [history[index] for index in with_attachments(history, result)]
+
+
+def _allowed(names: set[str]) -> bool:
+    return (
+        "" not in names
+        and max(map(len, names), default=0) <= _LONGEST_NAME
+        and not _FORBIDDEN.search("".join(names))
+    )
+
+
+def _clean(name: str, otherwise: str) -> str:
+    return _FORBIDDEN.sub("_", name)[:_LONGEST_NAME] or otherwise
+
+
+def _rename(history: list[Entry], findings: Findings) -> list[Entry]:
+    taken = {entry.call_id for entry in history}
+    used: set[str] = set()
+    pending: dict[str, list[str]] = {}
+    renamed, current = [], ""
+    for entry in history:
+        if entry.kind is CALL:
+            current = entry.call_id
+            if current in used or current != _clean(current, "call"):
+                code, why = (
+                    ("REPEATED_CALL_ID", "repeats") if current in used else ("BAD_CALL_ID", "is not valid")
+                )
+                current = f"{_clean(current, 'call')[:48]}_{entry.number}"
+                while current in taken:
+                    current += "x"
+                taken.add(current)
+                findings.add(
+                    code, entry.span.line, f"A call's id {why}; the call and its result get a new one."
+                )
+            used.add(current)
+            pending.setdefault(entry.call_id, []).append(current)
+            if entry.tool != _clean(entry.tool, "tool"):
+                findings.add("BAD_TOOL_NAME", entry.span.line, "A tool's name is not valid; it is respelled.")
+            entry = replace(entry, call_id=current, tool=_clean(entry.tool, "tool"))
+        elif entry.kind is RESULT or entry.call_id:
+            if entry.kind is RESULT:
+                current = pending[entry.call_id].pop(0)
+            entry = replace(entry, call_id=current)
+        renamed.append(entry)
+    return renamed

@@ -1,0 +1,123 @@
+"""A session, as every reader gives it and every decision takes it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from ctxladder_core.conversation.entry import Entry
+from ctxladder_core.conversation.findings import Finding
+
+
+class Availability(StrEnum):
+    """Who can use what a compaction left."""
+
+    PORTABLE = "portable"
+    NATIVE_ONLY = "native-only"
+    INCOMPLETE = "incomplete"
+    REJECTED = "rejected"
+
+
+@dataclass(frozen=True, slots=True)
+class Compaction:
+    """A point at which the client replaced its history."""
+
+    index: int
+    """How many of the conversation's entries came before it."""
+    line: int
+    history: tuple[Entry, ...]
+    """What the history became: the summary, and whatever the client kept beside it."""
+    rejected: bool = False
+    """The summary is really a usage-limit notice."""
+
+
+class Reading(Struct, frozen=True, gc=False):
+    """The host's own token count for one reply, which is `entries[start:end]`."""
+
+    start: int
+    end: int
+    line: int
+    time: str
+    input: int
+    output: int
+    reasoning: int | None = None
+    """The part of the output that was reasoning, if the host says."""
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output
+
+
+class Ending(StrEnum):
+    """How the last turn stands."""
+
+    FINISHED = "finished"
+    UNFINISHED = "unfinished"
+    STOPPED = "stopped"
+    """A limit, an error or an interrupt ended it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """A usage limit that no successful reply has followed."""
+
+    line: int
+    hit_at: datetime | None
+    resets_at: datetime | None
+
+
+class Lineage(Struct, frozen=True, rename="camel"):
+    """What an export records about itself, inside the new session. This is a stored format."""
+
+    version: int = 1
+    source_provider: str = ""
+    source_id: str = ""
+    epoch: int = 1
+    """How many exports lie behind the session."""
+    title: str = ""
+    model: str | None = None
+    rate: float | None = None
+    """The calibrated token rate that it was fitted with, since it has no usage figures of its own."""
+
+
+def _no_source(entry: Entry) -> str:
+    raise LookupError(f"entry {entry.number} has no body")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Conversation:
+    """The live branch of a session, from its beginning, with the compactions that cut it."""
+
+    id: str
+    provider: str
+    entries: tuple[Entry, ...]
+    compactions: tuple[Compaction, ...] = ()
+    readings: tuple[Reading, ...] = ()
+    path: str = ""
+    version: tuple[int, ...] = ()
+    """Changes whenever the file does."""
+    title: str = ""
+    cwd: str = ""
+    model: str | None = None
+    host_window: int | None = None
+    ending: Ending = Ending.FINISHED
+    last_active: datetime | None = None
+    limit: Limit | None = None
+    lineage: Lineage | None = None
+    subagent: bool = False
+    findings: tuple[Finding, ...] = ()
+    fetch: Callable[[Entry], str] = field(default=_no_source, repr=False)
+
+    def read(self, entry: Entry) -> str:
+        """Return an entry's body. Raises `Refusal` if the source no longer holds it."""
+        return self.fetch(entry) if entry.text is None else entry.text
+
+    def history_from(self, compaction: Compaction | None) -> tuple[Entry, ...]:
+        """The history if `compaction` were the latest one; with None, as if there had been none."""
+        return compaction.history + self.entries[compaction.index :] if compaction else self.entries
+
+    def effective_history(self) -> tuple[Entry, ...]:
+        """What the client itself would send on resume, before any stripping or repair."""
+        return self.history_from(self.compactions[-1] if self.compactions else None)

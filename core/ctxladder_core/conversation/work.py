@@ -1,0 +1,74 @@
+"""What a history says about the work: its turns, its open errors, the files that it changed."""
+
+from collections.abc import Iterator, Sequence
+
+from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, PROMPT, RESULT, Act, Entry
+
+
+def turn_starts(history: Sequence[Entry]) -> list[int]:
+    """Where each user turn starts: at its prompt, or at what was sent along with it."""
+    starts = []
+    for index in [index for index, entry in enumerate(history) if entry.kind is PROMPT]:
+        span = history[index].span
+        while index and (before := history[index - 1]).span is span and before.kind in (IMAGE, NOTE):
+            if before.call_id:
+                break
+            index -= 1
+        starts.append(index)
+    return starts
+
+
+def last_turn(history: Sequence[Entry]) -> Sequence[Entry]:
+    """The entries from the last prompt on."""
+    start = next((index for index in reversed(range(len(history))) if history[index].kind is PROMPT), 0)
+    return history[start:]
+
+
+def unanswered(entries: Sequence[Entry]) -> list[Entry]:
+    """The calls that have no result."""
+    results: dict[str, int] = {}
+    for entry in entries:
+        if entry.kind is RESULT:
+            results[entry.call_id] = results.get(entry.call_id, 0) + 1
+    calls = []
+    for entry in entries:
+        if entry.kind is CALL:
+            results[entry.call_id] = results.get(entry.call_id, 0) - 1
+            if results[entry.call_id] < 0:
+                calls.append(entry)
+    return calls
+
+
+def exchanges(history: Sequence[Entry]) -> dict[int, int]:
+    """Map the index of each call to that of its result, in a mended history."""
+    results = {entry.call_id: index for index, entry in enumerate(history) if entry.kind is RESULT}
+    return {index: results[entry.call_id] for index, entry in enumerate(history) if entry.kind is CALL}
+
+
+def with_attachments(history: Sequence[Entry], result: int) -> range:
+    """The indexes of a result and of the images and notes inside it."""
+    end = result + 1
+    while end < len(history) and history[end].call_id and history[end].kind in (IMAGE, NOTE):
+        end += 1
+    return range(result, end)
+
+
+def open_errors(history: Sequence[Entry], pairs: dict[int, int]) -> Iterator[tuple[int, int]]:
+    """The failed ones of `exchanges(history)` that nothing later resolved, newest first.
+
+    An error is resolved when the same tool later succeeds on the same command or file.
+    """
+    succeeded: set[tuple[str, str]] = set()
+    for call, result in reversed(pairs.items()):
+        attempt = history[call].tool, history[call].subject
+        if not history[result].failed:
+            succeeded.add(attempt)
+        elif attempt not in succeeded:
+            yield call, result
+
+
+def changed_files(entries: Sequence[Entry]) -> list[str]:
+    """The files that calls set out to edit, the latest first."""
+    edit = Act.EDIT
+    subjects = dict.fromkeys(entry.subject for entry in reversed(entries) if entry.act is edit)
+    return list(dict.fromkeys(path for subject in subjects for path in subject.split("\n") if path.strip()))
