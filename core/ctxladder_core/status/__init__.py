@@ -1,0 +1,1 @@
+"""From a session to the protocols: its pressure, its quota, and the worker that the gate sees."""

@@ -1,0 +1,111 @@
+"""How full a session is, and how that is known.
+
+Used tokens are the host's latest figure plus an estimate of whatever followed it. They are exact only when
+nothing that the model sees followed it, and the signal is exact only if the window is not assumed either.
+"""
+
+from collections.abc import Callable
+from datetime import datetime
+from enum import StrEnum
+
+from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.gate.request import Precision, PressureSignal, PressureSource
+from ctxladder_core.instants import stamp
+from ctxladder_core.tokens.calibration import Calibration
+from ctxladder_core.wording import counted
+
+WindowTable = Callable[[str | None, int], int]
+"""The assumed window, from a model's name and the most tokens that it was seen to use."""
+
+_OVERHEAD_SPREAD = 0.5
+
+
+class WindowSource(StrEnum):
+    HOST = "host"
+    OPERATOR = "operator"
+    ASSUMED = "assumed"
+
+
+class Pressure(PressureSignal):
+    """The signal, with the figures behind it."""
+
+    used_tokens: int
+    used_tokens_range: tuple[int, int]
+    tokens_precision: Precision
+    window_tokens: int
+    window_source: WindowSource
+    host_line: int | None
+    """The line of the host's figure, if one was used."""
+
+    def signal(self) -> PressureSignal:
+        return PressureSignal(**{name: getattr(self, name) for name in PressureSignal.model_fields})
+
+
+def window_of(
+    conversation: Conversation, calibration: Calibration, table: WindowTable, operator: int | None
+) -> tuple[int, WindowSource]:
+    if operator:
+        return operator, WindowSource.OPERATOR
+    if conversation.host_window:
+        return conversation.host_window, WindowSource.HOST
+    # Input alone shows what was accepted: the reply may run past the window.
+    peak = max([reading.input for reading in calibration.readings], default=0)
+    latest = calibration.readings[-1].total if calibration.readings else 0
+    return max(table(conversation.model, peak), latest), WindowSource.ASSUMED
+
+
+def measure_pressure(
+    conversation: Conversation,
+    calibration: Calibration,
+    table: WindowTable,
+    operator: int | None,
+    now: datetime,
+) -> Pressure:
+    window, window_source = window_of(conversation, calibration, table, operator)
+    cut = conversation.compactions[-1].index if conversation.compactions else 0
+    reading = (
+        calibration.readings[-1] if calibration.readings and calibration.readings[-1].start >= cut else None
+    )
+    if reading:
+        rest = [entry for entry in conversation.entries[reading.end :] if entry.kind is not OPAQUE]
+        estimate = sum(calibration.sent(rest))
+        used, error = reading.total + estimate, round(estimate * calibration.spread)
+        provenance = f"The host reported {reading.total:,} tokens on line {reading.line}"
+        if rest:
+            provenance += (
+                f"; the {counted(len(rest), 'entry')} since add about {estimate:,}, by {calibration.method}"
+            )
+    else:
+        # The overhead already counts the boilerplate of a first request.
+        rest = [entry for entry in conversation.effective_history() if entry.kind is not BOILERPLATE]
+        estimate, overhead = sum(calibration.sent(rest)), calibration.meter.overhead
+        used, error = estimate + overhead, round(estimate * calibration.spread + overhead * _OVERHEAD_SPREAD)
+        lack = "since the last compaction" if calibration.readings else "that can be believed"
+        provenance = (
+            f"No host figure {lack if conversation.readings else 'in the file'}; "
+            f"{counted(len(rest), 'entry')} come to about {estimate:,} tokens, by {calibration.method}"
+        )
+        provenance += f", plus about {overhead:,} of fixed overhead" if overhead else ""
+    tokens_exact = reading is not None and not rest
+    exact = tokens_exact and window_source is not WindowSource.ASSUMED
+    return Pressure(
+        used_tokens=used,
+        used_tokens_range=(max(0, used - error), used + error),
+        tokens_precision=Precision.EXACT if tokens_exact else Precision.ESTIMATED,
+        window_tokens=window,
+        window_source=window_source,
+        host_line=reading.line if reading else None,
+        utilization_ratio=min(1.0, used / window),
+        precision=Precision.EXACT if exact else Precision.ESTIMATED,
+        source=PressureSource.HOST_NATIVE if exact else PressureSource.CARRIER_ESTIMATE,
+        provenance=f"{provenance}. The window of {window:,} is {_WINDOW_WORDS[window_source]}.",
+        observed_at=stamp(min(now, conversation.last_active or now)),
+    )
+
+
+_WINDOW_WORDS = {
+    WindowSource.HOST: "the host's",
+    WindowSource.OPERATOR: "the operator's",
+    WindowSource.ASSUMED: "assumed from the model",
+}
