@@ -1,0 +1,184 @@
+"""Authorization: the runtime's own verdict on each proposal.
+
+A rejected decision stays visible and is never turned into KEEP. Savings are upper bounds that we compute,
+never claims that a plan makes. Only `depends_on` is followed, in linear time and without recursion.
+"""
+
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from graphlib import CycleError, TopologicalSorter
+from typing import Literal
+
+from ctxladder_core.documents import Document
+from ctxladder_core.planning.inventory import Authority, Identity, Recoverability, Relation, Snapshot
+from ctxladder_core.planning.plan import Action, CompactionPlan, Importance, Proposal, bind_plan, expand_plan
+
+
+class Permission(StrEnum):
+    AUTHORIZED = "AUTHORIZED"
+    AUDIT_ONLY = "AUDIT_ONLY"
+    REJECTED = "REJECTED"
+
+
+class PlanStatus(StrEnum):
+    REJECTED = "REJECTED"
+    AUTHORIZED_DEFINITELY_INSUFFICIENT = "AUTHORIZED_DEFINITELY_INSUFFICIENT"
+    AUTHORIZED_POTENTIALLY_SUFFICIENT = "AUTHORIZED_POTENTIALLY_SUFFICIENT"
+
+
+class ValidatedDecision(Document):
+    unit_id: str
+    proposed_action: Action
+    permission: Permission
+    reason_codes: tuple[str, ...]
+    importance: Importance | None
+    requested_target_tokens: int | None
+    potential_reduction_upper_bound: int
+    replacement_cost_unknown: bool
+
+
+class Runtime(Document):
+    required_reduction_tokens: int
+    potential_reduction_upper_bound: int
+    actual_reduction_tokens: None = None
+    fallback_required: bool
+
+
+class ValidatedPlan(Document):
+    schema_version: Literal[1] = 1
+    plan_id: str
+    inventory: Identity
+    status: PlanStatus
+    reason_codes: tuple[str, ...]
+    decisions: tuple[ValidatedDecision, ...]
+    runtime: Runtime
+
+
+_DURABLE = {Recoverability.ARTIFACT, Recoverability.REPOSITORY, Recoverability.MEMORY}
+_REMOVALS = {Action.EXTERNALIZE, Action.EVICT}
+
+
+def _is_unavailable(proposal: Proposal) -> bool:
+    return proposal.action in _REMOVALS and proposal.unit.recoverability is Recoverability.NONE
+
+
+def _moves_the_truth(proposal: Proposal) -> bool:
+    return (
+        proposal.action is Action.EXTERNALIZE
+        and proposal.unit.authority is Authority.SOURCE_OF_TRUTH
+        and proposal.unit.recoverability is not Recoverability.REPOSITORY
+    )
+
+
+def _loses_for_good(proposal: Proposal) -> bool:
+    return _is_unavailable(proposal) or (
+        proposal.action in (Action.COMPRESS, Action.EVICT)
+        and proposal.unit.authority is Authority.EVIDENCE
+        and proposal.unit.recoverability not in _DURABLE
+    )
+
+
+def _compresses_nothing(proposal: Proposal) -> bool:
+    target = proposal.target_tokens
+    return proposal.action is Action.COMPRESS and (target is None or target >= proposal.unit.tokens)
+
+
+_OBJECTIONS: tuple[tuple[str, Callable[[Proposal], bool]], ...] = (
+    ("PROTECTED_UNIT", lambda proposal: bool(proposal.unit.protected_reasons)),
+    ("AUTHORITY_VIOLATION", _moves_the_truth),
+    ("NON_RECOVERABLE", _loses_for_good),
+    ("INVALID_COMPRESSION_TARGET", _compresses_nothing),
+)
+
+
+def check_plan(plan: CompactionPlan, snapshot: Snapshot, required_reduction: int = 0) -> ValidatedPlan:
+    """Bind, expand and authorize a parsed plan."""
+    bind_plan(plan, snapshot)
+    return authorize_plan(plan, expand_plan(plan, snapshot), required_reduction)
+
+
+def authorize_plan(
+    plan: CompactionPlan, proposals: Sequence[Proposal], required_reduction: int = 0
+) -> ValidatedPlan:
+    """Give one decision for each proposal of a plan that is bound and expanded."""
+    needs = {
+        proposal.unit.id: [
+            link.unit_id for link in proposal.unit.dependencies if link.relation is Relation.DEPENDS_ON
+        ]
+        for proposal in proposals
+    }
+    if fault := _graph_fault(needs):
+        decisions = [_decision(proposal, Permission.REJECTED, ()) for proposal in proposals]
+    else:
+        needed = _needed(needs, [proposal.unit.id for proposal in proposals if not _is_unavailable(proposal)])
+        decisions = [_judge(proposal, proposal.unit.id in needed) for proposal in proposals]
+    savings = sum(decision.potential_reduction_upper_bound for decision in decisions)
+    if any(decision.permission is Permission.REJECTED for decision in decisions):
+        status = PlanStatus.REJECTED
+    elif savings < required_reduction:
+        status = PlanStatus.AUTHORIZED_DEFINITELY_INSUFFICIENT
+    else:
+        status = PlanStatus.AUTHORIZED_POTENTIALLY_SUFFICIENT
+    return ValidatedPlan(
+        plan_id=plan.plan_id,
+        inventory=plan.inventory,
+        status=status,
+        reason_codes=(fault,) if fault else (),
+        decisions=tuple(decisions),
+        runtime=Runtime(
+            required_reduction_tokens=required_reduction,
+            potential_reduction_upper_bound=savings,
+            fallback_required=status is not PlanStatus.AUTHORIZED_POTENTIALLY_SUFFICIENT,
+        ),
+    )
+
+
+def _graph_fault(needs: dict[str, list[str]]) -> str | None:
+    if any(target not in needs for targets in needs.values() for target in targets):
+        return "MISSING_DEPENDENCY"
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError:
+        return "DEPENDENCY_CYCLE"
+    return None
+
+
+def _needed(needs: dict[str, list[str]], available: list[str]) -> set[str]:
+    """The available units, and all that they need, directly or through others."""
+    needed, pending = set(available), list(available)
+    while pending:
+        for target in needs[pending.pop()]:
+            if target not in needed:
+                needed.add(target)
+                pending.append(target)
+    return needed
+
+
+def _judge(proposal: Proposal, needed: bool) -> ValidatedDecision:
+    if proposal.action is Action.KEEP:
+        return _decision(proposal, Permission.AUTHORIZED, ())
+    if proposal.action is Action.PROMOTE_PROPOSAL:
+        return _decision(proposal, Permission.AUDIT_ONLY, ("UNSUPPORTED_PROMOTION",))
+    codes = [code for code, applies in _OBJECTIONS if applies(proposal)][:1]
+    if needed and _is_unavailable(proposal):
+        codes.append("ACTIVE_DEPENDENCY")
+    if codes:
+        return _decision(proposal, Permission.REJECTED, tuple(codes))
+    return _decision(
+        proposal, Permission.AUTHORIZED, (), proposal.unit.tokens - (proposal.target_tokens or 0)
+    )
+
+
+def _decision(
+    proposal: Proposal, permission: Permission, codes: tuple[str, ...], savings: int = 0
+) -> ValidatedDecision:
+    return ValidatedDecision(
+        unit_id=proposal.unit.id,
+        proposed_action=proposal.action,
+        permission=permission,
+        reason_codes=codes,
+        importance=proposal.importance,
+        requested_target_tokens=proposal.target_tokens,
+        potential_reduction_upper_bound=savings,
+        replacement_cost_unknown=proposal.action in _REMOVALS,
+    )

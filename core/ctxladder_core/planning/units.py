@@ -1,0 +1,122 @@
+"""Derives a session's inventory. It depends on no flag, and a unit keeps its id as the session grows."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ctxladder_core.conversation.entry import CALL, LEFT_BEHIND, PROMPT, RESULT, Act, Entry, Kind
+from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.mending import mend
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.work import exchanges, open_errors
+from ctxladder_core.planning.inventory import (
+    PREVIEW_CHARS,
+    Authority,
+    Dependency,
+    Protection,
+    Recoverability,
+    Relation,
+    Snapshot,
+    Unit,
+    UnitKind,
+    digest_of,
+    session_prefix,
+    snapshot_of,
+    unit_id,
+)
+from ctxladder_core.progress import Progress, no_progress
+from ctxladder_core.shrink.context import usable_history
+from ctxladder_core.shrink.stand_ins import REF_LENGTH
+from ctxladder_core.tokens.meter import Meter
+from ctxladder_core.wording import clip
+
+_BY_KIND = {
+    Kind.PROMPT: (UnitKind.USER_CONTEXT, Authority.USER),
+    Kind.REPLY: (UnitKind.REASONING, Authority.DERIVED),
+    Kind.CALL: (UnitKind.DECISION, Authority.DERIVED),
+    Kind.RESULT: (UnitKind.TOOL_EVIDENCE, Authority.EVIDENCE),
+    Kind.IMAGE: (UnitKind.USER_CONTEXT, Authority.USER),
+    Kind.NOTE: (UnitKind.STATE_TRANSFER, Authority.DERIVED),
+    Kind.SUMMARY: (UnitKind.STATE_TRANSFER, Authority.DERIVED),
+    Kind.MARKER: (UnitKind.MEMORY_REFERENCE, Authority.DERIVED),
+}
+_RUNS_TESTS = re.compile(
+    r"\b(?:pytest|unittest|jest|vitest|rspec|ctest|tox|(?:go|cargo|npm|pnpm|yarn|make|mvn) test)\b"
+)
+_UNITS_PER_REPORT = 1024
+
+
+def unit_prefix(conversation: Conversation) -> str:
+    prefix = session_prefix(conversation.id)
+    return prefix if prefix[0].isalnum() else "session"
+
+
+def unit_number(unit: str) -> int:
+    """The number of the entry behind one of a session's units."""
+    return int(unit.rpartition("_")[2])
+
+
+def unit_entries(conversation: Conversation) -> list[Entry]:
+    """The mended history that the session's own client can be given."""
+    history, _ = usable_history(conversation, reads_sealed=True)
+    return mend([entry for entry in history if entry.kind not in LEFT_BEHIND], Findings())
+
+
+def derive_snapshot(conversation: Conversation, meter: Meter, progress: Progress = no_progress) -> Snapshot:
+    """Read every body once, and return the snapshot. `meter` has the source's own rates."""
+    prefix = unit_prefix(conversation)
+    return snapshot_of(prefix, _units(conversation, unit_entries(conversation), prefix, meter, progress))
+
+
+def _units(
+    conversation: Conversation, history: Sequence[Entry], prefix: str, meter: Meter, progress: Progress
+) -> Iterator[Unit]:
+    pairs = exchanges(history)
+    calls = {history[index].call_id: history[index] for index in pairs}
+    prompts = [index for index, entry in enumerate(history) if entry.kind is PROMPT]
+    protected = {result: Protection.UNRESOLVED_ERROR for _, result in open_errors(history, pairs)}
+    protected |= dict.fromkeys(prompts[-1:], Protection.LATEST_USER_TURN)
+    for index, (entry, tokens) in enumerate(zip(history, meter.costs(history), strict=True)):
+        if index % _UNITS_PER_REPORT == 0:
+            progress(index / len(history))
+        if entry.number < 0:
+            continue
+        body = conversation.read(entry)
+        digest = digest_of(body)
+        call = None if entry.kind is CALL else calls.get(entry.call_id)
+        kind, authority = _classify(entry, call, is_first_prompt=[index] == prompts[:1])
+        preview = "" if entry.picture or entry.sealed else body[:PREVIEW_CHARS]
+        tool = (call or entry).tool
+        yield Unit(
+            id=unit_id(prefix, entry.number),
+            kind=kind,
+            tokens=tokens,
+            authority=authority,
+            source={"type": entry.kind.value, "tool": tool} if tool else {"type": entry.kind.value},
+            # Ciphertext can be stored, but nobody could read it back.
+            recoverability=Recoverability.NONE if entry.sealed else Recoverability.ARTIFACT,
+            recovery_ref=None
+            if entry.sealed
+            else {"artifactId": digest.removeprefix("sha256:")[:REF_LENGTH]},
+            protected_reasons=(protected[index],) if index in protected else (),
+            dependencies=(Dependency(unit_id=unit_id(prefix, call.number), relation=Relation.DEPENDS_ON),)
+            if call
+            else (),
+            content_digest=digest,
+            label=(call or entry).label if tool else clip(preview, 160) or entry.kind.value,
+            preview=preview,
+        )
+
+
+def _classify(entry: Entry, call: Entry | None, is_first_prompt: bool) -> tuple[UnitKind, Authority]:
+    if is_first_prompt or entry.act is Act.RULES:
+        return UnitKind.USER_REQUIREMENT, Authority.USER
+    if entry.act in (Act.PLAN, Act.TASK):
+        return UnitKind.PLAN, Authority.DERIVED
+    if call is None:
+        return _BY_KIND[entry.kind]
+    if entry.kind is RESULT and entry.failed:
+        return UnitKind.ERROR, Authority.EVIDENCE
+    if call.act is Act.READ:
+        return UnitKind.FILE_SNAPSHOT, Authority.EVIDENCE
+    is_test = call.act is Act.RUN and _RUNS_TESTS.search(call.subject)
+    return UnitKind.TEST_RESULT if is_test else UnitKind.TOOL_EVIDENCE, Authority.EVIDENCE

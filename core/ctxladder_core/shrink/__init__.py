@@ -1,0 +1,1 @@
+"""Context planning and the shrink ladder. Pure, deterministic, and blind to providers."""

@@ -1,0 +1,285 @@
+"""Looks a history over before any rung runs, from sizes and metadata alone.
+
+It sorts the entries into three parts:
+
+- **held**: the prompts, the summary, the plan, the last exchanges, open errors, and the latest views of the
+  files being edited. Each has an allotment, and none is folded.
+- **in reach**: the newest of the rest, of which the budget can show at least a ledger line each.
+- **beyond reach**: older work. It will be dropped whatever the other rungs do, so they never read it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ctxladder_core.conversation.entry import CALL, MARKER, PROMPT, REPLY, SUMMARY, Act, Entry
+from ctxladder_core.conversation.work import changed_files, exchanges, open_errors, with_attachments
+from ctxladder_core.shrink.careful.key_lines import P
+from ctxladder_core.shrink.careful.ledger import heading
+from ctxladder_core.shrink.dropping import marker_allowance, shortest_marker_tokens
+from ctxladder_core.shrink.ladder import Draft
+from ctxladder_core.tokens.weight import weigh
+
+# Shares of the room that the prompts leave.
+_SUMMARY_SHARE = 0.4
+_PLAN_SHARE = 0.3
+_TASK_SHARE = 0.05
+_LAST_EXCHANGE_SHARE = P("LAST_EXCHANGE", 0.1)
+_TAIL_SHARE = P("TAIL", 0.15)
+_ERROR_SHARE = P("ERROR", 0.1)
+_VIEW_SHARE = P("VIEW", 0.2)
+_LEDGER_SHARE = P("LEDGER", 0.4)
+
+_PROMPT_SHARE = 0.5
+"""Of the budget, when the prompts alone do not fit."""
+_LAST_EXCHANGES = 3
+_ERROR_TOKENS = 400
+_NOTICE_TOKENS = 60
+_REACH = 14
+"""How many times the room the entries in reach may be."""
+_MOST_REACH = 400_000
+"""Tokens in reach, unless the room itself is of that order. It bounds the text that is read."""
+_WORKING_FILES = 8
+
+_VIEWS_A_FILE = re.compile(r"(?:^|[;&] ?|-l?c )(?:cat|nl|sed -n|head|tail|bat) (?!<<|>)")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """What stays or goes together: a call with its result, or one other entry."""
+
+    indexes: tuple[int, ...]
+
+    @property
+    def first(self) -> int:
+        return self.indexes[0]
+
+    @property
+    def result(self) -> int | None:
+        return self.indexes[1] if len(self.indexes) > 1 else None
+
+
+class Survey:
+    def __init__(self, draft: Draft) -> None:
+        self._draft, self._source, self._costs = draft, draft.source, list(draft.costs)
+        self._results = exchanges(draft.source)
+        self.held: dict[int, int] = {}
+        """The tokens allotted to each held entry."""
+        self.held_items: list[Item] = []
+        """The held items other than prompts, the most needed first."""
+        self.prompts = [
+            index for index, entry in enumerate(draft.source) if entry.kind is PROMPT or entry.act is _RULES
+        ]
+        self._left = draft.budget - shortest_marker_tokens(draft)
+        self._hold_anchors()
+        oldest_prompt = self._hold_prompts()
+        self._room = self._left = max(0, self._left)
+        self.working_files = changed_files(draft.source[-400:])[:_WORKING_FILES]
+        self._hold_summaries()
+        self._hold_tail(until=_LAST_EXCHANGES)
+        self._hold_plans()
+        self._hold_errors()
+        self._hold_tail(until=None)
+        self._hold_views()
+        self.horizon, self.in_reach = self._reach(oldest_prompt)
+        """Entries before the horizon that are not held are beyond reach. The items in reach are oldest first."""
+        self.beyond = sum(self._costs[: self.horizon]) - sum(
+            self._costs[i] for i in self.held if i < self.horizon
+        )
+        """The tokens beyond reach."""
+        self.marker = (
+            min(marker_allowance(draft), self._left // 4) + shortest_marker_tokens(draft)
+            if self.beyond
+            else 0
+        )
+        """The tokens set aside for the marker."""
+
+    def notice(self, index: int, verb: str) -> str:
+        """The placeholder for an entry that is held or in reach."""
+        entry = self._source[index]
+        return self._draft.wording.placeholder(entry, verb, self._tools.get(entry.call_id, ""))
+
+    @cached_property
+    def _tools(self) -> dict[str, str]:
+        entries = (self._source[index] for index in (*self.held, *(item.first for item in self.in_reach)))
+        return {entry.call_id: entry.tool for entry in entries if entry.kind is CALL}
+
+    def _item(self, index: int) -> Item:
+        if index not in self._results:
+            return Item((index,))
+        return Item((index, *with_attachments(self._source, self._results[index])))
+
+    def _newest_first(self) -> Iterator[Item]:
+        for index in range(len(self._source) - 1, -1, -1):
+            entry = self._source[index]
+            if (
+                index not in self.held
+                and entry.kind is not PROMPT
+                and (entry.kind is CALL or not entry.call_id)
+            ):
+                yield self._item(index)
+
+    def _hold(self, item: Item, within: float, cap: float | None = None) -> int:
+        """Hold an item if it fits `within` so many tokens once its texts are cut to `cap`. Return what it takes."""
+        if item.first in self.held:
+            return 0
+        allotted = {index: self._allotment(index, cap) for index in item.indexes}
+        tokens = sum(allotted.values())
+        if tokens > min(within, self._left):
+            return 0
+        self.held |= allotted
+        self.held_items.append(item)
+        self._left -= tokens
+        return tokens
+
+    def _allotment(self, index: int, cap: float | None) -> int:
+        entry, cost = self._source[index], self._costs[index]
+        if cap is None or entry.kind is CALL or entry.sealed or index in self._draft.pinned:
+            return cost
+        return min(cost, max(_NOTICE_TOKENS, int(cap)))
+
+    def _hold_each(self, items: Iterable[Item], share: float, cap: float | None = None) -> None:
+        within = self._room * share
+        for item in items:
+            within -= self._hold(item, within, cap)
+            if within < _NOTICE_TOKENS:
+                break
+
+    def _hold_anchors(self) -> None:
+        for index in self._draft.anchored:
+            self.held[index] = self._allotment(index, _NOTICE_TOKENS)
+            self._left -= self.held[index]
+            if index in self._results:
+                for attached in set(self._item(index).indexes) - self._draft.anchored:
+                    self.held[attached] = self._allotment(attached, _NOTICE_TOKENS)
+                    self._left -= self.held[attached]
+
+    def _hold_prompts(self) -> int:
+        """Hold every prompt if they fit; if not, the last, the first, and the newest. Return where those start."""
+        prompts = [index for index in self.prompts if index not in self.held]
+        crowded = sum(self._costs[index] for index in prompts) > self._left
+        first = self.first_prompts
+        order = dict.fromkeys([*self.prompts[-1:], *first, *reversed(prompts)])
+        share = self._draft.budget * _PROMPT_SHARE
+        for index in (index for index in order if index not in self.held):
+            tokens = self._costs[index]
+            if crowded and index != self.prompts[-1] and not (index in first and tokens <= self._left):
+                tokens = self._allotment(index, min(self._left / 2, share if index in first else share / 5))
+                if tokens > min(self._left, share):
+                    return max(index + 1, 0) if index not in first else self.prompts[-1]
+            self.held[index] = tokens
+            self._left -= tokens
+            share -= tokens
+        return 0
+
+    @property
+    def first_prompts(self) -> list[int]:
+        """The first prompt, and any standing instructions before it."""
+        count = next((n for n, index in enumerate(self.prompts) if self._source[index].kind is PROMPT), 0)
+        return self.prompts[: count + 1]
+
+    def _hold_summaries(self) -> None:
+        places = [
+            index for index, entry in enumerate(self._source) if entry.kind is SUMMARY or entry.kind is MARKER
+        ]
+        for index in reversed(places):
+            share = _SUMMARY_SHARE if self._source[index].kind is SUMMARY else _TASK_SHARE
+            self._hold(Item((index,)), self._left, self._room * share)
+
+    def _hold_tail(self, until: int | None) -> None:
+        """Hold the last few exchanges, cut if they must be; or with None, whole ones for as long as they fit."""
+        within = self._room * _TAIL_SHARE
+        calls = 0
+        for count, item in enumerate(self._newest_first()):
+            if until is None:
+                taken = self._hold(item, within)
+                within -= taken
+                if not taken:
+                    break
+            elif calls < until and count < 2 * until:
+                cap = self._room * _LAST_EXCHANGE_SHARE
+                self._hold(item, 3 * cap, cap)
+                calls += item.result is not None
+            else:
+                break
+
+    def _hold_plans(self) -> None:
+        planning = [index for index in self._results if self._source[index].act in _PLANNING]
+        latest = {
+            self._source[index].tool: index for index in planning if self._source[index].act is Act.PLAN
+        }
+        self._hold_each(map(self._item, sorted(latest.values(), reverse=True)), _PLAN_SHARE, _ERROR_TOKENS)
+        tasks = (index for index in reversed(planning) if self._source[index].act is Act.TASK)
+        self._hold_each(map(self._item, tasks), _TASK_SHARE)
+
+    def _hold_errors(self) -> None:
+        def latest_attempts() -> Iterator[Item]:
+            seen = set()
+            for call, _ in open_errors(self._source, self._results):
+                attempt = self._source[call].tool, self._source[call].subject
+                if attempt not in seen:
+                    seen.add(attempt)
+                    yield self._item(call)
+
+        self._hold_each(latest_attempts(), _ERROR_SHARE, min(_ERROR_TOKENS, self._room * _ERROR_SHARE / 2))
+
+    def _hold_views(self) -> None:
+        def views() -> Iterator[Item]:
+            seen = set()
+            for index in range(len(self._source) - 1, max(-1, len(self._source) - 400), -1):
+                call = self._source[index]
+                if call.kind is CALL and call.digest not in seen and views_one_of(call, self.working_files):
+                    seen.add(call.digest)
+                    yield self._item(index)
+
+        self._hold_each(views(), _VIEW_SHARE)
+
+    def _reach(self, oldest: int) -> tuple[int, list[Item]]:
+        items: list[Item] = []
+        text = min(self._room * _REACH, max(_MOST_REACH, self._room * 3))
+        ledger = max(self._left * _LEDGER_SHARE * 1.5, 0)
+        horizon = len(self._source)
+        for item in self._newest_first():
+            entry = self._source[item.first]
+            # One giant result must not put all that came before it out of reach.
+            text -= min(sum(self._costs[index] for index in item.indexes), self._room)
+            ledger -= self._draft.meter.tokens_of(weigh(heading(entry))) + (_NOTICE_TOKENS // 4) * (
+                entry.kind is REPLY
+            )
+            if text < 0 or ledger < 0 or item.first < oldest:
+                return self._between_exchanges(horizon, items)
+            items.append(item)
+            horizon = item.first
+        return self._between_exchanges(oldest, items)
+
+    def _between_exchanges(self, horizon: int, items: list[Item]) -> tuple[int, list[Item]]:
+        """Move the horizon on until it parts no call from its result."""
+        source = self._source
+        while 0 < horizon < len(source) and (
+            source[horizon - 1].kind in (CALL, REPLY)
+            if source[horizon].kind in (CALL, REPLY)
+            else source[horizon].call_id
+        ):
+            horizon += 1
+        return horizon, [item for item in reversed(items) if item.first >= horizon]
+
+
+_RULES = Act.RULES
+_PLANNING = (Act.PLAN, Act.TASK)
+
+
+def views_a_file(call: Entry) -> bool:
+    """Whether a call shows the text of a file, with a tool for reading or in a shell."""
+    return call.act is Act.READ or (call.act is Act.RUN and _VIEWS_A_FILE.search(call.subject) is not None)
+
+
+def views_one_of(call: Entry, files: Sequence[str]) -> bool:
+    if not views_a_file(call):
+        return False
+    words = [call.subject] if call.act is Act.READ else [word.strip("'\"") for word in call.subject.split()]
+    return any(
+        path == word or path.endswith(f"/{word}") or word.endswith(f"/{path}")
+        for path in files
+        for word in words
+    )

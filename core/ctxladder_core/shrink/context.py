@@ -1,0 +1,196 @@
+"""Context planning: what history a target gets, within a budget.
+
+Start at the latest compaction that the target can use, strip the later ones (the records that they replaced
+are still in the file), and only then shrink.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from ctxladder_core.conversation.entry import PROMPT, RESULT, SUMMARY, Entry
+from ctxladder_core.conversation.findings import Finding, Findings
+from ctxladder_core.conversation.model import Availability, Compaction, Conversation
+from ctxladder_core.errors import InputError, Refusal
+from ctxladder_core.progress import Progress, no_progress
+from ctxladder_core.shrink.careful import careful
+from ctxladder_core.shrink.carrying import Loss, carry
+from ctxladder_core.shrink.classic import classic
+from ctxladder_core.shrink.ladder import Draft, Policy, Rung, Step, Touch, climb
+from ctxladder_core.shrink.stand_ins import Wording
+from ctxladder_core.shrink.target import Target
+from ctxladder_core.wording import counted
+
+POLICIES: Mapping[str, Policy] = {"careful": careful, "classic": classic}
+STRIP = "strip-compactions"
+
+
+class Outcome(StrEnum):
+    REQUIRES_PORTABLE_HANDOFF = "requires-portable-handoff"
+    REQUIRES_COMPACTION = "requires-compaction"
+    SHRUNK = "shrunk"
+    UNFITTABLE = "unfittable"
+    RAW_HISTORY = "raw-history"
+    EXISTING_COMPACTION = "existing-compaction"
+    READY = "ready"
+
+
+@dataclass(frozen=True, slots=True)
+class Choices:
+    """What an authorized plan asks of the ladder."""
+
+    rung: Rung
+    """Applies the plan's removals. It runs first, whether or not the history fits."""
+    pins: Mapping[int, str] = field(default_factory=dict)
+    """The unit id of each entry that must stay as it is, by the entry's number."""
+
+
+@dataclass(frozen=True, slots=True)
+class ContextPlan:
+    kind: Outcome
+    target: Target
+    budget_tokens: int
+    tokens_before: int
+    """The size after stripping."""
+    tokens_after: int
+    steps: tuple[Step, ...]
+    unshrunk: tuple[Entry, ...] = field(repr=False)
+    history: tuple[Entry, ...] = field(repr=False)
+    """What the target gets."""
+    left_behind: tuple[Entry, ...] = field(repr=False)
+    losses: tuple[Loss, ...]
+    findings: tuple[Finding, ...]
+
+
+class Unfittable(Refusal):
+    """The ladder cannot fit the history. `plan` is the report so far."""
+
+    def __init__(self, message: str, plan: ContextPlan) -> None:
+        super().__init__("UNFITTABLE", message)
+        self.plan = plan
+
+
+def compaction_availability(compaction: Compaction) -> Availability:
+    """Who can use what a compaction left."""
+    summaries = [entry for entry in compaction.history if entry.kind is SUMMARY]
+    if compaction.rejected:
+        return Availability.REJECTED
+    if any(summary.sealed for summary in summaries):
+        return Availability.NATIVE_ONLY
+    return Availability.PORTABLE if summaries else Availability.INCOMPLETE
+
+
+def usable_history(
+    conversation: Conversation, reads_sealed: bool
+) -> tuple[tuple[Entry, ...], list[Compaction]]:
+    """The history from the latest usable compaction on, and the later ones that this strips."""
+    usable = {Availability.PORTABLE, Availability.NATIVE_ONLY} if reads_sealed else {Availability.PORTABLE}
+    compactions = list(conversation.compactions)
+    stripped: list[Compaction] = []
+    while compactions and compaction_availability(compactions[-1]) not in usable:
+        stripped.insert(0, compactions.pop())
+    history = conversation.history_from(compactions[-1] if compactions else None)
+    if stripped and not compactions and stripped[0].index == 0:
+        # The file starts with this compaction, so what it kept beside its summary is all that is left.
+        history = (*(entry for entry in stripped[0].history if entry.kind is not SUMMARY), *history)
+    return history, stripped
+
+
+def plan_conversation_context(
+    conversation: Conversation,
+    target: Target,
+    budget: int,
+    allow_source_turns: bool = True,
+    *,
+    policy: str = "classic",
+    recall: bool = True,
+    choices: Choices | None = None,
+    progress: Progress = no_progress,
+) -> ContextPlan:
+    """Decide what `target` gets. Raises Unfittable if the policy cannot fit the budget.
+
+    With `allow_source_turns`, the source's model may still be asked to summarise, so nothing is shrunk here.
+    Without `recall`, placeholders do not promise a way back.
+    """
+    if policy not in POLICIES or budget < 1:
+        raise InputError("BAD_OPTION", f"the policy must be {' or '.join(POLICIES)}, and the budget positive")
+    at_home = target.provider == conversation.provider
+    history, stripped = usable_history(conversation, at_home and target.keeps_sealed)
+    findings, wording = Findings(), Wording(recall)
+    carried = carry(history, target, conversation.read, wording, findings)
+    draft = Draft(carried.history, budget, target.meter, conversation.read, wording)
+    tokens_before = draft.total
+    steps = [_strip_step(stripped, tokens_before, findings)]
+    _note_giant_results(draft, target, findings)
+    if choices:
+        steps.append(draft.step(choices.rung))
+        draft = Draft(draft.history(), budget, target.meter, conversation.read, wording, choices.pins)
+
+    latest = conversation.compactions[-1] if conversation.compactions else None
+    if (
+        allow_source_turns
+        and not at_home
+        and latest
+        and compaction_availability(latest) is Availability.NATIVE_ONLY
+    ):
+        kind = Outcome.REQUIRES_PORTABLE_HANDOFF
+    elif allow_source_turns and draft.excess > 0:
+        kind = Outcome.REQUIRES_COMPACTION
+    elif tokens_before > budget or draft.total < tokens_before:
+        steps += climb(draft, POLICIES[policy], progress)
+        kind = Outcome.SHRUNK if draft.excess <= 0 else Outcome.UNFITTABLE
+    elif stripped:
+        kind = Outcome.RAW_HISTORY
+    else:
+        kind = Outcome.EXISTING_COMPACTION if latest else Outcome.READY
+
+    summaries = [entry for compaction in stripped for entry in compaction.history if entry.kind is SUMMARY]
+    plan = ContextPlan(
+        kind, target, budget, tokens_before, draft.total, tuple(steps), tuple(carried.history), draft.history(),
+        (*summaries, *carried.left_behind), carried.losses, findings.all(),
+    )  # fmt: skip
+    if kind is Outcome.UNFITTABLE:
+        raise Unfittable(_why_unfittable(draft, policy, choices), plan)
+    return plan
+
+
+_WHY_STRIPPED = {
+    Availability.NATIVE_ONLY: "is ciphertext that the target cannot use",
+    Availability.INCOMPLETE: "has no summary",
+    Availability.REJECTED: "holds a usage-limit notice",
+}
+
+
+def _strip_step(stripped: list[Compaction], tokens: int, findings: Findings) -> Step:
+    touches = []
+    for compaction in stripped:
+        why = f"the compaction on line {compaction.line} {_WHY_STRIPPED[compaction_availability(compaction)]}"
+        instead = (
+            "the records that it replaced are used" if compaction.index else "the file holds nothing older"
+        )
+        findings.add("STRIPPED_COMPACTION", compaction.line, f"T{why[1:]}; stripped, and {instead}.")
+        summaries = tuple(entry for entry in compaction.history if entry.kind is SUMMARY)
+        touches.append(Touch(summaries, None, 0, 0, why))
+    return Step(STRIP, "Strip the compactions that the target cannot use.", tokens, tokens, tuple(touches))
+
+
+def _note_giant_results(draft: Draft, target: Target, findings: Findings) -> None:
+    if max(draft.costs, default=0) > target.window:
+        for entry, cost in zip(draft.source, draft.costs, strict=True):
+            if cost > target.window and entry.kind is RESULT:
+                message = "One result is larger than the window; the ladder shortens it if the policy may."
+                findings.add("OVERSIZED_RESULT", entry.span.line, message)
+
+
+def _why_unfittable(draft: Draft, policy: str, choices: Choices | None) -> str:
+    sizes = f"about {draft.total:,} tokens against a budget of {draft.budget:,}"
+    if choices and draft.pinned:
+        pins = sorted(
+            ((draft.costs[index], choices.pins[draft.source[index].number]) for index in draft.pinned)
+        )
+        named = ", ".join(f"{unit} ({tokens:,})" for tokens, unit in pins[::-1][:20])
+        more = f" and {len(pins) - 20:,} more" if len(pins) > 20 else ""
+        return f"The history is still {sizes}, with {counted(len(pins), 'pinned unit')}: {named}{more}."
+    has_prompt = any(entry.kind is PROMPT for entry in draft.source)
+    least = "last turn" if policy == "classic" else "last prompt" if has_prompt else "shortest marker"
+    return f"The {least} alone is {sizes}."

@@ -1,0 +1,109 @@
+"""Drops groups of entries behind one marker, which indexes what went and gets shorter when it must."""
+
+from collections.abc import Iterable, Sequence
+
+from ctxladder_core.conversation.entry import MARKER, PROMPT, Entry, written
+from ctxladder_core.conversation.work import changed_files
+from ctxladder_core.shrink.ladder import Draft
+from ctxladder_core.shrink.stand_ins import all_originals
+from ctxladder_core.wording import clip, counted
+
+_MOST_PROMPTS = 24
+_FIRST_PROMPTS = 4
+_MOST_FILES = 16
+
+
+class Dropping:
+    """One rung's drops, in as many rounds as it likes, and at last their marker."""
+
+    def __init__(self, draft: Draft, lists_files: bool = False) -> None:
+        self._draft, self._lists_files = draft, lists_files
+        self._gone: list[tuple[int, Entry]] = []
+        self._prompts: list[Entry] = []
+        self.shortest = shortest_marker_tokens(draft)
+
+    def drop(self, indexes: Iterable[int], why: str) -> None:
+        draft = self._draft
+        entries, anchored = draft.entries, draft.anchored
+        going = [
+            (index, entry)
+            for index in indexes
+            if (entry := entries[index]) is not None and index not in anchored
+        ]
+        if going:
+            draft.replace([index for index, _ in going], None, why)
+            self._gone += going
+            self._prompts += [entry for _, entry in going if entry.kind is PROMPT]
+
+    def fits(self, with_index: bool) -> bool:
+        """Whether the draft fits, with the shortest marker or with one that has its whole index."""
+        room = -self._draft.excess
+        if not self._gone or room < self.shortest:
+            return room >= 0 and not self._gone
+        if not with_index:
+            return True
+        head = self._draft.wording.marker(self._what(len(self._gone)), 10**9)
+        return self._cost("\n".join([head, *self._index(_MOST_PROMPTS)])) <= max(room, self.shortest) or (
+            room >= marker_allowance(self._draft)
+        )
+
+    def mark(self) -> None:
+        """Put the longest marker that fits in the place of the first entry that went."""
+        if not self._gone:
+            return
+        draft = self._draft
+        self._gone.sort(key=lambda pair: pair[0])
+        gone = all_originals([entry for _, entry in self._gone])
+        what = self._what(len(gone))
+        head = draft.wording.marker(what, sum([entry.chars for entry in gone]))
+        files = changed_files(gone)[:_MOST_FILES] if self._lists_files else []
+        room = min(-draft.excess, marker_allowance(draft))
+        candidates = (
+            "\n".join([head, *self._index(count), *_file_lines(files[:count])])
+            for count in range(_MOST_PROMPTS, -1, -1)
+        )
+        text = next(
+            (text for text in candidates if self._cost(text) <= room), draft.wording.shortest_marker(what)
+        )
+        place, first = self._gone[0]
+        draft.replace(
+            (place,), written(MARKER, text, first, gone), "the marker that stands for what was dropped"
+        )
+
+    def _what(self, entries: int) -> str:
+        whole_turns = self._prompts and not self._lists_files
+        return counted(len(self._prompts), "turn") if whole_turns else counted(entries, "entry")
+
+    def _index(self, count: int) -> list[str]:
+        prompts = self._prompts
+        if not count or not prompts:
+            return []
+        if len(prompts) <= count:
+            lines = [f"- {prompt.subject}" for prompt in prompts]
+        else:
+            first = min(_FIRST_PROMPTS, (count + 1) // 2)
+            shown = [*prompts[:first], *prompts[len(prompts) - count + first :]]
+            lines = [f"- {prompt.subject}" for prompt in shown]
+            lines.insert(first, f"- … {len(prompts) - count:,} more")
+        return ["The dropped prompts began:", *lines]
+
+    def _cost(self, text: str) -> int:
+        return self._draft.meter.cost(written(MARKER, text, self._draft.source[0]))
+
+
+def _file_lines(files: Sequence[str]) -> list[str]:
+    return (
+        ["Files edited there, the latest first:", *(f"- {clip(path, 200)}" for path in files)]
+        if files
+        else []
+    )
+
+
+def shortest_marker_tokens(draft: Draft) -> int:
+    text = draft.wording.shortest_marker(counted(max(2, len(draft.source)), "entry"))
+    return draft.meter.cost(written(MARKER, text, draft.source[0]))
+
+
+def marker_allowance(draft: Draft) -> int:
+    """The most that a marker may take."""
+    return min(1200, max(150, draft.budget // 20))

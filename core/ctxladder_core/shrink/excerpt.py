@@ -1,0 +1,110 @@
+"""Mechanical excerpts: whole lines of a text, in order, with a mark at each gap."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from ctxladder_core.conversation.entry import CALL, Entry
+from ctxladder_core.shrink.stand_ins import Read, originals, stand_in
+from ctxladder_core.tokens.meter import Meter
+from ctxladder_core.tokens.weight import weigh
+
+GAP = "…"
+LINE_WEIGHT = weigh("\n")
+GAP_WEIGHT = weigh(f"{GAP}\n")
+
+ERROR_LINE = re.compile(
+    r"\b(?:ERROR|FAIL(?:ED|URE)?|FATAL|Traceback)\b|\b(?:[Ee]rror|fatal|panic)(?:\[\w+\])?:|"
+    r"[a-z](?:Error|Exception):|\b[1-9]\d* (?:failed|errors?)\b|^E {3}|\bundefined: |No such file|not found$"
+)
+
+_LONGEST_LINE = 240
+_LINE_PIECE = re.compile(
+    rf"\S.{{0,{_LONGEST_LINE}}}$|\S.{{40,{_LONGEST_LINE}}}(?:[.,;](?= )|\s)|\S.{{0,{_LONGEST_LINE}}}"
+)
+_MOST_ERROR_LINES = 200
+
+
+def split_lines(text: str, escaped: bool = False) -> list[str]:
+    """The lines of `text`, with long ones in pieces. In JSON or a script, line ends are `escaped`."""
+    lines = (_unescaped(text) if escaped else text).split("\n")
+    if max(map(len, lines)) <= _LONGEST_LINE:
+        return lines
+    pieces = []
+    for line in lines:
+        if len(line) <= _LONGEST_LINE:
+            pieces.append(line)
+            continue
+        for part in _unescaped(line).split("\n") if line.count("\\n") > 2 else (line,):
+            pieces += _LINE_PIECE.findall(part)
+    return pieces
+
+
+def _unescaped(text: str) -> str:
+    parts = (
+        part.replace('","', '",\n"')
+        .replace('":"', '":\n"')
+        .replace("\\n", "\n")
+        .replace("\\t", "\t")
+        .replace('\\"', '"')
+        for part in text.split("\\\\")
+    )
+    return "\\".join(parts)
+
+
+def joined(lines: Sequence[str], kept: Collection[int]) -> Iterator[str]:
+    """The kept lines, with a mark wherever more than blank lines are missing."""
+    previous = -1
+    for index in (*sorted(kept), len(lines)):
+        if any(lines[skipped].strip() for skipped in range(previous + 1, index)):
+            yield GAP
+        if index < len(lines):
+            yield lines[index]
+        previous = index
+
+
+def cut_to(
+    entry: Entry, notice: str, tokens: int, meter: Meter, read: Read, first: Iterable[int] = ()
+) -> Entry:
+    """Return a stand-in of at most `tokens`, or the notice alone if even that is larger.
+
+    After the lines `first`, it takes the first and last lines, error lines, and then more of the head and tail.
+    """
+    source = originals(entry)[0]
+    lines = (
+        split_lines(read(source), source.kind is CALL) if source.picture is None and not source.sealed else []
+    )
+    room = meter.weight_within(tokens, entry.kind) - weigh(notice) - GAP_WEIGHT
+    chosen = _choose(lines, chain(first, _by_importance(lines)), room)
+    while True:
+        cut = stand_in(entry, "\n".join([notice, *joined(lines, chosen)]) if chosen else notice)
+        cost = meter.cost(cut)
+        if cost <= tokens or not chosen:
+            return cut
+        # A long text is weighed by a sample, so the whole may differ a little from the sum of its lines.
+        del chosen[min(len(chosen) - 1, len(chosen) * tokens // cost) :]
+
+
+def _by_importance(lines: Sequence[str]) -> Iterator[int]:
+    last = len(lines) - 1
+    ends = (index for step in range(len(lines) // 2 + 1) for index in (step, last - step) if lines)
+    yield from islice(ends, 4)
+    errors = (index for index in range(last, -1, -1) if ERROR_LINE.search(lines[index]))
+    yield from islice(errors, _MOST_ERROR_LINES)
+    yield from ends
+
+
+def _choose(lines: Sequence[str], order: Iterable[int], room: int) -> list[int]:
+    chosen: dict[int, None] = {}
+    misses = 0
+    for index in order:
+        if index in chosen:
+            continue
+        alone = index - 1 not in chosen and index + 1 not in chosen
+        weight = weigh(lines[index]) + LINE_WEIGHT + GAP_WEIGHT * alone
+        if weight <= room:
+            chosen[index] = None
+            room -= weight
+        elif (misses := misses + 1) > 8:
+            break
+    return list(chosen)

@@ -1,0 +1,138 @@
+"""The ladder: runs a policy's rungs in order, each only until the history fits.
+
+For every policy: the result fits; no call loses its result or the reverse; order is kept; a call that stays
+keeps its input; a history that fits is left alone; and every change is reported as a touch.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from ctxladder_core.conversation.entry import CALL, REPLY, RESULT, Entry
+from ctxladder_core.progress import Progress, no_progress
+from ctxladder_core.shrink.stand_ins import Read, Wording
+from ctxladder_core.tokens.meter import Meter
+
+
+class Touch(Struct, frozen=True, gc=False):
+    """One change: these entries became that one, or went."""
+
+    before: tuple[Entry, ...]
+    after: Entry | None
+    tokens_before: int
+    tokens_after: int
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What one rung did."""
+
+    rung: str
+    purpose: str
+    tokens_before: int
+    tokens_after: int
+    touches: tuple[Touch, ...]
+
+
+class Draft:
+    """The history while a ladder works on it. An index means the same place throughout."""
+
+    def __init__(
+        self,
+        history: Sequence[Entry],
+        budget: int,
+        meter: Meter,
+        read: Read,
+        wording: Wording,
+        pins: Collection[int] = (),
+    ) -> None:
+        """`history` is mended, and `pins` are the numbers of entries that must stay as they are."""
+        self.source = history
+        self.entries: list[Entry | None] = list(history)
+        self.costs = meter.costs(history)
+        self.total = sum(self.costs)
+        self.budget, self.meter, self.read, self.wording = budget, meter, read, wording
+        self.pinned = (
+            {index for index, entry in enumerate(history) if entry.number in pins} if pins else set()
+        )
+        self.anchored = self.pinned | self._partners(self.pinned)
+        """What cannot go: the pins, and the other half of any exchange that holds one."""
+        self._touches: list[Touch] = []
+
+    @property
+    def excess(self) -> int:
+        return self.total - self.budget
+
+    def shorten(self, index: int, entry: Entry, why: str) -> bool:
+        """Put `entry` in a place, unless it is pinned or would not get smaller."""
+        if index in self.pinned or self.meter.cost(entry) >= self.costs[index]:
+            return False
+        self.replace((index,), entry, why)
+        return True
+
+    def replace(self, indexes: Sequence[int], entry: Entry | None, why: str) -> None:
+        """Remove what is in these places, and put `entry` in the first."""
+        entries, costs = self.entries, self.costs
+        before = tuple([gone for index in indexes if (gone := entries[index]) is not None])
+        tokens_before = sum([costs[index] for index in indexes])
+        for index in indexes:
+            entries[index], costs[index] = None, 0
+        if entry is not None:
+            entries[indexes[0]], costs[indexes[0]] = entry, self.meter.cost(entry)
+        self.total += costs[indexes[0]] - tokens_before
+        self._touches.append(Touch(before, entry, tokens_before, costs[indexes[0]], why))
+
+    def step(self, rung: "Rung") -> Step:
+        """Run one rung, and report it."""
+        before, self._touches = self.total, []
+        rung.run(self)
+        return Step(rung.name, rung.purpose, before, self.total, tuple(self._touches))
+
+    def history(self) -> tuple[Entry, ...]:
+        return tuple(_results_first([entry for entry in self.entries if entry is not None]))
+
+    def _partners(self, indexes: set[int]) -> set[int]:
+        ids = {self.source[index].call_id for index in indexes} - {""}
+        places = enumerate(self.source) if ids else ()
+        return {index for index, entry in places if entry.call_id in ids and entry.kind in (CALL, RESULT)}
+
+
+def _results_first(entries: list[Entry]) -> Iterator[Entry]:
+    """Our note in the place of one parallel call has to wait for the results of the others."""
+    waiting = 0
+    delayed: list[Entry] = []
+    for entry in entries:
+        if not waiting and (entry.kind is CALL or not entry.call_id):
+            yield from delayed
+            delayed.clear()
+        waiting += (entry.kind is CALL) - (entry.kind is RESULT)
+        if waiting and not entry.call_id and entry.kind is not REPLY:
+            delayed.append(entry)
+        else:
+            yield entry
+    yield from delayed
+
+
+@dataclass(frozen=True, slots=True)
+class Rung:
+    name: str
+    purpose: str
+    run: Callable[[Draft], None]
+
+
+Policy = Callable[[Draft], Sequence[Rung]]
+"""Gives the rungs for a draft that is over budget. It may look the draft over first."""
+
+
+def climb(draft: Draft, policy: Policy, progress: Progress = no_progress) -> list[Step]:
+    """Run rungs until the draft fits, or there are no more."""
+    steps = []
+    rungs = policy(draft) if draft.excess > 0 else ()
+    for done, rung in enumerate(rungs):
+        progress(done / len(rungs))
+        steps.append(draft.step(rung))
+        if draft.excess <= 0:
+            break
+    return steps

@@ -1,0 +1,43 @@
+"""Where a history is going."""
+
+from dataclasses import dataclass, field
+
+from ctxladder_core.tokens.meter import Meter
+
+_START_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class ImageLimits:
+    """What a model's API accepts in one request."""
+
+    count: int = 100
+    chars: int = 5 * 1024 * 1024
+    """Of base64, for each image."""
+    total_chars: int = 24 * 1024 * 1024
+    edge: int = 8000
+    crowd: int = 20
+    crowded_edge: int = 2000
+    """The longest edge when a request has more than `crowd` images."""
+
+
+@dataclass(frozen=True)
+class Target:
+    provider: str
+    model: str | None = None
+    model_chosen: bool = False
+    """The operator named the model; it is not merely the source's."""
+    window: int = 200_000
+    meter: Meter = field(default_factory=Meter)
+    """The rates that a budget is counted in."""
+    calibrated_rate: float | None = None
+    """The rate without its margin, if it came from the source's own figures."""
+    images: ImageLimits = ImageLimits()
+    has_error_flags: bool = True
+    keeps_sealed: bool = True
+    """Whether it may be given its own provider's ciphertext."""
+
+    @property
+    def default_budget(self) -> int:
+        """The history that starts a session at 60% of the window, fixed overhead included."""
+        return max(int(self.window * _START_SHARE) - self.meter.overhead, self.window // 10, 1)
