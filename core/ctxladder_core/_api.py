@@ -1,0 +1,81 @@
+"""The public API, which `ctxladder_core` hands out."""
+
+from ctxladder_core.conversation.entry import Entry, Kind
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Availability, Conversation
+from ctxladder_core.errors import CtxladderError, InputError, Refusal
+from ctxladder_core.export import Exported, export_session
+from ctxladder_core.files.locating import locate_session
+from ctxladder_core.files.session_file import read_session
+from ctxladder_core.files.store import Store
+from ctxladder_core.gate.capsule import Capsule, verify_capsule
+from ctxladder_core.gate.decision import GateResult, GateState, evaluate_gate
+from ctxladder_core.gate.request import GateRequest, parse_gate_request
+from ctxladder_core.inspection import Inspection, inspect_session, session_snapshot
+from ctxladder_core.options import Options
+from ctxladder_core.planning.authorization import PlanStatus, ValidatedPlan, authorize_plan, check_plan
+from ctxladder_core.planning.inventory import Inventory, Snapshot, parse_inventory, take_snapshot
+from ctxladder_core.planning.plan import CompactionPlan, bind_plan, expand_plan, parse_plan
+from ctxladder_core.planning.planner import ContextPlanner, FakePlanner, PlannerInput
+from ctxladder_core.redaction import redact_session
+from ctxladder_core.report import Report
+from ctxladder_core.shrink.context import (
+    ContextPlan,
+    Outcome,
+    Unfittable,
+    compaction_availability,
+    plan_conversation_context,
+)
+from ctxladder_core.targets import target_for
+from ctxladder_core.triage import list_sessions
+
+__all__ = [
+    "Availability",
+    "Capsule",
+    "CompactionPlan",
+    "ContextPlan",
+    "ContextPlanner",
+    "Conversation",
+    "CtxladderError",
+    "Entry",
+    "Exported",
+    "FakePlanner",
+    "Finding",
+    "GateRequest",
+    "GateResult",
+    "GateState",
+    "InputError",
+    "Inspection",
+    "Inventory",
+    "Kind",
+    "Options",
+    "Outcome",
+    "PlanStatus",
+    "PlannerInput",
+    "Refusal",
+    "Report",
+    "Snapshot",
+    "Store",
+    "Unfittable",
+    "ValidatedPlan",
+    "authorize_plan",
+    "bind_plan",
+    "check_plan",
+    "compaction_availability",
+    "evaluate_gate",
+    "expand_plan",
+    "export_session",
+    "inspect_session",
+    "list_sessions",
+    "locate_session",
+    "parse_gate_request",
+    "parse_inventory",
+    "parse_plan",
+    "plan_conversation_context",
+    "read_session",
+    "redact_session",
+    "session_snapshot",
+    "take_snapshot",
+    "target_for",
+    "verify_capsule",
+]

@@ -1,0 +1,236 @@
+"""Runs every decision on a conversation, in order, and gathers them in one report."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+
+from ctxladder_core.conversation.entry import CALL, Entry
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.errors import Refusal
+from ctxladder_core.gate.capsule import Capsule, field_use, verify_capsule
+from ctxladder_core.gate.decision import GateResult, decide, evaluate_gate, is_busy, is_unreconciled
+from ctxladder_core.gate.request import Situation
+from ctxladder_core.options import Options
+from ctxladder_core.planning.applying import choices_of
+from ctxladder_core.planning.inventory import Snapshot
+from ctxladder_core.planning.plan import Action
+from ctxladder_core.planning.review import PlanReview, review_plan
+from ctxladder_core.planning.units import derive_snapshot
+from ctxladder_core.progress import Progress, no_progress
+from ctxladder_core.providers.registry import CLIENTS, PROVIDERS
+from ctxladder_core.report import (
+    Allowance,
+    CapsuleCheck,
+    ContextInfo,
+    HistoryInfo,
+    Report,
+    SessionInfo,
+    timeline_of,
+)
+from ctxladder_core.shrink.context import Choices, ContextPlan, Outcome, Unfittable, plan_conversation_context
+from ctxladder_core.shrink.stand_ins import all_originals, reference_to, with_reference
+from ctxladder_core.shrink.target import Target
+from ctxladder_core.status.handover import gate_request
+from ctxladder_core.status.pressure import measure_pressure
+from ctxladder_core.status.quota import quota_of
+from ctxladder_core.status.worker import busy_until, open_calls, situation_of
+from ctxladder_core.targets import calibration_of, default_client, target_for
+from ctxladder_core.wording import clip, counted
+
+_RECONCILED = "pass --reconciled, or confirm on screen"
+_MOST_HASHED = 4_000_000
+"""A preview fills in a reference only if that takes reading no more characters than this."""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A report, with what a screen or an export needs in order to show or write the entries behind it."""
+
+    report: Report
+    conversation: Conversation
+    options: Options
+    context: ContextPlan
+    review: PlanReview | None
+    expires_at: datetime | None
+    """When time alone will change the report: a busy turn goes quiet, or the quota comes back."""
+
+    def body(self, entry: Entry) -> str:
+        """An entry's text as the new session would have it."""
+        text = self.conversation.read(entry)
+        if not entry.stands_for:
+            return text
+        small = sum(original.chars for original in entry.stands_for) <= _MOST_HASHED
+        return with_reference(
+            text, reference_to(entry.stands_for, self.conversation.read) if small else "<at export>"
+        )
+
+    def label(self, entry: Entry) -> str:
+        """A few words for an entry. A result goes by its call."""
+        return self._calls.get(entry.call_id, entry).label
+
+    @cached_property
+    def _calls(self) -> dict[str, Entry]:
+        return {entry.call_id: entry for entry in self.context.unshrunk if entry.kind is CALL}
+
+    @cached_property
+    def fates(self) -> dict[int, str]:
+        """What becomes of each entry of the unshrunk history, in one word, by its number."""
+        fates = {entry.number: "cut" if entry.stands_for else "stays" for entry in self.context.unshrunk}
+        for step in self.context.steps[1:]:
+            for touch in step.touches:
+                after = touch.after
+                fate = "dropped" if after is None else "folded" if len(after.stands_for) > 1 else "cleared"
+                if after and fate == "cleared" and "\n" in (after.text or ""):
+                    fate = "cut"
+                fates |= {entry.number: fate for entry in all_originals(touch.before)}
+        return fates
+
+
+def inspect_session(
+    conversation: Conversation,
+    options: Options | None = None,
+    now: datetime | None = None,
+    *,
+    snapshot: Snapshot | None = None,
+    progress: Progress = no_progress,
+) -> Inspection:
+    """Decide everything about a conversation. It writes nothing.
+
+    `snapshot` is the conversation's own, if the caller has it already; only a plan needs it.
+    """
+    options, now = options or Options(), now or datetime.now(UTC)
+    calibration = calibration_of(conversation)
+    table = PROVIDERS[conversation.provider].window
+    pressure = measure_pressure(conversation, calibration, table, options.window, now)
+    quota = quota_of(conversation, now)
+    target = target_for(
+        conversation, options.to, model=options.model, window=options.window, raw_history=options.raw_history
+    )
+
+    review = choices = None
+    if options.plan is not None:
+        snapshot = options.inventory or snapshot or derive_snapshot(conversation, calibration.meter, progress)
+        # The inventory counts in the source's tokens, and the budget in the target's.
+        room = int((options.budget or target.default_budget) * calibration.meter.rate / target.meter.rate)
+        review = review_plan(options.plan, snapshot, max(0, snapshot.total_tokens - room))
+        if not review.error and not options.inventory:
+            choices = choices_of(review.proposals, calibration.meter)
+    context, unfittable = _plan_context(conversation, target, options, choices, progress)
+
+    situation = options.worker or situation_of(conversation, pressure, options.threshold, now)
+    if options.worker:
+        gate = evaluate_gate(options.worker)
+    elif (decision := decide(situation)).safe_to_prepare:
+        gate = evaluate_gate(gate_request(conversation, context.unshrunk, situation, pressure, quota, now))
+    else:
+        gate = GateResult(decision=decision, capsule=None, replacement_intent=None)
+
+    report = Report(
+        session=SessionInfo.of(conversation),
+        history=HistoryInfo.of(context),
+        pressure=pressure,
+        timeline=timeline_of(conversation, calibration),
+        quota=quota,
+        gate=gate.decision,
+        export=_obstacle(options, context, unfittable, review) or _boundary(conversation, situation, options),
+        context=ContextInfo.of(context, conversation, options.policy),
+        plan_stages=review.stages if review else (),
+        capsule=gate.capsule,
+        capsule_check=_check(gate.capsule) if gate.capsule else None,
+        replacement_intent=gate.replacement_intent,
+        findings=tuple(
+            sorted(conversation.findings + context.findings, key=lambda finding: finding.line or 0)
+        ),
+    )
+    changes = [moment for moment in (busy_until(conversation), quota.resets_at) if moment and moment > now]
+    return Inspection(report, conversation, options, context, review, min(changes, default=None))
+
+
+def session_snapshot(conversation: Conversation, progress: Progress = no_progress) -> Snapshot:
+    """A session's inventory, in its own model's tokens."""
+    return derive_snapshot(conversation, calibration_of(conversation).meter, progress)
+
+
+def rescue_options(conversation: Conversation, options: Options, now: datetime) -> Options:
+    """The options that an inspector starts with: with the quota out, the target is another client."""
+    to = options.to or default_client(conversation)
+    if not options.to and not options.model and quota_of(conversation, now).exhausted:
+        to = next(name for name in CLIENTS if name != conversation.provider)
+    return replace(options, to=to)
+
+
+def _plan_context(
+    conversation: Conversation, target: Target, options: Options, choices: Choices | None, progress: Progress
+) -> tuple[ContextPlan, str | None]:
+    """The plan and, if it is unfittable, why."""
+    budget = options.budget or target.default_budget
+    try:
+        plan = plan_conversation_context(
+            conversation, target, budget, options.allow_source_turns,
+            policy=options.policy, recall=options.store, choices=choices, progress=progress,
+        )  # fmt: skip
+    except Unfittable as refusal:
+        return refusal.plan, refusal.message
+    return plan, None
+
+
+def _obstacle(
+    options: Options, context: ContextPlan, unfittable: str | None, review: PlanReview | None
+) -> Allowance | None:
+    """What stands in the way of an export, whatever the operator states."""
+    if review and not options.inventory:
+        if review.error:
+            remedy = (
+                "Mend the plan or the marks; a stale plan has to be written again for `ctxladder inventory`."
+            )
+            return Allowance(
+                allowed=False, code=review.error.code, reason=review.error.message, remedy=remedy
+            )
+        removals = (Action.COMPRESS, Action.EXTERNALIZE, Action.EVICT)
+        if not options.store and any(proposal.action in removals for proposal in review.proposals):
+            reason = "The plan was authorized because what it removes can be recalled from the store."
+            return Allowance(
+                allowed=False, code="STORE_REQUIRED", reason=reason, remedy="Leave out --no-store."
+            )
+    if unfittable:
+        remedy = "Raise --budget" + (", or use --policy careful." if options.policy == "classic" else ".")
+        return Allowance(allowed=False, code="UNFITTABLE", reason=unfittable, remedy=remedy)
+    if context.kind in (Outcome.REQUIRES_COMPACTION, Outcome.REQUIRES_PORTABLE_HANDOFF):
+        reason = "The source's own model would have to summarise first, and ctxladder calls no model."
+        remedy = "Leave out --allow-source-turns, so that the ladder does the work."
+        return Allowance(allowed=False, code="SOURCE_TURN_REQUIRED", reason=reason, remedy=remedy)
+    if not context.history:
+        return Allowance(
+            allowed=False, code="NOTHING_TO_EXPORT", reason="The session holds nothing that can be carried."
+        )
+    return None
+
+
+def _boundary(conversation: Conversation, situation: Situation, options: Options) -> Allowance:
+    """Export ignores the threshold, since quota can run out at 30%. It needs only a safe boundary."""
+    if is_unreconciled(situation):
+        calls = [] if options.worker else open_calls(conversation)
+        code, remedy = "UNKNOWN_EFFECT", f"Check what was done, then {_RECONCILED}."
+        reason = "The host reports work whose outcome is unknown."
+        if calls:
+            named = "; ".join(clip(call.label, 60) for call in calls[:3])
+            reason = f"The last turn has {counted(len(calls), 'call')} with no result: {named}."
+    elif is_busy(situation):
+        code, reason = "SESSION_BUSY", "A turn may still be running."
+        remedy = f"Wait for it to end. Or stop the client, then {_RECONCILED}."
+    else:
+        return Allowance(allowed=True, reason="The session is at a safe boundary.")
+    if options.reconciled:
+        return Allowance(
+            allowed=True,
+            reason="The operator states that the client has stopped and its open calls are checked.",
+        )
+    return Allowance(allowed=False, code=code, reason=reason, remedy=remedy, lifted_by_reconciling=True)
+
+
+def _check(capsule: Capsule) -> CapsuleCheck:
+    try:
+        verify_capsule(capsule)
+    except Refusal:
+        return CapsuleCheck(verified=False, fields=field_use(capsule))
+    return CapsuleCheck(verified=True, fields=field_use(capsule))

@@ -1,0 +1,1 @@
+"""Readers and writers. Provider names appear only in this package."""

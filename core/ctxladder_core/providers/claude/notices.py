@@ -1,0 +1,61 @@
+"""Claude Code's own texts, which it stores as if the person or the model had written them."""
+
+import re
+
+from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OWN_TEXT, PROMPT, Kind, own_kind
+
+EXHAUSTED = ("You've hit your", "You're out of extra usage", "Claude AI usage limit reached")
+LIMIT_NOTICES = (*EXHAUSTED[:2], "You've used", "You're now using extra usage", "You're close to")
+INTERRUPTED = "[Request interrupted by user"
+SIDE_FILE = "<persisted-output>"
+
+CAVEATS = ("<local-command-caveat>", "Caveat: The messages below were generated")
+LOCAL = ("<command-name>", "<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", *CAVEATS)
+"""What a command that ran in the client leaves. It starts no turn."""
+INJECTED = (INTERRUPTED, "<task-notification>", "<ide_", "<user-memory-input>", "<user-prompt-submit-hook>")
+
+_BUILT_IN = re.compile(
+    r"<command-name>/?(?:add-dir|agents|clear|compact|config|context|effort|export|fast|mcp|model|"
+    r"output-style|permissions|plugin|rename|resume|theme)<"
+)
+_ARGUMENTS = re.compile(r"<command-args>\s*+[^<]")
+_ONLY_A_REMINDER = re.compile(
+    r"\s*<system-reminder>(?:(?!</system-reminder>).)*+</system-reminder>\s*", re.DOTALL
+)
+PREAMBLE = re.compile(
+    r"\s*+(?:This session is being continued[^\n]*+)?+"
+    r"(?:\s*+(?:<system-reminder>.{0,4000}?</system-reminder>|Summary:|<summary>))*+\s*+",
+    re.DOTALL,
+)
+"""What the client puts before the text of a summary."""
+_RATE_LIMITED = re.compile(
+    r"\b429\b|rate_limit_error|(?:usage|hour|weekly|session) limit reached", re.IGNORECASE
+)
+_NOT_QUOTA = re.compile(r"overloaded|not your usage limit", re.IGNORECASE)
+
+
+def user_kind(text: str, by_client: bool) -> Kind:
+    """Who wrote a text in a user record."""
+    if text.startswith(OWN_TEXT):
+        return own_kind(text)
+    if text.startswith(CAVEATS) or _ONLY_A_REMINDER.fullmatch(text):
+        return BOILERPLATE
+    if by_client or text.startswith(INJECTED):
+        return NOTE
+    if text.startswith("<command-name>") and _ARGUMENTS.search(text) and not _BUILT_IN.match(text):
+        return PROMPT
+    return NOTE if text.startswith(LOCAL) else PROMPT
+
+
+def summary_text(text: str) -> str:
+    """A stored summary without the client's preamble."""
+    preamble = PREAMBLE.match(text)
+    return text[preamble.end() if preamble else 0 :].replace("’", "'")
+
+
+def says_quota_is_out(text: str, rate_limited: bool = False) -> bool:
+    """Whether an error's text is about quota, and not about an overloaded server or an expired login."""
+    text = text[:2000].replace("’", "'")
+    if any(notice in text for notice in EXHAUSTED):
+        return True
+    return (rate_limited or bool(_RATE_LIMITED.search(text))) and not _NOT_QUOTA.search(text)

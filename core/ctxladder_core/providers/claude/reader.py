@@ -1,0 +1,249 @@
+"""Reads a Claude Code transcript."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ctxladder_core.conversation.entry import (
+    BOILERPLATE,
+    CALL,
+    OPAQUE,
+    PROMPT,
+    REASONING,
+    REPLY,
+    RESULT,
+    SUMMARY,
+    Entry,
+    Span,
+)
+from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Conversation, Ending, Limit, Lineage
+from ctxladder_core.instants import parse_time
+from ctxladder_core.providers.base import Reader, is_uuid
+from ctxladder_core.providers.claude import notices
+from ctxladder_core.providers.claude.chain import Node, live_branch
+from ctxladder_core.providers.claude.history import lay_out
+from ctxladder_core.providers.claude.pieces import SYNTHETIC, Piece, arguments_of, pieces_of
+from ctxladder_core.providers.claude.records import (
+    CHAIN_TYPES,
+    DECODER,
+    SIDE_TYPES,
+    Block,
+    CompactMetadata,
+    Message,
+    Record,
+)
+from ctxladder_core.providers.resets import reset_time
+from ctxladder_core.tokens.weight import UNIT, weigh
+from ctxladder_core.wording import clip
+
+NAME = "claude"
+LONG_WINDOW = "[1m]"
+
+_SIDE_FILE_NAME = re.compile(r"tool-results[/\\]([\w-][\w.-]{0,200})")
+_FINISHED, _UNFINISHED, _STOPPED = Ending.FINISHED, Ending.UNFINISHED, Ending.STOPPED
+
+
+@dataclass(slots=True)
+class _Thread:
+    """The main conversation of a file, or the subagent traffic in it."""
+
+    nodes: dict[str, Node] = field(default_factory=dict)
+    ending: Ending = _FINISHED
+    limit: Limit | None = None
+    chosen_model: str | None = None
+    """The model as the client asked for it. Only this spelling shows a 1M window."""
+
+
+class ClaudeReader(Reader):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._main, self._side = _Thread(), _Thread()
+        self._pointer: str | None = None
+        self._titles: dict[str, str] = {}
+        self._session_id = self._agent_id = self._cwd = self._time = ""
+        self._lineage: Lineage | None = None
+        self._side_files: list[tuple[int, str]] = []
+
+    @staticmethod
+    def bodies(raw: bytes) -> list[str]:
+        record = DECODER.decode(raw)
+        return [text for _, text, _ in pieces_of(record, raw)] if record else []
+
+    def feed(self, raw: bytes, file: int, line: int, offset: int) -> None:
+        record = DECODER.decode(raw, self.findings, line)
+        if record is None:
+            return
+        if record.type not in CHAIN_TYPES:
+            self._read_side_record(record, line)
+            if record.type in SIDE_TYPES or not record.uuid:
+                return
+        thread = self._side if record.is_sidechain else self._main
+        self._session_id = record.session_id or self._session_id
+        self._agent_id = record.agent_id or self._agent_id
+        self._cwd = self._cwd or record.cwd
+        self._time = record.timestamp or self._time
+        span = Span(file, line, offset, len(raw), record.timestamp)
+        pieces = pieces_of(record, raw)
+        entries = [self._entry(piece, span, slot) for slot, piece in enumerate(pieces)]
+        node = Node(
+            record.uuid or f"line {line}", record.parent_uuid, len(thread.nodes), line, span.time, entries
+        )
+        if not record.uuid:
+            node.parent = next(reversed(thread.nodes), None)
+        if record.type == "assistant":
+            self._read_reply(record, pieces, node, thread)
+        elif record.type == "user":
+            self._read_user(pieces, node, thread)
+        else:
+            self._read_event(record, node, thread)
+        if record.ctxladder:
+            self._lineage, thread.ending = record.ctxladder, _FINISHED
+        if earlier := thread.nodes.get(node.uuid):
+            self.findings.add("DUPLICATE_RECORD", line, "A record is written twice; the later one is used.")
+            node.position = earlier.position
+            if len(earlier.entries) == len(entries):
+                node.entries = [
+                    replace(new, number=old.number) for new, old in zip(entries, earlier.entries, strict=True)
+                ]
+        thread.nodes[node.uuid] = node
+
+    def conversation(self) -> Conversation:
+        subagent = bool(self._side.nodes) and not any(node.entries for node in self._main.nodes.values())
+        thread = self._side if subagent else self._main
+        found = Findings()
+        branch = live_branch(thread.nodes, self._pointer, found)
+        entries, readings, compactions = lay_out(branch)
+        for line, name in self._side_files:
+            if not self._has_side_file(name):
+                message = (
+                    f"The side file {name} is missing; the preview in the transcript is what is carried."
+                )
+                found.add("MISSING_SIDE_FILE", line, message)
+        own_id = self.path.stem if is_uuid(self.path.stem) else self._session_id
+        model = next((node.model for node in reversed(branch) if node.model), None)
+        chosen = thread.chosen_model
+        return Conversation(
+            id=(subagent and self._agent_id) or own_id or self.path.stem,
+            provider=NAME,
+            entries=tuple(entries),
+            compactions=tuple(compactions),
+            readings=tuple(readings),
+            title=self._titles.get("custom-title")
+            or self._titles.get("ai-title")
+            or self._titles.get("summary", ""),
+            cwd=self._cwd,
+            model=chosen if chosen and model in (None, chosen.removesuffix(LONG_WINDOW)) else model,
+            ending=thread.ending,
+            last_active=parse_time(self._time),
+            limit=thread.limit,
+            lineage=self._lineage,
+            subagent=subagent,
+            findings=self.findings.all() + found.all(),
+        )
+
+    def _entry(self, piece: Piece, span: Span, slot: int) -> Entry:
+        kind, text, block = piece
+        if block is None:
+            return self.make.text(kind, text, span, slot)
+        if kind is CALL:
+            return self.make.call(text, span, slot, block.id, block.name, arguments_of(block))
+        if kind is RESULT:
+            if text.startswith(notices.SIDE_FILE) and (name := _SIDE_FILE_NAME.search(text, 0, 1000)):
+                self._side_files.append((span.line, name[1]))
+            return self.make.result(text, span, slot, block.tool_use_id, bool(block.is_error))
+        if kind is REASONING:
+            if not (block.signature or block.data):
+                message = (
+                    "Thinking without a signature, which an API would refuse; left out like all thinking."
+                )
+                self.findings.add("UNSIGNED_THINKING", span.line, message)
+            return self.make.hidden(kind, text, span, slot, _thinking_weight(block))
+        if kind is OPAQUE:
+            message = f"A block of the unknown type {clip(block.type, 40)!r}; left out."
+            self.findings.add("UNKNOWN_BLOCK", span.line, message)
+        return self.make.text(
+            kind, text, span, slot, (block.tool_use_id or "?") if block.type == "tool_result" else ""
+        )
+
+    def _read_side_record(self, record: Record, line: int) -> None:
+        if record.type == "last-prompt":
+            self._pointer = record.leaf_uuid
+        elif record.type not in SIDE_TYPES:
+            message = f"A record of the unknown type {clip(record.type, 40)!r}; skipped."
+            self.findings.add("UNKNOWN_RECORD", line, message)
+        elif title := record.custom_title or record.ai_title or record.summary:
+            self._titles[record.type] = title
+
+    def _read_reply(self, record: Record, pieces: list[Piece], node: Node, thread: _Thread) -> None:
+        message = record.message if isinstance(record.message, Message) else Message()
+        if len(pieces) == 1 and pieces[0][0] is OPAQUE and pieces[0][2] is None:
+            thread.ending = _STOPPED
+            rate_limited = record.error == "rate_limit" or record.api_error_status == 429
+            if notices.says_quota_is_out(pieces[0][1], rate_limited):
+                thread.limit = _limit(pieces[0][1], node)
+            return
+        node.reply = message.id or node.uuid
+        finished = message.stop_reason not in (None, "tool_use", "pause_turn")
+        thread.ending = _FINISHED if finished and pieces and pieces[-1][0] is REPLY else _UNFINISHED
+        if message.model != SYNTHETIC:
+            node.model = message.model
+            thread.chosen_model = record.requested_model or thread.chosen_model
+            thread.limit = None
+            if message.usage:
+                node.input, node.output = message.usage.input, message.usage.output_tokens or 0
+
+    def _read_user(self, pieces: list[Piece], node: Node, thread: _Thread) -> None:
+        for kind, text, _ in pieces:
+            if kind is RESULT:
+                thread.ending = _UNFINISHED
+            elif kind is SUMMARY:
+                summary = notices.summary_text(text)
+                node.rejected = summary.startswith(notices.LIMIT_NOTICES)
+                if node.rejected:
+                    message = "A compaction stored a usage-limit notice as its summary; it is never used."
+                    self.findings.add("REJECTED_SUMMARY", node.line, message)
+                if summary.startswith(notices.EXHAUSTED):
+                    thread.ending, thread.limit = _STOPPED, _limit(summary, node)
+            elif text.startswith(notices.INTERRUPTED):
+                thread.ending = _STOPPED
+            elif text.startswith(notices.LOCAL) and node.entries[0].kind is not PROMPT:
+                _read_command_output(text, node, thread)
+            elif kind is not BOILERPLATE:
+                thread.ending = _UNFINISHED
+
+    def _read_event(self, record: Record, node: Node, thread: _Thread) -> None:
+        if record.subtype == "compact_boundary":
+            node.boundary = record.compact_metadata or CompactMetadata()
+            node.parent = record.logical_parent_uuid or record.parent_uuid
+        elif record.subtype in ("turn_duration", "stop_hook_summary") and thread.ending is _UNFINISHED:
+            thread.ending = _FINISHED
+        elif record.subtype == "local_command" and isinstance(record.content, str):
+            _read_command_output(record.content, node, thread)
+        elif record.attachment and isinstance(identity := record.attachment.get("identity"), dict):
+            if isinstance(model := identity.get("modelId"), str):
+                thread.chosen_model = model
+        node.progress = record.type == "progress"
+
+    def _has_side_file(self, name: str) -> bool:
+        # A session that we exported still points into the folder of its source, which we do not follow.
+        return bool(self._lineage) or (self.path.with_suffix("") / "tool-results" / name).is_file()
+
+
+def _read_command_output(text: str, node: Node, thread: _Thread) -> None:
+    """A `/compact` that meets the limit leaves no error record, only its output."""
+    if text.startswith("<local-command-stderr>") and notices.says_quota_is_out(text):
+        thread.ending, thread.limit = _STOPPED, _limit(text, node)
+
+
+def _limit(notice: str, node: Node) -> Limit:
+    hit_at = parse_time(node.time)
+    return Limit(node.line, hit_at, reset_time(notice[:2000], hit_at))
+
+
+def _thinking_weight(block: Block) -> int:
+    """The signature holds the whole of the thinking, encrypted, even when the visible text is cut or absent."""
+    sealed = len(block.signature or block.data) - 260
+    return sealed * UNIT * 27 // 100 if sealed > 0 else weigh(block.thinking) + UNIT

@@ -1,0 +1,77 @@
+"""The step that every reader shares: from a piece of a record to a measured, numbered entry."""
+
+from typing import Any
+
+import ctxladder_core.limits as limits
+from ctxladder_core.conversation.entry import (
+    CALL,
+    IMAGE,
+    NOTE,
+    OPAQUE,
+    PROMPT,
+    REPLY,
+    RESULT,
+    Entry,
+    Kind,
+    Span,
+)
+from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.providers.images import inspect_image
+from ctxladder_core.providers.lines import may_be_too_deep
+from ctxladder_core.providers.tools import describe_call
+from ctxladder_core.tokens.weight import weigh
+from ctxladder_core.wording import clip
+
+_SPOKEN = frozenset({PROMPT, REPLY, NOTE})
+_OPENING_CHARS = 100
+
+
+class EntryMaker:
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self._count = 0
+        self.has_made_a_prompt = False
+
+    def text(self, kind: Kind, text: str, span: Span, slot: int, call_id: str = "") -> Entry:
+        """An entry that is a text and nothing more, or an image."""
+        self._count += 1
+        if kind is IMAGE:
+            picture = inspect_image(text)
+            return Entry(kind, self._count, span, slot, len(text), 0, hash(text), call_id, picture=picture)
+        if kind in _SPOKEN and (not text or text.isspace()):
+            self._findings.add("EMPTY_TEXT", span.line, "An empty text, which an API would refuse; left out.")
+            kind = OPAQUE
+        if kind is OPAQUE:
+            return Entry(kind, self._count, span, slot, len(text), 0, hash(text))
+        self.has_made_a_prompt |= kind is PROMPT
+        subject = "" if kind is REPLY else clip(text, _OPENING_CHARS)
+        return Entry(
+            kind, self._count, span, slot, len(text), weigh(text), hash(text), call_id, False, subject
+        )
+
+    def hidden(
+        self, kind: Kind, text: str, span: Span, slot: int, weight: int, sealed: bool = False
+    ) -> Entry:
+        """An entry whose size in the context is not that of its text: reasoning, or ciphertext."""
+        self._count += 1
+        return Entry(kind, self._count, span, slot, len(text), weight, hash(text), sealed=sealed)
+
+    def call(self, text: str, span: Span, slot: int, call_id: str, tool: str, arguments: Any) -> Entry:
+        """A call. `text` is its input as the model wrote it, and `arguments` the same decoded."""
+        self._count += 1
+        freeform = type(arguments) is not dict
+        if not freeform and may_be_too_deep(text) and limits.too_deep(arguments):
+            message = f"An input is nested deeper than the limit of {limits.NESTING}; carried as text."
+            self._findings.add("TOO_DEEP", span.line, message)
+            freeform, arguments = True, None
+        act, subject = describe_call(tool, arguments)
+        return Entry(
+            CALL, self._count, span, slot, len(text), weigh(text), hash(text), call_id or "?",
+            False, subject, tool, act, freeform,
+        )  # fmt: skip
+
+    def result(self, text: str, span: Span, slot: int, call_id: str, failed: bool) -> Entry:
+        self._count += 1
+        return Entry(
+            RESULT, self._count, span, slot, len(text), weigh(text), hash(text), call_id or "?", failed
+        )

@@ -1,0 +1,40 @@
+"""Looks at an inline image. One that a model's API cannot decode makes every later request fail."""
+
+import base64
+import io
+import warnings
+
+from ctxladder_core.conversation.entry import Picture
+
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
+
+
+def data_url(media_type: str, data: str) -> str:
+    """The body of an image entry."""
+    return f"data:{media_type};base64,{data}"
+
+
+def image_data(url: str) -> str:
+    """The base64 in the body of an image entry, without any line breaks."""
+    return "".join(url.partition(",")[2].split())
+
+
+def inspect_image(url: str) -> Picture:
+    """Return the real type and size of an image, or an empty Picture if it is damaged."""
+    from PIL import Image  # Most sessions have no image, and need not wait for this import.
+
+    try:
+        data = io.BytesIO(base64.b64decode(image_data(url), validate=True))
+        with warnings.catch_warnings(action="ignore"), Image.open(data, formats=_FORMATS) as image:
+            picture = Picture(
+                "image/jpeg" if image.format == "MPO" else f"image/{image.format}".lower(), *image.size
+            )
+            if image.format == "JPEG":
+                # It has no checksums, so only decoding finds that it is cut off. An eighth of the size is quick.
+                image.draft("L", (1, 1))
+                image.load()
+            else:
+                image.verify()
+    except Exception:  # Pillow raises many unrelated types on damaged data.
+        return Picture()
+    return picture

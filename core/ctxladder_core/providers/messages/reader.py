@@ -1,0 +1,194 @@
+"""Reads a list of messages. The two shapes do not clash, so one reader takes both, even mixed."""
+
+import uuid
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctxladder_core.conversation.entry import (
+    IMAGE,
+    NOTE,
+    OPAQUE,
+    OWN_TEXT,
+    PROMPT,
+    REASONING,
+    REPLY,
+    Act,
+    Entry,
+    Kind,
+    Span,
+)
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.providers.base import Reader
+from ctxladder_core.providers.images import data_url
+from ctxladder_core.providers.lines import LineDecoder, compact_json
+from ctxladder_core.providers.tools import parse_arguments
+from ctxladder_core.tokens.weight import weigh
+from ctxladder_core.wording import clip
+
+NAME = "messages"
+
+_NAMESPACE = uuid.UUID("6f1d6c52-4c0e-4d0b-9a55-0c7c1adde200")
+
+
+class _Function(Struct):
+    name: str = ""
+    arguments: Any = None
+
+
+class _ToolCall(Struct):
+    id: str = ""
+    function: _Function | None = None
+
+
+class _Message(Struct):
+    role: str = ""
+    content: Any = None
+    name: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+    function_call: _Function | None = None
+    tool_call_id: str | None = None
+    refusal: str | None = None
+    # The body of a request, around its messages.
+    messages: "list[_Message] | None" = None
+    system: Any = None
+    model: str | None = None
+
+
+_DECODER = LineDecoder(_Message)
+
+
+class MessagesReader(Reader):
+    """A list has no stable spans when it is one JSON document, so this reader keeps the bodies."""
+
+    keeps_bodies = True
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._entries: list[Entry] = []
+        self._model: str | None = None
+        self._span = Span(0, 0, 0, 0, "")
+
+    @staticmethod
+    def bodies(raw: bytes) -> list[str]:
+        return []
+
+    def feed(self, raw: bytes, file: int, line: int, offset: int) -> None:
+        record = _DECODER.decode(raw, self.findings, line)
+        if record is None:
+            return
+        self._model = record.model or self._model
+        messages = [record] if record.messages is None else record.messages
+        if record.system:
+            messages.insert(0, _Message("system", record.system))
+        for index, message in enumerate(messages):
+            # In a document, a message's place in the list serves as its line.
+            self._span = Span(file, line + index, offset, len(raw), "")
+            self._read(message)
+
+    def conversation(self) -> Conversation:
+        # A list has no id. Its opening gives one that survives renaming the file, or adding to it.
+        opening = next((entry for entry in self._entries if entry.kind is PROMPT), None)
+        return Conversation(
+            id=str(uuid.uuid5(_NAMESPACE, (opening and opening.text) or "")),
+            provider=NAME,
+            entries=tuple(self._entries),
+            model=self._model,
+            findings=self.findings.all(),
+        )
+
+    def _read(self, message: _Message) -> None:
+        if message.role in ("tool", "function"):
+            self._result(message.tool_call_id or message.name or "", message.content, failed=False)
+        elif message.role in ("system", "developer"):
+            if (text := "\n".join(_text_of(block) or "" for block in _blocks(message.content))).strip():
+                entry = self.make.text(NOTE, text, self._span, 0)
+                self._entries.append(replace(entry, act=Act.RULES, text=text))
+        elif message.role in ("user", "assistant"):
+            calls = [(call.id, call.function) for call in message.tool_calls or () if call.function]
+            calls += [(message.function_call.name, message.function_call)] if message.function_call else []
+            if message.content or message.refusal or not calls:
+                self._content(
+                    PROMPT if message.role == "user" else REPLY, message.content or message.refusal or ""
+                )
+            for call_id, function in calls:
+                self._call(call_id, function.name, function.arguments)
+        else:
+            sentence = f"A message with the unknown role {clip(message.role, 40)!r}; skipped."
+            self.findings.add("UNKNOWN_RECORD", self._span.line, sentence)
+
+    def _content(self, spoken: Kind, content: Any) -> None:
+        texts: list[str] = []
+        for block in [*_blocks(content), None]:
+            if block is not None and (text := _text_of(block)) is not None:
+                texts.append(text)
+                continue
+            if texts:
+                self._add(spoken, "\n".join(texts))
+                texts.clear()
+            if block is None:
+                break
+            if block.get("type") == "tool_use" and spoken is REPLY:
+                self._call(str(block.get("id") or ""), str(block.get("name") or ""), block.get("input"))
+            elif block.get("type") == "tool_result":
+                self._result(
+                    str(block.get("tool_use_id") or ""), block.get("content"), block.get("is_error") is True
+                )
+            elif block.get("type") in ("thinking", "redacted_thinking"):
+                thought = str(block.get("thinking") or "")
+                self._keep(self.make.hidden(REASONING, thought, self._span, 0, weigh(thought)), thought)
+            else:
+                self._media(block)
+
+    def _call(self, call_id: str, tool: str, arguments: Any) -> None:
+        text = (
+            arguments if isinstance(arguments, str) else compact_json({} if arguments is None else arguments)
+        )
+        decoded = parse_arguments(text)
+        self._keep(
+            self.make.call(text, self._span, 0, call_id, tool, text if decoded is None else decoded), text
+        )
+
+    def _result(self, call_id: str, content: Any, failed: bool) -> None:
+        blocks = _blocks(content)
+        text = "\n".join(text for block in blocks if (text := _text_of(block)) is not None)
+        self._keep(self.make.result(text, self._span, 0, call_id, failed), text)
+        for block in blocks:
+            if _text_of(block) is None:
+                self._media(block, call_id or "?")
+
+    def _media(self, block: dict[str, Any], call_id: str = "") -> None:
+        source = block.get("source") or block.get("image_url")
+        fields = source if isinstance(source, dict) else {"url": source}
+        url = fields.get("url") or data_url(str(fields.get("media_type")), str(fields.get("data")))
+        if block.get("type") not in ("image", "image_url", "input_image") or not isinstance(url, str):
+            sentence = f"A block of the unknown type {clip(str(block.get('type')), 40)!r}; left out."
+            self.findings.add("UNKNOWN_BLOCK", self._span.line, sentence)
+            self._add(OPAQUE, compact_json(block))
+        elif url.startswith("data:"):
+            self._add(IMAGE, url, call_id)
+        else:
+            self._add(NOTE, f"{OWN_TEXT}: an image stood here, given as {url}]", call_id)
+
+    def _add(self, kind: Kind, text: str, call_id: str = "") -> None:
+        self._keep(self.make.text(kind, text, self._span, 0, call_id), text)
+
+    def _keep(self, entry: Entry, text: str) -> None:
+        self._entries.append(replace(entry, text=text))
+
+
+def _blocks(content: Any) -> list[dict[str, Any]]:
+    items = content if isinstance(content, list) else [] if content is None else [content]
+    return [
+        item
+        if isinstance(item, dict) and "type" in item
+        else {"text": item if isinstance(item, str) else compact_json(item)}
+        for item in items
+    ]
+
+
+def _text_of(block: dict[str, Any]) -> str | None:
+    text = block.get("text", block.get("refusal"))
+    return text if isinstance(text, str) else None

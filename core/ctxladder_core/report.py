@@ -1,0 +1,188 @@
+"""The report: every decision about one session. The screens draw it, and `--json` prints it."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Literal
+
+from ctxladder_core.conversation.entry import PROMPT
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.documents import Document
+from ctxladder_core.gate.capsule import Capsule, FieldUse, Intent
+from ctxladder_core.gate.decision import Decision
+from ctxladder_core.planning.inventory import unit_id
+from ctxladder_core.planning.review import Stage
+from ctxladder_core.planning.units import unit_prefix
+from ctxladder_core.shrink.carrying import Loss
+from ctxladder_core.shrink.context import ContextPlan, Outcome
+from ctxladder_core.shrink.ladder import Step
+from ctxladder_core.status.pressure import Pressure
+from ctxladder_core.status.quota import Quota
+from ctxladder_core.status.worker import epoch_of
+from ctxladder_core.tokens.calibration import Calibration
+
+_MOST_POINTS = 240
+
+
+class SessionInfo(Document):
+    id: str
+    provider: str
+    path: str
+    model: str | None = None
+    title: str = ""
+    cwd: str = ""
+    last_active: datetime | None = None
+    subagent: bool = False
+    epoch: int = 0
+    exported_from: str | None = None
+
+    @classmethod
+    def of(cls, conversation: Conversation) -> "SessionInfo":
+        same = ("id", "provider", "path", "model", "title", "cwd", "last_active", "subagent")
+        return cls(
+            **{name: getattr(conversation, name) for name in same},
+            epoch=epoch_of(conversation),
+            exported_from=conversation.lineage.source_id if conversation.lineage else None,
+        )
+
+
+class HistoryInfo(Document):
+    """What the target would get unshrunk, in the unit of the budget."""
+
+    tokens: int
+    turns: int
+    entries: int
+    tokens_by_kind: dict[str, int]
+
+    @classmethod
+    def of(cls, plan: ContextPlan) -> "HistoryInfo":
+        by_kind: Counter[str] = Counter()
+        turns = 0
+        for kind in {entry.kind for entry in plan.unshrunk}:
+            entries = [entry for entry in plan.unshrunk if entry.kind is kind]
+            by_kind[kind.value] = sum(plan.target.meter.costs(entries))
+            turns += len(entries) * (kind is PROMPT)
+        ranked = dict(sorted(by_kind.items(), key=lambda pair: (-pair[1], pair[0])))
+        return cls(tokens=plan.tokens_before, turns=turns, entries=len(plan.unshrunk), tokens_by_kind=ranked)
+
+
+class Point(Document):
+    """The host's token figure at one point of the session's life."""
+
+    tokens: int
+    compacted: bool
+    """A compaction came after it."""
+
+
+def timeline_of(conversation: Conversation, calibration: Calibration) -> tuple[Point, ...]:
+    """At most a few hundred points, each the highest figure of its stretch."""
+    readings = calibration.readings
+    size = len(readings) // _MOST_POINTS + 1
+    cuts = [compaction.index for compaction in conversation.compactions]
+    points = []
+    for first in range(0, len(readings), size):
+        stretch = readings[first : first + size]
+        end = readings[first + size].start if first + size < len(readings) else len(conversation.entries)
+        compacted = any(stretch[0].start < cut <= end for cut in cuts)
+        points.append(Point(tokens=max([reading.total for reading in stretch]), compacted=compacted))
+    return tuple(points)
+
+
+class TouchInfo(Document):
+    id: str
+    """The first of the units that this change touched."""
+    entries: int
+    tokens_before: int
+    tokens_after: int
+    why: str
+
+
+class StepInfo(Document):
+    rung: str
+    purpose: str
+    tokens_before: int
+    tokens_after: int
+    saved_tokens: int
+    units: tuple[TouchInfo, ...]
+
+    @classmethod
+    def of(cls, step: Step, prefix: str) -> "StepInfo":
+        units = (
+            {
+                "id": unit_id(
+                    prefix, abs(first.number) if (first := (*touch.before[:1], touch.after)[0]) else 0
+                ),
+                "entries": len(touch.before),
+                "tokens_before": touch.tokens_before,
+                "tokens_after": touch.tokens_after,
+                "why": touch.why,
+            }
+            for touch in step.touches
+        )
+        sizes = {"tokens_before": step.tokens_before, "tokens_after": step.tokens_after}
+        saved = step.tokens_before - step.tokens_after
+        return cls.model_validate(
+            {"rung": step.rung, "purpose": step.purpose, **sizes, "saved_tokens": saved, "units": units}
+        )
+
+
+class ContextInfo(Document):
+    kind: Outcome
+    target: str
+    model: str | None
+    window_tokens: int
+    policy: str
+    budget_tokens: int
+    tokens_before: int
+    tokens_after: int
+    steps: tuple[StepInfo, ...]
+    losses: tuple[Loss, ...]
+
+    @classmethod
+    def of(cls, plan: ContextPlan, conversation: Conversation, policy: str) -> "ContextInfo":
+        return cls(
+            kind=plan.kind,
+            target=plan.target.provider,
+            model=plan.target.model,
+            window_tokens=plan.target.window,
+            policy=policy,
+            budget_tokens=plan.budget_tokens,
+            tokens_before=plan.tokens_before,
+            tokens_after=plan.tokens_after,
+            steps=tuple(StepInfo.of(step, unit_prefix(conversation)) for step in plan.steps),
+            losses=plan.losses,
+        )
+
+
+class Allowance(Document):
+    """Whether an export would be written, and if not, what would let it."""
+
+    allowed: bool
+    reason: str
+    remedy: str | None = None
+    code: str | None = None
+    lifted_by_reconciling: bool = False
+
+
+class CapsuleCheck(Document):
+    """The verifier's result on the report's own capsule, and each field against its bound."""
+
+    verified: bool
+    fields: tuple[FieldUse, ...]
+
+
+class Report(Document):
+    schema_version: Literal[1] = 1
+    session: SessionInfo
+    history: HistoryInfo
+    pressure: Pressure
+    timeline: tuple[Point, ...]
+    quota: Quota
+    gate: Decision
+    export: Allowance
+    context: ContextInfo
+    plan_stages: tuple[Stage, ...]
+    capsule: Capsule | None
+    capsule_check: CapsuleCheck | None
+    replacement_intent: Intent | None
+    findings: tuple[Finding, ...]
