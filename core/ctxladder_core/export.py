@@ -80,6 +80,10 @@ def export_session(
     if has_changed(inspection.conversation):
         message = "The source has changed since it was read. The export is what was previewed, and no more."
         findings.append(Finding("SOURCE_CHANGED", None, message))
+    if inspection.report.quota.exhausted and client.name == inspection.conversation.provider:
+        others = " or ".join(f"--to {name}" for name in CLIENTS if name != client.name)
+        message = f"The quota of {client.title} is still out. To go on now, export with {others}."
+        findings.append(Finding("QUOTA_OUT", inspection.report.quota.line, message))
     try:
         if not out:
             client.announce(session)

@@ -12,10 +12,10 @@ from ctxladder_core.gate.decision import GateResult, decide, evaluate_gate, is_b
 from ctxladder_core.gate.request import Situation
 from ctxladder_core.options import Options
 from ctxladder_core.planning.applying import choices_of
-from ctxladder_core.planning.inventory import Snapshot
+from ctxladder_core.planning.inventory import Snapshot, take_snapshot
 from ctxladder_core.planning.plan import Action
 from ctxladder_core.planning.review import PlanReview, review_plan
-from ctxladder_core.planning.units import derive_snapshot
+from ctxladder_core.planning.units import Seen, derive_snapshot
 from ctxladder_core.progress import Progress, no_progress
 from ctxladder_core.providers.registry import CLIENTS, PROVIDERS
 from ctxladder_core.report import (
@@ -56,7 +56,7 @@ class Inspection:
 
     def body(self, entry: Entry) -> str:
         """An entry's text as the new session would have it."""
-        text = self.conversation.read(entry)
+        text = self.conversation.readable(entry)
         if not entry.stands_for:
             return text
         small = sum(original.chars for original in entry.stands_for) <= _MOST_HASHED
@@ -67,6 +67,10 @@ class Inspection:
     def label(self, entry: Entry) -> str:
         """A few words for an entry. A result goes by its call."""
         return self._calls.get(entry.call_id, entry).label
+
+    def prepare(self) -> None:
+        """Work out now what `label` and `fates` need, so that a screen never waits for it."""
+        _ = self._calls, self.fates
 
     @cached_property
     def _calls(self) -> dict[str, Entry]:
@@ -96,7 +100,7 @@ def inspect_session(
 ) -> Inspection:
     """Decide everything about a conversation. It writes nothing.
 
-    `snapshot` is the conversation's own, if the caller has it already; only a plan needs it.
+    `snapshot` is the one that a plan is checked against, if the caller has it already.
     """
     options, now = options or Options(), now or datetime.now(UTC)
     calibration = calibration_of(conversation)
@@ -104,12 +108,13 @@ def inspect_session(
     pressure = measure_pressure(conversation, calibration, table, options.window, now)
     quota = quota_of(conversation, now)
     target = target_for(
-        conversation, options.to, model=options.model, window=options.window, raw_history=options.raw_history
-    )
+        conversation, options.to,
+        model=options.model, window=options.window, raw_history=options.raw_history, calibration=calibration,
+    )  # fmt: skip
 
     review = choices = None
     if options.plan is not None:
-        snapshot = options.inventory or snapshot or derive_snapshot(conversation, calibration.meter, progress)
+        snapshot = snapshot or snapshot_for(conversation, options, progress)
         # The inventory counts in the source's tokens, and the budget in the target's.
         room = int((options.budget or target.default_budget) * calibration.meter.rate / target.meter.rate)
         review = review_plan(options.plan, snapshot, max(0, snapshot.total_tokens - room))
@@ -146,9 +151,18 @@ def inspect_session(
     return Inspection(report, conversation, options, context, review, min(changes, default=None))
 
 
-def session_snapshot(conversation: Conversation, progress: Progress = no_progress) -> Snapshot:
+def session_snapshot(conversation: Conversation) -> Snapshot:
     """A session's inventory, in its own model's tokens."""
-    return derive_snapshot(conversation, calibration_of(conversation).meter, progress)
+    return snapshot_for(conversation, Options())
+
+
+def snapshot_for(
+    conversation: Conversation, options: Options, progress: Progress = no_progress, seen: Seen | None = None
+) -> Snapshot:
+    """The snapshot that a plan is checked against: that of the options' inventory, or else the session's."""
+    if options.inventory:
+        return take_snapshot(options.inventory)
+    return derive_snapshot(conversation, calibration_of(conversation).meter, progress, seen)
 
 
 def rescue_options(conversation: Conversation, options: Options, now: datetime) -> Options:

@@ -9,7 +9,7 @@ from ctxladder_core.errors import InputError
 
 if TYPE_CHECKING:
     from ctxladder_core.gate.request import GateRequest
-    from ctxladder_core.planning.inventory import Snapshot
+    from ctxladder_core.planning.inventory import Inventory
     from ctxladder_core.planning.plan import CompactionPlan
 
 _MOST_TOKENS = 10**12
@@ -34,7 +34,7 @@ class Options:
     store: bool = True
     plan: CompactionPlan | str | bytes | None = None
     """A plan, or the untrusted text of one."""
-    inventory: Snapshot | None = None
+    inventory: Inventory | None = None
     """An inventory to check the plan against in place of the session's. Such a plan is never applied."""
     worker: GateRequest | None = None
     """A host's request, which takes the place of the gate request derived from the session."""

@@ -135,6 +135,8 @@ class ContextInfo(Document):
     budget_tokens: int
     tokens_before: int
     tokens_after: int
+    prompts_kept: int
+    """How many of the person's prompts stay word for word."""
     steps: tuple[StepInfo, ...]
     losses: tuple[Loss, ...]
 
@@ -149,6 +151,7 @@ class ContextInfo(Document):
             budget_tokens=plan.budget_tokens,
             tokens_before=plan.tokens_before,
             tokens_after=plan.tokens_after,
+            prompts_kept=sum(entry.kind is PROMPT and not entry.stands_for for entry in plan.history),
             steps=tuple(StepInfo.of(step, unit_prefix(conversation)) for step in plan.steps),
             losses=plan.losses,
         )

@@ -10,7 +10,7 @@ from ctxladder_core.documents import Document
 from ctxladder_core.errors import CtxladderError
 from ctxladder_core.files.glancing import glance
 from ctxladder_core.files.session_file import read_session
-from ctxladder_core.gate.decision import Decision, decide
+from ctxladder_core.gate.decision import Decision, decide, is_busy
 from ctxladder_core.providers.base import Client
 from ctxladder_core.providers.registry import CLIENTS, PROVIDERS
 from ctxladder_core.report import SessionInfo
@@ -31,6 +31,7 @@ class Row(Document):
     pressure: Pressure | None = None
     quota: Quota | None = None
     gate: Decision | None = None
+    busy: bool = False
     unknown_effect: bool = False
     provisional: bool = False
     """Only the head and the tail of the file were read."""
@@ -103,6 +104,7 @@ def read_row(
         pressure=pressure,
         quota=quota,
         gate=decide(situation),
+        busy=is_busy(situation),
         unknown_effect=situation.has_unknown_effect,
         provisional=partial is not None,
         expires_at=min(changes, default=None),

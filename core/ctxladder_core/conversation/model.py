@@ -114,6 +114,12 @@ class Conversation:
         """Return an entry's body. Raises `Refusal` if the source no longer holds it."""
         return self.fetch(entry) if entry.text is None else entry.text
 
+    def readable(self, entry: Entry) -> str:
+        """An entry's body for people: of an image or of ciphertext, only what it is."""
+        if entry.picture:
+            return f"An image of {entry.picture.width}x{entry.picture.height}, in {entry.chars:,} characters."
+        return f"Ciphertext, {entry.chars:,} characters." if entry.sealed else self.read(entry)
+
     def history_from(self, compaction: Compaction | None) -> tuple[Entry, ...]:
         """The history if `compaction` were the latest one; with None, as if there had been none."""
         return compaction.history + self.entries[compaction.index :] if compaction else self.entries

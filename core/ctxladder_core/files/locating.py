@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from ctxladder_core.errors import InputError
-from ctxladder_core.providers.registry import CLIENTS
 
 _MOST_LISTED = 4
 
@@ -16,6 +15,10 @@ def locate_session(name: str) -> Path:
         raise InputError("NOT_FOUND", "the session's name is empty")
     if os.path.lexists(path) or looks_like_a_path:
         return path
+    from ctxladder_core.providers.registry import (
+        CLIENTS,  # A screen that is given a path need not wait for it.
+    )
+
     matches = [
         (session_id, found)
         for client in CLIENTS.values()

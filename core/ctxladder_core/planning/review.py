@@ -20,6 +20,14 @@ from ctxladder_core.planning.plan import (
 from ctxladder_core.wording import counted
 
 STAGES = ("parse", "bind", "expand", "authorize")
+EXPLANATIONS = {
+    "PROTECTED_UNIT": "a protected unit can only be kept",
+    "AUTHORITY_VIOLATION": "a source of truth cannot be moved out",
+    "NON_RECOVERABLE": "it could not be recalled afterwards",
+    "INVALID_COMPRESSION_TARGET": "the target is not below its size",
+    "ACTIVE_DEPENDENCY": "a unit that stays needs it",
+    "PLAN_REJECTED": "the inventory's dependencies are broken",
+}
 _COMPRESSED_SHARE = 4
 
 

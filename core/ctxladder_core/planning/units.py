@@ -1,7 +1,7 @@
 """Derives a session's inventory. It depends on no flag, and a unit keeps its id as the session grows."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ctxladder_core.conversation.entry import CALL, LEFT_BEHIND, PROMPT, RESULT, Act, Entry, Kind
 from ctxladder_core.conversation.findings import Findings
@@ -29,6 +29,9 @@ from ctxladder_core.shrink.stand_ins import REF_LENGTH
 from ctxladder_core.tokens.meter import Meter
 from ctxladder_core.wording import clip
 
+Seen = dict[int, tuple[str, str]]
+"""The content digest and the preview of each body read so far, so that a growing session reads only new ones."""
+
 _BY_KIND = {
     Kind.PROMPT: (UnitKind.USER_CONTEXT, Authority.USER),
     Kind.REPLY: (UnitKind.REASONING, Authority.DERIVED),
@@ -42,7 +45,7 @@ _BY_KIND = {
 _RUNS_TESTS = re.compile(
     r"\b(?:pytest|unittest|jest|vitest|rspec|ctest|tox|(?:go|cargo|npm|pnpm|yarn|make|mvn) test)\b"
 )
-_UNITS_PER_REPORT = 1024
+_UNITS_PER_REPORT = 256
 
 
 def unit_prefix(conversation: Conversation) -> str:
@@ -61,15 +64,18 @@ def unit_entries(conversation: Conversation) -> list[Entry]:
     return mend([entry for entry in history if entry.kind not in LEFT_BEHIND], Findings())
 
 
-def derive_snapshot(conversation: Conversation, meter: Meter, progress: Progress = no_progress) -> Snapshot:
-    """Read every body once, and return the snapshot. `meter` has the source's own rates."""
+def derive_snapshot(
+    conversation: Conversation, meter: Meter, progress: Progress = no_progress, seen: Seen | None = None
+) -> Snapshot:
+    """Read once each body that is not in `seen`, and return the snapshot. `meter` has the source's rates."""
     prefix = unit_prefix(conversation)
-    return snapshot_of(prefix, _units(conversation, unit_entries(conversation), prefix, meter, progress))
+    return snapshot_of(prefix, _units(conversation, prefix, meter, progress, {} if seen is None else seen))
 
 
 def _units(
-    conversation: Conversation, history: Sequence[Entry], prefix: str, meter: Meter, progress: Progress
+    conversation: Conversation, prefix: str, meter: Meter, progress: Progress, seen: Seen
 ) -> Iterator[Unit]:
+    history = unit_entries(conversation)
     pairs = exchanges(history)
     calls = {history[index].call_id: history[index] for index in pairs}
     prompts = [index for index, entry in enumerate(history) if entry.kind is PROMPT]
@@ -80,11 +86,15 @@ def _units(
             progress(index / len(history))
         if entry.number < 0:
             continue
-        body = conversation.read(entry)
-        digest = digest_of(body)
+        if entry.digest not in seen:
+            body = conversation.read(entry)
+            seen[entry.digest] = (
+                digest_of(body),
+                "" if entry.picture or entry.sealed else body[:PREVIEW_CHARS],
+            )
+        digest, preview = seen[entry.digest]
         call = None if entry.kind is CALL else calls.get(entry.call_id)
         kind, authority = _classify(entry, call, is_first_prompt=[index] == prompts[:1])
-        preview = "" if entry.picture or entry.sealed else body[:PREVIEW_CHARS]
         tool = (call or entry).tool
         yield Unit(
             id=unit_id(prefix, entry.number),

@@ -136,5 +136,5 @@ class Client(Provider):
         destination = self.destination(session)
         return [["mkdir", "-p", str(destination.parent)], ["cp", str(path), str(destination)]]
 
-    def announce(self, session: NewSession) -> None:  # noqa: B027
+    def announce(self, session: NewSession) -> None:
         """Tell the client about a session that is now at its destination, if the file alone is not enough."""

@@ -186,7 +186,7 @@ def _why_unfittable(draft: Draft, policy: str, choices: Choices | None) -> str:
     sizes = f"about {draft.total:,} tokens against a budget of {draft.budget:,}"
     if choices and draft.pinned:
         pins = sorted(
-            ((draft.costs[index], choices.pins[draft.source[index].number]) for index in draft.pinned)
+            (draft.costs[index], choices.pins[draft.source[index].number]) for index in draft.pinned
         )
         named = ", ".join(f"{unit} ({tokens:,})" for tokens, unit in pins[::-1][:20])
         more = f" and {len(pins) - 20:,} more" if len(pins) > 20 else ""

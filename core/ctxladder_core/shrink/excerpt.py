@@ -13,7 +13,10 @@ GAP = "…"
 LINE_WEIGHT = weigh("\n")
 GAP_WEIGHT = weigh(f"{GAP}\n")
 
-ERROR_LINE = re.compile(
+_ERROR_HINT = re.compile(
+    "rror|ERROR|FA[IT]|Traceback|fa[it]|panic|Exception|E   |undefined|No such|not found"
+)
+_ERROR_LINE = re.compile(
     r"\b(?:ERROR|FAIL(?:ED|URE)?|FATAL|Traceback)\b|\b(?:[Ee]rror|fatal|panic)(?:\[\w+\])?:|"
     r"[a-z](?:Error|Exception):|\b[1-9]\d* (?:failed|errors?)\b|^E {3}|\bundefined: |No such file|not found$"
 )
@@ -23,6 +26,11 @@ _LINE_PIECE = re.compile(
     rf"\S.{{0,{_LONGEST_LINE}}}$|\S.{{40,{_LONGEST_LINE}}}(?:[.,;](?= )|\s)|\S.{{0,{_LONGEST_LINE}}}"
 )
 _MOST_ERROR_LINES = 200
+
+
+def is_error_line(line: str) -> bool:
+    """The hint is several times quicker than the pattern, and few lines pass it."""
+    return bool(_ERROR_HINT.search(line) and _ERROR_LINE.search(line))
 
 
 def split_lines(text: str, escaped: bool = False) -> list[str]:
@@ -89,7 +97,7 @@ def _by_importance(lines: Sequence[str]) -> Iterator[int]:
     last = len(lines) - 1
     ends = (index for step in range(len(lines) // 2 + 1) for index in (step, last - step) if lines)
     yield from islice(ends, 4)
-    errors = (index for index in range(last, -1, -1) if ERROR_LINE.search(lines[index]))
+    errors = (index for index in range(last, -1, -1) if is_error_line(lines[index]))
     yield from islice(errors, _MOST_ERROR_LINES)
     yield from ends
 

@@ -73,9 +73,7 @@ def measure_pressure(
         used, error = reading.total + estimate, round(estimate * calibration.spread)
         provenance = f"The host reported {reading.total:,} tokens on line {reading.line}"
         if rest:
-            provenance += (
-                f"; the {counted(len(rest), 'entry')} since add about {estimate:,}, by {calibration.method}"
-            )
+            provenance += f", plus about {estimate:,} for the {counted(len(rest), 'entry')} since, by {calibration.method}"
     else:
         # The overhead already counts the boilerplate of a first request.
         rest = [entry for entry in conversation.effective_history() if entry.kind is not BOILERPLATE]

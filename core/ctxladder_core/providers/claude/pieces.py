@@ -154,10 +154,10 @@ def _unknown(block: Block, raw: bytes, earlier: list[Piece]) -> Piece:
 
 def _attachment(attachment: dict[str, Any], rendered: Any) -> list[Piece]:
     name = str(attachment.get("type"))
-    if name == "queued_command" and attachment.get("commandMode", "prompt") == "prompt":
-        # What the person typed while the agent was working.
-        if (text := _strings(attachment.get("prompt"))).strip():
-            return [(user_kind(text, by_client=False), text, None)]
+    # What the person typed while the agent was working.
+    is_typed = name == "queued_command" and attachment.get("commandMode", "prompt") == "prompt"
+    if is_typed and (text := _strings(attachment.get("prompt"))).strip():
+        return [(user_kind(text, by_client=False), text, None)]
     if rendered:
         text = _strings(rendered)
     elif name in UNSENT_ATTACHMENTS:

@@ -223,8 +223,8 @@ class ClaudeReader(Reader):
         elif record.subtype == "local_command" and isinstance(record.content, str):
             _read_command_output(record.content, node, thread)
         elif record.attachment and isinstance(identity := record.attachment.get("identity"), dict):
-            if isinstance(model := identity.get("modelId"), str):
-                thread.chosen_model = model
+            model = identity.get("modelId")
+            thread.chosen_model = model if isinstance(model, str) else thread.chosen_model
         node.progress = record.type == "progress"
 
     def _has_side_file(self, name: str) -> bool:

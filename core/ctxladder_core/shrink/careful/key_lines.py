@@ -9,12 +9,12 @@ their own. Lines are taken best first, by worth for weight, until the room is us
 
 import heapq
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import log2
+from functools import cached_property
 from typing import NamedTuple
 
-from ctxladder_core.shrink.excerpt import ERROR_LINE, GAP_WEIGHT, LINE_WEIGHT
+from ctxladder_core.shrink.excerpt import GAP_WEIGHT, LINE_WEIGHT, is_error_line
 from ctxladder_core.tokens.weight import weigh
 
 _WORD = re.compile(r"[A-Za-z_][\w./-]{4,120}\w", re.ASCII)
@@ -25,22 +25,22 @@ _DECLARATION = re.compile(
     r"|#{1,3} "
 )
 
-import os
-import functools
+# What a line is worth in itself, in units of one name that came up once, just now.
+_ERROR = 1.0
+_END = 0.3
+_DECLARED = 0.1
 
-P = functools.cache(lambda k, d: float(os.environ.get(k, d)))
-_TYPED = P("TYPED", 2.0)
-_ERROR = P("ERR", 1.0)
-_END = P("END", 0.3)
-_DECLARED = P("DECL", 0.5)
-_OLDEST = P("AGE", 0.25)
-_HALF_LIFE = P("HALF", 20)
-_TOPICAL = P("TOPIC", 0.5)
-_NAME_POWER = P("NP", 0.5)
-_NAME_AGE = P("NAGE", 0.5)
+_TYPED = 2.0
+"""A name counts this many times more where the agent or the person typed it, or where it stands in code."""
+_HALF_LIFE = 20
+"""Exchanges. Worth fades with age, but never below `_OLDEST` of itself."""
+_OLDEST = 0.25
+_TOPICAL = 0.5
+"""Code is worth this much more at a name that the agent just typed. That fades by `_NEARNESS` a line."""
+_NEARNESS = 0.85
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Passage:
     """The lines of one entry."""
 
@@ -58,6 +58,11 @@ class Passage:
     def freshness(self) -> float:
         return _OLDEST + (1 - _OLDEST) * 0.5 ** (self.age / _HALF_LIFE)
 
+    @cached_property
+    def names(self) -> set[str]:
+        """The words that are paths or compound identifiers."""
+        return {word for word in set(_WORD.findall("\n".join(self.lines))) if _COMPOUND.search(word)}
+
 
 class KeyLine(NamedTuple):
     passage: int
@@ -65,73 +70,77 @@ class KeyLine(NamedTuple):
     weight: int
 
 
-def names_in(text: str) -> set[str]:
-    """The words of `text` that are paths or compound identifiers."""
-    return {word for word in set(_WORD.findall(text)) if _COMPOUND.search(word)}
+class _Candidate(NamedTuple):
+    """A line on the heap: the best worth for weight first, and of equals the newest."""
+
+    rank: float
+    newness: int
+    line: int
+    weight: int
+    own: float
+    """Its worth apart from its names."""
+    names: list[str]
+    scale: float
 
 
 def rank_key_lines(passages: Sequence[Passage], staying: Sequence[Passage], room: int) -> list[KeyLine]:
     """The best lines of `passages` (oldest first), best first, that weigh at most `room` in all."""
-    shown = {name for passage in staying for name in names_in("\n".join(passage.lines))}
+    shown = {name for passage in staying for name in passage.names}
     quoted = {_bare(line) for passage in staying for line in passage.lines}
     value, topics = _name_values([*passages, *staying])
 
+    def candidate(
+        newness: int, line: int, weight: int, own: float, names: list[str], scale: float
+    ) -> _Candidate:
+        worth = own + scale * sum([value[name] for name in names])
+        return _Candidate(-worth / weight, newness, line, weight, own, names, scale)
+
     heap = []
-    for number in reversed(range(len(passages))):
-        passage = passages[number]
-        last, freshness = len(passage.lines) - 1, passage.freshness
-        nearby = 0.0
-        for index, line in enumerate(passage.lines):
-            bare = _bare(line)
-            if len(bare) < 4:
-                continue
-            words = _WORD.findall(bare)
-            if passage.is_code:
-                nearby = max(
-                    nearby * P("DECAY", 0.85),
-                    *[topics.get(part, 0) for word in words for part in word.split(".")],
-                    0,
-                )
-            if bare in quoted:
-                continue
-            quoted.add(bare)
-            own = passage.worth * min(len(bare), 120) / 40 * (1 + _TOPICAL * nearby)
-            if _DECLARATION.match(bare):
-                own += _DECLARED
-            elif not passage.typed and not passage.is_code:
-                own += _END * (index in (0, last)) + (
-                    _ERROR * (1 + passage.failed) if ERROR_LINE.search(bare) else 0
-                )
-            names = [name for name in words if name in value and name not in shown]
-            weight = weigh(line.strip()) + LINE_WEIGHT + GAP_WEIGHT // 2
-            scale = P("CODEN", 1) if passage.is_code or passage.typed else 1
-            worth = own * freshness + scale * sum([value[name] for name in names])
-            heap.append((-worth / weight, -number, index, weight, own * freshness, names, scale))
+    for number, passage in reversed(list(enumerate(passages))):
+        scale = _TYPED if passage.is_code or passage.typed else 1
+        for index, own, words in _new_lines(passage, topics, quoted):
+            names = [word for word in words if word in value and word not in shown]
+            weight = weigh(passage.lines[index].strip()) + LINE_WEIGHT + GAP_WEIGHT // 2
+            heap.append(candidate(-number, index, weight, own, names, scale))
     heapq.heapify(heap)
 
     chosen = []
     while heap and room > LINE_WEIGHT * 4:
-        _, newer, index, weight, own, names, scale = heapq.heappop(heap)
+        _, newness, index, weight, own, names, scale = heapq.heappop(heap)
         new = [name for name in names if name not in shown]
         if len(new) < len(names):
             # Lines taken since have shown some of its names, so it waits its turn at what it is worth now.
-            heapq.heappush(
-                heap,
-                (
-                    -(own + scale * sum([value[name] for name in new])) / weight,
-                    newer,
-                    index,
-                    weight,
-                    own,
-                    new,
-                    scale,
-                ),
-            )
+            heapq.heappush(heap, candidate(newness, index, weight, own, new, scale))
         elif weight <= room:
             room -= weight
             shown.update(new)
-            chosen.append(KeyLine(-newer, index, weight))
+            chosen.append(KeyLine(-newness, index, weight))
     return chosen
+
+
+def _new_lines(
+    passage: Passage, topics: dict[str, float], quoted: set[str]
+) -> Iterator[tuple[int, float, list[str]]]:
+    """The lines not yet in `quoted`, which they join: each one's index, its own worth, and its words."""
+    last, freshness, nearby = len(passage.lines) - 1, passage.freshness, 0.0
+    for index, line in enumerate(passage.lines):
+        bare = _bare(line)
+        if len(bare) < 4:
+            continue
+        words = _WORD.findall(bare)
+        if passage.is_code:
+            nearby = max(
+                [nearby * _NEARNESS, *[topics.get(part, 0) for word in words for part in word.split(".")]]
+            )
+        if bare in quoted:
+            continue
+        quoted.add(bare)
+        own = passage.worth * min(len(bare), 120) / 40 * (1 + _TOPICAL * nearby)
+        if _DECLARATION.match(bare):
+            own += _DECLARED
+        elif not passage.typed and not passage.is_code:
+            own += _END * (index in (0, last)) + (_ERROR * (1 + passage.failed) if is_error_line(bare) else 0)
+        yield index, own * freshness, words
 
 
 def _bare(line: str) -> str:
@@ -141,14 +150,15 @@ def _bare(line: str) -> str:
 
 
 def _name_values(passages: Sequence[Passage]) -> tuple[dict[str, float], dict[str, float]]:
+    """What each name is worth, and how lately each was typed. Further mentions add less and less."""
     mentions: dict[str, float] = {}
     topics: dict[str, float] = {}
     for passage in passages:
-        weight = passage.freshness ** (2 * _NAME_AGE) * (_TYPED if passage.typed else 1)
-        for name in names_in("\n".join(passage.lines)):
+        freshness = passage.freshness
+        weight = freshness * (_TYPED if passage.typed else 1)
+        for name in passage.names:
             mentions[name] = mentions.get(name, 0) + weight
-            if passage.typed:
-                for part in name.split("."):
-                    if _COMPOUND.search(part):
-                        topics[part] = max(topics.get(part, 0), passage.freshness)
-    return {name: weight**_NAME_POWER for name, weight in mentions.items()}, topics
+            for part in name.split(".") if passage.typed else ():
+                if _COMPOUND.search(part):
+                    topics[part] = max(topics.get(part, 0), freshness)
+    return {name: weight**0.25 for name, weight in mentions.items()}, topics

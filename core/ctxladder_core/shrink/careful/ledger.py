@@ -6,9 +6,7 @@ from ctxladder_core.conversation.entry import CALL, IMAGE, REPLY, Act, Entry
 from ctxladder_core.shrink.stand_ins import Wording
 from ctxladder_core.wording import clip, counted
 
-from ctxladder_core.shrink.careful.key_lines import P
-
-_HEADING_CHARS = int(P("HEAD", 120))
+_HEADING_CHARS = 70
 
 
 def heading(entry: Entry, failed: bool = False) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 from ctxladder_core.conversation.entry import CALL, NOTE, PROMPT, REPLY, Act, Entry, written
-from ctxladder_core.shrink.careful.key_lines import KeyLine, P, Passage, rank_key_lines
+from ctxladder_core.shrink.careful.key_lines import KeyLine, Passage, rank_key_lines
 from ctxladder_core.shrink.careful.ledger import heading, ledger_lines, ledger_notice
 from ctxladder_core.shrink.careful.survey import Item, Survey, views_a_file, views_one_of
 from ctxladder_core.shrink.excerpt import GAP, joined, split_lines
@@ -16,12 +16,12 @@ from ctxladder_core.shrink.ladder import Draft
 from ctxladder_core.shrink.stand_ins import all_originals, originals, stand_in
 
 # What each line of a passage is worth in itself, beside the names in it.
-_WORDS = P("WORDS", 0.4)
-_COMMAND = P("CMD", 0.5)
-_OTHER_CODE = P("OTHER", 0.25)
-_EDITED_CODE = P("EDITED", 1.0)
-_VIEWED_CODE = P("VIEWED", 0.5)
-_ANY_LINE = P("ANY", 0.02)
+_WORDS = 0.4
+_COMMAND = 1.0
+_OTHER_CODE = 0.25
+_EDITED_CODE = 1.0
+_VIEWED_CODE = 0.5
+_ANY_LINE = 0.02
 
 MOST_CHARS = 120_000
 """Of one body, key lines are sought in this much of its head and tail."""

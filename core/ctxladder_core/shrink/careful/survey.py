@@ -12,10 +12,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from ctxladder_core.conversation.entry import CALL, MARKER, PROMPT, REPLY, SUMMARY, Act, Entry
 from ctxladder_core.conversation.work import changed_files, exchanges, open_errors, with_attachments
-from ctxladder_core.shrink.careful.key_lines import P
 from ctxladder_core.shrink.careful.ledger import heading
 from ctxladder_core.shrink.dropping import marker_allowance, shortest_marker_tokens
 from ctxladder_core.shrink.ladder import Draft
@@ -25,12 +25,12 @@ from ctxladder_core.tokens.weight import weigh
 _SUMMARY_SHARE = 0.4
 _PLAN_SHARE = 0.3
 _TASK_SHARE = 0.05
-_LAST_EXCHANGE_SHARE = P("LAST_EXCHANGE", 0.1)
-_TAIL_SHARE = P("TAIL", 0.15)
-_ERROR_SHARE = P("ERROR", 0.1)
-_VIEW_SHARE = P("VIEW", 0.2)
-_LEDGER_SHARE = P("LEDGER", 0.4)
+_LAST_EXCHANGE_SHARE = 0.2
+_ERROR_SHARE = 0.05
+_VIEW_SHARE = 0.1
 
+_LEDGER_SHARE = 0.6
+"""Of what the held entries leave: the most that the headings of ledgers may take."""
 _PROMPT_SHARE = 0.5
 """Of the budget, when the prompts alone do not fit."""
 _LAST_EXCHANGES = 3
@@ -77,10 +77,9 @@ class Survey:
         self._room = self._left = max(0, self._left)
         self.working_files = changed_files(draft.source[-400:])[:_WORKING_FILES]
         self._hold_summaries()
-        self._hold_tail(until=_LAST_EXCHANGES)
+        self._hold_last_exchanges()
         self._hold_plans()
         self._hold_errors()
-        self._hold_tail(until=None)
         self._hold_views()
         self.horizon, self.in_reach = self._reach(oldest_prompt)
         """Entries before the horizon that are not held are beyond reach. The items in reach are oldest first."""
@@ -187,21 +186,12 @@ class Survey:
             share = _SUMMARY_SHARE if self._source[index].kind is SUMMARY else _TASK_SHARE
             self._hold(Item((index,)), self._left, self._room * share)
 
-    def _hold_tail(self, until: int | None) -> None:
-        """Hold the last few exchanges, cut if they must be; or with None, whole ones for as long as they fit."""
-        within = self._room * _TAIL_SHARE
-        calls = 0
-        for count, item in enumerate(self._newest_first()):
-            if until is None:
-                taken = self._hold(item, within)
-                within -= taken
-                if not taken:
-                    break
-            elif calls < until and count < 2 * until:
-                cap = self._room * _LAST_EXCHANGE_SHARE
-                self._hold(item, 3 * cap, cap)
-                calls += item.result is not None
-            else:
+    def _hold_last_exchanges(self) -> None:
+        cap, calls = self._room * _LAST_EXCHANGE_SHARE, 0
+        for item in islice(self._newest_first(), 2 * _LAST_EXCHANGES):
+            self._hold(item, 3 * cap, cap)
+            calls += item.result is not None
+            if calls == _LAST_EXCHANGES:
                 break
 
     def _hold_plans(self) -> None:
@@ -238,7 +228,7 @@ class Survey:
     def _reach(self, oldest: int) -> tuple[int, list[Item]]:
         items: list[Item] = []
         text = min(self._room * _REACH, max(_MOST_REACH, self._room * 3))
-        ledger = max(self._left * _LEDGER_SHARE * 1.5, 0)
+        ledger = max(self._left * _LEDGER_SHARE, 0)
         horizon = len(self._source)
         for item in self._newest_first():
             entry = self._source[item.first]

@@ -1,0 +1,3 @@
+from ctxladder_tui.cli import main
+
+raise SystemExit(main())

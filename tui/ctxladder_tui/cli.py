@@ -1,0 +1,60 @@
+"""The entry point. Whatever goes wrong ends in one line, or in one JSON error, and an exit status."""
+
+import gc
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ctxladder_core.errors import CtxladderError, InputError, Refusal
+from ctxladder_tui.arguments import parse_arguments
+from ctxladder_tui.harmless import one_line
+
+_REFUSED, _UNUSABLE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    # A large session is millions of small objects with no cycles, which the collector would visit in vain.
+    gc.set_threshold(200_000, 50, 100)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        status = _run(words)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except OSError as error:
+        # Python flushes standard output again as it exits, and would report the same failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return _PIPE_CLOSED
+        failure = InputError("IO_FAILED", f"{error.filename or 'standard output'}: {error.strerror}")
+        return _fail(failure, as_json=False)
+    return status
+
+
+def _run(words: list[str]) -> int:
+    try:
+        arguments = parse_arguments(words)
+        # A command imports only what it needs: no headless one loads Textual, and `recall` loads no model.
+        module, function = arguments.run.split(":")
+        status: int = getattr(import_module(f"ctxladder_tui.commands.{module}"), function)(arguments)
+    except CtxladderError as error:
+        return _fail(error, "--json" in words)
+    except MemoryError:
+        return _fail(
+            InputError("OUT_OF_MEMORY", "the input needs more memory than there is"), "--json" in words
+        )
+    return status
+
+
+def _fail(error: CtxladderError, as_json: bool) -> int:
+    if as_json:
+        field = {"path": error.path} if error.path else {}
+        print(json.dumps({"error": {"code": error.code, "message": error.message, **field}}))
+    else:
+        print(f"ctxladder: {one_line(error.message)} [{error.code}]", file=sys.stderr)
+    return _REFUSED if isinstance(error, Refusal) else _UNUSABLE

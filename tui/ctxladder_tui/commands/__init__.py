@@ -1,0 +1,1 @@
+"""What each command does. Each takes the parsed flags and returns an exit status."""

@@ -1,0 +1,20 @@
+"""What an inspector is asked to open."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from ctxladder_core.options import Options
+
+Clock = Callable[[], datetime]
+
+
+@dataclass(frozen=True)
+class Opening:
+    path: Path
+    options: Options
+    note: str = ""
+    """A demo's explanation."""
+    export_folder: Path | None = None
+    """Where exports go, if not to their client: a demo must not add to anyone's sessions."""

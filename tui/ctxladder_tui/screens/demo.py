@@ -1,0 +1,60 @@
+"""The list of bundled scenarios."""
+
+from textual import getters, on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Static
+
+from ctxladder_demo.scenarios import SCENARIOS, Scenario
+from ctxladder_tui.app import Ctxladder
+from ctxladder_tui.opening import Opening
+from ctxladder_tui.screens.loading import LoadingScreen
+from ctxladder_tui.widgets.drawing import MUTED, block, cell, line
+from ctxladder_tui.widgets.keys import Keys
+from ctxladder_tui.widgets.panel import Panel
+from ctxladder_tui.widgets.rows import Rows
+
+
+def staged(scenario: Scenario, app: Ctxladder) -> LoadingScreen:
+    folder = app.scratch_folder()
+    return LoadingScreen(Opening(*scenario.stage(folder, app.clock()), scenario.sentence, folder))
+
+
+class DemoScreen(Screen[None]):
+    app = getters.app(Ctxladder)
+    BINDINGS = [
+        Binding("enter", "open", "open", priority=True, tooltip="Open the scenario in the inspector."),
+        Binding("escape", "back", "back", key_display="esc", show=False, tooltip="Go back."),
+    ]
+
+    def compose(self) -> ComposeResult:
+        self._rows: Rows[Scenario] = Rows(_draw)
+        head = [("ctxladder demo", "bold"), ("Scripted sessions, read and judged like real ones.", MUTED)]
+        yield Static(block(head), classes="head")
+        yield self._rows
+        yield Panel(id="about")
+        yield Keys()
+
+    def on_mount(self) -> None:
+        self._rows.show(list(SCENARIOS.values()))
+        self.query_one(Keys).offer(self.BINDINGS)
+
+    @on(Rows.Moved)
+    def _moved(self) -> None:
+        if scenario := self._rows.current:
+            self.query_one("#about", Panel).show(lambda width: line(scenario.sentence))
+
+    @on(Rows.Chosen)
+    def action_open(self) -> None:
+        if scenario := self._rows.current:
+            self.app.push_screen(staged(scenario, self.app))
+
+    def action_back(self) -> None:
+        if self.app.can_go_back:
+            self.app.pop_screen()
+
+
+def _draw(scenario: Scenario, width: int) -> Content:
+    return line(cell((scenario.name, "bold"), 18), (scenario.sentence, MUTED))

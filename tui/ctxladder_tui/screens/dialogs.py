@@ -1,0 +1,68 @@
+"""The small dialogs: a question, a reader, and a passing message."""
+
+from argparse import ArgumentTypeError
+from collections.abc import Callable, Mapping
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.dom import DOMNode
+from textual.screen import ModalScreen
+from textual.widgets import Input, Static
+
+from ctxladder_core.errors import CtxladderError
+from ctxladder_tui.harmless import one_line
+from ctxladder_tui.widgets.drawing import BAD, MUTED, line
+from ctxladder_tui.widgets.page import WHOLE_CHARS, Page
+
+
+def tell(node: DOMNode, news: str | CtxladderError) -> None:
+    """Show a passing message. Any thread may call this."""
+    if isinstance(news, CtxladderError):
+        node.app.notify(one_line(news.message), severity="error", markup=False, timeout=10)
+    else:
+        node.app.notify(one_line(news), markup=False)
+
+
+class AskScreen(ModalScreen[None]):
+    """Asks for one line, and stays, with the reason, until `accept` takes it."""
+
+    BINDINGS = [Binding("escape", "dismiss")]
+
+    def __init__(self, question: str, value: str, accept: Callable[[str], None]) -> None:
+        super().__init__()
+        self._question, self._value, self._accept = question, value, accept
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = self._question
+            yield Input(self._value, compact=True)
+            yield Static(line(("enter accepts, esc cancels", MUTED)))
+
+    @on(Input.Submitted)
+    def _submitted(self, event: Input.Submitted) -> None:
+        try:
+            self._accept(event.value.strip())
+        except (CtxladderError, ArgumentTypeError) as error:
+            self.query_one(Static).update(line((str(error), BAD)))
+        else:
+            self.dismiss()
+
+
+class ReaderScreen(ModalScreen[None]):
+    """Whole texts, side by side."""
+
+    BINDINGS = [Binding("escape,enter,q", "dismiss")]
+
+    def __init__(self, pages: Mapping[str, Callable[[], str]]) -> None:
+        super().__init__()
+        self._pages = pages
+
+    def compose(self) -> ComposeResult:
+        with Horizontal():
+            for title, read in self._pages.items():
+                page = Page(title, WHOLE_CHARS)
+                page.border_subtitle = "esc closes"
+                page.call_after_refresh(page.show, title, read)
+                yield page

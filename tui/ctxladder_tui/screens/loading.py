@@ -1,0 +1,76 @@
+"""The first frame. It needs nothing of the core, which a worker imports and runs behind it."""
+
+import gc
+from collections.abc import Callable
+
+from textual import getters, work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+
+from ctxladder_core.errors import CtxladderError
+from ctxladder_tui.app import Ctxladder
+from ctxladder_tui.opening import Opening
+from ctxladder_tui.widgets.drawing import MAIN, MUTED, bar, block, cell
+from ctxladder_tui.widgets.panel import Panel
+from ctxladder_tui.working import cancellable, check_cancelled
+
+
+class LoadingScreen(Screen[None]):
+    app = getters.app(Ctxladder)
+    BINDINGS = [Binding("escape", "cancel", "cancel", tooltip="Stop reading.")]
+
+    def __init__(self, opening: Opening) -> None:
+        super().__init__()
+        self._opening = opening
+
+    def compose(self) -> ComposeResult:
+        yield Panel()
+
+    def on_mount(self) -> None:
+        self._draw(0)
+        self.call_after_refresh(self._load)
+
+    def _draw(self, share: float) -> None:
+        name = f"Reading {self._opening.path.name}"
+        self.query_one(Panel).show(
+            lambda width: block([cell(name, width), bar(share, width, MAIN), ("esc cancels", MUTED)])
+        )
+
+    def _progress(self, share: float) -> None:
+        check_cancelled()
+        self.call_later(self._draw, share)
+
+    @work(thread=True)
+    @cancellable
+    def _load(self) -> None:
+        from ctxladder_tui.screens.inspector import InspectorScreen
+        from ctxladder_tui.workbench import Workbench
+
+        try:
+            bench = Workbench(self._opening, self.app.clock, self._progress)
+        except CtxladderError as error:
+            self.call_later(self._when_on_top, lambda failure=error: self._fail(failure))
+        else:
+            gc.freeze()  # Or else the collector would now and then stall a key press, to visit every entry.
+            self.call_later(self._when_on_top, lambda: self.app.switch_screen(InspectorScreen(bench)))
+
+    def _when_on_top(self, act: Callable[[], object]) -> None:
+        if self.app.screen is not self:  # The help page is open.
+            self.app.pop_screen()
+        act()
+
+    def _fail(self, error: CtxladderError) -> None:
+        from ctxladder_tui.screens.dialogs import tell
+
+        if self.app.can_go_back:
+            tell(self, error)
+            self.app.pop_screen()
+        else:
+            self.app.exit(error)
+
+    def action_cancel(self) -> None:
+        if self.app.can_go_back:
+            self.app.pop_screen()
+        else:
+            self.app.exit()

@@ -1,0 +1,23 @@
+"""What the inspector's tabs have in common."""
+
+from textual.containers import Container
+
+from ctxladder_tui.workbench import View
+
+
+class Tab(Container):
+    """One page of the inspector. It is drawn only while it is the one on show."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__(id=type(self).__name__.removesuffix("Tab").lower())
+        self.view = view
+
+    def show(self, view: View) -> None:
+        self.view = view
+        self.draw()
+
+    def draw(self) -> None:
+        raise NotImplementedError
+
+    def take_focus(self) -> None:
+        self.query(".main").first().focus(scroll_visible=False)

@@ -1,0 +1,115 @@
+"""Asks the core about one session, again and again as the operator and the file change things.
+
+It has no widget in it, and runs in a worker's thread. It answers in stages, the quickest first.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.files.session_file import SessionFile, has_changed
+from ctxladder_core.inspection import Inspection, inspect_session, rescue_options, snapshot_for
+from ctxladder_core.options import Options
+from ctxladder_core.planning.authorization import ValidatedDecision
+from ctxladder_core.planning.inventory import Snapshot, Unit
+from ctxladder_core.planning.plan import PlanDecision
+from ctxladder_core.planning.review import plan_of_marks
+from ctxladder_core.planning.units import Seen, unit_entries, unit_number
+from ctxladder_core.progress import Progress
+from ctxladder_core.report import ContextInfo
+from ctxladder_core.shrink.context import POLICIES
+from ctxladder_tui.opening import Clock, Opening
+
+Marks = Mapping[str, PlanDecision]
+
+
+@dataclass(frozen=True)
+class Units:
+    snapshot: Snapshot
+    read: Callable[[Unit], str]
+
+
+@dataclass(frozen=True)
+class View:
+    """All that the inspector draws."""
+
+    inspection: Inspection
+    now: datetime
+    units: Units | None
+    rival: ContextInfo | None = None
+    """What the other policy would do."""
+    verdicts: Mapping[str, ValidatedDecision] = field(default_factory=dict)
+    """The authorization of each unit that the plan or a mark decides on."""
+
+    def is_outdated(self, now: datetime) -> bool:
+        expires_at = self.inspection.expires_at
+        return bool(expires_at and now >= expires_at) or has_changed(self.inspection.conversation)
+
+    def fate(self, unit: Unit) -> str:
+        if self.inspection.options.inventory:
+            return ""
+        return self.inspection.fates.get(unit_number(unit.id), "stripped")
+
+
+def other_policy(policy: str) -> str:
+    return next(name for name in POLICIES if name != policy)
+
+
+class Workbench:
+    def __init__(self, opening: Opening, clock: Clock, progress: Progress) -> None:
+        """Read the session, and inspect it as the inspector first shows it."""
+        self.opening, self.clock = opening, clock
+        self._file = SessionFile(opening.path)
+        self._turn = threading.Lock()
+        self._seen: Seen = {}
+        self._units: Units | None = None
+        self._units_of: Conversation | None = None
+        options = rescue_options(self._file.read(progress), opening.options, clock())
+        self.first_view = self._view(self._file.read(), options, {}, progress)
+
+    def views(self, options: Options, marks: Marks, progress: Progress, known: View | None) -> Iterator[View]:
+        """The verdict, unless it is `known`; then the same with the other policy's result, and with the units."""
+        with self._turn:
+            progress(0)
+            view = known or self._view(self._file.read(), options, marks, progress)
+            yield view
+            conversation, options = view.inspection.conversation, view.inspection.options
+            rival = inspect_session(
+                conversation,
+                replace(options, policy=other_policy(options.policy)),
+                view.now,
+                snapshot=view.units.snapshot if view.units else None,
+                progress=progress,
+            )
+            yield (view := replace(view, rival=rival.report.context))
+            yield replace(view, units=self._current_units(conversation, options, progress))
+
+    def _view(self, conversation: Conversation, options: Options, marks: Marks, progress: Progress) -> View:
+        snapshot = None
+        if marks or options.plan is not None:
+            snapshot = self._current_units(conversation, options, progress).snapshot
+            if marks:
+                options = replace(options, plan=plan_of_marks(marks.values(), snapshot))
+        now = self.clock()
+        inspection = inspect_session(conversation, options, now, snapshot=snapshot, progress=progress)
+        inspection.prepare()
+        validated = inspection.review.validated if inspection.review else None
+        decisions = validated.decisions if validated else ()
+        verdicts = {decision.unit_id: decision for decision in decisions if decision.importance}
+        return View(inspection, now, self._units, verdicts=verdicts)
+
+    def _current_units(self, conversation: Conversation, options: Options, progress: Progress) -> Units:
+        if self._units is None or self._units_of is not conversation:
+            snapshot = snapshot_for(conversation, options, progress, self._seen)
+            self._units, self._units_of = Units(snapshot, _reader(conversation, options)), conversation
+        return self._units
+
+
+def _reader(conversation: Conversation, options: Options) -> Callable[[Unit], str]:
+    if options.inventory:
+        contents = {unit.id: unit.content for unit in options.inventory.units}
+        return lambda unit: contents[unit.id]
+    entries = {entry.number: entry for entry in unit_entries(conversation)}
+    return lambda unit: conversation.readable(entries[unit_number(unit.id)])
