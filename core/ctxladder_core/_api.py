@@ -19,6 +19,7 @@ from ctxladder_core.planning.plan import CompactionPlan, bind_plan, expand_plan,
 from ctxladder_core.planning.planner import ContextPlanner, FakePlanner, PlannerInput
 from ctxladder_core.redaction import redact_session
 from ctxladder_core.report import Report
+from ctxladder_core.schemas import json_schemas
 from ctxladder_core.shrink.context import (
     ContextPlan,
     Outcome,
@@ -66,6 +67,7 @@ __all__ = [
     "expand_plan",
     "export_session",
     "inspect_session",
+    "json_schemas",
     "list_sessions",
     "locate_session",
     "parse_gate_request",

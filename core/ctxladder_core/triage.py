@@ -122,7 +122,7 @@ def by_urgency(rows: Iterable[Row], now: datetime) -> list[Row]:
     by_age = sorted(rows, key=_last_active)
     ids = {row.session.id for row in by_age}
     exports: dict[str, list[Row]] = {}
-    roots = []
+    roots: list[Row] = []
     for row in by_age:
         source = row.session.exported_from
         (exports.setdefault(source, []) if source and source in ids else roots).append(row)

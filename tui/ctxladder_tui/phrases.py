@@ -83,6 +83,11 @@ def project(session: SessionInfo) -> str:
     return PureWindowsPath(session.cwd).name  # It splits at either kind of slash.
 
 
+def label(text: str, session: SessionInfo) -> str:
+    """`text` with the paths in it relative to the project."""
+    return text.replace(f"{session.cwd}/", "") if len(session.cwd) > 1 else text
+
+
 def origin(session: SessionInfo) -> str:
     model = (session.model or "").removeprefix(f"{session.provider}-")
     return " · ".join(filter(None, (session.provider, model, "subagent" * session.subagent)))

@@ -2,11 +2,13 @@
 
 import codecs
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO
 
 import ctxladder_core.limits as limits
+from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.errors import InputError
-from ctxladder_core.files.opening import too_large
+from ctxladder_core.files.opening import open_session_file, too_large
 from ctxladder_core.providers.base import Provider, Record
 from ctxladder_core.providers.lines import LineDecoder
 from ctxladder_core.providers.registry import PROVIDERS
@@ -33,6 +35,11 @@ def lines_of(file: IO[bytes], offset: int = 0) -> Iterator[tuple[bytes, int]]:
 def first_line(file: IO[bytes]) -> bytes:
     lines = zip(range(_MOST_LINES), lines_of(file), strict=False)
     return next((raw for _, (raw, _) in lines if not raw.isspace()), b"")
+
+
+def first_line_of(path: Path) -> bytes:
+    with open_session_file(path, Findings(), first=limits.MIB) as file:
+        return first_line(file)
 
 
 def recognise(file: IO[bytes]) -> tuple[Provider, bytes | None]:

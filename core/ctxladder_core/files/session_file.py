@@ -1,6 +1,7 @@
 """Streams a session from disk, follows it as it grows, and fetches bodies on demand. It only ever reads."""
 
 import os
+import re
 import threading
 import weakref
 from dataclasses import replace
@@ -13,12 +14,14 @@ from ctxladder_core.conversation.findings import Finding, Findings
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.errors import InputError, Refusal
 from ctxladder_core.files.opening import naming, open_session_file
-from ctxladder_core.files.recognition import first_line, is_record, lines_of, recognise
+from ctxladder_core.files.recognition import first_line_of, is_record, lines_of, recognise
 from ctxladder_core.progress import Progress, no_progress
 from ctxladder_core.providers.base import Reader
 
 _LINES_PER_REPORT = 2048
 _SEAM_BYTES = 4096
+_TAG = re.compile(r"</?[a-z]+(?:[-_][a-z]+)+>")
+"""Clients wrap commands in tags such as `<command-name>`."""
 _TORN = "The last line is cut off; skipped."
 
 
@@ -109,12 +112,10 @@ class _Pass:
         self._seams = b""
         self._conversation: Conversation | None = None
         self.version = (0, 0, 0)
-        for ancestor in provider.ancestors(path, _first_line_of, self._found):
+        for ancestor in provider.ancestors(path, first_line_of, self._found):
             file = open_session_file(ancestor.path, self._found)
             self._bodies.files.append(file)
-            for line, (raw, offset) in enumerate(lines_of(file), 1):
-                if not ancestor.includes(raw, offset):
-                    break
+            for line, (raw, offset) in enumerate(ancestor.beginning(lines_of(file)), 1):
                 self._reader.feed(raw, len(self._bodies.files) - 1, line, offset)
                 if not line % _LINES_PER_REPORT:
                     progress(0)
@@ -186,11 +187,6 @@ def located(conversation: Conversation, path: Path, status: os.stat_result) -> C
         conversation,
         path=str(path.absolute()),
         version=_version(status),
-        title=conversation.title or next(prompts, ""),
+        title=conversation.title or " ".join(_TAG.sub(" ", next(prompts, "")).split()),
         last_active=conversation.last_active or datetime.fromtimestamp(max(0, status.st_mtime), UTC),
     )
-
-
-def _first_line_of(path: Path) -> bytes:
-    with open_session_file(path, Findings(), first=1 << 20) as file:
-        return first_line(file)

@@ -1,10 +1,10 @@
 """What a provider implements. A new one is a folder beside this file, and a line in `registry`."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,16 +12,11 @@ from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.model import Conversation, Lineage
 from ctxladder_core.providers.entries import EntryMaker
+from ctxladder_core.providers.masking import AllowList
 from ctxladder_core.shrink.target import ImageLimits, Target
 from ctxladder_core.tokens.meter import Meter
 
 Record = dict[str, Any]
-
-UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-
-
-def is_uuid(text: str) -> bool:
-    return re.fullmatch(UUID, text) is not None
 
 
 class Reader(ABC):
@@ -57,6 +52,9 @@ class Ancestor:
     includes: Callable[[bytes, int], bool]
     """Whether a line, at an offset, still belongs to that beginning."""
 
+    def beginning(self, lines: Iterable[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
+        return takewhile(lambda line: self.includes(*line), lines)
+
 
 class Provider(ABC):
     """A format that we can read."""
@@ -75,6 +73,10 @@ class Provider(ABC):
     @abstractmethod
     def window(self, model: str | None, peak: int = 0) -> int:
         """The window that the client is assumed to work in, given the most tokens that it was seen to use."""
+
+    @abstractmethod
+    def allow_list(self, path: Path) -> AllowList:
+        """What survives when the session at `path` is redacted."""
 
     def ancestors(
         self, path: Path, first_line: Callable[[Path], bytes], findings: Findings

@@ -20,6 +20,7 @@ _ACTS = {
     Act.TASK: ("TaskCreate", "TaskUpdate"),
 }
 _ACT_OF = {name: act for act, names in _ACTS.items() for name in names}
+KNOWN_TOOLS = frozenset({*_ACT_OF, "Agent", "Glob", "Grep", "Task", "WebFetch", "WebSearch", "write_stdin"})
 _OTHER, _EDIT, _RUN = Act.OTHER, Act.EDIT, Act.RUN
 
 SUBJECT_KEYS = (

@@ -97,11 +97,11 @@ def _cut_long_results(
         return 0
     count = 0
     for index, entry in enumerate(entries):
-        # Only dense text can have many more bytes than characters, so other bodies need not be read to know.
+        # Only dense text has over twice as many bytes as characters, so other bodies need not be read to know.
         if (
             entry.chars * 4 <= limit
             or entry.kind is not RESULT
-            or max(entry.chars, entry.weight // 8) <= limit
+            or max(entry.chars * 2, entry.weight // 8) <= limit
         ):
             continue
         body = read(entry).encode()

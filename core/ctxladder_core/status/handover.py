@@ -44,7 +44,7 @@ def gate_request(
     latest = [(turn, conversation.read(prompt)) for turn, prompt in numbered]
     worker = situation.worker.model_copy(update={"id": _fitted(situation.worker.id, TEXT_BYTES["workerId"])})
     return GateRequest(
-        **dict(situation) | {"worker": worker},
+        **dict(situation.model_copy(update={"worker": worker})),
         role_instructions=_fitted(
             conversation.read(prompts[0]) if prompts else "", TEXT_BYTES["roleInstructions"]
         ),

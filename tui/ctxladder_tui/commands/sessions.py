@@ -54,7 +54,8 @@ def triage(arguments: Namespace) -> int:
 def redact(arguments: Namespace) -> int:
     from ctxladder_core.redaction import redact_session
 
-    written = redact_session(locate_session(arguments.session), arguments.out)
-    lines = [f"Wrote {written}, with the same records and sizes and none of the content."]
-    emit(arguments.json, {"path": str(written)}, lines)
+    copy, *earlier = map(str, redact_session(locate_session(arguments.session), arguments.out))
+    lines = [f"Wrote {copy}, with the same records and sizes and none of the content."]
+    lines += [f"It builds on {path}; keep the two together." for path in earlier]
+    emit(arguments.json, {"path": copy, "ancestors": earlier}, lines)
     return 0

@@ -84,7 +84,7 @@ class InspectorScreen(Screen[None]):
         self._bench = bench
         self._options: Options = self.view.inspection.options
         self._marks: Marks = {}
-        self._shown = self._options, self._marks
+        self._shown: tuple[Options, Marks] = self._options, self._marks
         """What the view on show was made with."""
         self._tabs = [tab(self.view) for tab in (OverviewTab, LadderTab, InventoryTab, CapsuleTab)]
         self._tab: Tab = self._tabs[0]

@@ -145,7 +145,7 @@ class TriageScreen(Screen[None]):
         filters = [
             self._search and f'"{self._search}"',
             self._client,
-            self._project and f"in {self._project.name}",
+            f"in {self._project.name}" if self._project else "",
         ]
         active = " · ".join(filter(None, filters))
         count = f"{len(self._rows.items):,} of " * bool(active) + counted(len(self._all), "session")

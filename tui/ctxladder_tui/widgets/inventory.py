@@ -192,7 +192,7 @@ class InventoryTab(Tab):
             unit,
             decision.action if decision else "",
             bool(self._objections(unit)),
-            self.view.fate(unit),
+            self.view,
             width,
         )
 

@@ -16,7 +16,7 @@ from ctxladder_core.shrink.ladder import Touch
 from ctxladder_core.wording import counted
 from ctxladder_tui import phrases
 from ctxladder_tui.screens.dialogs import ReaderScreen
-from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, bar, block, cell, line, spread
+from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, Part, bar, block, cell, line, spread
 from ctxladder_tui.widgets.page import PREVIEW_CHARS, WHOLE_CHARS, Page
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
@@ -105,7 +105,7 @@ class LadderTab(Tab):
             "source turns allowed" if options.allow_source_turns else "no source turns",
             *["raw history"] * options.raw_history,
         ]
-        rows = [
+        rows: list[Part] = [
             " · ".join(settings),
             line((f"● {context.policy}  ", "bold"), _result(context, report.history.turns)),
             line((f"○ {rival.policy}  ", MUTED), _result(rival, report.history.turns)) if rival else "",
@@ -126,7 +126,8 @@ class LadderTab(Tab):
 
     def _draw_touch(self, touch: Touch, width: int) -> Content:
         first = touch.before[0] if touch.before else touch.after
-        name = self.view.inspection.label(first) if first else "compaction"
+        inspection = self.view.inspection
+        name = phrases.label(inspection.label(first), inspection.report.session) if first else "compaction"
         more = f"{len(touch.before):,} from " if len(touch.before) > 1 else ""
         change = touch.tokens_after - touch.tokens_before
         return spread(line((more, MUTED), name), (f"{change:+,}" if change else "", GOOD), width)

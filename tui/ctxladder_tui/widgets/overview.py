@@ -1,6 +1,7 @@
 """The Overview tab: the pressure and how it is known, the gate, where the tokens are, and findings."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from functools import partial
 
 from textual.app import ComposeResult
@@ -30,6 +31,7 @@ class OverviewTab(Tab):
                 yield Panel("History by kind", id="kinds")
             yield Panel("Export", id="allowance")
             yield Panel("Findings", id="findings")
+            yield Panel("Session", id="session")
 
     def draw(self) -> None:
         report = self.view.inspection.report
@@ -42,6 +44,7 @@ class OverviewTab(Tab):
         }
         for name, drawing in drawings.items():
             self.query_one(f"#{name}", Panel).show(partial(drawing, report))
+        self.query_one("#session", Panel).show(partial(_session, report, self.view.now))
         self.query_one("#life", Panel).show(
             lambda width: _life(report, width, max(4, self.app.size.height // 4 - 1))
         )
@@ -67,7 +70,11 @@ def _gate(report: Report, width: int) -> Content:
                 (gate.state, f"bold $text-{gate_colour(gate)}"),
                 (f" threshold {gate.prepare_at_ratio:.0%}", MUTED),
             ),
-            *(line(tick(condition.met), condition.name) for condition in gate.conditions),
+            # With room left, an unmet condition is no fault.
+            *(
+                line(tick(rule.met or (False if gate.compact_required else None)), rule.name)
+                for rule in gate.conditions
+            ),
             (gate.remedy, WARN) if gate.remedy else (gate.reason, MUTED),
         ]
     )
@@ -118,6 +125,19 @@ def _export(report: Report, width: int) -> Content:
             *((f"Left out: {phrases.loss(loss)}", MUTED) for loss in context.losses),
         ]
     )
+
+
+def _session(report: Report, now: datetime, width: int) -> Content:
+    session, quota = report.session, report.quota
+    facts = {
+        "id": session.id,
+        "project": session.cwd,
+        "idle for": phrases.age(session.last_active, now).replace("now", "under a minute"),
+        "quota": f"out until {phrases.until(quota, now)} (line {quota.line})" if quota.exhausted else "",
+        "source": session.exported_from
+        and f"{session.exported_from}, {counted(session.epoch, 'export')} ago",
+    }
+    return block(line(cell((name, MUTED), 10), fact) for name, fact in facts.items() if fact)
 
 
 def _findings(report: Report, width: int) -> Content:

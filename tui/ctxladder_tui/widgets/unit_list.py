@@ -7,6 +7,7 @@ from textual.content import Content
 
 from ctxladder_core.planning.inventory import Unit, UnitKind
 from ctxladder_core.progress import Progress
+from ctxladder_tui import phrases
 from ctxladder_tui.widgets.drawing import BAD, MAIN, MUTED, WARN, Part, cell, line
 from ctxladder_tui.workbench import Units, View
 
@@ -67,7 +68,8 @@ def heading(width: int) -> Content:
     ).stylize(MUTED)
 
 
-def unit_row(unit: Unit, action: str, refused: bool, fate: str, width: int) -> Content:
+def unit_row(unit: Unit, action: str, refused: bool, view: View, width: int) -> Content:
+    fate = view.fate(unit)
     protection = ", ".join(unit.protected_reasons).lower().replace("_", " ")
     is_result = unit.source["type"] == "result"
     return _columns(
@@ -78,7 +80,7 @@ def unit_row(unit: Unit, action: str, refused: bool, fate: str, width: int) -> C
         (unit.authority.lower().replace("_", " "), MUTED),
         (protection if width >= _WIDE else "yes" * bool(protection), WARN),
         (fate, MUTED if fate == "stays" else WARN),
-        line(("↳ " * is_result, MUTED), unit.label),
+        line(("↳ " * is_result, MUTED), phrases.label(unit.label, view.inspection.report.session)),
     )
 
 

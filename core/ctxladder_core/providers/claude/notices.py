@@ -1,6 +1,7 @@
 """Claude Code's own texts, which it stores as if the person or the model had written them."""
 
 import re
+from pathlib import Path
 
 from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OWN_TEXT, PROMPT, Kind, own_kind
 
@@ -32,6 +33,20 @@ _RATE_LIMITED = re.compile(
     r"\b429\b|rate_limit_error|(?:usage|hour|weekly|session) limit reached", re.IGNORECASE
 )
 _NOT_QUOTA = re.compile(r"overloaded|not your usage limit", re.IGNORECASE)
+_SIDE_FILE_NAME = re.compile(r"tool-results[/\\]([\w-][\w.-]{0,200})")
+
+FIXED_PATTERNS = (_BUILT_IN.pattern, f"(?i:{_RATE_LIMITED.pattern}|{_NOT_QUOTA.pattern})")
+"""The patterns above that match only the client's own words."""
+
+
+def side_file_name(result: str) -> str | None:
+    """The file that holds all of a result of which the transcript has only a preview."""
+    match = _SIDE_FILE_NAME.search(result, 0, 1000) if result.startswith(SIDE_FILE) else None
+    return match[1] if match else None
+
+
+def side_file(transcript: Path, name: str) -> Path:
+    return transcript.with_suffix("") / "tool-results" / name
 
 
 def user_kind(text: str, by_client: bool) -> Kind:

@@ -1,6 +1,5 @@
 """Reads a Claude Code transcript."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from ctxladder_core.conversation.entry import (
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.model import Conversation, Ending, Limit, Lineage
 from ctxladder_core.instants import parse_time
-from ctxladder_core.providers.base import Reader, is_uuid
+from ctxladder_core.providers.base import Reader
 from ctxladder_core.providers.claude import notices
 from ctxladder_core.providers.claude.chain import Node, live_branch
 from ctxladder_core.providers.claude.history import lay_out
@@ -35,6 +34,7 @@ from ctxladder_core.providers.claude.records import (
     Message,
     Record,
 )
+from ctxladder_core.providers.lines import UUID
 from ctxladder_core.providers.resets import reset_time
 from ctxladder_core.tokens.weight import UNIT, weigh
 from ctxladder_core.wording import clip
@@ -42,7 +42,6 @@ from ctxladder_core.wording import clip
 NAME = "claude"
 LONG_WINDOW = "[1m]"
 
-_SIDE_FILE_NAME = re.compile(r"tool-results[/\\]([\w-][\w.-]{0,200})")
 _FINISHED, _UNFINISHED, _STOPPED = Ending.FINISHED, Ending.UNFINISHED, Ending.STOPPED
 
 
@@ -122,7 +121,7 @@ class ClaudeReader(Reader):
                     f"The side file {name} is missing; the preview in the transcript is what is carried."
                 )
                 found.add("MISSING_SIDE_FILE", line, message)
-        own_id = self.path.stem if is_uuid(self.path.stem) else self._session_id
+        own_id = self.path.stem if UUID.fullmatch(self.path.stem) else self._session_id
         model = next((node.model for node in reversed(branch) if node.model), None)
         chosen = thread.chosen_model
         return Conversation(
@@ -151,8 +150,8 @@ class ClaudeReader(Reader):
         if kind is CALL:
             return self.make.call(text, span, slot, block.id, block.name, arguments_of(block))
         if kind is RESULT:
-            if text.startswith(notices.SIDE_FILE) and (name := _SIDE_FILE_NAME.search(text, 0, 1000)):
-                self._side_files.append((span.line, name[1]))
+            if name := notices.side_file_name(text):
+                self._side_files.append((span.line, name))
             return self.make.result(text, span, slot, block.tool_use_id, bool(block.is_error))
         if kind is REASONING:
             if not (block.signature or block.data):
@@ -229,7 +228,7 @@ class ClaudeReader(Reader):
 
     def _has_side_file(self, name: str) -> bool:
         # A session that we exported still points into the folder of its source, which we do not follow.
-        return bool(self._lineage) or (self.path.with_suffix("") / "tool-results" / name).is_file()
+        return bool(self._lineage) or notices.side_file(self.path, name).is_file()
 
 
 def _read_command_output(text: str, node: Node, thread: _Thread) -> None:

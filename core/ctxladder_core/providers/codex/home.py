@@ -9,11 +9,14 @@ from pathlib import Path
 
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.instants import stamp
-from ctxladder_core.providers.base import UUID, Ancestor, NewSession, is_uuid
+from ctxladder_core.providers.base import Ancestor, NewSession
 from ctxladder_core.providers.codex.records import BARE_DECODER, DECODER, HistoryBase
+from ctxladder_core.providers.lines import UUID
 from ctxladder_core.wording import clip
 
-_ROLLOUT = re.compile(rf"rollout-.*?-(?P<thread>{UUID})(?:_(?P<revert>{UUID}))?\.jsonl(?P<zst>\.zst)?")
+_ROLLOUT = re.compile(
+    rf"rollout-.*?-(?P<thread>{UUID.pattern})(?:_(?P<revert>{UUID.pattern}))?\.jsonl(?P<zst>\.zst)?"
+)
 _INDEX = "session_index.jsonl"
 
 
@@ -64,7 +67,7 @@ def ancestors(path: Path, first_line: Callable[[Path], bytes], findings: Finding
 
 def _find(rollout_id: str, child: Path, seen: set[Path]) -> Path | None:
     """Look beside the child, then in the store that it is in, then in this machine's."""
-    if not is_uuid(rollout_id):
+    if not UUID.fullmatch(rollout_id):
         return None
     stores = [
         parent.parent

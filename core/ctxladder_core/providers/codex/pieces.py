@@ -42,7 +42,7 @@ CLIENT_NOTES = (
     "<goal_context>", "<hook_prompt",
 )  # fmt: skip
 _IMAGE_TAG = re.compile(r"</image>|<image(?: [^\n]*)?>")
-_LABELS = {"user": PROMPT, "environments": BOILERPLATE, "agents_md": BOILERPLATE, "compaction": SUMMARY}
+LABELS = {"user": PROMPT, "environments": BOILERPLATE, "agents_md": BOILERPLATE, "compaction": SUMMARY}
 
 
 def pieces_of(item: Payload, raw: bytes, is_note: bool = False) -> list[Piece]:
@@ -116,7 +116,7 @@ def _text_kind(role: str, text: str, label: str, is_note: bool) -> Kind:
         return BOILERPLATE
     if is_note or text.startswith(CLIENT_NOTES):
         return NOTE
-    return PROMPT if label in ("", "unknown") else _LABELS.get(label.partition(".")[0], NOTE)
+    return PROMPT if label in ("", "unknown") else LABELS.get(label.partition(".")[0], NOTE)
 
 
 def _image(url: str) -> tuple[Kind, str]:

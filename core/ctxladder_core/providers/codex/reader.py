@@ -247,8 +247,9 @@ class CodexReader(Reader):
         last = self._readings[-1] if self._readings else None
         if last and last.input == usage.input_tokens and last.output == usage.output_tokens:
             return
+        start, end = self._reply
         counts = usage.input_tokens, usage.output_tokens, usage.reasoning_output_tokens
-        self._readings.append(Reading(*self._reply, line, self._time, *counts))
+        self._readings.append(Reading(start, end, line, self._time, *counts))
         self._reply = None
 
     def _read_error(self, event: Payload, line: int) -> None:

@@ -12,6 +12,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import exp2
 from typing import NamedTuple
 
 from ctxladder_core.shrink.excerpt import GAP_WEIGHT, LINE_WEIGHT, is_error_line
@@ -56,7 +57,7 @@ class Passage:
 
     @property
     def freshness(self) -> float:
-        return _OLDEST + (1 - _OLDEST) * 0.5 ** (self.age / _HALF_LIFE)
+        return _OLDEST + (1 - _OLDEST) * exp2(-self.age / _HALF_LIFE)
 
     @cached_property
     def names(self) -> set[str]:

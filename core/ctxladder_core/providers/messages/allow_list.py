@@ -1,0 +1,48 @@
+"""The fields of a list of messages that survive redaction."""
+
+from ctxladder_core.providers.claude.allow_list import BLOCK
+from ctxladder_core.providers.masking import (
+    ARGUMENTS,
+    ID,
+    IMAGE_URL,
+    MODEL,
+    ROLE,
+    TEXT,
+    TOOL,
+    AllowList,
+    Fields,
+    Rule,
+    one_of,
+)
+
+_FUNCTION: Fields = {"name": TOOL, "arguments": ARGUMENTS}
+_BLOCK: dict[str, Rule | Fields] = {
+    **BLOCK,
+    "type": one_of(
+        "text",
+        "thinking",
+        "redacted_thinking",
+        "tool_use",
+        "tool_result",
+        "image",
+        "image_url",
+        "input_image",
+    ),
+    "image_url": IMAGE_URL,
+    "refusal": TEXT,
+}
+_BLOCK["content"] = _BLOCK
+
+_MESSAGE: dict[str, Rule | Fields] = {
+    "role": ROLE,
+    "model": MODEL,
+    "name": TOOL,
+    "tool_call_id": ID,
+    "tool_calls": {"id": ID, "type": one_of("function"), "function": _FUNCTION},
+    "function_call": _FUNCTION,
+    "refusal": TEXT,
+    **dict.fromkeys(("content", "system"), _BLOCK),
+}
+_MESSAGE["messages"] = _MESSAGE
+
+ALLOW_LIST = AllowList(_MESSAGE)
