@@ -1,0 +1,117 @@
+"""The real clients, in a scratch home and a network namespace of their own. A missing client is a failure."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+
+from tests.clients import mock
+from tests.support.api_rules import check_items, check_messages
+
+MARKER = "RESUME-MARKER: change nothing, and answer ok."
+_URL = f"http://127.0.0.1:{mock.PORT}"
+_CODEX_CONFIG = f"""
+model_provider = "mock"
+approval_policy = "never"
+check_for_update_on_startup = false
+web_search = "disabled"
+cli_auth_credentials_store = "file"
+chatgpt_base_url = "{_URL}/backend"
+openai_base_url = "{_URL}/v1"
+analytics.enabled = false
+feedback.enabled = false
+
+[features]
+apps = false
+plugins = false
+shell_snapshot = false
+daemon_auto_start = false
+unbounded_connection_retries = false
+enable_request_compression = false
+
+[model_providers.mock]
+name = "mock"
+base_url = "{_URL}/v1"
+env_key = "MOCK_API_KEY"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 0
+"""
+
+
+class Clients:
+    def __init__(self, home):
+        import codex_cli_bin
+
+        self.home = home
+        self.programs = {
+            "claude": str(files("claude_agent_sdk") / "_bundled" / "claude"),
+            "codex": str(codex_cli_bin.bundled_codex_path()),
+        }
+        for folder in (".codex", ".claude", "bin", "tmp"):
+            (home / folder).mkdir()
+        (home / ".codex/config.toml").write_text(_CODEX_CONFIG)
+
+    def run(self, command):
+        """Run a shell command beside the mock."""
+        env = {
+            name: os.environ[name] for name in ("HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_DATA_HOME")
+        }
+        env |= {
+            "PATH": f"{self.home}/bin:{Path(sys.executable).parent}:/usr/bin:/bin",
+            "TMPDIR": f"{self.home}/tmp",
+        }
+        env |= {"ANTHROPIC_BASE_URL": _URL, "ANTHROPIC_API_KEY": "dummy", "MOCK_API_KEY": "dummy"}
+        env |= {"LANG": "C.UTF-8", "SHELL": "/bin/bash", "CLAUDE_CODE_MAX_RETRIES": "0"}
+        env |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"}
+        isolate = ["unshare", "--net", *["--map-root-user"] * (os.geteuid() != 0)]
+        done = subprocess.run(
+            [*isolate, sys.executable, mock.__file__, command],
+            env=env,
+            cwd=self.home / "tmp",
+            capture_output=True,
+        )
+        assert done.returncode == 0, done.stderr.decode()
+        return json.loads(done.stdout)
+
+    def run_headless(self, exported, prompt, claude=(), codex=("--sandbox", "read-only")):
+        """Run the very command that the export printed, with each client made to answer one prompt and leave."""
+        wrappers = {
+            "claude": shlex.join([self.programs["claude"], "-p", prompt, "--output-format", "json", *claude])
+            + ' "$@"',
+            "codex": shlex.join([self.programs["codex"], "exec", "--skip-git-repo-check", "--json", *codex])
+            + f' "$@" {shlex.quote(prompt)}',
+        }
+        for name, line in wrappers.items():
+            (self.home / "bin" / name).write_text(f"#!/bin/sh\nexec {line}\n")
+            (self.home / "bin" / name).chmod(0o700)
+        self.last = self.run(exported.resume_command)
+        assert self.last["status"] == 0, self.last["out"] + self.last["err"]
+        return self.last["requests"]
+
+    def resume(self, exported):
+        """The history that the client sent, as text. It obeys the API's rules, and no compaction came first."""
+        (request,) = self.run_headless(exported, MARKER)
+        history = request.get("messages") or request["input"]
+        (check_messages if exported.context.target == "claude" else check_items)(history)
+        sent = "\n".join(_strings(history))
+        assert MARKER in sent
+        return sent
+
+
+def _strings(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _strings(child)
+
+
+@pytest.fixture
+def clients(home):
+    return Clients(home)

@@ -1,0 +1,43 @@
+import time
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Every test has a home of its own, and the same time zone and colours on every machine."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(folder / ".claude"))
+    monkeypatch.setenv("CODEX_HOME", str(folder / ".codex"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(folder / "data"))
+    monkeypatch.setenv("TZ", "UTC")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.delenv("TEXTUAL_THEME", raising=False)
+    time.tzset()
+    return folder
+
+
+@pytest.fixture
+def cli(capsysbinary):
+    """Run a command in this process."""
+    from ctxladder_tui.cli import main
+    from tests.support.commands import Result
+
+    def run(*words):
+        status = main([str(word) for word in words])
+        out, err = capsysbinary.readouterr()
+        return Result(status, out.decode(), err.decode())
+
+    return run

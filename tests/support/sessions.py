@@ -1,0 +1,86 @@
+"""Sessions for tests: the recorded ones, the demo's story, and the corpus where there is one."""
+
+import base64
+import io
+import json
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from PIL import Image
+
+from ctxladder_core import Options, export_session, inspect_session, read_session
+from ctxladder_demo.recorders import ClaudeRecorder, CodexRecorder
+from ctxladder_demo.story import tell
+
+ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "fixtures"
+CORPUS = sorted((ROOT.parent / "shared" / "corpus").glob("*/*.jsonl"))
+CLIENTS = ("claude", "codex")
+RECORDERS = {"claude": ClaudeRecorder, "codex": CodexRecorder}
+
+NOW = datetime(2026, 6, 9, 12, 10, tzinfo=UTC)
+EARLIER = NOW - timedelta(minutes=10)
+
+
+def recorded(client, case):
+    """The file that a real client wrote. Of a fork or a revert, the one that it resumes."""
+    if client == "claude":
+        return FIXTURES / "recorded/claude/transcripts" / f"{case}.jsonl"
+    files = sorted((FIXTURES / "recorded/codex/rollouts" / case).iterdir())
+    return next((path for path in files if b'"history_base":{' in path.read_bytes()), files[0])
+
+
+RECORDED = [
+    (client, path.stem)
+    for client in CLIENTS
+    for path in sorted((FIXTURES / "recorded" / client / "requests").glob("*.json"))
+    if not path.stem.endswith("compaction-request")
+]
+
+
+def vectors(name):
+    return [json.loads(line) for line in (FIXTURES / "vectors" / f"{name}.jsonl").read_bytes().splitlines()]
+
+
+def story(client, turns=slice(None), **settings):
+    """The demo's work. All of it is several times a budget of 20k."""
+    session = RECORDERS[client]("test", **settings)
+    tell(session, turns)
+    return session
+
+
+def chat(client, **settings):
+    """Two short turns with a call each."""
+    session = RECORDERS[client]("test", **settings)
+    for turn in ("first", "second"):
+        session.prompt(f"{turn} prompt")
+        session.run(f"echo {turn}", f"{turn} output")
+        session.say(f"{turn} answer")
+    return session
+
+
+def load(session, folder):
+    return read_session(session.save(folder, EARLIER))
+
+
+def inspect(session, folder, **options):
+    return inspect_session(load(session, folder), Options(**options), NOW)
+
+
+def export(path, out=None, **options):
+    return export_session(inspect_session(read_session(path), Options(**options)), out, reconciled=True)
+
+
+def texts(conversation, *kinds):
+    history = conversation.effective_history()
+    return [conversation.read(entry) for entry in history if not kinds or entry.kind in kinds]
+
+
+def write_json(path, data):
+    path.write_text(json.dumps(data), "utf-8")
+    return path
+
+
+def png(width, height):
+    Image.new("1", (width, height)).save(data := io.BytesIO(), "PNG")
+    return base64.b64encode(data.getvalue()).decode()
