@@ -9,7 +9,7 @@ import os
 import re
 import shlex
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -177,13 +177,18 @@ class _Bodies:
         return [Finding("EARLIER_STORE_GONE", gone[0], message)] if gone else []
 
     def _put(self, entries: tuple[Entry, ...]) -> str:
-        return self._deposit.put(removed_text(entries, self._read))
+        return self._deposit.put(self._watched(removed_text(entries, self._conversation.read), entries[0]))
 
     def _read(self, entry: Entry) -> str:
-        text = self._conversation.read(entry)
-        if self._conversation.lineage:
-            self._mentioned |= dict.fromkeys(_REFERENCE.findall(text), entry.span.line)
-        self._reads += 1
-        if not self._reads % _READS_PER_REPORT:
-            self._progress(min(1, self._reads / len(self._context.unshrunk)))
-        return text
+        return "".join(self._watched((self._conversation.read(entry),), entry))
+
+    def _watched(self, texts: Iterable[str], first: Entry) -> Iterator[str]:
+        """Pass texts on, report progress, and note the references in them."""
+        is_an_export = self._conversation.lineage is not None
+        for text in texts:
+            if is_an_export:
+                self._mentioned |= dict.fromkeys(_REFERENCE.findall(text), first.span.line)
+            self._reads += 1
+            if not self._reads % _READS_PER_REPORT:
+                self._progress(min(1, self._reads / len(self._context.unshrunk)))
+            yield text

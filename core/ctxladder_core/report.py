@@ -1,10 +1,9 @@
 """The report: every decision about one session. The screens draw it, and `--json` prints it."""
 
-from collections import Counter
 from datetime import datetime
 from typing import Literal
 
-from ctxladder_core.conversation.entry import PROMPT
+from ctxladder_core.conversation.entry import PROMPT, Kind
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.documents import Document
@@ -56,13 +55,15 @@ class HistoryInfo(Document):
 
     @classmethod
     def of(cls, plan: ContextPlan) -> "HistoryInfo":
-        by_kind: Counter[str] = Counter()
-        turns = 0
-        for kind in {entry.kind for entry in plan.unshrunk}:
-            entries = [entry for entry in plan.unshrunk if entry.kind is kind]
-            by_kind[kind.value] = sum(plan.target.meter.costs(entries))
-            turns += len(entries) * (kind is PROMPT)
-        ranked = dict(sorted(by_kind.items(), key=lambda pair: (-pair[1], pair[0])))
+        by_kind, turns = dict.fromkeys(Kind, 0), 0
+        for entry, tokens in zip(plan.unshrunk, plan.unshrunk_costs, strict=True):
+            by_kind[entry.kind] += tokens
+            turns += entry.kind is PROMPT
+        ranked = {
+            kind.value: by_kind[kind]
+            for kind in sorted(Kind, key=lambda kind: -by_kind[kind])
+            if by_kind[kind]
+        }
         return cls(tokens=plan.tokens_before, turns=turns, entries=len(plan.unshrunk), tokens_by_kind=ranked)
 
 

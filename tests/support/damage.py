@@ -125,6 +125,12 @@ def record_written_twice(session):
     return [line * (1 + (b"second output" in line)) for line in session.lines(EARLIER)]
 
 
+@fault("DUPLICATE_RECORD")
+def stretch_written_twice(session):
+    lines = session.lines(EARLIER)
+    return lines + lines[len(lines) // 2 :]
+
+
 @fault("TORN_LINE")
 def torn_last_line(session):
     return [*session.lines(EARLIER), b'{"type":"user","message":{"content":"half a li']

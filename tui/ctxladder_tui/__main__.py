@@ -1,3 +1,3 @@
-from ctxladder_tui.cli import main
+from ctxladder_tui.cli import run
 
-raise SystemExit(main())
+run()

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import NoReturn
 
 from ctxladder_core.errors import CtxladderError, InputError, Refusal
 from ctxladder_tui.arguments import parse_arguments
@@ -15,14 +16,28 @@ from ctxladder_tui.harmless import one_line
 _REFUSED, _UNUSABLE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def run() -> NoReturn:
+    """The installed command."""
+    held: list[object] = []
+    status = main(held=held)
+    if held:
+        # Freeing a large session, entry by entry, would add a twentieth to the time. The system does it at once.
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)
+
+
+def main(argv: Sequence[str] | None = None, held: list[object] | None = None) -> int:
+    """Run a command. It adds to `held` what is large, and needs no cleaning up."""
     words = list(sys.argv[1:] if argv is None else argv)
     # A large session is millions of small objects with no cycles, which the collector would visit in vain.
     gc.set_threshold(200_000, 50, 100)
+    # Pydantic would search every installed package for plug-ins, at each start.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        status = _run(words)
+        status = _dispatch(words, [] if held is None else held)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -36,9 +51,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _run(words: list[str]) -> int:
+def _dispatch(words: list[str], held: list[object]) -> int:
     try:
         arguments = parse_arguments(words)
+        arguments.held = held
         # A command imports only what it needs: no headless one loads Textual, and `recall` loads no model.
         module, function = arguments.run.split(":")
         status: int = getattr(import_module(f"ctxladder_tui.commands.{module}"), function)(arguments)

@@ -72,7 +72,6 @@ class Span(Struct, frozen=True, gc=False):
     line: int
     offset: int
     length: int
-    time: str
 
 
 class Picture(Struct, frozen=True, gc=False):
@@ -108,6 +107,8 @@ class Entry(Struct, frozen=True, gc=False):
     """A call whose input is plain text, not a JSON object."""
     sealed: bool = False
     """A summary in ciphertext, which only its own provider can read."""
+    extra_bytes: int = 0
+    """How many more bytes than characters a long result has in UTF-8. A client may limit its bytes."""
     picture: Picture | None = None
     text: str | None = None
     """The body, where it is in no file."""

@@ -5,7 +5,8 @@ before anything else that the person or the client says. No text is lost on the 
 """
 
 import re
-from collections.abc import Sequence
+import string
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -17,36 +18,42 @@ from ctxladder_core.wording import clip
 UNKNOWN_OUTCOME = f"{OWN_TEXT}: outcome unknown, not retried. The session holds no result for this call.]"
 _STRAY = f"{OWN_TEXT}: what follows is the output of a tool call that the session no longer holds.]"
 _FORBIDDEN = re.compile(r"[^A-Za-z0-9_-]")
+_ALLOWED = f"{string.ascii_letters}{string.digits}_-".encode()
 _LONGEST_NAME = 64
 
 
 def mend(history: Sequence[Entry], findings: Findings) -> list[Entry]:
     """Return `history` with its calls and results paired, in order, and validly named."""
     mended = list(history)
-    if not _paired(mended):
+    calls = _calls_if_paired(mended)
+    if calls is None:
         mended = _pair(mended, findings)
-    calls = [entry for entry in mended if entry.kind is CALL]
-    ids, tools = {call.call_id for call in calls}, {call.tool for call in calls}
-    return mended if len(ids) == len(calls) and _allowed(ids | tools) else _rename(mended, findings)
+        calls = [(entry.call_id, entry.tool) for entry in mended if entry.kind is CALL]
+    tools = dict(calls)
+    valid = len(tools) == len(calls) and _allowed(tools) and _allowed(set(tools.values()))
+    return mended if valid else _rename(mended, findings)
 
 
-def _paired(history: list[Entry]) -> bool:
+def _calls_if_paired(history: list[Entry]) -> list[tuple[str, str]] | None:
+    """The id and tool of each call, or None if any call or result is out of place."""
+    calls = []
     waiting: set[str] = set()
     answering = False
     for entry in history:
         kind = entry.kind
         if kind is RESULT:
             if entry.call_id not in waiting:
-                return False
+                return None
             waiting.remove(entry.call_id)
             answering = bool(waiting)
         elif kind is CALL:
             if answering or entry.call_id in waiting:
-                return False
+                return None
             waiting.add(entry.call_id)
+            calls.append((entry.call_id, entry.tool))
         elif waiting and not entry.call_id and (answering or kind is not REPLY):
-            return False
-    return not waiting
+            return None
+    return None if waiting else calls
 
 
 def _pair(history: list[Entry], findings: Findings) -> list[Entry]:
@@ -129,11 +136,11 @@ def _answer(history: list[Entry], call: int, result: int | None, findings: Findi
     return [history[index] for index in with_attachments(history, result)]
 
 
-def _allowed(names: set[str]) -> bool:
+def _allowed(names: Collection[str]) -> bool:
     return (
         "" not in names
         and max(map(len, names), default=0) <= _LONGEST_NAME
-        and not _FORBIDDEN.search("".join(names))
+        and not "".join(names).encode().translate(None, _ALLOWED)
     )
 
 

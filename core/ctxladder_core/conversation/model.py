@@ -39,7 +39,6 @@ class Reading(Struct, frozen=True, gc=False):
     start: int
     end: int
     line: int
-    time: str
     input: int
     output: int
     reasoning: int | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, PROMPT, RESULT, Act, Entry
+from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, PROMPT, REPLY, RESULT, Act, Entry
 
 
 def turn_starts(history: Sequence[Entry]) -> list[int]:
@@ -39,10 +39,29 @@ def unanswered(entries: Sequence[Entry]) -> list[Entry]:
     return calls
 
 
-def exchanges(history: Sequence[Entry]) -> dict[int, int]:
-    """Map the index of each call to that of its result, in a mended history."""
-    results = {entry.call_id: index for index, entry in enumerate(history) if entry.kind is RESULT}
-    return {index: results[entry.call_id] for index, entry in enumerate(history) if entry.kind is CALL}
+def exchanges(history: Sequence[Entry], start: int = 0, end: int | None = None) -> dict[int, int]:
+    """Map the index of each call between two places to that of its result, in a mended history."""
+    start = max(0, start)
+    pairs: dict[int, int] = {}
+    waiting: dict[str, int] = {}
+    for index, entry in enumerate(history[start:end], start):
+        if entry.kind is CALL:
+            waiting[entry.call_id] = pairs[index] = index
+        elif entry.kind is RESULT and (call := waiting.pop(entry.call_id, None)) is not None:
+            pairs[call] = index
+    return pairs
+
+
+def exchanges_around(history: Sequence[Entry], call: int) -> dict[int, int]:
+    """The exchanges of the batch of parallel calls that holds `call`."""
+    start = end = call
+    while start and history[start - 1].kind in (CALL, REPLY):
+        start -= 1
+    while history[end].kind is not RESULT:
+        end += 1
+    while end < len(history) and history[end].call_id and history[end].kind is not CALL:
+        end += 1
+    return exchanges(history, start, end)
 
 
 def with_attachments(history: Sequence[Entry], result: int) -> range:

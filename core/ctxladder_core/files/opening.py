@@ -21,6 +21,7 @@ __all__ = ["naming", "open_session_file", "read_document", "zstd"]
 
 T = TypeVar("T")
 _CHUNK = 1 << 16
+_BUFFER = 1 << 18
 
 
 @contextmanager
@@ -51,12 +52,12 @@ def too_large(what: str, limit: int) -> InputError:
 
 
 def open_session_file(path: Path, findings: Findings, first: int | None = None) -> IO[bytes]:
-    """Open a session for reading at any offset. Of a `.zst`, `first` bytes may be all that is wanted."""
+    """Open a session for reading at any offset. `first` says that only about so many bytes are wanted."""
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise InputError("UNREADABLE", "is a folder" if path.is_dir() else "is not a regular file")
     if path.suffix != ".zst":
-        return path.open("rb", buffering=_CHUNK)
+        return path.open("rb", buffering=_BUFFER if first is None else -1)
     # Bodies are read by offset, which a compressed stream cannot serve.
     plain = tempfile.TemporaryFile()  # noqa: SIM115
     most = limits.decompressed_bytes(status.st_size)

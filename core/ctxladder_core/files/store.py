@@ -186,14 +186,12 @@ class Deposit:
         return self._elsewhere
 
 
-def _chunks(pieces: Iterable[str]) -> Iterator[bytes]:
+def _chunks(pieces: Iterable[str]) -> Iterator[bytearray]:
     """UTF-8 in chunks large enough for hashing and compression to run at full speed."""
-    held: list[bytes] = []
-    size = 0
+    held = bytearray()
     for piece in pieces:
-        held.append(piece.encode())
-        size += len(held[-1])
-        if size >= _BUFFER:
-            yield b"".join(held)
-            held, size = [], 0
-    yield b"".join(held)
+        held += piece.encode()
+        if len(held) >= _BUFFER:
+            yield held
+            held = bytearray()
+    yield held

@@ -4,17 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.model import Conversation, Lineage
 from ctxladder_core.providers.entries import EntryMaker
-from ctxladder_core.providers.masking import AllowList
 from ctxladder_core.shrink.target import ImageLimits, Target
 from ctxladder_core.tokens.meter import Meter
+
+if TYPE_CHECKING:
+    from ctxladder_core.providers.masking import AllowList
 
 Record = dict[str, Any]
 
@@ -74,9 +77,10 @@ class Provider(ABC):
     def window(self, model: str | None, peak: int = 0) -> int:
         """The window that the client is assumed to work in, given the most tokens that it was seen to use."""
 
-    @abstractmethod
-    def allow_list(self, path: Path) -> AllowList:
-        """What survives when the session at `path` is redacted."""
+    def allow_list(self, path: Path) -> "AllowList":
+        """What survives when the session at `path` is redacted. No other command waits for its module."""
+        allowed: AllowList = import_module(f"{self.__module__}.allow_list").allow_list(path)
+        return allowed
 
     def ancestors(
         self, path: Path, first_line: Callable[[Path], bytes], findings: Findings

@@ -1,6 +1,9 @@
 """The step that every reader shares: from a piece of a record to a measured, numbered entry."""
 
+from sys import intern
 from typing import Any
+
+from msgspec.structs import replace
 
 import ctxladder_core.limits as limits
 from ctxladder_core.conversation.entry import (
@@ -17,13 +20,13 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.providers.images import inspect_image
-from ctxladder_core.providers.lines import may_be_too_deep
 from ctxladder_core.providers.tools import describe_call
 from ctxladder_core.tokens.weight import weigh
 from ctxladder_core.wording import clip
 
 _SPOKEN = frozenset({PROMPT, REPLY, NOTE})
 _OPENING_CHARS = 100
+_LONG_RESULT = 10_000
 
 
 class EntryMaker:
@@ -60,18 +63,25 @@ class EntryMaker:
         """A call. `text` is its input as the model wrote it, and `arguments` the same decoded."""
         self._count += 1
         freeform = type(arguments) is not dict
-        if not freeform and may_be_too_deep(text) and limits.too_deep(arguments):
+        if not freeform and len(text) > 2 * limits.NESTING and _is_too_deep(arguments):
             message = f"An input is nested deeper than the limit of {limits.NESTING}; carried as text."
             self._findings.add("TOO_DEEP", span.line, message)
             freeform, arguments = True, None
         act, subject = describe_call(tool, arguments)
         return Entry(
             CALL, self._count, span, slot, len(text), weigh(text), hash(text), call_id or "?",
-            False, subject, tool, act, freeform,
+            False, subject, intern(tool), act, freeform,
         )  # fmt: skip
 
     def result(self, text: str, span: Span, slot: int, call_id: str, failed: bool) -> Entry:
         self._count += 1
-        return Entry(
+        entry = Entry(
             RESULT, self._count, span, slot, len(text), weigh(text), hash(text), call_id or "?", failed
         )
+        is_plain = len(text) < _LONG_RESULT or text.isascii()
+        return entry if is_plain else replace(entry, extra_bytes=len(text.encode()) - len(text))
+
+
+def _is_too_deep(arguments: dict[str, Any]) -> bool:
+    """Nearly every input is flat, which is quick to see."""
+    return not {dict, list}.isdisjoint(map(type, arguments.values())) and limits.too_deep(arguments)

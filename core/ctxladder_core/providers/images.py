@@ -16,12 +16,14 @@ def data_url(media_type: str, data: str) -> str:
 
 def image_data(url: str) -> str:
     """The base64 in the body of an image entry, without any line breaks."""
-    return "".join(url.partition(",")[2].split())
+    data = url.partition(",")[2]
+    return "".join(data.split()) if "\n" in data or " " in data else data
 
 
 def inspect_image(url: str) -> Picture:
     """Return the real type and size of an image, or an empty Picture if it is damaged."""
-    from PIL import Image  # Most sessions have no image, and need not wait for this import.
+    # Most sessions have no image, and need not wait for this. Unless it has WebP, Pillow loads every format.
+    from PIL import Image, WebPImagePlugin  # noqa: F401
 
     try:
         data = io.BytesIO(base64.b64decode(image_data(url), validate=True))

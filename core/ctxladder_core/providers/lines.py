@@ -94,8 +94,3 @@ _encode = msgspec.json.Encoder().encode
 
 def compact_json(value: Any) -> str:
     return _encode(value).decode()
-
-
-def may_be_too_deep(text: str) -> bool:
-    """A quick test on JSON text, to spare nearly every value the exact one."""
-    return len(text) > 2 * limits.NESTING and text.count("[") + text.count("{") > limits.NESTING

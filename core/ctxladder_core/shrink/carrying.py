@@ -97,19 +97,11 @@ def _cut_long_results(
         return 0
     count = 0
     for index, entry in enumerate(entries):
-        # Only dense text has over twice as many bytes as characters, so other bodies need not be read to know.
-        if (
-            entry.chars * 4 <= limit
-            or entry.kind is not RESULT
-            or max(entry.chars * 2, entry.weight // 8) <= limit
-        ):
-            continue
-        body = read(entry).encode()
-        if len(body) > limit:
-            half = limit // 2 - _NOTICE_BYTES
+        if entry.chars + entry.extra_bytes > limit and entry.kind is RESULT:
+            body, half = read(entry).encode(), limit // 2 - _NOTICE_BYTES
             head, tail = (part.decode(errors="ignore") for part in (body[:half], body[-half:]))
             entries[index] = stand_in(entry, f"{wording.placeholder(entry, 'cut')}\n{head}\n{GAP}\n{tail}")
-            message = f"A result is longer than the {limit:,} bytes that the target sends; cut to its head and tail."
+            message = f"A result is over the {limit:,} bytes that the target sends; cut to its head and tail."
             findings.add("LONG_RESULT", entry.span.line, message)
             count += 1
     return count

@@ -55,6 +55,7 @@ class ContextPlan:
     tokens_after: int
     steps: tuple[Step, ...]
     unshrunk: tuple[Entry, ...] = field(repr=False)
+    unshrunk_costs: tuple[int, ...] = field(repr=False)
     history: tuple[Entry, ...] = field(repr=False)
     """What the target gets."""
     left_behind: tuple[Entry, ...] = field(repr=False)
@@ -119,7 +120,7 @@ def plan_conversation_context(
     findings, wording = Findings(), Wording(recall)
     carried = carry(history, target, conversation.read, wording, findings)
     draft = Draft(carried.history, budget, target.meter, conversation.read, wording)
-    tokens_before = draft.total
+    tokens_before, costs = draft.total, tuple(draft.costs)
     steps = [_strip_step(stripped, tokens_before, findings)]
     _note_giant_results(draft, target, findings)
     if choices:
@@ -146,8 +147,8 @@ def plan_conversation_context(
 
     summaries = [entry for compaction in stripped for entry in compaction.history if entry.kind is SUMMARY]
     plan = ContextPlan(
-        kind, target, budget, tokens_before, draft.total, tuple(steps), tuple(carried.history), draft.history(),
-        (*summaries, *carried.left_behind), carried.losses, findings.all(),
+        kind, target, budget, tokens_before, draft.total, tuple(steps), tuple(carried.history), costs,
+        draft.history(), (*summaries, *carried.left_behind), carried.losses, findings.all(),
     )  # fmt: skip
     if kind is Outcome.UNFITTABLE:
         raise Unfittable(_why_unfittable(draft, policy, choices), plan)

@@ -11,6 +11,7 @@ from ctxladder_core.wording import clip, counted
 _MOST_PROMPTS = 24
 _FIRST_PROMPTS = 4
 _MOST_FILES = 16
+_FILES_REACH = 4000
 
 
 class Dropping:
@@ -18,22 +19,19 @@ class Dropping:
 
     def __init__(self, draft: Draft, lists_files: bool = False) -> None:
         self._draft, self._lists_files = draft, lists_files
-        self._gone: list[tuple[int, Entry]] = []
+        self._before = list(draft.entries)
+        self._gone: list[int] = []
         self._prompts: list[Entry] = []
         self.shortest = shortest_marker_tokens(draft)
 
     def drop(self, indexes: Iterable[int], why: str) -> None:
         draft = self._draft
         entries, anchored = draft.entries, draft.anchored
-        going = [
-            (index, entry)
-            for index in indexes
-            if (entry := entries[index]) is not None and index not in anchored
-        ]
+        going = [index for index in indexes if entries[index] is not None and index not in anchored]
         if going:
-            draft.replace([index for index, _ in going], None, why)
+            gone = draft.replace(going, None, why).before
             self._gone += going
-            self._prompts += [entry for _, entry in going if entry.kind is PROMPT]
+            self._prompts += [entry for entry in gone if entry.kind is PROMPT]
 
     def fits(self, with_index: bool) -> bool:
         """Whether the draft fits, with the shortest marker or with one that has its whole index."""
@@ -52,11 +50,11 @@ class Dropping:
         if not self._gone:
             return
         draft = self._draft
-        self._gone.sort(key=lambda pair: pair[0])
-        gone = all_originals([entry for _, entry in self._gone])
+        self._gone.sort()
+        gone = all_originals(filter(None, map(self._before.__getitem__, self._gone)))
         what = self._what(len(gone))
         head = draft.wording.marker(what, sum([entry.chars for entry in gone]))
-        files = changed_files(gone)[:_MOST_FILES] if self._lists_files else []
+        files = changed_files(gone[-_FILES_REACH:])[:_MOST_FILES] if self._lists_files else []
         room = min(-draft.excess, marker_allowance(draft))
         candidates = (
             "\n".join([head, *self._index(count), *_file_lines(files[:count])])
@@ -65,7 +63,7 @@ class Dropping:
         text = next(
             (text for text in candidates if self._cost(text) <= room), draft.wording.shortest_marker(what)
         )
-        place, first = self._gone[0]
+        place, first = self._gone[0], draft.source[self._gone[0]]
         draft.replace(
             (place,), written(MARKER, text, first, gone), "the marker that stands for what was dropped"
         )

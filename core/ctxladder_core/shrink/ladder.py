@@ -4,7 +4,7 @@ For every policy: the result fits; no call loses its result or the reverse; orde
 keeps its input; a history that fits is left alone; and every change is reported as a touch.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -72,17 +72,18 @@ class Draft:
         self.replace((index,), entry, why)
         return True
 
-    def replace(self, indexes: Sequence[int], entry: Entry | None, why: str) -> None:
+    def replace(self, indexes: Sequence[int], entry: Entry | None, why: str) -> Touch:
         """Remove what is in these places, and put `entry` in the first."""
         entries, costs = self.entries, self.costs
-        before = tuple([gone for index in indexes if (gone := entries[index]) is not None])
-        tokens_before = sum([costs[index] for index in indexes])
+        before = tuple(filter(None, map(entries.__getitem__, indexes)))
+        tokens_before = sum(map(costs.__getitem__, indexes))
         for index in indexes:
             entries[index], costs[index] = None, 0
         if entry is not None:
             entries[indexes[0]], costs[indexes[0]] = entry, self.meter.cost(entry)
         self.total += costs[indexes[0]] - tokens_before
         self._touches.append(Touch(before, entry, tokens_before, costs[indexes[0]], why))
+        return self._touches[-1]
 
     def step(self, rung: "Rung") -> Step:
         """Run one rung, and report it."""
@@ -91,7 +92,7 @@ class Draft:
         return Step(rung.name, rung.purpose, before, self.total, tuple(self._touches))
 
     def history(self) -> tuple[Entry, ...]:
-        return tuple(_results_first([entry for entry in self.entries if entry is not None]))
+        return tuple(_results_first(filter(None, self.entries)))
 
     def _partners(self, indexes: set[int]) -> set[int]:
         ids = {self.source[index].call_id for index in indexes} - {""}
@@ -99,7 +100,7 @@ class Draft:
         return {index for index, entry in places if entry.call_id in ids and entry.kind in (CALL, RESULT)}
 
 
-def _results_first(entries: list[Entry]) -> Iterator[Entry]:
+def _results_first(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Our note in the place of one parallel call has to wait for the results of the others."""
     waiting = 0
     delayed: list[Entry] = []

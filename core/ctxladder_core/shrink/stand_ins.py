@@ -90,10 +90,8 @@ def removed_text(entries: Sequence[Entry], read: Read) -> Iterator[str]:
         yield read(entries[0])
         return
     for entry in entries:
-        yield f"===== {entry.kind} {entry.tool}" if entry.tool else f"===== {entry.kind}"
-        yield " (failed) =====\n" if entry.failed else " =====\n"
-        yield read(entry)
-        yield "\n"
+        remark = f" {entry.tool}" if entry.tool else " (failed)" if entry.failed else ""
+        yield "".join(("===== ", entry.kind, remark, " =====\n", read(entry), "\n"))
 
 
 def reference_to(entries: Sequence[Entry], read: Read) -> str:

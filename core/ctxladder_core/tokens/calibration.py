@@ -8,7 +8,7 @@ few intervals refine it and many replace it.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from statistics import fmean
+from operator import attrgetter
 
 from ctxladder_core.conversation.entry import IMAGE, LEFT_BEHIND, PROMPT, REASONING, RESULT, Entry
 from ctxladder_core.conversation.model import Conversation, Reading
@@ -68,7 +68,7 @@ def calibrate(conversation: Conversation, table: Meter) -> Calibration:
         and (sample := _sample(conversation.entries[before.start : after.start], before, after, table))
     ]
     thoughts = [reading.reasoning for reading in recent if reading.reasoning]
-    mean_reasoning = round(fmean(thoughts)) if thoughts else 0
+    mean_reasoning = sum(thoughts) // len(thoughts) if thoughts else 0
     if len(samples) < _FEWEST:
         inherited = conversation.lineage.rate if conversation.lineage else None
         if inherited and 1 / _BELIEVABLE <= inherited / table.rate <= _BELIEVABLE:
@@ -93,16 +93,11 @@ def calibrate(conversation: Conversation, table: Meter) -> Calibration:
 
 def _believable(conversation: Conversation, table: Meter) -> tuple[Reading, ...]:
     """Leave out figures that no window could hold and the text cannot explain, or that are next to nothing."""
-    text = table.tokens_of(sum([entry.weight for entry in conversation.entries]))
+    readings = conversation.readings
+    text = table.tokens_of(sum(map(attrgetter("weight"), conversation.entries)))
     most = max(_LARGEST_WINDOW, 4 * text)
     least = 100 if text > 10_000 else 1
-    return tuple(
-        [
-            reading
-            for reading in conversation.readings
-            if least <= reading.input <= most >= reading.output >= 0
-        ]
-    )
+    return tuple([reading for reading in readings if least <= reading.input <= most >= reading.output >= 0])
 
 
 def _sample(
@@ -116,7 +111,7 @@ def _sample(
     reasoning = before.reasoning
     if reasoning is None:
         reasoning = sum(entry.weight for entry in between if entry.kind is REASONING) // UNIT
-    framing = sum(replace(table, rate=0).costs(said))
+    framing = table.framing(said)
     observed = after.input - before.input - reasoning - framing
     expected = sum(_as_sent(table, said)) - framing
     slack = table.call_framing

@@ -53,6 +53,10 @@ class Meter:
     def cost(self, entry: Entry) -> int:
         return self.costs((entry,))[0]
 
+    def framing(self, entries: Iterable[Entry]) -> int:
+        """What the entries cost beyond their text."""
+        return sum([self._framing[entry.kind] for entry in entries])
+
     def weight_within(self, tokens: int, kind: Kind = Kind.NOTE) -> int:
         """The most that a text may weigh if its entry is to cost at most `tokens`."""
         return max(0, int((tokens - self._framing[kind]) * UNIT / self.rate))

@@ -12,7 +12,7 @@ from zlib import adler32
 UNIT: Final = 20
 """The weight of one token, at a rate of 1."""
 
-_SAMPLE: Final = 2048
+_SAMPLE: Final = 1024
 _DENSE: Final = 16
 """The weight of a character of hex or base64, in which a tokenizer finds no words."""
 

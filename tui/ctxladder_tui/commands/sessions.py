@@ -8,8 +8,9 @@ from ctxladder_core.errors import InputError
 from ctxladder_core.files.atomic import refuse_existing
 from ctxladder_core.files.locating import locate_session
 from ctxladder_core.files.opening import naming
-from ctxladder_core.files.session_file import read_session
-from ctxladder_core.inspection import inspect_session
+from ctxladder_core.files.session_file import SessionFile
+from ctxladder_core.inspection import Inspection, inspect_session
+from ctxladder_core.options import Options
 from ctxladder_core.providers.registry import CLIENTS
 from ctxladder_tui.commands import printed
 from ctxladder_tui.commands.flags import all_options, plain_options
@@ -18,7 +19,7 @@ from ctxladder_tui.commands.output import emit
 
 def report(arguments: Namespace) -> int:
     options, now = all_options(arguments), datetime.now(UTC)
-    found = inspect_session(read_session(locate_session(arguments.session)), options, now).report
+    found = _inspect(arguments, options, now).report
     emit(arguments.json, found.to_json(), printed.report(found, now))
     return 0
 
@@ -29,13 +30,20 @@ def export(arguments: Namespace) -> int:
     options = all_options(arguments)
     if arguments.out:
         refuse_existing(arguments.out)
-    inspection = inspect_session(read_session(locate_session(arguments.session)), options)
+    inspection = _inspect(arguments, options, datetime.now(UTC))
     if inspection.review and inspection.review.error:
         with naming(arguments.plan):
             raise inspection.review.error
     exported = export_session(inspection, arguments.out)
     emit(arguments.json, exported.to_json(), printed.exported(exported, options.store))
     return 0
+
+
+def _inspect(arguments: Namespace, options: Options, now: datetime) -> Inspection:
+    file = SessionFile(locate_session(arguments.session))
+    inspection = inspect_session(file.read(), options, now)
+    arguments.held += file, inspection
+    return inspection
 
 
 def triage(arguments: Namespace) -> int:

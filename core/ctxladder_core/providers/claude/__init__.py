@@ -8,10 +8,8 @@ from pathlib import Path
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.providers.base import Client, NewSession, Record
 from ctxladder_core.providers.claude import models, writer
-from ctxladder_core.providers.claude.allow_list import allow_list
 from ctxladder_core.providers.claude.reader import LONG_WINDOW, NAME, ClaudeReader
 from ctxladder_core.providers.claude.records import CHAIN_TYPES, SIDE_TYPES
-from ctxladder_core.providers.masking import AllowList
 from ctxladder_core.tokens.meter import Meter
 
 _LONGEST_FOLDER = 200
@@ -27,9 +25,6 @@ class Claude(Client):
         if kind in CHAIN_TYPES:
             return "uuid" in record or "message" in record
         return kind in SIDE_TYPES and not {"sessionId", "leafUuid", "messageId"}.isdisjoint(record)
-
-    def allow_list(self, path: Path) -> AllowList:
-        return allow_list(path)
 
     def meter(self, model: str | None) -> Meter:
         return models.meter(model)

@@ -18,7 +18,6 @@ class Node(Struct, gc=False):
     parent: str | None
     position: int
     line: int
-    time: str
     entries: list[Entry]
     reply: str | None = None
     """The message id that the lines of one reply share."""

@@ -32,13 +32,13 @@ def lay_out(branch: list[Node]) -> tuple[list[Entry], list[Reading], list[Compac
             if node.input:
                 if readings and readings[-1].start == start:
                     readings.pop()
-                readings.append(Reading(start, end, node.line, node.time, node.input, node.output))
+                readings.append(Reading(start, end, node.line, node.input, node.output))
         else:
             reply, start = node, len(entries)
             entries += node.entries
             end = len(entries)
             if node.input:
-                readings.append(Reading(start, end, node.line, node.time, node.input, node.output))
+                readings.append(Reading(start, end, node.line, node.input, node.output))
     return entries, readings, compactions
 
 

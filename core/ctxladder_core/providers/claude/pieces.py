@@ -44,12 +44,18 @@ ATTACHMENT_TEXTS = (
 
 
 def pieces_of(record: Record, raw: bytes) -> list[Piece]:
-    message = record.message
-    if record.type in ("user", "assistant"):
-        content = message.content if isinstance(message, Message) else message
-        if record.type == "user":
+    message, kind = record.message, record.type
+    if kind == "user" or kind == "assistant":
+        content: Any = message.content if type(message) is Message else message
+        # Nearly every line is one block, and most of the person's are a plain result.
+        block = (
+            content[0] if type(content) is list and len(content) == 1 and type(content[0]) is Block else None
+        )
+        if kind == "user":
+            if block and block.type == "tool_result" and type(block.content) is str:
+                return [(RESULT, block.content, block)]
             return _user(_blocks(content), record, raw)
-        pieces = _assistant(_blocks(content), raw)
+        pieces = _assistant(content if block else _blocks(content), raw)
         if is_error(record, pieces):
             return [(OPAQUE, "\n".join(text for _, text, _ in pieces), None)]
         return pieces
@@ -123,8 +129,6 @@ def _user(blocks: list[Block], record: Record, raw: bytes) -> list[Piece]:
 
 
 def _result(block: Block, raw: bytes) -> list[Piece]:
-    if type(block.content) is str:
-        return [(RESULT, block.content, block)]
     texts: list[str] = []
     attached: list[Piece] = []
     for part in _blocks(block.content):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from sys import intern
 
 from msgspec.structs import replace
 
@@ -50,6 +51,7 @@ class _Thread:
     """The main conversation of a file, or the subagent traffic in it."""
 
     nodes: dict[str, Node] = field(default_factory=dict)
+    latest: str | None = None
     ending: Ending = _FINISHED
     limit: Limit | None = None
     chosen_model: str | None = None
@@ -84,14 +86,16 @@ class ClaudeReader(Reader):
         self._agent_id = record.agent_id or self._agent_id
         self._cwd = self._cwd or record.cwd
         self._time = record.timestamp or self._time
-        span = Span(file, line, offset, len(raw), record.timestamp)
+        span = Span(file, line, offset, len(raw))
         pieces = pieces_of(record, raw)
-        entries = [self._entry(piece, span, slot) for slot, piece in enumerate(pieces)]
-        node = Node(
-            record.uuid or f"line {line}", record.parent_uuid, len(thread.nodes), line, span.time, entries
-        )
-        if not record.uuid:
-            node.parent = next(reversed(thread.nodes), None)
+        entries: list[Entry] = []
+        for piece in pieces:
+            entries.append(self._entry(piece, span, len(entries)))
+        # Nearly every record follows the one before. Sharing that id saves memory, and hashing it again.
+        follows = not record.uuid or record.parent_uuid == thread.latest
+        parent = thread.latest if follows else record.parent_uuid
+        thread.latest = record.uuid or f"line {line}"
+        node = Node(thread.latest, parent, len(thread.nodes), line, entries)
         if record.type == "assistant":
             self._read_reply(record, pieces, node, thread)
         elif record.type == "user":
@@ -100,14 +104,15 @@ class ClaudeReader(Reader):
             self._read_event(record, node, thread)
         if record.ctxladder:
             self._lineage, thread.ending = record.ctxladder, _FINISHED
-        if earlier := thread.nodes.get(node.uuid):
+        earlier = thread.nodes.setdefault(node.uuid, node)
+        if earlier is not node:
             self.findings.add("DUPLICATE_RECORD", line, "A record is written twice; the later one is used.")
             node.position = earlier.position
             if len(earlier.entries) == len(entries):
                 node.entries = [
                     replace(new, number=old.number) for new, old in zip(entries, earlier.entries, strict=True)
                 ]
-        thread.nodes[node.uuid] = node
+            thread.nodes[node.uuid] = node
 
     def conversation(self) -> Conversation:
         subagent = bool(self._side.nodes) and not any(node.entries for node in self._main.nodes.values())
@@ -182,13 +187,13 @@ class ClaudeReader(Reader):
             thread.ending = _STOPPED
             rate_limited = record.error == "rate_limit" or record.api_error_status == 429
             if notices.says_quota_is_out(pieces[0][1], rate_limited):
-                thread.limit = _limit(pieces[0][1], node)
+                self._read_limit(pieces[0][1], node, thread)
             return
         node.reply = message.id or node.uuid
         finished = message.stop_reason not in (None, "tool_use", "pause_turn")
         thread.ending = _FINISHED if finished and pieces and pieces[-1][0] is REPLY else _UNFINISHED
         if message.model != SYNTHETIC:
-            node.model = message.model
+            node.model = message.model and intern(message.model)
             thread.chosen_model = record.requested_model or thread.chosen_model
             thread.limit = None
             if message.usage:
@@ -205,11 +210,11 @@ class ClaudeReader(Reader):
                     message = "A compaction stored a usage-limit notice as its summary; it is never used."
                     self.findings.add("REJECTED_SUMMARY", node.line, message)
                 if summary.startswith(notices.EXHAUSTED):
-                    thread.ending, thread.limit = _STOPPED, _limit(summary, node)
+                    self._read_limit(summary, node, thread)
             elif text.startswith(notices.INTERRUPTED):
                 thread.ending = _STOPPED
             elif text.startswith(notices.LOCAL) and node.entries[0].kind is not PROMPT:
-                _read_command_output(text, node, thread)
+                self._read_command_output(text, node, thread)
             elif kind is not BOILERPLATE:
                 thread.ending = _UNFINISHED
 
@@ -220,26 +225,24 @@ class ClaudeReader(Reader):
         elif record.subtype in ("turn_duration", "stop_hook_summary") and thread.ending is _UNFINISHED:
             thread.ending = _FINISHED
         elif record.subtype == "local_command" and isinstance(record.content, str):
-            _read_command_output(record.content, node, thread)
+            self._read_command_output(record.content, node, thread)
         elif record.attachment and isinstance(identity := record.attachment.get("identity"), dict):
             model = identity.get("modelId")
             thread.chosen_model = model if isinstance(model, str) else thread.chosen_model
         node.progress = record.type == "progress"
 
+    def _read_command_output(self, text: str, node: Node, thread: _Thread) -> None:
+        """A `/compact` that meets the limit leaves no error record, only its output."""
+        if text.startswith("<local-command-stderr>") and notices.says_quota_is_out(text):
+            self._read_limit(text, node, thread)
+
+    def _read_limit(self, notice: str, node: Node, thread: _Thread) -> None:
+        hit_at = parse_time(self._time)
+        thread.ending, thread.limit = _STOPPED, Limit(node.line, hit_at, reset_time(notice[:2000], hit_at))
+
     def _has_side_file(self, name: str) -> bool:
         # A session that we exported still points into the folder of its source, which we do not follow.
         return bool(self._lineage) or notices.side_file(self.path, name).is_file()
-
-
-def _read_command_output(text: str, node: Node, thread: _Thread) -> None:
-    """A `/compact` that meets the limit leaves no error record, only its output."""
-    if text.startswith("<local-command-stderr>") and notices.says_quota_is_out(text):
-        thread.ending, thread.limit = _STOPPED, _limit(text, node)
-
-
-def _limit(notice: str, node: Node) -> Limit:
-    hit_at = parse_time(node.time)
-    return Limit(node.line, hit_at, reset_time(notice[:2000], hit_at))
 
 
 def _thinking_weight(block: Block) -> int:

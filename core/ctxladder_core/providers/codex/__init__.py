@@ -10,10 +10,8 @@ from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.providers.base import Ancestor, Client, NewSession, Record
 from ctxladder_core.providers.codex import home, writer
-from ctxladder_core.providers.codex.allow_list import ALLOW_LIST
 from ctxladder_core.providers.codex.reader import NAME, CodexReader
 from ctxladder_core.providers.codex.records import RECORD_TYPES
-from ctxladder_core.providers.masking import AllowList
 from ctxladder_core.shrink.target import ImageLimits
 from ctxladder_core.tokens.meter import Meter
 
@@ -41,9 +39,6 @@ class Codex(Client):
         if "payload" in record:
             return str(record.get("type")) in RECORD_TYPES
         return "record_type" in record or {"id", "timestamp", "instructions"} <= record.keys()
-
-    def allow_list(self, path: Path) -> AllowList:
-        return ALLOW_LIST
 
     def meter(self, model: str | None) -> Meter:
         return replace(_METER, keeps_reasoning=not _FORGETS_REASONING.match(model or ""))

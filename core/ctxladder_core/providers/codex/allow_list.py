@@ -1,5 +1,7 @@
 """The fields of a rollout that survive redaction."""
 
+from pathlib import Path
+
 from ctxladder_core.providers.codex import pieces
 from ctxladder_core.providers.codex.reader import EXIT_STATUS, FAILURES, USAGE_LIMIT
 from ctxladder_core.providers.codex.records import RECORD_TYPES
@@ -83,14 +85,24 @@ _PAYLOAD: dict[str, Rule | Fields] = {
 }
 _PAYLOAD["replacement_history"] = _PAYLOAD
 
-ALLOW_LIST = AllowList(
-    # The oldest rollouts have their items bare.
-    {
-        **_PAYLOAD,
-        "payload": _PAYLOAD,
-        **dict.fromkeys(("ordinal", "ctxladder_failed", "ctxladder_note"), NUMBER),
-    },
-    (*pieces.CLIENT_CONTEXT, *pieces.CLIENT_NOTES, *FAILURES, "<image ", "<image>", "Output:\n", '{"output"'),
-    (EXIT_STATUS.pattern, f"(?i:{USAGE_LIMIT.pattern})", r">\Z"),
-    USAGE_LIMIT.search,
-)
+
+def allow_list(path: Path) -> AllowList:
+    return AllowList(
+        # The oldest rollouts have their items bare.
+        {
+            **_PAYLOAD,
+            "payload": _PAYLOAD,
+            **dict.fromkeys(("ordinal", "ctxladder_failed", "ctxladder_note"), NUMBER),
+        },
+        (
+            *pieces.CLIENT_CONTEXT,
+            *pieces.CLIENT_NOTES,
+            *FAILURES,
+            "<image ",
+            "<image>",
+            "Output:\n",
+            '{"output"',
+        ),
+        (EXIT_STATUS.pattern, f"(?i:{USAGE_LIMIT.pattern})", r">\Z"),
+        USAGE_LIMIT.search,
+    )

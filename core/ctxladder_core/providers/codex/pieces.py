@@ -48,15 +48,19 @@ LABELS = {"user": PROMPT, "environments": BOILERPLATE, "agents_md": BOILERPLATE,
 def pieces_of(item: Payload, raw: bytes, is_note: bool = False) -> list[Piece]:
     kind = item.type
     if kind in CALLS:
-        arguments = next(
-            (value for value in (item.arguments, item.input, item.action) if value is not None), "{}"
-        )
+        arguments = item.arguments or item.input or item.action or ("{}" if item.input is None else "")
         return [(CALL, arguments if type(arguments) is str else compact_json(arguments), item)]
     if kind in OUTPUTS:
         return [(RESULT, item.output, item)] if type(item.output) is str else _output(item)
     if kind == "reasoning":
-        parts = _parts(item.summary) + _parts(item.content) if item.summary or item.content else ()
-        return [(REASONING, "\n".join([part.text or "" for part in parts]), item)]
+        parts = [*_listed(item.summary), *_listed(item.content)]
+        return [
+            (
+                REASONING,
+                "\n".join([part if isinstance(part, str) else part.text or "" for part in parts]),
+                item,
+            )
+        ]
     if kind == "message" or (not kind and item.role):
         return _message(item, raw, is_note)
     if kind == "agent_message":
@@ -78,9 +82,12 @@ def compaction_pieces(compacted: Payload) -> list[Piece]:
     ]
 
 
+def _listed(content: list[Part | str] | str | None) -> list[Part | str]:
+    return [content] if isinstance(content, str) else content or []
+
+
 def _parts(content: list[Part | str] | str | None) -> list[Part]:
-    items = [content] if isinstance(content, str) else content or []
-    return [Part("text", item) if isinstance(item, str) else item for item in items]
+    return [Part("text", item) if isinstance(item, str) else item for item in _listed(content)]
 
 
 def _message(item: Payload, raw: bytes, is_note: bool) -> list[Piece]:

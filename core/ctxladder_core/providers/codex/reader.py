@@ -49,6 +49,7 @@ FAILURES = (
 USAGE_LIMIT = re.compile(r"usage.limit|quota.exceeded", re.IGNORECASE)
 _KEPT_PROMPT_CHARS = 80_000
 """What the client keeps of earlier prompts at a compaction that lists no history: 20,000 of its tokens."""
+_REPLAY_REACH = 256
 _BY_MODEL = frozenset({REASONING, REPLY, CALL})
 _FINISHED, _UNFINISHED, _STOPPED = Ending.FINISHED, Ending.UNFINISHED, Ending.STOPPED
 
@@ -75,7 +76,8 @@ class CodexReader(Reader):
         self._lineage: Lineage | None = None
         self._model: str | None = None
         self._window: int | None = None
-        self._title = self._time = ""
+        self._title = self._time = self._latest = ""
+        self._previous, self._replaying = b"", False
         self._ending = _FINISHED
         self._has_turn_events = self._command_failed = False
         self._limit: Limit | None = None
@@ -94,19 +96,25 @@ class CodexReader(Reader):
         record = DECODER.decode(raw, self.findings, line)
         if record is None:
             return
+        if record.timestamp <= self._latest and self._is_repeat(record, raw):
+            self.findings.add("DUPLICATE_RECORD", line, "A record is written twice; it is used once.")
+            return
+        self._previous = raw
         kind, payload = record.type, record.payload
         if payload is None:
             kind, payload = self._unwrapped(record, raw, line)
         if record.timestamp:
             self._time = record.timestamp
+            if self._time > self._latest:
+                self._latest, self._replaying = self._time, False
         if kind == "response_item":
-            self._read_item(payload, record, raw, Span(file, line, offset, len(raw), record.timestamp))
+            self._read_item(payload, record, raw, Span(file, line, offset, len(raw)))
         elif kind == "event_msg":
             self._read_event(payload, line)
         elif kind == "turn_context":
             self._model = payload.model or self._model
         elif kind == "compacted":
-            self._read_compaction(payload, Span(file, line, offset, len(raw), record.timestamp))
+            self._read_compaction(payload, Span(file, line, offset, len(raw)))
         elif kind == "session_meta":
             # A forked subagent repeats its parent's header after its own.
             if file != self._header_file:
@@ -137,6 +145,19 @@ class CodexReader(Reader):
             findings=self.findings.all(),
         )
 
+    def _is_repeat(self, record: Record, raw: bytes) -> bool:
+        """Items have no id. A copy follows its original at once, or else comes after the clock went back."""
+        if record.type != "response_item" or not (record.payload and record.timestamp):
+            return False
+        if raw == self._previous:
+            return not record.is_note
+        self._replaying |= record.timestamp < self._latest
+        if not self._replaying or not (pieces := pieces_of(record.payload, raw)):
+            return False
+        digest, call_id = hash(pieces[0][1]), record.payload.call_id or ""
+        copies = (entry for entry in self._entries[-_REPLAY_REACH:] if entry.digest == digest and entry.chars)
+        return any(entry.call_id == call_id and entry.span.length == len(raw) for entry in copies)
+
     def _unwrapped(self, record: Record, raw: bytes, line: int) -> tuple[str, Payload]:
         """The type and payload of a line that has no envelope."""
         payload = BARE_DECODER.decode(raw) or Payload()
@@ -152,7 +173,7 @@ class CodexReader(Reader):
     def _read_item(self, item: Payload, record: Record, raw: bytes, span: Span) -> None:
         entries = self._entries
         pieces = pieces_of(item, raw, record.is_note)
-        if pieces and pieces[0][0] is SUMMARY and item.type in items.SEALED:
+        if item.type in items.SEALED and pieces:
             history = (self._entry(pieces[0], span, 0),)
             self._compactions.append(Compaction(len(entries), span.line, history))
             return
@@ -249,7 +270,7 @@ class CodexReader(Reader):
             return
         start, end = self._reply
         counts = usage.input_tokens, usage.output_tokens, usage.reasoning_output_tokens
-        self._readings.append(Reading(start, end, line, self._time, *counts))
+        self._readings.append(Reading(start, end, line, *counts))
         self._reply = None
 
     def _read_error(self, event: Payload, line: int) -> None:

@@ -1,10 +1,6 @@
 """A plain list of messages, in the shape of the Anthropic Messages or the OpenAI Chat Completions API."""
 
-from pathlib import Path
-
 from ctxladder_core.providers.base import Client, Provider, Record
-from ctxladder_core.providers.masking import AllowList
-from ctxladder_core.providers.messages.allow_list import ALLOW_LIST
 from ctxladder_core.providers.messages.reader import NAME, MessagesReader
 from ctxladder_core.tokens.meter import Meter
 
@@ -23,9 +19,6 @@ class Messages(Provider):
         if isinstance(record.get("messages"), list):
             return any(isinstance(item, dict) and self._is_message(item) for item in record["messages"])
         return self._is_message(record)
-
-    def allow_list(self, path: Path) -> AllowList:
-        return ALLOW_LIST
 
     def meter(self, model: str | None) -> Meter:
         client = self._client(model)

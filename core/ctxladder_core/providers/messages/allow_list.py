@@ -1,5 +1,7 @@
 """The fields of a list of messages that survive redaction."""
 
+from pathlib import Path
+
 from ctxladder_core.providers.claude.allow_list import BLOCK
 from ctxladder_core.providers.masking import (
     ARGUMENTS,
@@ -45,4 +47,6 @@ _MESSAGE: dict[str, Rule | Fields] = {
 }
 _MESSAGE["messages"] = _MESSAGE
 
-ALLOW_LIST = AllowList(_MESSAGE)
+
+def allow_list(path: Path) -> AllowList:
+    return AllowList(_MESSAGE)

@@ -69,7 +69,7 @@ class MessagesReader(Reader):
         super().__init__(path)
         self._entries: list[Entry] = []
         self._model: str | None = None
-        self._span = Span(0, 0, 0, 0, "")
+        self._span = Span(0, 0, 0, 0)
 
     @staticmethod
     def bodies(raw: bytes) -> list[str]:
@@ -85,7 +85,7 @@ class MessagesReader(Reader):
             messages.insert(0, _Message("system", record.system))
         for index, message in enumerate(messages):
             # In a document, a message's place in the list serves as its line.
-            self._span = Span(file, line + index, offset, len(raw), "")
+            self._span = Span(file, line + index, offset, len(raw))
             self._read(message)
 
     def conversation(self) -> Conversation:

@@ -3,10 +3,9 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from ctxladder_core.conversation.entry import IMAGE, NOTE, REPLY, RESULT, Act, Entry, Kind
-from ctxladder_core.conversation.work import turn_starts
 from ctxladder_core.shrink.careful.short_forms import MOST_CHARS, ShortForms
 from ctxladder_core.shrink.careful.survey import Item, Survey
 from ctxladder_core.shrink.dropping import Dropping
@@ -107,10 +106,9 @@ class Careful:
     def drop(self, draft: Draft) -> None:
         survey = self._survey
         dropping = Dropping(draft, lists_files=True)
-        for start, end in pairwise([0, *turn_starts(draft.source[: survey.horizon]), survey.horizon]):
-            dropping.drop(
-                [index for index in range(start, end) if index not in survey.held], "too old for the budget"
-            )
+        turns = [index for index in survey.prompts if index < survey.horizon]
+        for start, end in pairwise([0, *turns, survey.horizon]):
+            dropping.drop(filterfalse(survey.held.__contains__, range(start, end)), "too old for the budget")
         first = survey.first_prompts
         prompts = [*(index for index in survey.prompts if index not in first), *reversed(first)]
         for items, why in (

@@ -15,7 +15,13 @@ from functools import cached_property
 from itertools import islice
 
 from ctxladder_core.conversation.entry import CALL, MARKER, PROMPT, REPLY, SUMMARY, Act, Entry
-from ctxladder_core.conversation.work import changed_files, exchanges, open_errors, with_attachments
+from ctxladder_core.conversation.work import (
+    changed_files,
+    exchanges,
+    exchanges_around,
+    open_errors,
+    with_attachments,
+)
 from ctxladder_core.shrink.careful.ledger import heading
 from ctxladder_core.shrink.dropping import marker_allowance, shortest_marker_tokens
 from ctxladder_core.shrink.ladder import Draft
@@ -35,6 +41,8 @@ _PROMPT_SHARE = 0.5
 """Of the budget, when the prompts alone do not fit."""
 _LAST_EXCHANGES = 3
 _ERROR_TOKENS = 400
+_ERROR_REACH = 4000
+"""Entries. An error that is further back has been left behind, resolved or not."""
 _NOTICE_TOKENS = 60
 _REACH = 14
 """How many times the room the entries in reach may be."""
@@ -42,6 +50,9 @@ _MOST_REACH = 400_000
 """Tokens in reach, unless the room itself is of that order. It bounds the text that is read."""
 _WORKING_FILES = 8
 
+_LANDMARKS = frozenset({PROMPT, SUMMARY, MARKER})
+_PLANNING = frozenset({Act.PLAN, Act.TASK})
+_STANDING = _PLANNING | {Act.RULES}
 _VIEWS_A_FILE = re.compile(r"(?:^|[;&] ?|-l?c )(?:cat|nl|sed -n|head|tail|bat) (?!<<|>)")
 
 
@@ -63,13 +74,21 @@ class Item:
 class Survey:
     def __init__(self, draft: Draft) -> None:
         self._draft, self._source, self._costs = draft, draft.source, list(draft.costs)
-        self._results = exchanges(draft.source)
+        self._results: dict[int, int] = {}
         self.held: dict[int, int] = {}
         """The tokens allotted to each held entry."""
         self.held_items: list[Item] = []
         """The held items other than prompts, the most needed first."""
+        self._special = [
+            index
+            for index, entry in enumerate(draft.source)
+            if entry.kind in _LANDMARKS or entry.act in _STANDING
+        ]
+        """The few entries that matter wherever they are."""
         self.prompts = [
-            index for index, entry in enumerate(draft.source) if entry.kind is PROMPT or entry.act is _RULES
+            index
+            for index in self._special
+            if draft.source[index].kind is PROMPT or draft.source[index].act is Act.RULES
         ]
         self._left = draft.budget - shortest_marker_tokens(draft)
         self._hold_anchors()
@@ -105,8 +124,10 @@ class Survey:
         return {entry.call_id: entry.tool for entry in entries if entry.kind is CALL}
 
     def _item(self, index: int) -> Item:
-        if index not in self._results:
+        if self._source[index].kind is not CALL:
             return Item((index,))
+        if index not in self._results:
+            self._results |= exchanges_around(self._source, index)
         return Item((index, *with_attachments(self._source, self._results[index])))
 
     def _newest_first(self) -> Iterator[Item]:
@@ -149,7 +170,7 @@ class Survey:
         for index in self._draft.anchored:
             self.held[index] = self._allotment(index, _NOTICE_TOKENS)
             self._left -= self.held[index]
-            if index in self._results:
+            if self._source[index].kind is CALL:
                 for attached in set(self._item(index).indexes) - self._draft.anchored:
                     self.held[attached] = self._allotment(attached, _NOTICE_TOKENS)
                     self._left -= self.held[attached]
@@ -179,9 +200,7 @@ class Survey:
         return self.prompts[: count + 1]
 
     def _hold_summaries(self) -> None:
-        places = [
-            index for index, entry in enumerate(self._source) if entry.kind is SUMMARY or entry.kind is MARKER
-        ]
+        places = [index for index in self._special if self._source[index].kind in (SUMMARY, MARKER)]
         for index in reversed(places):
             share = _SUMMARY_SHARE if self._source[index].kind is SUMMARY else _TASK_SHARE
             self._hold(Item((index,)), self._left, self._room * share)
@@ -195,7 +214,7 @@ class Survey:
                 break
 
     def _hold_plans(self) -> None:
-        planning = [index for index in self._results if self._source[index].act in _PLANNING]
+        planning = [index for index in self._special if self._source[index].act in _PLANNING]
         latest = {
             self._source[index].tool: index for index in planning if self._source[index].act is Act.PLAN
         }
@@ -206,7 +225,9 @@ class Survey:
     def _hold_errors(self) -> None:
         def latest_attempts() -> Iterator[Item]:
             seen = set()
-            for call, _ in open_errors(self._source, self._results):
+            for call, _ in open_errors(
+                self._source, exchanges(self._source, len(self._source) - _ERROR_REACH)
+            ):
                 attempt = self._source[call].tool, self._source[call].subject
                 if attempt not in seen:
                     seen.add(attempt)
@@ -253,10 +274,6 @@ class Survey:
         ):
             horizon += 1
         return horizon, [item for item in reversed(items) if item.first >= horizon]
-
-
-_RULES = Act.RULES
-_PLANNING = (Act.PLAN, Act.TASK)
 
 
 def views_a_file(call: Entry) -> bool:
