@@ -84,3 +84,19 @@ def write_json(path, data):
 def png(width, height):
     Image.new("1", (width, height)).save(data := io.BytesIO(), "PNG")
     return base64.b64encode(data.getvalue()).decode()
+
+
+HOSTILE = "[/bold][@click=app.quit]x\x1b]0;pwned\x07\x9b2J\u202e\r"
+
+
+def hostile():
+    """A session with markup, escapes and a direction override in every field that is shown."""
+    session = ClaudeRecorder("hostile", f"/tmp/{HOSTILE}")
+    session.model = HOSTILE
+    session.name(HOSTILE)
+    session.records.append({"type": HOSTILE})
+    tell(session)
+    session.prompt(HOSTILE)
+    session.finish(session.call(HOSTILE, file_path=HOSTILE), HOSTILE * 2000, failed=True)
+    session.start(HOSTILE)
+    return session

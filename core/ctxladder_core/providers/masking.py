@@ -22,7 +22,7 @@ from typing import Any
 
 import ctxladder_core.limits as limits
 from ctxladder_core.conversation.entry import OWN_MARKER, OWN_OPENING, OWN_TEXT
-from ctxladder_core.instants import from_epoch, parse_time
+from ctxladder_core.instants import from_epoch
 from ctxladder_core.providers.images import data_url, inspect_image
 from ctxladder_core.providers.lines import UUID
 from ctxladder_core.providers.resets import reset_phrase, reset_time
@@ -44,6 +44,7 @@ _MODEL = re.compile(
     r"<synthetic>|(?:claude|gpt|o\d)(?:[-.](?:\d\d?|20\d{6}|4o|opus|sonnet|haiku|fable|codex|astra|luna|sol|"
     r"terra|spark|nano|mini|max|pro))*(?:\[1m\])?"
 )
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)?")
 _SALT_LETTERS = 8
 
 
@@ -203,7 +204,7 @@ TEXT: Fields = {}
 ID = for_text(Masker.name)
 NUMBER = only(lambda value: isinstance(value, int | float))
 """A number or a flag."""
-TIME = only(lambda value: isinstance(value, str) and parse_time(value))
+TIME = only(lambda value: isinstance(value, str) and _TIME.fullmatch(value))
 MODEL = only(lambda value: isinstance(value, str) and _MODEL.fullmatch(value))
 VERSION = only(lambda value: isinstance(value, str) and re.fullmatch(r"\d{1,3}(?:\.\d{1,3}){2}", value))
 TOOL = for_text(lambda masker, name: name if name in KNOWN_TOOLS else masker.name(name))

@@ -8,6 +8,7 @@ from ctxladder_core.conversation.entry import (
     IMAGE,
     NOTE,
     OPAQUE,
+    OWN_MARKER,
     OWN_TEXT,
     PROMPT,
     REASONING,
@@ -115,7 +116,7 @@ def _user(blocks: list[Block], record: Record, raw: bytes) -> list[Piece]:
             pieces.append((*_image(block), None))
         elif block.type != "text":
             pieces.append(_unknown(block, raw, pieces))
-        elif record.is_compact_summary and not block.text.startswith(OWN_TEXT):
+        elif record.is_compact_summary and not block.text.startswith(OWN_MARKER):
             pieces.append((SUMMARY if block.text.strip() else NOTE, block.text, block))
         elif (kind := user_kind(block.text, by_client)) is not PROMPT or not block.text.strip():
             pieces.append((kind, block.text, block))

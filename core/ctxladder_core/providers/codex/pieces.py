@@ -78,7 +78,8 @@ def compaction_pieces(compacted: Payload) -> list[Piece]:
         return [(SUMMARY, summary, compacted)] if summary else []
     pieces = [piece for item in compacted.replacement_history for piece in pieces_of(item, b"")]
     return [
-        (SUMMARY if kind is PROMPT and text == summary else kind, text, item) for kind, text, item in pieces
+        (SUMMARY if kind in (PROMPT, NOTE) and text == summary else kind, text, item)
+        for kind, text, item in pieces
     ]
 
 

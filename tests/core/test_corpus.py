@@ -1,0 +1,31 @@
+"""The planner and the ladders on real sessions, and on redacted copies, where a corpus lies beside the checkout."""
+
+from pathlib import Path
+
+import pytest
+
+from ctxladder_core import Kind, read_session, session_snapshot
+from tests.core.test_redaction import assert_alike, redacted
+from tests.support.api_rules import check_file
+from tests.support.histories import check_invariants, shrink
+from tests.support.sessions import CLIENTS, CORPUS, export
+
+every_session = pytest.mark.parametrize("source", CORPUS, ids=lambda path: path.stem)
+
+
+@every_session
+@pytest.mark.parametrize("copied", [False, True], ids=["real", "redacted"])
+def test_the_ladders(tmp_path, source, copied):
+    path = redacted(source, tmp_path) if copied else source
+    assert_alike(source, path, budget=40_000)
+    conversation = read_session(path)
+    assert session_snapshot(conversation).units
+    for to in CLIENTS:
+        check_invariants(shrink(conversation, 40_000, "classic", to))
+        check_invariants(plan := shrink(conversation, 20_000, "careful", to))
+        assert plan.kind != "unfittable" and plan.tokens_after >= 0.85 * min(20_000, plan.tokens_before)
+        prompts = [
+            [entry for entry in each if entry.kind is Kind.PROMPT] for each in (plan.unshrunk, plan.history)
+        ]
+        assert prompts[0] == prompts[1] or sum(plan.target.meter.costs(prompts[0])) > 19_900
+        check_file(to, Path(export(path, to=to, budget=20_000).path))

@@ -1,0 +1,126 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from ctxladder_core import inspect_session, list_sessions, read_session
+from ctxladder_core.board import Board
+from ctxladder_core.files.session_file import SessionFile
+from ctxladder_core.providers.registry import CLIENTS as REGISTERED
+from ctxladder_demo.story import tell
+from tests.support.machine import install, populate
+from tests.support.sessions import CLIENTS, EARLIER, NOW, RECORDED, chat, export, recorded, story, texts
+
+
+def test_recent_trouble_comes_first_and_old_trouble_after_recent_calm(home):
+    sessions = populate(home)
+    assert [row.session.id for row in list_sessions(NOW)] == [session.id for session in sessions]
+
+
+def test_a_row_agrees_with_the_inspector_or_is_provisional(home):
+    populate(home)
+    *_, refined = Board(0.8).scan(NOW)
+    quick = list_sessions(NOW)
+    assert any(row.provisional for row in quick) and not any(row.provisional for row in refined)
+    for row, glanced in zip(refined, quick, strict=True):
+        report = inspect_session(read_session(row.session.path), now=NOW).report
+        assert (row.pressure, row.quota, row.gate) == (report.pressure, report.quota, report.gate)
+        assert (glanced.gate.state, glanced.session.title) == (report.gate.state, report.session.title)
+        assert glanced.pressure.used_tokens == pytest.approx(report.pressure.used_tokens, rel=0.02)
+
+
+def test_an_export_is_the_successor_of_its_source(home):
+    now = datetime.now(UTC)
+    source = populate(home, now)[0]
+    exported = export(next(home.rglob(f"{source.id}.jsonl")), to="codex")
+    rows = list_sessions(now)
+    place = [row.session.id for row in rows].index(source.id)
+    assert place > 0 and rows[place].successor == rows[place + 1].session.id == exported.session_id
+    assert rows[place + 1].session.exported_from == source.id
+
+
+def test_a_subagent_is_no_row_and_an_unreadable_file_is_one(cli, home):
+    path = install(home, chat("claude"), EARLIER)
+    subagent = next(recorded("claude", "g_subagent").with_suffix("").glob("subagents/*.jsonl"))
+    (path.parent / subagent.name).write_bytes(subagent.read_bytes())
+    (helper := chat("codex")).records[0]["payload"]["source"] = {"subagent": "review"}
+    install(home, helper, EARLIER)
+    (path.parent / "broken.jsonl").write_bytes(b"\x00\x01")
+    good, bad = cli("list", "--json").json["sessions"]
+    assert good["session"]["id"] == path.stem and {"pressure", "quota", "gate"} <= good.keys()
+    assert "broken.jsonl" in bad["error"] and "unreadable" in cli("list").out
+
+
+def test_the_list_can_be_filtered(cli, home, tmp_path, monkeypatch):
+    populate(home)
+    install(home, chat("codex", cwd=str(tmp_path)), EARLIER)
+    monkeypatch.chdir(tmp_path)
+    for flags, count in {
+        ("LEDGER",): 2,
+        ("ledger", "--provider", "codex"): 1,
+        ("--here",): 1,
+        ("nowhere",): 0,
+    }.items():
+        assert len(cli("list", *flags, "--json").json["sessions"]) == count
+
+
+def test_with_no_sessions_it_says_where_it_looked(cli, home):
+    out = cli().out
+    assert (
+        str(home / ".claude/projects") in out
+        and str(home / ".codex/sessions") in out
+        and "ctxladder demo" in out
+    )
+
+
+def test_the_board_never_shows_a_stale_verdict(home):
+    session = chat("claude")
+    session.start("deploy")
+    path, board = install(home, session, NOW), Board(0.8)
+
+    def row(now):
+        return next(iter(list(board.scan(now))[-1]), None)
+
+    assert row(NOW).busy
+    assert row(NOW + timedelta(minutes=3)).unknown_effect
+    session.hit_limit(NOW)
+    install(home, session, NOW)
+    assert row(NOW).quota.exhausted
+    path.unlink()
+    assert row(NOW) is None
+
+
+@pytest.mark.parametrize(("client", "case"), RECORDED)
+def test_following_a_file_in_any_pieces_gives_what_reading_it_whole_does(tmp_path, client, case):
+    source = recorded(client, case)
+    for path in source.parent.glob("*.jsonl"):
+        (tmp_path / path.name).write_bytes(path.read_bytes())
+    data, path = source.read_bytes(), tmp_path / source.name
+    start = len(data) * 3 // 4 if case != "f_killed_mid_tool" else len(data) - 900
+    path.write_bytes(data[:start])
+    file = SessionFile(path)
+    for end in range(start, len(data), 997):
+        file.read()
+        with path.open("ab") as growing:
+            growing.write(data[end : end + 997])
+    followed, whole = file.read(), read_session(path)
+    assert (followed.entries, followed.readings, followed.findings) == (
+        whole.entries,
+        whole.readings,
+        whole.findings,
+    )
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_only_what_was_added_is_read_unless_the_file_was_rewritten(tmp_path, monkeypatch, client):
+    session = story(client, slice(2))
+    count = len(session.records)
+    tell(session, slice(1))
+    lines, path = session.lines(EARLIER), tmp_path / session.file_name()
+    path.write_bytes(b"".join(lines[:count]))
+    (file := SessionFile(path)).read()
+    path.write_bytes(b"".join(lines))
+    with monkeypatch.context() as patch:
+        patch.setattr(REGISTERED[client].reader, "__init__", None)  # A fresh pass would need a new reader.
+        assert file.read().entries[-1].span.line > count
+    path.write_bytes(b"".join(lines).replace(b"Customers", b"Patrons") + b"\n" * 99)
+    assert texts(file.read())[0].startswith("Patrons")

@@ -1,0 +1,99 @@
+"""Seeded random sessions, and what must hold for any shrink of any session."""
+
+from random import Random
+
+from ctxladder_core import Kind, Unfittable, plan_conversation_context, target_for
+from ctxladder_core.shrink.stand_ins import all_originals
+from ctxladder_demo.project import RETRY, test_run, worker_log
+from tests.support.sessions import RECORDERS, png
+
+_OUTPUTS = ("", "ok", RETRY, test_run("FAILED tests/test_retry.py"), worker_log(1, 120, "boom"), "字" * 3000)
+
+
+def random_session(seed):
+    random = Random(seed)
+    session = RECORDERS[random.choice(sorted(RECORDERS))]("test")
+    for turn in range(random.randint(1, 9)):
+        session.prompt(f"prompt {turn} " + "with more words " * random.choice((0, 3, 150)))
+        for _ in range(random.randint(0, 7)):
+            random.choice(_MOVES)(session, random)
+        if random.random() < 0.85:
+            session.say(f"answer {turn} " + "and the reason why. " * random.choice((0, 60)))
+        if random.random() < 0.12:
+            session.compact("The summary. " * random.choice((1, 200)))
+    return session
+
+
+def _output(random):
+    return random.choice(_OUTPUTS) + str(random.randint(0, 3))
+
+
+def _parallel(session, random):
+    calls = [session.start(f"job {number}") for number in range(3)]
+    for call in random.sample(calls, random.choice((2, 3, 3))):
+        session.finish(call, _output(random))
+
+
+def _screenshot(session, random):
+    call, data = session.start("screenshot"), png(400, 300)
+    if isinstance(session, RECORDERS["claude"]):
+        session.finish(
+            call, [{"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}]
+        )
+    else:
+        image = {"type": "input_image", "image_url": f"data:image/png;base64,{data}"}
+        session.item(type="function_call_output", call_id=call, output=[image])
+
+
+_MOVES = (
+    lambda session, random: session.run(
+        f"make {random.randint(0, 4)}", _output(random), random.random() < 0.3
+    ),
+    lambda session, random: session.read(f"src/{random.randint(0, 2)}.py", _output(random)),
+    lambda session, random: session.edit(f"src/{random.randint(0, 2)}.py", "old", _output(random)),
+    lambda session, random: session.plan({f"step {random.random()}": "pending"}),
+    lambda session, random: session.say("Looking into it.", final=False),
+    lambda session, random: session.think("Hm."),
+    _parallel,
+    _screenshot,
+)
+
+
+def shrink(conversation, budget, policy, to=None):
+    """The plan, whether or not it fits."""
+    try:
+        return plan_conversation_context(
+            conversation, target_for(conversation, to), budget, False, policy=policy
+        )
+    except Unfittable as refusal:
+        return refusal.plan
+
+
+def check_invariants(plan):
+    history, meter = plan.history, plan.target.meter
+    assert plan.tokens_after == sum(meter.costs(history))
+    assert (plan.tokens_after <= plan.budget_tokens) == (plan.kind != "unfittable")
+
+    calls, results = (
+        [entry.call_id for entry in history if entry.kind is kind] for kind in (Kind.CALL, Kind.RESULT)
+    )
+    assert sorted(calls) == sorted(results), "no call loses its result, or the reverse"
+    assert not any(entry.stands_for for entry in history if entry.kind is Kind.CALL), "inputs never change"
+
+    place = {entry.number: index for index, entry in enumerate(plan.unshrunk)}
+    kept = [place[entry.number] for entry in history if entry.kind not in (Kind.NOTE, Kind.MARKER)]
+    assert kept == sorted(kept), "order is kept"
+    recallable = sorted(entry.number for entry in all_originals(history))
+    assert recallable == sorted(place), "every entry stays, or stands behind exactly one reference"
+
+    touched = {
+        entry.number for step in plan.steps for touch in step.touches for entry in all_originals(touch.before)
+    }
+    assert set(place) - touched <= {entry.number for entry in history}, "no loss is silent"
+    tokens = plan.tokens_before
+    for step in plan.steps:
+        assert step.tokens_before == tokens and step.tokens_after >= 0
+        tokens -= sum(touch.tokens_before - touch.tokens_after for touch in step.touches)
+        assert step.tokens_after == tokens, "the steps add up"
+        assert step.tokens_after <= step.tokens_before or plan.kind == "unfittable"
+    assert tokens == plan.tokens_after
