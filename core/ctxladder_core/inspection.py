@@ -24,7 +24,6 @@ from ctxladder_core.report import (
     ContextInfo,
     HistoryInfo,
     Report,
-    SessionInfo,
     timeline_of,
 )
 from ctxladder_core.shrink.context import Choices, ContextPlan, Outcome, Unfittable, plan_conversation_context
@@ -33,6 +32,7 @@ from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.handover import gate_request
 from ctxladder_core.status.pressure import measure_pressure
 from ctxladder_core.status.quota import quota_of
+from ctxladder_core.status.session import SessionInfo
 from ctxladder_core.status.worker import busy_until, open_calls, situation_of
 from ctxladder_core.targets import calibration_of, default_client, target_for
 from ctxladder_core.wording import clip, counted
@@ -51,6 +51,7 @@ class Inspection:
     options: Options
     context: ContextPlan
     review: PlanReview | None
+    choices: Choices | None
     expires_at: datetime | None
     """When time alone will change the report: a busy turn goes quiet, or the quota comes back."""
 
@@ -67,6 +68,12 @@ class Inspection:
     def label(self, entry: Entry) -> str:
         """A few words for an entry. A result goes by its call."""
         return self._calls.get(entry.call_id, entry).label
+
+    def under(self, policy: str, progress: Progress = no_progress) -> ContextInfo:
+        """What another policy would do, with all else the same."""
+        options = replace(self.options, policy=policy)
+        context, _ = _plan_context(self.conversation, self.context.target, options, self.choices, progress)
+        return ContextInfo.of(context, self.conversation, policy, progress)
 
     def prepare(self) -> None:
         """Work out now what `label` and `fates` need, so that a screen never waits for it."""
@@ -117,7 +124,7 @@ def inspect_session(
         snapshot = snapshot or snapshot_for(conversation, options, progress)
         # The inventory counts in the source's tokens, and the budget in the target's.
         room = int((options.budget or target.default_budget) * calibration.meter.rate / target.meter.rate)
-        review = review_plan(options.plan, snapshot, max(0, snapshot.total_tokens - room))
+        review = review_plan(options.plan, snapshot, max(0, snapshot.total_tokens - room), progress)
         if not review.error and not options.inventory:
             choices = choices_of(review.proposals, calibration.meter)
     context, unfittable = _plan_context(conversation, target, options, choices, progress)
@@ -138,7 +145,7 @@ def inspect_session(
         quota=quota,
         gate=gate.decision,
         export=_obstacle(options, context, unfittable, review) or _boundary(conversation, situation, options),
-        context=ContextInfo.of(context, conversation, options.policy),
+        context=ContextInfo.of(context, conversation, options.policy, progress),
         plan_stages=review.stages if review else (),
         capsule=gate.capsule,
         capsule_check=_check(gate.capsule) if gate.capsule else None,
@@ -148,7 +155,7 @@ def inspect_session(
         ),
     )
     changes = [moment for moment in (busy_until(conversation), quota.resets_at) if moment and moment > now]
-    return Inspection(report, conversation, options, context, review, min(changes, default=None))
+    return Inspection(report, conversation, options, context, review, choices, min(changes, default=None))
 
 
 def session_snapshot(conversation: Conversation) -> Snapshot:

@@ -1,6 +1,5 @@
 """The report: every decision about one session. The screens draw it, and `--json` prints it."""
 
-from datetime import datetime
 from typing import Literal
 
 from ctxladder_core.conversation.entry import PROMPT, Kind
@@ -12,37 +11,16 @@ from ctxladder_core.gate.decision import Decision
 from ctxladder_core.planning.inventory import unit_id
 from ctxladder_core.planning.review import Stage
 from ctxladder_core.planning.units import unit_prefix
+from ctxladder_core.progress import Progress, reporting
 from ctxladder_core.shrink.carrying import Loss
 from ctxladder_core.shrink.context import ContextPlan, Outcome
-from ctxladder_core.shrink.ladder import Step
+from ctxladder_core.shrink.ladder import Step, Touch
 from ctxladder_core.status.pressure import Pressure
 from ctxladder_core.status.quota import Quota
-from ctxladder_core.status.worker import epoch_of
+from ctxladder_core.status.session import SessionInfo
 from ctxladder_core.tokens.calibration import Calibration
 
 _MOST_POINTS = 240
-
-
-class SessionInfo(Document):
-    id: str
-    provider: str
-    path: str
-    model: str | None = None
-    title: str = ""
-    cwd: str = ""
-    last_active: datetime | None = None
-    subagent: bool = False
-    epoch: int = 0
-    exported_from: str | None = None
-
-    @classmethod
-    def of(cls, conversation: Conversation) -> "SessionInfo":
-        same = ("id", "provider", "path", "model", "title", "cwd", "last_active", "subagent")
-        return cls(
-            **{name: getattr(conversation, name) for name in same},
-            epoch=epoch_of(conversation),
-            exported_from=conversation.lineage.source_id if conversation.lineage else None,
-        )
 
 
 class HistoryInfo(Document):
@@ -90,12 +68,25 @@ def timeline_of(conversation: Conversation, calibration: Calibration) -> tuple[P
 
 
 class TouchInfo(Document):
-    id: str
-    """The first of the units that this change touched."""
+    id: str | None
+    """The first of the units that this change touched. A marker that it added is no unit of the source."""
+    last_id: str | None
     entries: int
     tokens_before: int
     tokens_after: int
     why: str
+
+    @classmethod
+    def of(cls, touch: Touch, prefix: str) -> "TouchInfo":
+        before = touch.before
+        return cls(
+            id=unit_id(prefix, abs(before[0].number)) if before else None,
+            last_id=unit_id(prefix, abs(before[-1].number)) if before else None,
+            entries=len(before),
+            tokens_before=touch.tokens_before,
+            tokens_after=touch.tokens_after,
+            why=touch.why,
+        )
 
 
 class StepInfo(Document):
@@ -104,26 +95,19 @@ class StepInfo(Document):
     tokens_before: int
     tokens_after: int
     saved_tokens: int
+    entries: int
     units: tuple[TouchInfo, ...]
 
     @classmethod
-    def of(cls, step: Step, prefix: str) -> "StepInfo":
-        units = (
-            {
-                "id": unit_id(
-                    prefix, abs(first.number) if (first := (*touch.before[:1], touch.after)[0]) else 0
-                ),
-                "entries": len(touch.before),
-                "tokens_before": touch.tokens_before,
-                "tokens_after": touch.tokens_after,
-                "why": touch.why,
-            }
-            for touch in step.touches
-        )
-        sizes = {"tokens_before": step.tokens_before, "tokens_after": step.tokens_after}
-        saved = step.tokens_before - step.tokens_after
-        return cls.model_validate(
-            {"rung": step.rung, "purpose": step.purpose, **sizes, "saved_tokens": saved, "units": units}
+    def of(cls, step: Step, prefix: str, progress: Progress) -> "StepInfo":
+        return cls(
+            rung=step.rung,
+            purpose=step.purpose,
+            tokens_before=step.tokens_before,
+            tokens_after=step.tokens_after,
+            saved_tokens=step.tokens_before - step.tokens_after,
+            entries=sum([len(touch.before) for touch in step.touches]) or len(step.touches),
+            units=tuple([TouchInfo.of(touch, prefix) for touch in reporting(step.touches, progress)]),
         )
 
 
@@ -142,7 +126,9 @@ class ContextInfo(Document):
     losses: tuple[Loss, ...]
 
     @classmethod
-    def of(cls, plan: ContextPlan, conversation: Conversation, policy: str) -> "ContextInfo":
+    def of(
+        cls, plan: ContextPlan, conversation: Conversation, policy: str, progress: Progress
+    ) -> "ContextInfo":
         return cls(
             kind=plan.kind,
             target=plan.target.provider,
@@ -153,7 +139,7 @@ class ContextInfo(Document):
             tokens_before=plan.tokens_before,
             tokens_after=plan.tokens_after,
             prompts_kept=sum(entry.kind is PROMPT and not entry.stands_for for entry in plan.history),
-            steps=tuple(StepInfo.of(step, unit_prefix(conversation)) for step in plan.steps),
+            steps=tuple(StepInfo.of(step, unit_prefix(conversation), progress) for step in plan.steps),
             losses=plan.losses,
         )
 

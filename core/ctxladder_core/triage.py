@@ -13,9 +13,9 @@ from ctxladder_core.files.session_file import read_session
 from ctxladder_core.gate.decision import Decision, decide, is_busy
 from ctxladder_core.providers.base import Client
 from ctxladder_core.providers.registry import CLIENTS, PROVIDERS
-from ctxladder_core.report import SessionInfo
 from ctxladder_core.status.pressure import Pressure, measure_pressure
 from ctxladder_core.status.quota import Quota, quota_of
+from ctxladder_core.status.session import SessionInfo
 from ctxladder_core.status.worker import busy_until, situation_of
 from ctxladder_core.targets import calibration_of
 

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 
 from textual.app import App
 from textual.binding import Binding
+from textual.events import Event, Key, MouseDown
 from textual.screen import Screen
 
 from ctxladder_core.errors import CtxladderError
 from ctxladder_tui.opening import Clock
+from ctxladder_tui.working import give_way
 
 if TYPE_CHECKING:
     from ctxladder_core.export import Exported
@@ -45,6 +47,11 @@ class Ctxladder(App[CtxladderError | None]):
 
     def on_mount(self) -> None:
         self.push_screen(self._first(self))
+
+    async def on_event(self, event: Event) -> None:
+        if isinstance(event, Key | MouseDown):
+            give_way()
+        await super().on_event(event)
 
     @property
     def can_go_back(self) -> bool:

@@ -10,10 +10,11 @@ from ctxladder_core.wording import counted
 
 if TYPE_CHECKING:
     from ctxladder_core.conversation.findings import Finding
-    from ctxladder_core.report import ContextInfo, SessionInfo, StepInfo
+    from ctxladder_core.report import ContextInfo, StepInfo
     from ctxladder_core.shrink.carrying import Loss
     from ctxladder_core.status.pressure import Pressure
     from ctxladder_core.status.quota import Quota
+    from ctxladder_core.status.session import SessionInfo
     from ctxladder_core.triage import Row
 
 PROVISIONAL = "? provisional: only the head and the tail of the file were read"
@@ -118,7 +119,7 @@ def rung_name(step: StepInfo) -> str:
 def effect(step: StepInfo) -> str:
     if not step.units:
         return "nothing to do"
-    entries = counted(sum(max(1, unit.entries) for unit in step.units), "entry")
+    entries = counted(step.entries, "entry")
     return f"-{step.saved_tokens:,} in {entries}" if step.saved_tokens else entries
 
 

@@ -76,14 +76,7 @@ class Workbench:
             view = known or self._view(self._file.read(), options, marks, progress)
             yield view
             conversation, options = view.inspection.conversation, view.inspection.options
-            rival = inspect_session(
-                conversation,
-                replace(options, policy=other_policy(options.policy)),
-                view.now,
-                snapshot=view.units.snapshot if view.units else None,
-                progress=progress,
-            )
-            yield (view := replace(view, rival=rival.report.context))
+            yield (view := replace(view, rival=view.inspection.under(other_policy(options.policy), progress)))
             yield replace(view, units=self._current_units(conversation, options, progress))
 
     def _view(self, conversation: Conversation, options: Options, marks: Marks, progress: Progress) -> View:

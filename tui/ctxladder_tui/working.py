@@ -1,5 +1,6 @@
 """A thread cannot be stopped from outside, so long work asks, as it reports progress, whether to go on."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
@@ -9,13 +10,24 @@ from textual.worker import get_current_worker
 
 P = ParamSpec("P")
 
+_GIVE_WAY_SECONDS = 0.04
+_quiet_until = 0.0
+
 
 class _Cancelled(Exception):
     pass
 
 
+def give_way() -> None:
+    """Make workers wait for a moment. Python runs one thread at a time, and the screen's has to go first."""
+    global _quiet_until
+    _quiet_until = time.monotonic() + _GIVE_WAY_SECONDS
+
+
 def check_cancelled(share: float = 0) -> None:
-    """A progress callback that ends the current worker's work once nobody waits for it."""
+    """A progress callback: it gives way to the screen, and ends the work once nobody waits for it."""
+    # Even a short sleep matters: a thread that only keeps reading a file can starve all others.
+    time.sleep(max(_quiet_until - time.monotonic(), 0.00005))
     if get_current_worker().is_cancelled:
         raise _Cancelled
 

@@ -12,6 +12,7 @@ from typing import Literal
 from ctxladder_core.documents import Document
 from ctxladder_core.planning.inventory import Authority, Identity, Recoverability, Relation, Snapshot
 from ctxladder_core.planning.plan import Action, CompactionPlan, Importance, Proposal, bind_plan, expand_plan
+from ctxladder_core.progress import Progress, no_progress, reporting
 
 
 class Permission(StrEnum):
@@ -98,20 +99,26 @@ def check_plan(plan: CompactionPlan, snapshot: Snapshot, required_reduction: int
 
 
 def authorize_plan(
-    plan: CompactionPlan, proposals: Sequence[Proposal], required_reduction: int = 0
+    plan: CompactionPlan,
+    proposals: Sequence[Proposal],
+    required_reduction: int = 0,
+    *,
+    progress: Progress = no_progress,
 ) -> ValidatedPlan:
     """Give one decision for each proposal of a plan that is bound and expanded."""
     needs = {
         proposal.unit.id: [
             link.unit_id for link in proposal.unit.dependencies if link.relation is Relation.DEPENDS_ON
         ]
-        for proposal in proposals
+        for proposal in reporting(proposals, progress)
     }
     if fault := _graph_fault(needs):
         decisions = [_decision(proposal, Permission.REJECTED, ()) for proposal in proposals]
     else:
         needed = _needed(needs, [proposal.unit.id for proposal in proposals if not _is_unavailable(proposal)])
-        decisions = [_judge(proposal, proposal.unit.id in needed) for proposal in proposals]
+        decisions = [
+            _judge(proposal, proposal.unit.id in needed) for proposal in reporting(proposals, progress)
+        ]
     savings = sum(decision.potential_reduction_upper_bound for decision in decisions)
     if any(decision.permission is Permission.REJECTED for decision in decisions):
         status = PlanStatus.REJECTED
@@ -134,6 +141,11 @@ def authorize_plan(
 
 
 def _graph_fault(needs: dict[str, list[str]]) -> str | None:
+    place = {unit: index for index, unit in enumerate(needs)}
+    if all(
+        place.get(target, index) < index for index, targets in enumerate(needs.values()) for target in targets
+    ):
+        return None  # Units that need only earlier ones can form no cycle.
     if any(target not in needs for targets in needs.values() for target in targets):
         return "MISSING_DEPENDENCY"
     try:

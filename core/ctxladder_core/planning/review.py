@@ -17,6 +17,7 @@ from ctxladder_core.planning.plan import (
     expand_plan,
     parse_plan,
 )
+from ctxladder_core.progress import Progress, no_progress
 from ctxladder_core.wording import counted
 
 STAGES = ("parse", "bind", "expand", "authorize")
@@ -49,7 +50,10 @@ class PlanReview:
 
 
 def review_plan(
-    source: CompactionPlan | str | bytes, snapshot: Snapshot, required_reduction: int
+    source: CompactionPlan | str | bytes,
+    snapshot: Snapshot,
+    required_reduction: int,
+    progress: Progress = no_progress,
 ) -> PlanReview:
     results: list[str] = []
     plan = validated = error = None
@@ -61,7 +65,7 @@ def review_plan(
         results.append(snapshot.inventory.id)
         proposals = expand_plan(plan, snapshot)
         results.append(f"{counted(len(proposals) - len(plan.decisions), 'unit')} kept by default")
-        validated = authorize_plan(plan, proposals, required_reduction)
+        validated = authorize_plan(plan, proposals, required_reduction, progress=progress)
         if validated.status is PlanStatus.REJECTED:
             raise Refusal("PLAN_REJECTED", f"the plan is rejected: {why_rejected(validated)}")
         runtime = validated.runtime

@@ -23,7 +23,7 @@ from ctxladder_core.planning.inventory import (
     snapshot_of,
     unit_id,
 )
-from ctxladder_core.progress import Progress, no_progress
+from ctxladder_core.progress import Progress, no_progress, reporting
 from ctxladder_core.shrink.context import usable_history
 from ctxladder_core.shrink.stand_ins import REF_LENGTH
 from ctxladder_core.tokens.meter import Meter
@@ -45,7 +45,6 @@ _BY_KIND = {
 _RUNS_TESTS = re.compile(
     r"\b(?:pytest|unittest|jest|vitest|rspec|ctest|tox|(?:go|cargo|npm|pnpm|yarn|make|mvn) test)\b"
 )
-_UNITS_PER_REPORT = 256
 
 
 def unit_prefix(conversation: Conversation) -> str:
@@ -81,9 +80,9 @@ def _units(
     prompts = [index for index, entry in enumerate(history) if entry.kind is PROMPT]
     protected = {result: Protection.UNRESOLVED_ERROR for _, result in open_errors(history, pairs)}
     protected |= dict.fromkeys(prompts[-1:], Protection.LATEST_USER_TURN)
-    for index, (entry, tokens) in enumerate(zip(history, meter.costs(history), strict=True)):
-        if index % _UNITS_PER_REPORT == 0:
-            progress(index / len(history))
+    for index, (entry, tokens) in enumerate(
+        zip(reporting(history, progress, 32), meter.costs(history), strict=True)
+    ):
         if entry.number < 0:
             continue
         if entry.digest not in seen:

@@ -119,13 +119,15 @@ def plan_conversation_context(
     history, stripped = usable_history(conversation, at_home and target.keeps_sealed)
     findings, wording = Findings(), Wording(recall)
     carried = carry(history, target, conversation.read, wording, findings)
-    draft = Draft(carried.history, budget, target.meter, conversation.read, wording)
+    draft = Draft(carried.history, budget, target.meter, conversation.read, wording, (), progress)
     tokens_before, costs = draft.total, tuple(draft.costs)
     steps = [_strip_step(stripped, tokens_before, findings)]
     _note_giant_results(draft, target, findings)
     if choices:
         steps.append(draft.step(choices.rung))
-        draft = Draft(draft.history(), budget, target.meter, conversation.read, wording, choices.pins)
+        draft = Draft(
+            draft.history(), budget, target.meter, conversation.read, wording, choices.pins, progress
+        )
 
     latest = conversation.compactions[-1] if conversation.compactions else None
     if (
@@ -138,7 +140,7 @@ def plan_conversation_context(
     elif allow_source_turns and draft.excess > 0:
         kind = Outcome.REQUIRES_COMPACTION
     elif tokens_before > budget or draft.total < tokens_before:
-        steps += climb(draft, POLICIES[policy], progress)
+        steps += climb(draft, POLICIES[policy])
         kind = Outcome.SHRUNK if draft.excess <= 0 else Outcome.UNFITTABLE
     elif stripped:
         kind = Outcome.RAW_HISTORY

@@ -14,6 +14,8 @@ from ctxladder_core.progress import Progress, no_progress
 from ctxladder_core.shrink.stand_ins import Read, Wording
 from ctxladder_core.tokens.meter import Meter
 
+_TOUCHES_PER_REPORT = 64
+
 
 class Touch(Struct, frozen=True, gc=False):
     """One change: these entries became that one, or went."""
@@ -47,6 +49,7 @@ class Draft:
         read: Read,
         wording: Wording,
         pins: Collection[int] = (),
+        progress: Progress = no_progress,
     ) -> None:
         """`history` is mended, and `pins` are the numbers of entries that must stay as they are."""
         self.source = history
@@ -60,6 +63,7 @@ class Draft:
         self.anchored = self.pinned | self._partners(self.pinned)
         """What cannot go: the pins, and the other half of any exchange that holds one."""
         self._touches: list[Touch] = []
+        self._progress = progress
 
     @property
     def excess(self) -> int:
@@ -83,11 +87,14 @@ class Draft:
             entries[indexes[0]], costs[indexes[0]] = entry, self.meter.cost(entry)
         self.total += costs[indexes[0]] - tokens_before
         self._touches.append(Touch(before, entry, tokens_before, costs[indexes[0]], why))
+        if not len(self._touches) % _TOUCHES_PER_REPORT:
+            self._progress(self.budget / max(self.total, self.budget))
         return self._touches[-1]
 
     def step(self, rung: "Rung") -> Step:
         """Run one rung, and report it."""
         before, self._touches = self.total, []
+        self._progress(self.budget / max(self.total, self.budget))
         rung.run(self)
         return Step(rung.name, rung.purpose, before, self.total, tuple(self._touches))
 
@@ -127,12 +134,11 @@ Policy = Callable[[Draft], Sequence[Rung]]
 """Gives the rungs for a draft that is over budget. It may look the draft over first."""
 
 
-def climb(draft: Draft, policy: Policy, progress: Progress = no_progress) -> list[Step]:
+def climb(draft: Draft, policy: Policy) -> list[Step]:
     """Run rungs until the draft fits, or there are no more."""
     steps = []
     rungs = policy(draft) if draft.excess > 0 else ()
-    for done, rung in enumerate(rungs):
-        progress(done / len(rungs))
+    for rung in rungs:
         steps.append(draft.step(rung))
         if draft.excess <= 0:
             break

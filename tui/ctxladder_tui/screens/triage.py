@@ -24,7 +24,7 @@ from ctxladder_tui.widgets.drawing import BAD, GOOD, MUTED, WARN, Part, bar, blo
 from ctxladder_tui.widgets.keys import Keys
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
-from ctxladder_tui.working import cancellable, check_cancelled
+from ctxladder_tui.working import cancellable, check_cancelled, give_way
 
 _WIDE = 110
 
@@ -75,6 +75,7 @@ class TriageScreen(Screen[None]):
     @cancellable
     def _scan(self) -> None:
         for rows in self._board.scan(self.app.clock(), check_cancelled):
+            give_way()
             self.call_later(self._show, rows)
         self.call_later(self._scanned)
 

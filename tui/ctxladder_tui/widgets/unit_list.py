@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from ctxladder_core.planning.inventory import Unit, UnitKind
-from ctxladder_core.progress import Progress
+from ctxladder_core.progress import Progress, reporting
 from ctxladder_tui import phrases
 from ctxladder_tui.widgets.drawing import BAD, MAIN, MUTED, WARN, Part, cell, line
 from ctxladder_tui.workbench import Units, View
@@ -27,7 +27,6 @@ FILTERS: dict[str, Callable[[Unit, View, Collection[str]], bool]] = {
     "marked": lambda unit, view, marked: unit.id in marked,
 }
 _WIDE = 110
-_UNITS_PER_CHECK = 128
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,7 @@ class Listing:
         """A search reads the whole content of each unit that its other fields do not match."""
         passes, key, words = FILTERS[self.filter], SORTS[self.sort], self.search.casefold()
         chosen = []
-        for index, unit in enumerate(units.snapshot.units):
-            if index % _UNITS_PER_CHECK == 0:
-                progress(index / len(units.snapshot.units))
+        for unit in reporting(units.snapshot.units, progress, 64):
             if passes(unit, view, marked) and (
                 not words
                 or words in f"{unit.id} {unit.kind} {unit.label}".casefold()
