@@ -42,7 +42,7 @@ _MOST_HASHED = 4_000_000
 """A preview fills in a reference only if that takes reading no more characters than this."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Inspection:
     """A report, with what a screen or an export needs in order to show or write the entries behind it."""
 

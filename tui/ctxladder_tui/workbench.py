@@ -25,13 +25,13 @@ from ctxladder_tui.opening import Clock, Opening
 Marks = Mapping[str, PlanDecision]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Units:
     snapshot: Snapshot
     read: Callable[[Unit], str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class View:
     """All that the inspector draws."""
 

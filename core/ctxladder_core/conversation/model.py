@@ -85,7 +85,7 @@ def _no_source(entry: Entry) -> str:
     raise LookupError(f"entry {entry.number} has no body")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Conversation:
     """The live branch of a session, from its beginning, with the compactions that cut it."""
 
@@ -108,6 +108,9 @@ class Conversation:
     subagent: bool = False
     findings: tuple[Finding, ...] = ()
     fetch: Callable[[Entry], str] = field(default=_no_source, repr=False)
+
+    def __repr__(self) -> str:
+        return f"<Conversation {self.id} of {self.provider}, {len(self.entries):,} entries>"
 
     def read(self, entry: Entry) -> str:
         """Return an entry's body. Raises `Refusal` if the source no longer holds it."""

@@ -5,7 +5,7 @@ keeps its input; a history that fits is left alone; and every change is reported
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -35,7 +35,7 @@ class Step:
     purpose: str
     tokens_before: int
     tokens_after: int
-    touches: tuple[Touch, ...]
+    touches: tuple[Touch, ...] = field(repr=False)
 
 
 class Draft:

@@ -179,7 +179,7 @@ class InspectorScreen(Screen[None]):
         request = self._request, self._options, self._marks, known
         self._timer = self.set_timer(_SETTLE_SECONDS, lambda: self._ask(*request))
 
-    @work(thread=True, group="ask")
+    @work(thread=True, group="ask", description="ask")
     @cancellable
     def _ask(self, request: int, options: Options, marks: Marks, known: View | None) -> None:
         try:

@@ -78,7 +78,7 @@ class InventoryTab(Tab):
         if self.view.units:
             self._select(self.view.units, self.view, self._listing)
 
-    @work(thread=True, exclusive=True)
+    @work(thread=True, exclusive=True, description="select")
     @cancellable
     def _select(self, units: Units, view: View, listing: Listing) -> None:
         try:

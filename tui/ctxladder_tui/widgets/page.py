@@ -46,7 +46,7 @@ class Page(ScrollView, can_focus=True):
         if self.size.width:
             self._wrap(self._read, max(2, self.size.width - 1))
 
-    @work(thread=True, exclusive=True)
+    @work(thread=True, exclusive=True, description="wrap")  # By default, Textual would repr every argument.
     def _wrap(self, read: Callable[[], str], width: int) -> None:
         try:
             text = read()
