@@ -5,11 +5,14 @@ class CtxladderError(Exception):
     """Base of every error that ctxladder raises on purpose."""
 
     def __init__(self, code: str, message: str, path: str | None = None) -> None:
-        super().__init__(message)
+        super().__init__(code, message, path)  # All of them, so that it can cross to another process.
         self.code = code
         self.message = message
         self.path = path
         """The JSON path of the field at fault, if there is one."""
+
+    def __str__(self) -> str:
+        return self.message
 
 
 class InputError(CtxladderError):

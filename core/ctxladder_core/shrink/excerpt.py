@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 
 from ctxladder_core.conversation.entry import CALL, Entry
 from ctxladder_core.shrink.stand_ins import Read, originals, stand_in
@@ -21,7 +21,7 @@ _ERROR_LINE = re.compile(
     r"[a-z](?:Error|Exception):|\b[1-9]\d* (?:failed|errors?)\b|^E {3}|\bundefined: |No such file|not found$"
 )
 
-_LONGEST_LINE = 240
+_LONGEST_LINE = 400
 _LINE_PIECE = re.compile(
     rf"\S.{{0,{_LONGEST_LINE}}}$|\S.{{40,{_LONGEST_LINE}}}(?:[.,;](?= )|\s)|\S.{{0,{_LONGEST_LINE}}}"
 )
@@ -72,18 +72,18 @@ def joined(lines: Sequence[str], kept: Collection[int]) -> Iterator[str]:
 
 
 def cut_to(
-    entry: Entry, notice: str, tokens: int, meter: Meter, read: Read, first: Iterable[int] = ()
+    entry: Entry, notice: str, tokens: int, meter: Meter, read: Read, wanted: Iterable[int] = ()
 ) -> Entry:
     """Return a stand-in of at most `tokens`, or the notice alone if even that is larger.
 
-    After the lines `first`, it takes the first and last lines, error lines, and then more of the head and tail.
+    It takes the first and last lines, the last errors, the lines `wanted`, and then more errors, head and tail.
     """
     source = originals(entry)[0]
     lines = (
         split_lines(read(source), source.kind is CALL) if source.picture is None and not source.sealed else []
     )
     room = meter.weight_within(tokens, entry.kind) - weigh(notice) - GAP_WEIGHT
-    chosen = _choose(lines, chain(first, _by_importance(lines)), room)
+    chosen = _choose(lines, _by_importance(lines, wanted), room)
     while True:
         cut = stand_in(entry, "\n".join([notice, *joined(lines, chosen)]) if chosen else notice)
         cost = meter.cost(cut)
@@ -93,11 +93,13 @@ def cut_to(
         del chosen[min(len(chosen) - 1, len(chosen) * tokens // cost) :]
 
 
-def _by_importance(lines: Sequence[str]) -> Iterator[int]:
+def _by_importance(lines: Sequence[str], wanted: Iterable[int]) -> Iterator[int]:
     last = len(lines) - 1
     ends = (index for step in range(len(lines) // 2 + 1) for index in (step, last - step) if lines)
     yield from islice(ends, 4)
     errors = (index for index in range(last, -1, -1) if is_error_line(lines[index]))
+    yield from islice(errors, 4)
+    yield from wanted
     yield from islice(errors, _MOST_ERROR_LINES)
     yield from ends
 

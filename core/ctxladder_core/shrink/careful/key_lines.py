@@ -9,7 +9,8 @@ their own. Lines are taken best first, by worth for weight, until the room is us
 
 import heapq
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import exp2
@@ -26,17 +27,22 @@ _DECLARATION = re.compile(
     r"|#{1,3} "
 )
 
-# What a line is worth in itself, in units of one name that came up once, just now.
+# Worth, in units of one line of code that the agent has just written.
 _ERROR = 1.0
 _END = 0.3
 _DECLARED = 0.1
+_NAME = 0.3
+_ANSWER = 3.0
+"""The first and the last line of an answer to the person, however old: later prompts refer to them."""
 
 _TYPED = 2.0
 """A name counts this many times more where the agent or the person typed it, or where it stands in code."""
+_FULL_LINE = 32
+"""Characters. A shorter line, such as `return nil`, says little."""
 _HALF_LIFE = 20
 """Exchanges. Worth fades with age, but never below `_OLDEST` of itself."""
-_OLDEST = 0.25
-_TOPICAL = 0.5
+_OLDEST = 0.2
+_TOPICAL = 1.5
 """Code is worth this much more at a name that the agent just typed. That fades by `_NEARNESS` a line."""
 _NEARNESS = 0.85
 
@@ -54,10 +60,17 @@ class Passage:
     """What each of its lines is worth in itself."""
     is_code: bool = False
     failed: bool = False
+    is_answer: bool = False
+    replaced: Collection[str] = ()
+    """Lines that an edit took out. No older view of them is worth showing."""
 
     @property
     def freshness(self) -> float:
         return _OLDEST + (1 - _OLDEST) * exp2(-self.age / _HALF_LIFE)
+
+    @cached_property
+    def bare(self) -> list[str]:
+        return list(map(_bare, self.lines))
 
     @cached_property
     def names(self) -> set[str]:
@@ -87,7 +100,8 @@ class _Candidate(NamedTuple):
 def rank_key_lines(passages: Sequence[Passage], staying: Sequence[Passage], room: int) -> list[KeyLine]:
     """The best lines of `passages` (oldest first), best first, that weigh at most `room` in all."""
     shown = {name for passage in staying for name in passage.names}
-    quoted = {_bare(line) for passage in staying for line in passage.lines}
+    quoted = {line for passage in staying for line in passage.bare}
+    typed = Counter(line for passage in (*passages, *staying) if passage.typed for line in set(passage.bare))
     value, topics = _name_values([*passages, *staying])
 
     def candidate(
@@ -98,11 +112,13 @@ def rank_key_lines(passages: Sequence[Passage], staying: Sequence[Passage], room
 
     heap = []
     for number, passage in reversed(list(enumerate(passages))):
-        scale = _TYPED if passage.is_code or passage.typed else 1
+        scale = _NAME * (_TYPED if passage.is_code or passage.typed else 1)
         for index, own, words in _new_lines(passage, topics, quoted):
             names = [word for word in words if word in value and word not in shown]
-            weight = weigh(passage.lines[index].strip()) + LINE_WEIGHT + GAP_WEIGHT // 2
+            weight = weigh(passage.bare[index]) + LINE_WEIGHT + GAP_WEIGHT // 2
+            own *= min(3, max(1, typed[passage.bare[index]]))  # What it typed again and again, it will again.
             heap.append(candidate(-number, index, weight, own, names, scale))
+        quoted.update(map(_bare, passage.replaced))
     heapq.heapify(heap)
 
     chosen = []
@@ -124,8 +140,7 @@ def _new_lines(
 ) -> Iterator[tuple[int, float, list[str]]]:
     """The lines not yet in `quoted`, which they join: each one's index, its own worth, and its words."""
     last, freshness, nearby = len(passage.lines) - 1, passage.freshness, 0.0
-    for index, line in enumerate(passage.lines):
-        bare = _bare(line)
+    for index, bare in enumerate(passage.bare):
         if len(bare) < 4:
             continue
         words = _WORD.findall(bare)
@@ -136,12 +151,12 @@ def _new_lines(
         if bare in quoted:
             continue
         quoted.add(bare)
-        own = passage.worth * min(len(bare), 120) / 40 * (1 + _TOPICAL * nearby)
+        own = passage.worth * min(1, len(bare) / _FULL_LINE) ** 3 * (1 + _TOPICAL * nearby)
         if _DECLARATION.match(bare):
             own += _DECLARED
         elif not passage.typed and not passage.is_code:
             own += _END * (index in (0, last)) + (_ERROR * (1 + passage.failed) if is_error_line(bare) else 0)
-        yield index, own * freshness, words
+        yield index, own * freshness + _ANSWER * (passage.is_answer and index in (0, last)), words
 
 
 def _bare(line: str) -> str:

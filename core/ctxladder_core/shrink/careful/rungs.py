@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import filterfalse, pairwise
 
 from ctxladder_core.conversation.entry import IMAGE, NOTE, REPLY, RESULT, Act, Entry, Kind
-from ctxladder_core.shrink.careful.short_forms import MOST_CHARS, ShortForms
+from ctxladder_core.shrink.careful.short_forms import ShortForms
 from ctxladder_core.shrink.careful.survey import Item, Survey
 from ctxladder_core.shrink.dropping import Dropping
 from ctxladder_core.shrink.excerpt import cut_to
@@ -60,9 +60,8 @@ class Careful:
     def cut_held(self, draft: Draft) -> None:
         for index, allotted in sorted(self._survey.held.items()):
             if draft.costs[index] > allotted and self._excess > 0:
-                self._cut(
-                    index, max(allotted, draft.costs[index] - self._excess), [], "needed, but too large"
-                )
+                tokens = max(self._forms.allotment(index), draft.costs[index] - self._excess)
+                self._cut(index, tokens, "needed, but too large")
 
     def cut_output(self, draft: Draft) -> None:
         for index in self._while_over(RESULT, NOTE):
@@ -79,11 +78,11 @@ class Careful:
             draft.shorten(index, excerpt, why)
         else:
             # This is the last cut that is needed, so it keeps all that it can.
-            key_lines = self._forms.kept.get(index, []) if draft.source[index].chars <= MOST_CHARS else []
-            self._cut(index, enough, key_lines, why)
+            self._cut(index, enough, why)
 
-    def _cut(self, index: int, tokens: int, first: list[int], why: str) -> None:
+    def _cut(self, index: int, tokens: int, why: str) -> None:
         draft, entry = self._draft, self._draft.source[index]
+        first = self._forms.kept.get(index, []) if self._forms.has_key_lines(index) else []
         notice = self._survey.notice(index, "removed" if entry.picture else "cut")
         draft.shorten(index, cut_to(entry, notice, tokens, draft.meter, draft.read, first), why)
 

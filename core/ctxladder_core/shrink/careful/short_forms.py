@@ -9,22 +9,23 @@ from functools import cached_property
 
 from ctxladder_core.conversation.entry import CALL, NOTE, PROMPT, REPLY, Act, Entry, written
 from ctxladder_core.shrink.careful.key_lines import KeyLine, Passage, rank_key_lines
-from ctxladder_core.shrink.careful.ledger import heading, ledger_lines, ledger_notice
+from ctxladder_core.shrink.careful.ledger import heading, input_lines, ledger_lines, ledger_notice, quoted
 from ctxladder_core.shrink.careful.survey import Item, Survey, views_a_file, views_one_of
-from ctxladder_core.shrink.excerpt import GAP, joined, split_lines
+from ctxladder_core.shrink.excerpt import GAP_WEIGHT, LINE_WEIGHT, joined, split_lines
 from ctxladder_core.shrink.ladder import Draft
 from ctxladder_core.shrink.stand_ins import all_originals, originals, stand_in
+from ctxladder_core.tokens.weight import weigh
 
 # What each line of a passage is worth in itself, beside the names in it.
-_WORDS = 0.4
-_COMMAND = 1.0
+_WORDS = 0.25
+_INPUT_WORTH = {Act.EDIT: 1.0, Act.RUN: 1.0}
 _OTHER_CODE = 0.25
-_EDITED_CODE = 1.0
 _VIEWED_CODE = 0.5
 _ANY_LINE = 0.02
 
-MOST_CHARS = 120_000
+_MOST_CHARS = 120_000
 """Of one body, key lines are sought in this much of its head and tail."""
+_MOST_LINES = 3000
 _LONGEST_RUN = 40
 _FITTING_ROUNDS = 4
 
@@ -38,6 +39,17 @@ class ShortForms:
             for index in item.indexes
             if index not in superseded
         }
+        self._oversized = {
+            item.result: item
+            for item in survey.held_items
+            if item.result
+            and survey.held[item.result] < draft.costs[item.result]
+            and self.has_key_lines(item.result)
+        }
+        """Held results that have to be cut. Beyond their allotment, their lines compete like any others."""
+        for index, item in self._oversized.items():
+            self._passages[index] = self._passage(item, index, self._age(index))
+        self._passages = dict(sorted(self._passages.items()))
         self.kept: dict[int, list[int]] = {}
         """The key lines of each entry, by its index."""
         self._fit()
@@ -56,6 +68,18 @@ class ShortForms:
                 previous = item.first
         return [run for run in runs if any(item.result for item in run)]
 
+    def has_key_lines(self, index: int) -> bool:
+        """Whether all of an entry is searched for key lines, so that their numbers hold for its whole text."""
+        return self._source[index].chars <= _MOST_CHARS and not self._source[index].stands_for
+
+    def allotment(self, index: int) -> int:
+        """The tokens that a held entry may take."""
+        lines = (self._passages[index].lines[line] for line in self.kept.get(index, ()))
+        weight = sum(weigh(line) + LINE_WEIGHT + GAP_WEIGHT // 2 for line in lines)
+        return min(
+            self._draft.costs[index], self._survey.held[index] + self._draft.meter.tokens_of(weight) - 1
+        )
+
     def excerpt(self, index: int) -> Entry:
         kept = self.kept.get(index)
         notice = self._survey.notice(index, "cut" if kept else "cleared")
@@ -67,7 +91,9 @@ class ShortForms:
         indexes = sorted(index for item in run for index in item.indexes)
         gone = all_originals(self._source[index] for index in indexes)
         calls, chars = sum(entry.kind is CALL for entry in gone), sum(entry.chars for entry in gone)
-        lines = ledger_lines((self._heading(item), self._quoted(item)) for item in run)
+        lines = ledger_lines(
+            (self._source[item.first], self._failed(item), self._quoted(item)) for item in run
+        )
         text = "\n".join([ledger_notice(self._draft.wording, calls, chars), *lines])
         return indexes, written(NOTE, text, self._source[indexes[0]], gone)
 
@@ -76,16 +102,12 @@ class ShortForms:
         following = self._source[index + 1 : index + 2]
         return self._source[index].kind is REPLY and not (following and following[0].kind is CALL)
 
-    def _heading(self, item: Item) -> str:
-        return heading(self._source[item.first], item.result is not None and self._source[item.result].failed)
+    def _failed(self, item: Item) -> bool:
+        return item.result is not None and self._source[item.result].failed
 
     def _quoted(self, item: Item) -> list[str]:
-        quoted: list[str] = []
-        for index in item.indexes:
-            if kept := self.kept.get(index):
-                lines = list(joined(self._passages[index].lines, kept))
-                quoted += lines[lines[0] == GAP : len(lines) - (lines[-1] == GAP)]
-        return [f" {line.strip()}" for line in quoted]
+        kept = (index for index in item.indexes if index in self.kept)
+        return [line for index in kept for line in quoted(self._passages[index].lines, self.kept[index])]
 
     def _age(self, index: int) -> int:
         return (len(self._source) - index) // 2
@@ -93,43 +115,45 @@ class ShortForms:
     def _passage(self, item: Item, index: int, age: int) -> Passage:
         entry, call = originals(self._source[index])[0], self._source[item.first]
         text = "" if entry.picture or entry.sealed else self._draft.read(entry)
-        if len(text) > MOST_CHARS:
-            text = f"{text[: MOST_CHARS // 2]}\n{text[-MOST_CHARS // 2 :]}"
-        is_code = call.act is Act.EDIT or (entry.kind is not CALL and views_a_file(call))
+        if entry.kind is CALL:
+            lines, replaced = input_lines(entry, text)
+            worth = _INPUT_WORTH.get(entry.act, _ANY_LINE)
+            return Passage(lines[:_MOST_LINES], age, True, worth, entry.act is Act.EDIT, replaced=replaced)
+        if len(text) > _MOST_CHARS:
+            text = f"{text[: _MOST_CHARS // 2]}\n{text[-_MOST_CHARS // 2 :]}"
+        lines = split_lines(text)
         if entry.kind is REPLY:
-            worth = _WORDS
-        elif call.act is Act.EDIT:
-            worth = _EDITED_CODE if entry.kind is CALL else _VIEWED_CODE
-        elif entry.kind is CALL:
-            worth = _COMMAND if call.act is Act.RUN else _ANY_LINE
-        elif is_code:
-            worth = _VIEWED_CODE if views_one_of(call, self._survey.working_files) else _OTHER_CODE
-        else:
-            worth = _ANY_LINE
+            return Passage(lines, age, True, _WORDS, is_answer=self._is_answer(index))
+        if call.act is Act.EDIT and not entry.failed:
+            # Its first line only confirms the edit. Some clients then show the code around it.
+            return Passage(["", *lines[1:]], age, False, _VIEWED_CODE, is_code=True)
+        if views_a_file(call) and not entry.failed:
+            is_edited = views_one_of(call, self._survey.working_files)
+            return Passage(lines, age, False, _VIEWED_CODE if is_edited else _OTHER_CODE, is_code=True)
         return Passage(
-            split_lines(text, entry.kind is CALL),
-            age,
-            entry.kind in (CALL, REPLY),
-            worth,
-            is_code,
-            entry.failed,
+            lines, age, False, _VIEWED_CODE if call.act is Act.PLAN else _ANY_LINE, failed=entry.failed
         )
 
     def _fit(self) -> None:
         """Choose as many key lines as leave the shortest history within the budget."""
         draft, survey = self._draft, self._survey
-        room = draft.budget - survey.marker - sum(draft.costs[index] for index in survey.held)
+        room = draft.budget - survey.marker
         staying = [
             Passage(
                 split_lines(draft.read(entry), entry.kind is CALL),
                 self._age(index),
                 entry.kind in (CALL, REPLY, PROMPT),
             )
-            for index in sorted(survey.held)
-            if (entry := draft.entries[index]) and not entry.picture and not entry.sealed
+            for index, allotted in sorted(survey.held.items())
+            if (entry := self._source[index])
+            and not (entry.picture or entry.sealed or draft.costs[index] > allotted)
         ]
         staying.append(
-            Passage([self._heading(item) for item in survey.in_reach], len(self._source), typed=False)
+            Passage(
+                [heading(self._source[item.first]) for item in survey.in_reach],
+                len(self._source),
+                typed=False,
+            )
         )
         ranked = rank_key_lines(
             list(self._passages.values()), staying, draft.meter.weight_within(room - self._shortest())
@@ -152,9 +176,9 @@ class ShortForms:
             self.kept.setdefault(indexes[key_line.passage], []).append(key_line.line)
 
     def _shortest(self) -> int:
-        """The tokens of all that is in reach, if every rung did all that it can."""
+        """The tokens of all that is held or in reach, if every rung did all that it can."""
         draft = self._draft
-        total, folded = 0, set()
+        total, folded = sum(map(self.allotment, self._survey.held)), set()
         for run in self.runs:
             indexes, ledger = self.ledger(run)
             total += min(draft.meter.cost(ledger), sum(draft.costs[index] for index in indexes))

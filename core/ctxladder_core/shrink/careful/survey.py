@@ -31,11 +31,11 @@ from ctxladder_core.tokens.weight import weigh
 _SUMMARY_SHARE = 0.4
 _PLAN_SHARE = 0.3
 _TASK_SHARE = 0.05
-_LAST_EXCHANGE_SHARE = 0.2
+_LAST_EXCHANGE_SHARE = 0.1
 _ERROR_SHARE = 0.05
 _VIEW_SHARE = 0.1
 
-_LEDGER_SHARE = 0.6
+_LEDGER_SHARE = 0.2
 """Of what the held entries leave: the most that the headings of ledgers may take."""
 _PROMPT_SHARE = 0.5
 """Of the budget, when the prompts alone do not fit."""
