@@ -65,6 +65,4 @@ if __name__ == "__main__":
     while time.monotonic() < end:
         target()
         batches += 1
-    print(
-        f"{sys.argv[1]}: about {batches * 200:,} cases in {minutes:g} minutes, with no traceback and no hang"
-    )
+    print(f"{sys.argv[1]}: about {batches * 200:,} cases in {minutes:g} minutes, with no traceback and no hang")

@@ -82,9 +82,7 @@ def load_json(source: str | bytes, code: str) -> Any:
     except RecursionError:
         raise InputError(code, f"JSON is nested deeper than the limit of {limits.NESTING}", "$") from None
     except UnicodeError:
-        raise InputError(
-            code, "not valid JSON: the text is not valid Unicode (save it as UTF-8)", "$"
-        ) from None
+        raise InputError(code, "not valid JSON: the text is not valid Unicode (save it as UTF-8)", "$") from None
     except ValueError as error:
         raise InputError(code, f"not valid JSON: {error}", "$") from None
     return data

@@ -88,9 +88,7 @@ def export_session(
         if not out:
             client.announce(session)
     except OSError as error:
-        findings.append(
-            Finding("NOT_ANNOUNCED", None, f"The client was not told the title: {error.strerror}.")
-        )
+        findings.append(Finding("NOT_ANNOUNCED", None, f"The client was not told the title: {error.strerror}."))
     return Exported(
         path=str(path),
         session_id=session.id,
@@ -105,9 +103,7 @@ def export_session(
 def _check_allowed(inspection: Inspection, reconciled: bool) -> None:
     allowance, options, review = inspection.report.export, inspection.options, inspection.review
     if inspection.conversation.provider not in CLIENTS and not options.to:
-        raise InputError(
-            "BAD_OPTION", f"a list of messages has no client of its own: pass --to {' or '.join(CLIENTS)}"
-        )
+        raise InputError("BAD_OPTION", f"a list of messages has no client of its own: pass --to {' or '.join(CLIENTS)}")
     if review and review.error and not options.inventory:
         raise review.error
     if not (allowance.allowed or (reconciled and allowance.lifted_by_reconciling)):
@@ -171,9 +167,7 @@ class _Bodies:
 
     def inherit(self) -> list[Finding]:
         gone = [line for reference, line in self._mentioned.items() if not self._deposit.inherit(reference)]
-        message = (
-            f"{counted(len(gone), 'placeholder')} of an earlier export cannot be recalled: its store is gone."
-        )
+        message = f"{counted(len(gone), 'placeholder')} of an earlier export cannot be recalled: its store is gone."
         return [Finding("EARLIER_STORE_GONE", gone[0], message)] if gone else []
 
     def _put(self, entries: tuple[Entry, ...]) -> str:

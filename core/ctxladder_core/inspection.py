@@ -61,9 +61,7 @@ class Inspection:
         if not entry.stands_for:
             return text
         small = sum(original.chars for original in entry.stands_for) <= _MOST_HASHED
-        return with_reference(
-            text, reference_to(entry.stands_for, self.conversation.read) if small else "<at export>"
-        )
+        return with_reference(text, reference_to(entry.stands_for, self.conversation.read) if small else "<at export>")
 
     def label(self, entry: Entry) -> str:
         """A few words for an entry. A result goes by its call."""
@@ -150,9 +148,7 @@ def inspect_session(
         capsule=gate.capsule,
         capsule_check=_check(gate.capsule) if gate.capsule else None,
         replacement_intent=gate.replacement_intent,
-        findings=tuple(
-            sorted(conversation.findings + context.findings, key=lambda finding: finding.line or 0)
-        ),
+        findings=tuple(sorted(conversation.findings + context.findings, key=lambda finding: finding.line or 0)),
     )
     changes = [moment for moment in (busy_until(conversation), quota.resets_at) if moment and moment > now]
     return Inspection(report, conversation, options, context, review, choices, min(changes, default=None))
@@ -201,18 +197,12 @@ def _obstacle(
     """What stands in the way of an export, whatever the operator states."""
     if review and not options.inventory:
         if review.error:
-            remedy = (
-                "Mend the plan or the marks; a stale plan has to be written again for `ctxladder inventory`."
-            )
-            return Allowance(
-                allowed=False, code=review.error.code, reason=review.error.message, remedy=remedy
-            )
+            remedy = "Mend the plan or the marks; a stale plan has to be written again for `ctxladder inventory`."
+            return Allowance(allowed=False, code=review.error.code, reason=review.error.message, remedy=remedy)
         removals = (Action.COMPRESS, Action.EXTERNALIZE, Action.EVICT)
         if not options.store and any(proposal.action in removals for proposal in review.proposals):
             reason = "The plan was authorized because what it removes can be recalled from the store."
-            return Allowance(
-                allowed=False, code="STORE_REQUIRED", reason=reason, remedy="Leave out --no-store."
-            )
+            return Allowance(allowed=False, code="STORE_REQUIRED", reason=reason, remedy="Leave out --no-store.")
     if unfittable:
         remedy = "Raise --budget" + (", or use --policy careful." if options.policy == "classic" else ".")
         return Allowance(allowed=False, code="UNFITTABLE", reason=unfittable, remedy=remedy)

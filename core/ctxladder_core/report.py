@@ -37,11 +37,7 @@ class HistoryInfo(Document):
         for entry, tokens in zip(plan.unshrunk, plan.unshrunk_costs, strict=True):
             by_kind[entry.kind] += tokens
             turns += entry.kind is PROMPT
-        ranked = {
-            kind.value: by_kind[kind]
-            for kind in sorted(Kind, key=lambda kind: -by_kind[kind])
-            if by_kind[kind]
-        }
+        ranked = {kind.value: by_kind[kind] for kind in sorted(Kind, key=lambda kind: -by_kind[kind]) if by_kind[kind]}
         return cls(tokens=plan.tokens_before, turns=turns, entries=len(plan.unshrunk), tokens_by_kind=ranked)
 
 
@@ -126,9 +122,7 @@ class ContextInfo(Document):
     losses: tuple[Loss, ...]
 
     @classmethod
-    def of(
-        cls, plan: ContextPlan, conversation: Conversation, policy: str, progress: Progress
-    ) -> "ContextInfo":
+    def of(cls, plan: ContextPlan, conversation: Conversation, policy: str, progress: Progress) -> "ContextInfo":
         return cls(
             kind=plan.kind,
             target=plan.target.provider,

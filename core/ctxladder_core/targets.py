@@ -43,9 +43,7 @@ def target_for(
     at_home = client.name == conversation.provider
     same_model = at_home and model in (None, conversation.model)
     source_window = window_of(conversation, calibration, PROVIDERS[conversation.provider].window, window)[0]
-    name, size = client.resumable_window(
-        *((conversation.model, source_window) if same_model else (model, None))
-    )
+    name, size = client.resumable_window(*((conversation.model, source_window) if same_model else (model, None)))
     meter = client.meter(name)
     calibrated = at_home and calibration.calibrated and meter.family == calibration.meter.family
     if calibrated:

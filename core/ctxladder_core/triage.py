@@ -73,9 +73,7 @@ def find_sessions() -> list[Listed]:
     return sorted(found, key=lambda listed: listed.version, reverse=True)
 
 
-def read_row(
-    listed: Listed, now: datetime, threshold: float, whole: Conversation | None = None
-) -> Row | None:
+def read_row(listed: Listed, now: datetime, threshold: float, whole: Conversation | None = None) -> Row | None:
     """A file's row, from `whole` if the caller has read it all. A subagent's file has none."""
     try:
         partial = None if whole else glance(listed.path, listed.client)

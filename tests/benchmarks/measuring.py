@@ -34,9 +34,7 @@ class Terminal:
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 40, 120, 0, 0))
         self._since = time.perf_counter()
         env = os.environ | {"TERM": "xterm-256color"}
-        self._process = subprocess.Popen(
-            list(map(str, command)), stdin=theirs, stdout=theirs, stderr=theirs, env=env
-        )
+        self._process = subprocess.Popen(list(map(str, command)), stdin=theirs, stdout=theirs, stderr=theirs, env=env)
         os.close(theirs)
 
     def __enter__(self):

@@ -68,18 +68,14 @@ def commands():
         jobs = (partial(shrink, command, client, 250) for command in ("report", "export"))
         base, *costs = best_of(5, partial(json_pass, session(client, 250)), *jobs)
         for name, cost in zip(("report", "export"), costs, strict=True):
-            print(
-                f"{name}, {client}, 250 MB: {cost.seconds / base.seconds:.2f} x json.loads, {cost.megabytes} MB"
-            )
+            print(f"{name}, {client}, 250 MB: {cost.seconds / base.seconds:.2f} x json.loads, {cost.megabytes} MB")
 
 
 def scaling():
     for client in CLIENTS:
         for command in ("report", "export"):
             small, large = best_of(2, *(partial(shrink, command, client, size) for size in (250, 2500)))
-            print(
-                f"{command}, {client}, 2.5 GB: {large.seconds / small.seconds:.1f} x 250 MB, {large.megabytes} MB"
-            )
+            print(f"{command}, {client}, 2.5 GB: {large.seconds / small.seconds:.1f} x 250 MB, {large.megabytes} MB")
         session(client, 2500).unlink()
 
 
@@ -101,9 +97,8 @@ def keys():
             times["mark"] = [terminal.press(key, f" {marks[key]}") for key in "xc" * 10]
             times["scroll while planning"] = [terminal.press("j", "▸", pause=0.05) for _ in range(20)]
         for name, seconds in times.items():
-            print(
-                f"{name}, {client}, 250 MB: median {statistics.median(seconds) * 1000:.0f} ms, worst {max(seconds) * 1000:.0f} ms"
-            )
+            median, worst = statistics.median(seconds) * 1000, max(seconds) * 1000
+            print(f"{name}, {client}, 250 MB: median {median:.0f} ms, worst {worst:.0f} ms")
 
 
 def triage():
@@ -129,15 +124,11 @@ def triage():
 def authorization():
     def chain(count):
         unit = {"kind": "PLAN", "content": "", "source": {"type": "model"}, "authority": "DERIVED"}
-        links = (
-            [{"unitId": f"cu_s_{number:06}", "relation": "depends_on"}] * bool(number)
-            for number in range(count)
-        )
+        links = ([{"unitId": f"cu_s_{number:06}", "relation": "depends_on"}] * bool(number) for number in range(count))
         inventory = {"sessionId": "s", "units": [unit | {"dependencies": link} for link in links]}
         snapshot = take_snapshot(parse_inventory(json.dumps(inventory)))
         decisions = [
-            {"unitId": each.id, "action": "EVICT", "importance": "low", "reason": "r"}
-            for each in snapshot.units[:-1]
+            {"unitId": each.id, "action": "EVICT", "importance": "low", "reason": "r"} for each in snapshot.units[:-1]
         ]
         plan = parse_plan(
             {

@@ -59,9 +59,7 @@ class Clients:
 
     def run(self, command):
         """Run a shell command beside the mock."""
-        env = {
-            name: os.environ[name] for name in ("HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_DATA_HOME")
-        }
+        env = {name: os.environ[name] for name in ("HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_DATA_HOME")}
         env |= {
             "PATH": f"{self.home}/bin:{Path(sys.executable).parent}:/usr/bin:/bin",
             "TMPDIR": f"{self.home}/tmp",
@@ -82,8 +80,7 @@ class Clients:
     def run_headless(self, exported, prompt, claude=(), codex=("--sandbox", "read-only")):
         """Run the very command that the export printed, with each client made to answer one prompt and leave."""
         wrappers = {
-            "claude": shlex.join([self.programs["claude"], "-p", prompt, "--output-format", "json", *claude])
-            + ' "$@"',
+            "claude": shlex.join([self.programs["claude"], "-p", prompt, "--output-format", "json", *claude]) + ' "$@"',
             "codex": shlex.join([self.programs["codex"], "exec", "--skip-git-repo-check", "--json", *codex])
             + f' "$@" {shlex.quote(prompt)}',
         }

@@ -27,9 +27,7 @@ requests = []
 def bring_up_loopback_alone():
     with socket.socket() as probe:
         for _, name in socket.if_nameindex():
-            flags = struct.unpack_from(
-                "16sH", fcntl.ioctl(probe, _GET_FLAGS, struct.pack("16s24x", name.encode()))
-            )[1]
+            flags = struct.unpack_from("16sH", fcntl.ioctl(probe, _GET_FLAGS, struct.pack("16s24x", name.encode())))[1]
             if flags & _UP:
                 sys.exit(f"{name} is up, so this is no fresh network namespace; the client was not started")
         fcntl.ioctl(probe, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
@@ -87,15 +85,11 @@ def responses_events(body):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
-        route = {"/v1/messages": messages_events, "/v1/responses": responses_events}.get(
-            self.path.split("?")[0]
-        )
+        route = {"/v1/messages": messages_events, "/v1/responses": responses_events}.get(self.path.split("?")[0])
         if route is None:
             return self.send_error(404)
         requests.append(json.loads(body))
-        stream = "".join(
-            f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in route(requests[-1])
-        )
+        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in route(requests[-1]))
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.send_header("content-length", str(len(stream)))
@@ -113,6 +107,4 @@ if __name__ == "__main__":
     done = subprocess.run(
         ["sh", "-c", sys.argv[1]], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=100
     )
-    json.dump(
-        {"status": done.returncode, "out": done.stdout, "err": done.stderr, "requests": requests}, sys.stdout
-    )
+    json.dump({"status": done.returncode, "out": done.stdout, "err": done.stderr, "requests": requests}, sys.stdout)

@@ -29,9 +29,7 @@ every_source = pytest.mark.parametrize("source", CLIENTS)
 def assert_all_sent(exported, sent):
     """Every text of the new session reaches the request, in order."""
     place = 0
-    for text in texts(
-        read_session(exported.path), Kind.PROMPT, Kind.REPLY, Kind.MARKER, Kind.SUMMARY, Kind.RESULT
-    ):
+    for text in texts(read_session(exported.path), Kind.PROMPT, Kind.REPLY, Kind.MARKER, Kind.SUMMARY, Kind.RESULT):
         # Claude Code gathers the reminders inside a result, and trims its ends.
         opening = text.partition("<system-reminder>")[0].strip()
         assert opening in sent[place:]
@@ -45,17 +43,13 @@ def test_an_unshrunk_session_resumes_whole(clients, tmp_path, source, to):
     exported = export(path := session.save(tmp_path, EARLIER), to=to)
     sent = clients.resume(exported)
     assert exported.context.kind == "ready"
-    assert all(
-        text.strip() in sent for text in texts(read_session(path), Kind.PROMPT, Kind.REPLY, Kind.RESULT)
-    )
+    assert all(text.strip() in sent for text in texts(read_session(path), Kind.PROMPT, Kind.REPLY, Kind.RESULT))
 
 
 @every_source
 @every_target
 @pytest.mark.parametrize(("policy", "budget"), [("classic", 45_000), ("careful", 20_000), ("careful", 1_500)])
-def test_a_full_session_resumes_shrunk_without_compacting_first(
-    clients, tmp_path, source, to, policy, budget
-):
+def test_a_full_session_resumes_shrunk_without_compacting_first(clients, tmp_path, source, to, policy, budget):
     session = story(source)
     session.tokens = 257_000  # Left in, this figure would make either client compact.
     session.say("The last answer.")
@@ -125,9 +119,7 @@ def test_a_claude_session_keeps_its_model_and_window(clients, tmp_path, tokens, 
     session.say("The last answer.")
     clients.resume(export(session.save(tmp_path, EARLIER)))
     assert clients.last["requests"][0]["model"] == "claude-opus-4-6"
-    assert [use["contextWindow"] for use in json.loads(clients.last["out"])["modelUsage"].values()] == [
-        window
-    ]
+    assert [use["contextWindow"] for use in json.loads(clients.last["out"])["modelUsage"].values()] == [window]
 
 
 @every_target

@@ -77,10 +77,7 @@ def test_recall_is_exact_and_can_take_a_part(cli, tmp_path):
     (reference,) = references(Path(export(session.save(tmp_path, EARLIER), budget=2000).path).read_text())
     assert cli("recall", reference).out == cli("recall", reference[:6], "--json").json["text"] == original
     assert cli("recall", reference, "--lines", "2:3").out == "line 2 é\x1b[2J\r\nline 3 é\x1b[2J\r\n"
-    assert (
-        cli("recall", reference, "--grep", r"line 7\d\d", "--lines", "799:", "-n").out
-        == "799:line 799 é\x1b[2J\r\n"
-    )
+    assert cli("recall", reference, "--grep", r"line 7\d\d", "--lines", "799:", "-n").out == "799:line 799 é\x1b[2J\r\n"
 
 
 @pytest.mark.parametrize(
@@ -196,9 +193,7 @@ def test_an_export_killed_at_any_step_leaves_a_whole_session_or_none(tmp_path, h
 def test_exports_at_once_do_not_disturb_each_other(source, tmp_path, home):
     def race(*flags):
         command = [*CTXLADDER, "export", source, "--to", "codex", "--budget", "9k", *flags]
-        running = [
-            subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for _ in range(3)
-        ]
+        running = [subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for _ in range(3)]
         return sorted(process.wait() for process in running)
 
     assert race() == [0, 0, 0] and race("--out", tmp_path / "one.jsonl") == [0, 2, 2]

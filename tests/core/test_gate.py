@@ -48,9 +48,7 @@ def test_vector(cli, tmp_path, case):
     assert result.json["capsule"] == expected.get("capsule")
     assert result.json["replacementIntent"] == expected.get("replacementIntent")
     if "capsule" in expected:
-        assert (
-            cli("capsule", "verify", write_json(tmp_path / "capsule.json", expected["capsule"])).status == 0
-        )
+        assert cli("capsule", "verify", write_json(tmp_path / "capsule.json", expected["capsule"])).status == 0
 
 
 @pytest.mark.parametrize(
@@ -64,9 +62,7 @@ def test_vector(cli, tmp_path, case):
     ],
 )
 def test_a_change_after_hashing_is_refused(cli, tmp_path, path, value):
-    result = cli(
-        "capsule", "verify", write_json(tmp_path / "c.json", changed(CAPSULE, path, value)), "--json"
-    )
+    result = cli("capsule", "verify", write_json(tmp_path / "c.json", changed(CAPSULE, path, value)), "--json")
     assert (result.status, result.json["error"]["path"]) == (1, "$.capsuleHash")
 
 

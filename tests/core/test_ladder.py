@@ -40,9 +40,7 @@ def test_the_invariants_hold_and_only_the_rule_refuses(tmp_path_factory, policy,
     if plan.kind == "unfittable":
         assert least + MARKER_TOKENS > budget
     elif policy == "careful" and sum(prompts) + MARKER_TOKENS <= budget:
-        assert sum(entry.kind is Kind.PROMPT and not entry.stands_for for entry in plan.history) == len(
-            prompts
-        )
+        assert sum(entry.kind is Kind.PROMPT and not entry.stands_for for entry in plan.history) == len(prompts)
 
 
 @pytest.mark.parametrize("policy", ["classic", "careful"])
@@ -59,10 +57,7 @@ def test_an_export_is_valid_and_shrinking_it_again_changes_nothing(tmp_path_fact
 
 def test_the_library_allows_source_turns_by_default(tmp_path):
     conversation = load(story("claude"), tmp_path)
-    assert (
-        plan_conversation_context(conversation, target_for(conversation), 20_000).kind
-        == "requires-compaction"
-    )
+    assert plan_conversation_context(conversation, target_for(conversation), 20_000).kind == "requires-compaction"
 
 
 def test_a_real_summary_that_quotes_a_notice_is_used_and_a_later_rejected_one_is_not(tmp_path):
@@ -101,12 +96,8 @@ def test_careful_keeps_the_prompts_the_plan_the_open_error_and_the_last_answer(t
     conversation = load(story(client), tmp_path)
     plan = shrink(conversation, 4_000, "careful")
     assert bodies(conversation, plan, Kind.PROMPT) == [prompt for prompt, _, _ in TURNS]
-    assert any(
-        '"Renew long leases","status":"in_progress"' in call for call in bodies(conversation, plan, Kind.CALL)
-    )
-    assert any(
-        "has no attribute renewing_lease" in result for result in bodies(conversation, plan, Kind.RESULT)
-    )
+    assert any('"Renew long leases","status":"in_progress"' in call for call in bodies(conversation, plan, Kind.CALL))
+    assert any("has no attribute renewing_lease" in result for result in bodies(conversation, plan, Kind.RESULT))
     assert bodies(conversation, plan)[-1] == TURNS[-1][2]
 
 
@@ -134,7 +125,5 @@ def test_when_prompts_alone_do_not_fit_the_first_and_the_last_stay_longest(tmp_p
         session.say("Yes.")
     conversation = load(session, tmp_path)
     plan = shrink(conversation, 2_000, "careful")
-    whole = [
-        entry.subject[:10] for entry in plan.history if entry.kind is Kind.PROMPT and not entry.stands_for
-    ]
+    whole = [entry.subject[:10] for entry in plan.history if entry.kind is Kind.PROMPT and not entry.stands_for]
     assert whole == ["prompt 0: ", "prompt 29:"]

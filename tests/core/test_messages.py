@@ -18,9 +18,7 @@ FORMS = {
     "lines": lambda messages: "\n".join(map(json.dumps, messages)),
     "list": json.dumps,
     "indented list": lambda messages: "\ufeff" + json.dumps(messages, indent=2).replace("\n", "\r\n"),
-    "request": lambda messages: json.dumps(
-        {"system": messages[0]["content"], "messages": messages[1:]}, indent=1
-    ),
+    "request": lambda messages: json.dumps({"system": messages[0]["content"], "messages": messages[1:]}, indent=1),
 }
 
 

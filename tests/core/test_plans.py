@@ -38,9 +38,7 @@ def test_vector(cli, tmp_path, case):
     if "inventory" in expected:
         assert snapshot_of(case["inventory"]).inventory.to_json() == expected["inventory"]
     try:
-        found = check_plan(
-            parse_plan(plan_text(case["plan"])), snapshot_of(case["inventory"]), required
-        ).to_json()
+        found = check_plan(parse_plan(plan_text(case["plan"])), snapshot_of(case["inventory"]), required).to_json()
     except CtxladderError as error:
         found = error.code
         assert error.path.startswith("$")
@@ -121,21 +119,16 @@ def test_what_makes_a_plan_stale(change, matters):
 
 def test_generated_ids_come_after_those_registered_by_hand():
     unit = {"kind": "PLAN", "content": "x", "source": {"type": "model"}, "authority": "DERIVED"}
-    snapshot = snapshot_of(
-        {"sessionId": "session-a b", "units": [unit, unit | {"id": "cu_a_b_000041"}, unit]}
-    )
+    snapshot = snapshot_of({"sessionId": "session-a b", "units": [unit, unit | {"id": "cu_a_b_000041"}, unit]})
     assert [unit.id for unit in snapshot.units] == ["cu_a_b_000042", "cu_a_b_000041", "cu_a_b_000043"]
 
 
 def test_a_chain_of_ten_thousand_dependencies_does_not_recurse():
     unit = {"kind": "PLAN", "content": "", "source": {"type": "model"}, "authority": "DERIVED"}
-    links = (
-        [{"unitId": f"cu_s_{number:06}", "relation": "depends_on"}] * bool(number) for number in range(10_000)
-    )
+    links = ([{"unitId": f"cu_s_{number:06}", "relation": "depends_on"}] * bool(number) for number in range(10_000))
     snapshot = snapshot_of({"sessionId": "s", "units": [unit | {"dependencies": link} for link in links]})
     evictions = [
-        {"unitId": each.id, "action": "EVICT", "importance": "low", "reason": "r"}
-        for each in snapshot.units[:-1]
+        {"unitId": each.id, "action": "EVICT", "importance": "low", "reason": "r"} for each in snapshot.units[:-1]
     ]
     plan = json.loads(PLAN) | {"inventory": snapshot.inventory.to_json(), "decisions": evictions}
     assert check_plan(parse_plan(plan), snapshot).decisions[0].reason_codes == (
@@ -159,7 +152,4 @@ def test_the_fake_planner_shares_no_value_and_records_its_calls():
 def test_an_invalid_inventory_is_named_with_its_field(cli):
     result = cli("inventory", PLANS / "invalid-inventory.json")
     assert result.status == 2
-    assert all(
-        part in result.err
-        for part in ("invalid-inventory.json", "$.units[0].recoveryRef", "INVALID_INVENTORY")
-    )
+    assert all(part in result.err for part in ("invalid-inventory.json", "$.units[0].recoveryRef", "INVALID_INVENTORY"))

@@ -44,9 +44,7 @@ def sent_by_codex(request):
             yield "call", item["call_id"], item.get("input") or json.loads(item["arguments"])
         elif item["type"].endswith("_output"):
             yield "result", item["call_id"], squeezed(text_of(item["output"]))
-            yield from (
-                ("image",) for part in item["output"] if isinstance(part, dict) and "image_url" in part
-            )
+            yield from (("image",) for part in item["output"] if isinstance(part, dict) and "image_url" in part)
         elif item["type"] in ("reasoning", "compaction"):
             yield (item["type"],)
 

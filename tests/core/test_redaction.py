@@ -11,9 +11,7 @@ from tests.support.sessions import CLIENTS, EARLIER, FIXTURES, NOW, RECORDED, re
 
 
 def assert_alike(source, copy, **options):
-    one, other = (
-        inspect_session(read_session(path), Options(**options), NOW).report for path in (source, copy)
-    )
+    one, other = (inspect_session(read_session(path), Options(**options), NOW).report for path in (source, copy))
     for facts in (
         lambda report: (
             report.context.kind,
@@ -64,9 +62,7 @@ def planted(value, secret, random):
     if isinstance(value, dict):
         fields = {key: planted(child, secret, random) for key, child in value.items()}
         return fields | (
-            {secret: 1, "novel": {"type": secret, "model": secret, "n": 7391826450}}
-            if random.random() < 0.2
-            else {}
+            {secret: 1, "novel": {"type": secret, "model": secret, "n": 7391826450}} if random.random() < 0.2 else {}
         )
     if isinstance(value, list):
         return [planted(child, secret, random) for child in value]
@@ -84,9 +80,7 @@ def planted(value, secret, random):
 )
 def test_planted_text_never_survives(tmp_path_factory, data, secret, random):
     lines = data.splitlines()
-    lines += [
-        json.dumps(planted(json.loads(line), secret, random), ensure_ascii=False).encode() for line in lines
-    ]
+    lines += [json.dumps(planted(json.loads(line), secret, random), ensure_ascii=False).encode() for line in lines]
     folder = tmp_path_factory.mktemp("case")
     (source := folder / "s.jsonl").write_bytes(
         b"\n".join([*lines, f"not json: {secret}".encode(), f'{{"torn": "{secret}'.encode()])

@@ -27,8 +27,7 @@ class Desk:
 
     def export(self, decisions, *flags):
         listed = [
-            {"unitId": unit["id"], "importance": "low", "reason": "why not", **fields}
-            for unit, fields in decisions
+            {"unitId": unit["id"], "importance": "low", "reason": "why not", **fields} for unit, fields in decisions
         ]
         plan = {
             "schemaVersion": 1,
@@ -37,9 +36,7 @@ class Desk:
             "decisions": listed,
         }
         path = write_json(self.folder / "plan.json", plan)
-        return self.cli(
-            "export", self.source, "--plan", path, "--out", self.out, "--json", "--budget", "1m", *flags
-        )
+        return self.cli("export", self.source, "--plan", path, "--out", self.out, "--json", "--budget", "1m", *flags)
 
     def changed(self):
         before = texts(read_session(self.source))
@@ -57,9 +54,7 @@ def test_the_rules_that_derive_units(desk):
     assert prompts[0]["kind"] == "USER_REQUIREMENT"
     protected = {unit["protectedReasons"][0]: unit for unit in desk.units if unit["protectedReasons"]}
     assert protected["LATEST_USER_TURN"] == prompts[-1] and "mypy" in protected["UNRESOLVED_ERROR"]["label"]
-    assert sum(unit["kind"] == "ERROR" for unit in desk.units) == len(protected) == 2, (
-        "the other error was resolved"
-    )
+    assert sum(unit["kind"] == "ERROR" for unit in desk.units) == len(protected) == 2, "the other error was resolved"
     call = desk.units[desk.units.index(desk.log) - 1]
     assert desk.log["dependencies"] == [{"unitId": call["id"], "relation": "depends_on"}]
     assert (desk.log["authority"], desk.log["recoverability"]) == ("EVIDENCE", "artifact")
@@ -95,10 +90,7 @@ def test_evict_leaves_the_least_that_keeps_the_pair(desk):
     assert desk.changed() == ["[evicted]"]
     desk.out.unlink()
     desk.export([(desk.log, {"action": "EVICT"}), (call, {"action": "EVICT"})])
-    assert (
-        desk.changed() == []
-        and len(desk.cli("inventory", desk.out, "--json").json["units"]) == len(desk.units) - 2
-    )
+    assert desk.changed() == [] and len(desk.cli("inventory", desk.out, "--json").json["units"]) == len(desk.units) - 2
 
 
 def test_a_promotion_does_nothing(desk):
@@ -115,9 +107,7 @@ def test_the_ladder_does_the_rest_around_a_pin(desk, policy):
 
 def test_pins_that_exceed_the_budget_are_named(desk):
     result = desk.export([(desk.log, {"action": "KEEP"})], "--budget", "3k")
-    assert (result.status, result.code) == (1, "UNFITTABLE") and desk.log["id"] in result.json["error"][
-        "message"
-    ]
+    assert (result.status, result.code) == (1, "UNFITTABLE") and desk.log["id"] in result.json["error"]["message"]
 
 
 def test_a_rejected_plan_writes_nothing(desk, home):

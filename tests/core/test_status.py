@@ -13,9 +13,7 @@ every_client = pytest.mark.parametrize("client", CLIENTS)
 
 def api_error(session, text, **fields):
     message = {"role": "assistant", "model": "<synthetic>", "content": [{"type": "text", "text": text}]}
-    session.add(
-        "assistant", message=message | {"usage": {"input_tokens": 7}}, isApiErrorMessage=True, **fields
-    )
+    session.add("assistant", message=message | {"usage": {"input_tokens": 7}}, isApiErrorMessage=True, **fields)
 
 
 @pytest.mark.parametrize(

@@ -53,9 +53,7 @@ def test_the_session_s_own_rate_estimates_what_the_host_did_not_report(tmp_path,
 def test_useless_figures_fall_back_on_the_table_and_say_so(tmp_path, client, figure):
     session = story(client)
     session.prompt("and then")
-    pressure = pressure_of(
-        [FIGURE.sub(rb"\1:%d" % figure, line) for line in session.lines(EARLIER)], tmp_path
-    )
+    pressure = pressure_of([FIGURE.sub(rb"\1:%d" % figure, line) for line in session.lines(EARLIER)], tmp_path)
     assert "the table's rate" in pressure.provenance
     assert 50_000 <= pressure.used_tokens < 300_000
 

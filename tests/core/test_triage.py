@@ -65,11 +65,7 @@ def test_the_list_can_be_filtered(cli, home, tmp_path, monkeypatch):
 
 def test_with_no_sessions_it_says_where_it_looked(cli, home):
     out = cli().out
-    assert (
-        str(home / ".claude/projects") in out
-        and str(home / ".codex/sessions") in out
-        and "ctxladder demo" in out
-    )
+    assert str(home / ".claude/projects") in out and str(home / ".codex/sessions") in out and "ctxladder demo" in out
 
 
 def test_the_board_never_shows_a_stale_verdict(home):

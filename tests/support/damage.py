@@ -57,9 +57,7 @@ def add_blocks(session, claude, codex):
     if isinstance(session, RECORDERS["claude"]):
         session.user([claude, {"type": "text", "text": "third prompt"}])
     else:
-        session.item(
-            type="message", role="user", content=[codex, {"type": "input_text", "text": "third prompt"}]
-        )
+        session.item(type="message", role="user", content=[codex, {"type": "input_text", "text": "third prompt"}])
     session.say("third answer")
 
 
@@ -105,9 +103,7 @@ def repeated_call_ids(session):
 
 @fault("BAD_CALL_ID")
 def forbidden_characters_in_ids(session):
-    return [
-        re.sub(rb'"(toolu|call)_(\d+)"', rb'"functions.Bash:\2"', line) for line in session.lines(EARLIER)
-    ]
+    return [re.sub(rb'"(toolu|call)_(\d+)"', rb'"functions.Bash:\2"', line) for line in session.lines(EARLIER)]
 
 
 @fault("BROKEN_CHAIN", ["claude"])
@@ -235,9 +231,7 @@ def fork_without_its_parent(session):
 
 @fault("MISSING_SIDE_FILE", ["claude"], survives=(*ALL, "the preview"))
 def missing_side_file(session):
-    session.run(
-        "ls", "<persisted-output>\nSaved to: /gone/tool-results/b1.txt\nthe preview\n</persisted-output>"
-    )
+    session.run("ls", "<persisted-output>\nSaved to: /gone/tool-results/b1.txt\nthe preview\n</persisted-output>")
     session.say("third answer")
 
 

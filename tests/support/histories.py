@@ -37,18 +37,14 @@ def _parallel(session, random):
 def _screenshot(session, random):
     call, data = session.start("screenshot"), png(400, 300)
     if isinstance(session, RECORDERS["claude"]):
-        session.finish(
-            call, [{"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}]
-        )
+        session.finish(call, [{"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}])
     else:
         image = {"type": "input_image", "image_url": f"data:image/png;base64,{data}"}
         session.item(type="function_call_output", call_id=call, output=[image])
 
 
 _MOVES = (
-    lambda session, random: session.run(
-        f"make {random.randint(0, 4)}", _output(random), random.random() < 0.3
-    ),
+    lambda session, random: session.run(f"make {random.randint(0, 4)}", _output(random), random.random() < 0.3),
     lambda session, random: session.read(f"src/{random.randint(0, 2)}.py", _output(random)),
     lambda session, random: session.edit(f"src/{random.randint(0, 2)}.py", "old", _output(random)),
     lambda session, random: session.plan({f"step {random.random()}": "pending"}),
@@ -62,9 +58,7 @@ _MOVES = (
 def shrink(conversation, budget, policy, to=None):
     """The plan, whether or not it fits."""
     try:
-        return plan_conversation_context(
-            conversation, target_for(conversation, to), budget, False, policy=policy
-        )
+        return plan_conversation_context(conversation, target_for(conversation, to), budget, False, policy=policy)
     except Unfittable as refusal:
         return refusal.plan
 
@@ -74,9 +68,7 @@ def check_invariants(plan):
     assert plan.tokens_after == sum(meter.costs(history))
     assert (plan.tokens_after <= plan.budget_tokens) == (plan.kind != "unfittable")
 
-    calls, results = (
-        [entry.call_id for entry in history if entry.kind is kind] for kind in (Kind.CALL, Kind.RESULT)
-    )
+    calls, results = ([entry.call_id for entry in history if entry.kind is kind] for kind in (Kind.CALL, Kind.RESULT))
     assert sorted(calls) == sorted(results), "no call loses its result, or the reverse"
     assert not any(entry.stands_for for entry in history if entry.kind is Kind.CALL), "inputs never change"
 
@@ -86,9 +78,7 @@ def check_invariants(plan):
     recallable = sorted(entry.number for entry in all_originals(history))
     assert recallable == sorted(place), "every entry stays, or stands behind exactly one reference"
 
-    touched = {
-        entry.number for step in plan.steps for touch in step.touches for entry in all_originals(touch.before)
-    }
+    touched = {entry.number for step in plan.steps for touch in step.touches for entry in all_originals(touch.before)}
     assert set(place) - touched <= {entry.number for entry in history}, "no loss is silent"
     tokens = plan.tokens_before
     for step in plan.steps:

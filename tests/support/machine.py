@@ -8,9 +8,7 @@ from tests.support.sessions import NOW
 
 
 def install(home, session, ended):
-    inside = (
-        ".claude/projects/-home-dev" if isinstance(session, ClaudeRecorder) else ".codex/sessions/2026/01/01"
-    )
+    inside = ".claude/projects/-home-dev" if isinstance(session, ClaudeRecorder) else ".codex/sessions/2026/01/01"
     (home / inside).mkdir(parents=True, exist_ok=True)
     return session.save(home / inside, ended)
 

@@ -33,13 +33,8 @@ _WORDS = (
     " ",
 )
 _VALUES = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.sampled_from([0, -1, 2**63, 10**30, 1e308, 0.5, *_WORDS])
-    | st.text(max_size=8),
-    lambda inner: (
-        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(("type", "text", "id")), inner)
-    ),
+    st.none() | st.booleans() | st.sampled_from([0, -1, 2**63, 10**30, 1e308, 0.5, *_WORDS]) | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(("type", "text", "id")), inner),
     max_leaves=4,
 )
 
@@ -66,9 +61,7 @@ def mutations(draw, data):
         elif move == "bytes":
             cut = random.randrange(len(lines[one]) + 1)
             lines[one] = (
-                lines[one][:cut]
-                + draw(st.binary(max_size=4))
-                + lines[one][cut + random.choice((0, 3, 9999)) :]
+                lines[one][:cut] + draw(st.binary(max_size=4)) + lines[one][cut + random.choice((0, 3, 9999)) :]
             )
         else:
             lines[one] = _with_another_value(lines[one], lines[other], draw, random)
@@ -96,9 +89,7 @@ def exercise(data, folder):
     session_snapshot(conversation)
     redact_session(path, folder / "redacted.jsonl")
     for to, budget in zip(CLIENTS, (300, 50_000) if len(data) % 2 else (50_000, 300), strict=True):
-        inspection = inspect_session(
-            conversation, Options(to=to, budget=budget, threshold=0.001, reconciled=True), NOW
-        )
+        inspection = inspect_session(conversation, Options(to=to, budget=budget, threshold=0.001, reconciled=True), NOW)
         json.dumps(inspection.report.to_json(), allow_nan=False)
         if inspection.report.export.allowed:
             export_session(inspection, folder / f"{to}.jsonl", store=Store(folder / "store"))

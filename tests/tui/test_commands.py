@@ -23,7 +23,8 @@ def test_the_report_has_the_fields_of_the_contract(cli):
     contract = {
         "session": "id provider path model",
         "history": "tokens turns entries",
-        "pressure": "usedTokens tokensPrecision windowTokens windowSource utilizationRatio precision source provenance observedAt",
+        "pressure": "usedTokens tokensPrecision windowTokens windowSource utilizationRatio precision source "
+        "provenance observedAt",
         "quota": "exhausted resetsAt",
         "gate": "state compactRequired safeToPrepare prepareAtRatio reason remedy",
         "export": "allowed reason remedy",
@@ -125,13 +126,12 @@ def test_the_demo_reaches_every_outcome_and_every_verdict(cli):
     assert "REJECTED_SUMMARY" in {finding["code"] for report in reports for finding in report["findings"]}
     stages = " ".join(stage["result"] for report in reports for stage in report["planStages"])
     assert all(
-        word in stages
-        for word in ("POTENTIALLY_SUFFICIENT", "DEFINITELY_INSUFFICIENT", "PLAN_REJECTED", "STALE")
+        word in stages for word in ("POTENTIALLY_SUFFICIENT", "DEFINITELY_INSUFFICIENT", "PLAN_REJECTED", "STALE")
     )
 
 
 def test_without_a_terminal_the_inspector_prints_the_report_and_loads_no_screen():
-    script = "import sys; from ctxladder_tui.cli import main; main(); assert not {'textual', 'rich'} & sys.modules.keys()"
+    script = "import sys, ctxladder_tui.cli as cli; cli.main(); assert not {'textual', 'rich'} & set(sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, PLAIN], capture_output=True, text=True)
     assert done.returncode == 0 and "NOT_REQUIRED" in done.stdout
 
@@ -145,9 +145,7 @@ def test_version_and_help():
 def test_the_c_locale_and_a_file_name_in_no_encoding(tmp_path, flags):
     (path := tmp_path / os.fsdecode(b"caf\xe9 \xc3\xa9.jsonl")).write_bytes(PLAIN.read_bytes())
     for command in ("report", "export", "inventory"):
-        result = spawn(
-            command, path, *flags, env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-        )
+        result = spawn(command, path, *flags, env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
         assert (result.status, result.err) == (0, "")
 
 

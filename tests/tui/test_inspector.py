@@ -98,9 +98,7 @@ def test_marks_move_the_total_and_are_saved_and_loaded_as_a_plan(cli, source):
         await press(pilot, "o", "enter")
         assert "● externalize" in shown(pilot.app) and report(pilot).context.kind == "shrunk"
         await press(pilot, "f", "G", "d")
-        assert "✗ evict" in shown(pilot.app) and "PROTECTED_UNIT: a protected unit can only be kept" in shown(
-            pilot.app
-        )
+        assert "✗ evict" in shown(pilot.app) and "PROTECTED_UNIT: a protected unit can only be kept" in shown(pilot.app)
         assert report(pilot).export.code == "PLAN_REJECTED"
         await press(pilot, "d")
         assert report(pilot).export.allowed

@@ -15,9 +15,7 @@ TABS = {"encrypted": "2", "needs-summary": "2", "giant-turn": "2", "rejected-sum
 
 @pytest.fixture
 def looks_right(snap_compare):
-    return lambda app, size, *keys: snap_compare(
-        app, terminal_size=size, run_before=lambda pilot: press(pilot, *keys)
-    )
+    return lambda app, size, *keys: snap_compare(app, terminal_size=size, run_before=lambda pilot: press(pilot, *keys))
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

@@ -35,9 +35,7 @@ class Ctxladder(App[CtxladderError | None]):
         Binding("q,ctrl+c", "quit", "quit", tooltip="Leave. The resume command of each export is printed."),
     ]
 
-    def __init__(
-        self, first: Callable[[Ctxladder], Screen[None]], clock: Clock = lambda: datetime.now(UTC)
-    ) -> None:
+    def __init__(self, first: Callable[[Ctxladder], Screen[None]], clock: Clock = lambda: datetime.now(UTC)) -> None:
         super().__init__()
         self.animation_level = "none"
         self.clock = clock

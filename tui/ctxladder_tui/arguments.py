@@ -128,16 +128,12 @@ def _command_parser() -> tuple[ArgumentParser, dict[str, str]]:
     new.add_argument("session", metavar="SESSION", help=_SESSION_HELP)
     _add_inspection_flags(new)
 
-    new = command(
-        "export", "sessions:export", "write a new session, and say how to resume it", "3f2a --to codex"
-    )
+    new = command("export", "sessions:export", "write a new session, and say how to resume it", "3f2a --to codex")
     new.add_argument("session", metavar="SESSION", help=_SESSION_HELP)
     _add_target_flags(new)
     new.add_argument("--out", type=Path, metavar="FILE", help="write here, not into the client's folder")
     new.add_argument("--plan", type=Path, metavar="FILE", help="apply this plan first, if it is authorized")
-    new.add_argument(
-        "--reconciled", action="store_true", help="you stopped the client and checked its open calls"
-    )
+    new.add_argument("--reconciled", action="store_true", help="you stopped the client and checked its open calls")
     new.add_argument("--no-store", action="store_true", help="do not keep what is removed for `recall`")
 
     new = command("recall", "store:recall", "print what an export removed", "9c1e07b2a4d3 --lines 1:40")
@@ -152,9 +148,7 @@ def _command_parser() -> tuple[ArgumentParser, dict[str, str]]:
     new = command("inventory", "protocols:inventory", "print the units that a plan decides on", "3f2a --json")
     new.add_argument("file", metavar="FILE", help="a session or an inventory file")
 
-    new = command(
-        "plan check", "protocols:check", "parse, bind and authorize a plan", "plan.json --inventory 3f2a"
-    )
+    new = command("plan check", "protocols:check", "parse, bind and authorize a plan", "plan.json --inventory 3f2a")
     new.add_argument("plan", type=Path, metavar="PLAN")
     new.add_argument("--inventory", required=True, metavar="FILE", help="a session or an inventory file")
     new.add_argument(
@@ -192,9 +186,7 @@ def _add_target_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--to", metavar="CLIENT", help="claude or codex (default: the source's)")
     add("--budget", type=token_count, metavar="N", help="tokens of history (default: start 60%% full)")
-    add(
-        "--policy", choices=("careful", "classic"), default="careful", help="how to shrink (default: careful)"
-    )
+    add("--policy", choices=("careful", "classic"), default="careful", help="how to shrink (default: careful)")
     _add_threshold(parser)
     add("--window", type=token_count, metavar="N", help="the source's window, if you know it")
     add("--model", metavar="NAME", help="the target's model")

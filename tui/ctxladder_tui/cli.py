@@ -61,9 +61,7 @@ def _dispatch(words: list[str], held: list[object]) -> int:
     except CtxladderError as error:
         return _fail(error, "--json" in words)
     except MemoryError:
-        return _fail(
-            InputError("OUT_OF_MEMORY", "the input needs more memory than there is"), "--json" in words
-        )
+        return _fail(InputError("OUT_OF_MEMORY", "the input needs more memory than there is"), "--json" in words)
     return status
 
 

@@ -157,16 +157,12 @@ def _rename(history: list[Entry], findings: Findings) -> list[Entry]:
         if entry.kind is CALL:
             current = entry.call_id
             if current in used or current != _clean(current, "call"):
-                code, why = (
-                    ("REPEATED_CALL_ID", "repeats") if current in used else ("BAD_CALL_ID", "is not valid")
-                )
+                code, why = ("REPEATED_CALL_ID", "repeats") if current in used else ("BAD_CALL_ID", "is not valid")
                 current = f"{_clean(current, 'call')[:48]}_{entry.number}"
                 while current in taken:
                     current += "x"
                 taken.add(current)
-                findings.add(
-                    code, entry.span.line, f"A call's id {why}; the call and its result get a new one."
-                )
+                findings.add(code, entry.span.line, f"A call's id {why}; the call and its result get a new one.")
             used.add(current)
             pending.setdefault(entry.call_id, []).append(current)
             if entry.tool != _clean(entry.tool, "tool"):

@@ -32,7 +32,5 @@ def locate_session(name: str) -> Path:
     if len(matches) > 1:
         listed = ", ".join(session_id for session_id, _ in matches[:_MOST_LISTED])
         more = ", …" if len(matches) > _MOST_LISTED else ""
-        raise InputError(
-            "AMBIGUOUS", f"{name}: ambiguous, {len(matches)} session ids start with it: {listed}{more}"
-        )
+        raise InputError("AMBIGUOUS", f"{name}: ambiguous, {len(matches)} session ids start with it: {listed}{more}")
     return matches[0][1]

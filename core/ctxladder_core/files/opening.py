@@ -70,9 +70,7 @@ def open_session_file(path: Path, findings: Findings, first: int | None = None) 
         if not plain.tell():
             plain.close()
             raise InputError("UNREADABLE", "is not zstd data, or is cut off before its first block") from None
-        findings.add(
-            "TRUNCATED_ARCHIVE", None, "The compressed file is cut off or damaged; read the part before."
-        )
+        findings.add("TRUNCATED_ARCHIVE", None, "The compressed file is cut off or damaged; read the part before.")
     except BaseException:
         plain.close()
         raise

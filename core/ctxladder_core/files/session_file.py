@@ -171,9 +171,7 @@ class _Pass:
             start = self._file.seek(max(0, self._offset - _SEAM_BYTES))
             return head + self._file.read(self._offset - start)
 
-    def _finish(
-        self, conversation: Conversation, status: os.stat_result, torn: tuple[Finding, ...]
-    ) -> Conversation:
+    def _finish(self, conversation: Conversation, status: os.stat_result, torn: tuple[Finding, ...]) -> Conversation:
         if not conversation.entries and not conversation.compactions:
             raise InputError("NO_CONVERSATION", "the file holds no conversation")
         findings = self._found.all() + conversation.findings + torn

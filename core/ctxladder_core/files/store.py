@@ -70,14 +70,10 @@ class Store:
             )
         found = {path.stem: path for folder in self._exports() for path in folder.glob(f"{wanted}*.zst")}
         if not found:
-            raise InputError(
-                "UNKNOWN_REF", f"{wanted}: not in the store at {self.folder}; it may have been forgotten"
-            )
+            raise InputError("UNKNOWN_REF", f"{wanted}: not in the store at {self.folder}; it may have been forgotten")
         if len(found) > 1:
             listed = ", ".join(digest[: len(wanted) + 8] for digest in sorted(found)[:4])
-            raise InputError(
-                "AMBIGUOUS_REF", f"{wanted}: ambiguous, {len(found)} texts start with it: {listed}"
-            )
+            raise InputError("AMBIGUOUS_REF", f"{wanted}: ambiguous, {len(found)} texts start with it: {listed}")
         return found.popitem()[1]
 
     def forget(self, session_id: str) -> Forgotten:
@@ -85,9 +81,7 @@ class Store:
         found = [folder for folder in self._exports() if session_id and folder.name.startswith(session_id)]
         if len(found) != 1:
             code, why = (
-                ("AMBIGUOUS", f"ambiguous, {len(found)} exports match")
-                if found
-                else ("NOT_FOUND", "no such export")
+                ("AMBIGUOUS", f"ambiguous, {len(found)} exports match") if found else ("NOT_FOUND", "no such export")
             )
             raise InputError(code, f"{clip(session_id, 80)}: {why} in the store at {self.folder}")
         with reporting_writes(found[0]):

@@ -100,9 +100,7 @@ def checkpoint_hash(checkpoint: Any) -> str:
 def build_capsule(request: GateRequest) -> Capsule:
     """Build the capsule of a request that passed the gate. Texts and lists go in as given."""
     worker = request.worker
-    fields = request.model_dump(
-        mode="json", exclude={"worker", "has_pending_continuation", "has_unknown_effect"}
-    )
+    fields = request.model_dump(mode="json", exclude={"worker", "has_pending_continuation", "has_unknown_effect"})
     fields |= {
         "schema": SCHEMA,
         "swarmId": worker.swarm_id,
@@ -136,16 +134,10 @@ def field_use(capsule: Capsule) -> tuple[FieldUse, ...]:
     for name, bound in TEXT_BYTES.items():
         value = _field(fields, name)
         if name in LIST_ITEMS:
-            uses.append(
-                FieldUse(name=name, texts=value, used=len(value), bound=LIST_ITEMS[name], unit="items")
-            )
+            uses.append(FieldUse(name=name, texts=value, used=len(value), bound=LIST_ITEMS[name], unit="items"))
         else:
-            uses.append(
-                FieldUse(name=name, texts=(value,), used=len(value.encode()), bound=bound, unit="bytes")
-            )
-    whole = FieldUse(
-        name="whole capsule", texts=(), used=len(_canonical(fields)), bound=WHOLE_BYTES, unit="bytes"
-    )
+            uses.append(FieldUse(name=name, texts=(value,), used=len(value.encode()), bound=bound, unit="bytes"))
+    whole = FieldUse(name="whole capsule", texts=(), used=len(_canonical(fields)), bound=WHOLE_BYTES, unit="bytes")
     return (*uses, whole)
 
 

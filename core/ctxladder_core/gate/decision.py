@@ -47,11 +47,7 @@ class GateResult(Document):
 
 def is_unreconciled(request: Situation) -> bool:
     state = request.worker.lifecycle_state
-    return (
-        request.has_unknown_effect
-        or request.has_pending_continuation
-        or state is WorkerState.RECONCILE_REQUIRED
-    )
+    return request.has_unknown_effect or request.has_pending_continuation or state is WorkerState.RECONCILE_REQUIRED
 
 
 def is_busy(request: Situation) -> bool:

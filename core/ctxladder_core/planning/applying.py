@@ -20,17 +20,13 @@ _EVICTED = "[evicted]"
 def choices_of(proposals: Sequence[Proposal], source_meter: Meter) -> Choices:
     """`source_meter` has the rates that the plan's targets are counted in."""
     explicit = {unit_number(proposal.unit.id): proposal for proposal in proposals if proposal.explicit}
-    pins = {
-        number: proposal.unit.id for number, proposal in explicit.items() if proposal.action is Action.KEEP
-    }
+    pins = {number: proposal.unit.id for number, proposal in explicit.items() if proposal.action is Action.KEEP}
     return Choices(Rung(APPLY, "Apply the authorized plan.", partial(_apply, explicit, source_meter)), pins)
 
 
 def _apply(proposals: Mapping[int, Proposal], source_meter: Meter, draft: Draft) -> None:
     source = draft.source
-    actions = {
-        index: proposals[entry.number] for index, entry in enumerate(source) if entry.number in proposals
-    }
+    actions = {index: proposals[entry.number] for index, entry in enumerate(source) if entry.number in proposals}
     evicted = {index for index, proposal in actions.items() if proposal.action is Action.EVICT}
     for call, result in exchanges(source).items():
         exchange = [call, *with_attachments(source, result)]

@@ -107,18 +107,14 @@ def authorize_plan(
 ) -> ValidatedPlan:
     """Give one decision for each proposal of a plan that is bound and expanded."""
     needs = {
-        proposal.unit.id: [
-            link.unit_id for link in proposal.unit.dependencies if link.relation is Relation.DEPENDS_ON
-        ]
+        proposal.unit.id: [link.unit_id for link in proposal.unit.dependencies if link.relation is Relation.DEPENDS_ON]
         for proposal in reporting(proposals, progress)
     }
     if fault := _graph_fault(needs):
         decisions = [_decision(proposal, Permission.REJECTED, ()) for proposal in proposals]
     else:
         needed = _needed(needs, [proposal.unit.id for proposal in proposals if not _is_unavailable(proposal)])
-        decisions = [
-            _judge(proposal, proposal.unit.id in needed) for proposal in reporting(proposals, progress)
-        ]
+        decisions = [_judge(proposal, proposal.unit.id in needed) for proposal in reporting(proposals, progress)]
     savings = sum(decision.potential_reduction_upper_bound for decision in decisions)
     if any(decision.permission is Permission.REJECTED for decision in decisions):
         status = PlanStatus.REJECTED
@@ -142,9 +138,7 @@ def authorize_plan(
 
 def _graph_fault(needs: dict[str, list[str]]) -> str | None:
     place = {unit: index for index, unit in enumerate(needs)}
-    if all(
-        place.get(target, index) < index for index, targets in enumerate(needs.values()) for target in targets
-    ):
+    if all(place.get(target, index) < index for index, targets in enumerate(needs.values()) for target in targets):
         return None  # Units that need only earlier ones can form no cycle.
     if any(target not in needs for targets in needs.values() for target in targets):
         return "MISSING_DEPENDENCY"
@@ -176,9 +170,7 @@ def _judge(proposal: Proposal, needed: bool) -> ValidatedDecision:
         codes.append("ACTIVE_DEPENDENCY")
     if codes:
         return _decision(proposal, Permission.REJECTED, tuple(codes))
-    return _decision(
-        proposal, Permission.AUTHORIZED, (), proposal.unit.tokens - (proposal.target_tokens or 0)
-    )
+    return _decision(proposal, Permission.AUTHORIZED, (), proposal.unit.tokens - (proposal.target_tokens or 0))
 
 
 def _decision(

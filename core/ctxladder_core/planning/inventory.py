@@ -186,9 +186,7 @@ def snapshot_of(prefix: str, active: Iterable[Unit]) -> Snapshot:
     for position, unit in enumerate(units):
         digest.update(b"," * bool(position) + _identity_of(position, unit))
     digest.update(b"]")
-    identity = Identity(
-        id=f"inv_{prefix}_{digest.hexdigest()[:16]}", fingerprint=f"sha256:{digest.hexdigest()}"
-    )
+    identity = Identity(id=f"inv_{prefix}_{digest.hexdigest()[:16]}", fingerprint=f"sha256:{digest.hexdigest()}")
     return Snapshot(inventory=identity, total_tokens=sum(unit.tokens for unit in units), units=units)
 
 
@@ -246,9 +244,7 @@ def _registered(inventory: Inventory) -> Inventory:
         if any(link.unit_id == unit.id for link in unit.dependencies):
             raise _fault(f"$.units[{index}].dependencies", "a unit cannot depend on itself")
         artifact = (unit.recovery_ref or {}).get("artifactId")
-        if unit.recoverability is Recoverability.ARTIFACT and not (
-            isinstance(artifact, str) and artifact.strip()
-        ):
+        if unit.recoverability is Recoverability.ARTIFACT and not (isinstance(artifact, str) and artifact.strip()):
             raise _fault(f"$.units[{index}].recoveryRef", "an artifact needs an artifactId")
         seen.add(unit.id)
         units.append(unit)

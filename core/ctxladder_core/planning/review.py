@@ -73,9 +73,7 @@ def review_plan(
         results.append(f"{validated.status}: {saves} of {runtime.required_reduction_tokens:,} needed")
     except CtxladderError as fault:
         error = fault
-    stages = [
-        Stage(name=name, passed=True, result=result) for name, result in zip(STAGES, results, strict=False)
-    ]
+    stages = [Stage(name=name, passed=True, result=result) for name, result in zip(STAGES, results, strict=False)]
     if error:
         stages.append(Stage(name=STAGES[len(stages)], passed=False, result=f"{error.code}: {error.message}"))
     stages += [Stage(name=name, passed=None, result="not reached") for name in STAGES[len(stages) :]]
@@ -104,6 +102,4 @@ def plan_of_marks(marks: Iterable[PlanDecision], snapshot: Snapshot) -> Compacti
     known = {unit.id for unit in snapshot.units}
     decisions = tuple(decision for decision in marks if decision.unit_id in known)
     plan_id = f"plan_marks_{snapshot.inventory.id[-16:]}"
-    return CompactionPlan(
-        schema_version=1, plan_id=plan_id, inventory=snapshot.inventory, decisions=decisions
-    )
+    return CompactionPlan(schema_version=1, plan_id=plan_id, inventory=snapshot.inventory, decisions=decisions)

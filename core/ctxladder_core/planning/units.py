@@ -71,18 +71,14 @@ def derive_snapshot(
     return snapshot_of(prefix, _units(conversation, prefix, meter, progress, {} if seen is None else seen))
 
 
-def _units(
-    conversation: Conversation, prefix: str, meter: Meter, progress: Progress, seen: Seen
-) -> Iterator[Unit]:
+def _units(conversation: Conversation, prefix: str, meter: Meter, progress: Progress, seen: Seen) -> Iterator[Unit]:
     history = unit_entries(conversation)
     pairs = exchanges(history)
     calls = {history[index].call_id: history[index] for index in pairs}
     prompts = [index for index, entry in enumerate(history) if entry.kind is PROMPT]
     protected = {result: Protection.UNRESOLVED_ERROR for _, result in open_errors(history, pairs)}
     protected |= dict.fromkeys(prompts[-1:], Protection.LATEST_USER_TURN)
-    for index, (entry, tokens) in enumerate(
-        zip(reporting(history, progress, 32), meter.costs(history), strict=True)
-    ):
+    for index, (entry, tokens) in enumerate(zip(reporting(history, progress, 32), meter.costs(history), strict=True)):
         if entry.number < 0:
             continue
         if entry.digest not in seen:
@@ -103,9 +99,7 @@ def _units(
             source={"type": entry.kind.value, "tool": tool} if tool else {"type": entry.kind.value},
             # Ciphertext can be stored, but nobody could read it back.
             recoverability=Recoverability.NONE if entry.sealed else Recoverability.ARTIFACT,
-            recovery_ref=None
-            if entry.sealed
-            else {"artifactId": digest.removeprefix("sha256:")[:REF_LENGTH]},
+            recovery_ref=None if entry.sealed else {"artifactId": digest.removeprefix("sha256:")[:REF_LENGTH]},
             protected_reasons=(protected[index],) if index in protected else (),
             dependencies=(Dependency(unit_id=unit_id(prefix, call.number), relation=Relation.DEPENDS_ON),)
             if call

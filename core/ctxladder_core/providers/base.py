@@ -82,9 +82,7 @@ class Provider(ABC):
         allowed: AllowList = import_module(f"{self.__module__}.allow_list").allow_list(path)
         return allowed
 
-    def ancestors(
-        self, path: Path, first_line: Callable[[Path], bytes], findings: Findings
-    ) -> list[Ancestor]:
+    def ancestors(self, path: Path, first_line: Callable[[Path], bytes], findings: Findings) -> list[Ancestor]:
         """The files to read before `path`, oldest first."""
         return []
 

@@ -48,13 +48,9 @@ class EntryMaker:
             return Entry(kind, self._count, span, slot, len(text), 0, hash(text))
         self.has_made_a_prompt |= kind is PROMPT
         subject = "" if kind is REPLY else clip(text, _OPENING_CHARS)
-        return Entry(
-            kind, self._count, span, slot, len(text), weigh(text), hash(text), call_id, False, subject
-        )
+        return Entry(kind, self._count, span, slot, len(text), weigh(text), hash(text), call_id, False, subject)
 
-    def hidden(
-        self, kind: Kind, text: str, span: Span, slot: int, weight: int, sealed: bool = False
-    ) -> Entry:
+    def hidden(self, kind: Kind, text: str, span: Span, slot: int, weight: int, sealed: bool = False) -> Entry:
         """An entry whose size in the context is not that of its text: reasoning, or ciphertext."""
         self._count += 1
         return Entry(kind, self._count, span, slot, len(text), weight, hash(text), sealed=sealed)
@@ -75,9 +71,7 @@ class EntryMaker:
 
     def result(self, text: str, span: Span, slot: int, call_id: str, failed: bool) -> Entry:
         self._count += 1
-        entry = Entry(
-            RESULT, self._count, span, slot, len(text), weigh(text), hash(text), call_id or "?", failed
-        )
+        entry = Entry(RESULT, self._count, span, slot, len(text), weigh(text), hash(text), call_id or "?", failed)
         is_plain = len(text) < _LONG_RESULT or text.isascii()
         return entry if is_plain else replace(entry, extra_bytes=len(text.encode()) - len(text))
 

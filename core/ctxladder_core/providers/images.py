@@ -28,9 +28,7 @@ def inspect_image(url: str) -> Picture:
     try:
         data = io.BytesIO(base64.b64decode(image_data(url), validate=True))
         with warnings.catch_warnings(action="ignore"), Image.open(data, formats=_FORMATS) as image:
-            picture = Picture(
-                "image/jpeg" if image.format == "MPO" else f"image/{image.format}".lower(), *image.size
-            )
+            picture = Picture("image/jpeg" if image.format == "MPO" else f"image/{image.format}".lower(), *image.size)
             if image.format == "JPEG":
                 # It has no checksums, so only decoding finds that it is cut off. An eighth of the size is quick.
                 image.draft("L", (1, 1))

@@ -55,9 +55,7 @@ class LineDecoder(Generic[T]):
                 path = _ERROR_PATH.search(str(error))
                 if not path or not _remove(data, path[1]):
                     break
-                message = (
-                    f"The field {clip(path[1].lstrip('.'), 60)} has an unexpected type; read without it."
-                )
+                message = f"The field {clip(path[1].lstrip('.'), 60)} has an unexpected type; read without it."
                 findings.add("UNEXPECTED_FIELD", line, message)
         findings.add("BAD_LINE", line, "The line is JSON, but not a record; skipped.")
         return None

@@ -177,9 +177,7 @@ def _arguments(masker: Masker, text: str) -> str:
     decoded = parse_arguments(text)
     if decoded is None:
         return masker.text(text)
-    return json.dumps(masker.apply(INPUT, decoded), ensure_ascii=False, separators=(",", ":")).ljust(
-        len(text)
-    )
+    return json.dumps(masker.apply(INPUT, decoded), ensure_ascii=False, separators=(",", ":")).ljust(len(text))
 
 
 def _blank_image(masker: Masker, data: str) -> str:

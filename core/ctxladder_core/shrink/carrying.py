@@ -45,9 +45,7 @@ class Carried:
     losses: tuple[Loss, ...]
 
 
-def carry(
-    history: Sequence[Entry], target: Target, read: Read, wording: Wording, findings: Findings
-) -> Carried:
+def carry(history: Sequence[Entry], target: Target, read: Read, wording: Wording, findings: Findings) -> Carried:
     left_behind = [entry for entry in history if entry.kind in LEFT_BEHIND]
     entries = mend([entry for entry in history if entry.kind not in LEFT_BEHIND], findings)
     kinds = Counter([entry.kind for entry in left_behind])
@@ -67,9 +65,7 @@ def carry(
     return Carried(entries, left_behind, tuple(loss for loss in losses if loss.count))
 
 
-def _replace_bad_images(
-    entries: list[Entry], limits: ImageLimits, wording: Wording, findings: Findings
-) -> int:
+def _replace_bad_images(entries: list[Entry], limits: ImageLimits, wording: Wording, findings: Findings) -> int:
     places = [index for index, entry in enumerate(entries) if entry.kind is IMAGE]
     edge = limits.crowded_edge if len(places) > limits.crowd else limits.edge
     kept, room = 0, limits.total_chars
@@ -89,9 +85,7 @@ def _replace_bad_images(
     return len(places) - kept
 
 
-def _cut_long_results(
-    entries: list[Entry], target: Target, read: Read, wording: Wording, findings: Findings
-) -> int:
+def _cut_long_results(entries: list[Entry], target: Target, read: Read, wording: Wording, findings: Findings) -> int:
     limit = target.meter.result_bytes
     if limit is None:
         return 0

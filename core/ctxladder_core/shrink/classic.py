@@ -42,9 +42,7 @@ def _drop_turns(draft: Draft) -> None:
     for start, end in pairwise([0, *turn_starts(draft.source)]):
         if dropping.fits(with_index=True):
             break
-        dropping.drop(
-            (index for index in range(start, end) if draft.source[index].kind is not SUMMARY), "an old turn"
-        )
+        dropping.drop((index for index in range(start, end) if draft.source[index].kind is not SUMMARY), "an old turn")
     for summary in summaries:
         if not dropping.fits(with_index=False):
             dropping.drop((summary,), "the leading summary, last of all")

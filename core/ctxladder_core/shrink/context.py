@@ -81,9 +81,7 @@ def compaction_availability(compaction: Compaction) -> Availability:
     return Availability.PORTABLE if summaries else Availability.INCOMPLETE
 
 
-def usable_history(
-    conversation: Conversation, reads_sealed: bool
-) -> tuple[tuple[Entry, ...], list[Compaction]]:
+def usable_history(conversation: Conversation, reads_sealed: bool) -> tuple[tuple[Entry, ...], list[Compaction]]:
     """The history from the latest usable compaction on, and the later ones that this strips."""
     usable = {Availability.PORTABLE, Availability.NATIVE_ONLY} if reads_sealed else {Availability.PORTABLE}
     compactions = list(conversation.compactions)
@@ -125,17 +123,10 @@ def plan_conversation_context(
     _note_giant_results(draft, target, findings)
     if choices:
         steps.append(draft.step(choices.rung))
-        draft = Draft(
-            draft.history(), budget, target.meter, conversation.read, wording, choices.pins, progress
-        )
+        draft = Draft(draft.history(), budget, target.meter, conversation.read, wording, choices.pins, progress)
 
     latest = conversation.compactions[-1] if conversation.compactions else None
-    if (
-        allow_source_turns
-        and not at_home
-        and latest
-        and compaction_availability(latest) is Availability.NATIVE_ONLY
-    ):
+    if allow_source_turns and not at_home and latest and compaction_availability(latest) is Availability.NATIVE_ONLY:
         kind = Outcome.REQUIRES_PORTABLE_HANDOFF
     elif allow_source_turns and draft.excess > 0:
         kind = Outcome.REQUIRES_COMPACTION
@@ -168,9 +159,7 @@ def _strip_step(stripped: list[Compaction], tokens: int, findings: Findings) -> 
     touches = []
     for compaction in stripped:
         why = f"the compaction on line {compaction.line} {_WHY_STRIPPED[compaction_availability(compaction)]}"
-        instead = (
-            "the records that it replaced are used" if compaction.index else "the file holds nothing older"
-        )
+        instead = "the records that it replaced are used" if compaction.index else "the file holds nothing older"
         findings.add("STRIPPED_COMPACTION", compaction.line, f"T{why[1:]}; stripped, and {instead}.")
         summaries = tuple(entry for entry in compaction.history if entry.kind is SUMMARY)
         touches.append(Touch(summaries, None, 0, 0, why))
@@ -188,9 +177,7 @@ def _note_giant_results(draft: Draft, target: Target, findings: Findings) -> Non
 def _why_unfittable(draft: Draft, policy: str, choices: Choices | None) -> str:
     sizes = f"about {draft.total:,} tokens against a budget of {draft.budget:,}"
     if choices and draft.pinned:
-        pins = sorted(
-            (draft.costs[index], choices.pins[draft.source[index].number]) for index in draft.pinned
-        )
+        pins = sorted((draft.costs[index], choices.pins[draft.source[index].number]) for index in draft.pinned)
         named = ", ".join(f"{unit} ({tokens:,})" for tokens, unit in pins[::-1][:20])
         more = f" and {len(pins) - 20:,} more" if len(pins) > 20 else ""
         return f"The history is still {sizes}, with {counted(len(pins), 'pinned unit')}: {named}{more}."

@@ -60,13 +60,9 @@ class Dropping:
             "\n".join([head, *self._index(count), *_file_lines(files[:count])])
             for count in range(_MOST_PROMPTS, -1, -1)
         )
-        text = next(
-            (text for text in candidates if self._cost(text) <= room), draft.wording.shortest_marker(what)
-        )
+        text = next((text for text in candidates if self._cost(text) <= room), draft.wording.shortest_marker(what))
         place, first = self._gone[0], draft.source[self._gone[0]]
-        draft.replace(
-            (place,), written(MARKER, text, first, gone), "the marker that stands for what was dropped"
-        )
+        draft.replace((place,), written(MARKER, text, first, gone), "the marker that stands for what was dropped")
 
     def _what(self, entries: int) -> str:
         whole_turns = self._prompts and not self._lists_files
@@ -90,11 +86,7 @@ class Dropping:
 
 
 def _file_lines(files: Sequence[str]) -> list[str]:
-    return (
-        ["Files edited there, the latest first:", *(f"- {clip(path, 200)}" for path in files)]
-        if files
-        else []
-    )
+    return ["Files edited there, the latest first:", *(f"- {clip(path, 200)}" for path in files)] if files else []
 
 
 def shortest_marker_tokens(draft: Draft) -> int:

@@ -13,9 +13,7 @@ GAP = "…"
 LINE_WEIGHT = weigh("\n")
 GAP_WEIGHT = weigh(f"{GAP}\n")
 
-_ERROR_HINT = re.compile(
-    "rror|ERROR|FA[IT]|Traceback|fa[it]|panic|Exception|E   |undefined|No such|not found"
-)
+_ERROR_HINT = re.compile("rror|ERROR|FA[IT]|Traceback|fa[it]|panic|Exception|E   |undefined|No such|not found")
 _ERROR_LINE = re.compile(
     r"\b(?:ERROR|FAIL(?:ED|URE)?|FATAL|Traceback)\b|\b(?:[Ee]rror|fatal|panic)(?:\[\w+\])?:|"
     r"[a-z](?:Error|Exception):|\b[1-9]\d* (?:failed|errors?)\b|^E {3}|\bundefined: |No such file|not found$"
@@ -71,17 +69,13 @@ def joined(lines: Sequence[str], kept: Collection[int]) -> Iterator[str]:
         previous = index
 
 
-def cut_to(
-    entry: Entry, notice: str, tokens: int, meter: Meter, read: Read, wanted: Iterable[int] = ()
-) -> Entry:
+def cut_to(entry: Entry, notice: str, tokens: int, meter: Meter, read: Read, wanted: Iterable[int] = ()) -> Entry:
     """Return a stand-in of at most `tokens`, or the notice alone if even that is larger.
 
     It takes the first and last lines, the last errors, the lines `wanted`, and then more errors, head and tail.
     """
     source = originals(entry)[0]
-    lines = (
-        split_lines(read(source), source.kind is CALL) if source.picture is None and not source.sealed else []
-    )
+    lines = split_lines(read(source), source.kind is CALL) if source.picture is None and not source.sealed else []
     room = meter.weight_within(tokens, entry.kind) - weigh(notice) - GAP_WEIGHT
     chosen = _choose(lines, _by_importance(lines, wanted), room)
     while True:

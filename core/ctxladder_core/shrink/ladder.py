@@ -57,9 +57,7 @@ class Draft:
         self.costs = meter.costs(history)
         self.total = sum(self.costs)
         self.budget, self.meter, self.read, self.wording = budget, meter, read, wording
-        self.pinned = (
-            {index for index, entry in enumerate(history) if entry.number in pins} if pins else set()
-        )
+        self.pinned = {index for index, entry in enumerate(history) if entry.number in pins} if pins else set()
         self.anchored = self.pinned | self._partners(self.pinned)
         """What cannot go: the pins, and the other half of any exchange that holds one."""
         self._touches: list[Touch] = []

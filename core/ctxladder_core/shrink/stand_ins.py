@@ -30,23 +30,15 @@ class Wording:
     """Whether removed content is stored."""
 
     def notice(self, what: str) -> str:
-        return (
-            f"{OWN_TEXT} {what}. Full text: {_PENDING}]" if self.recall else f"{OWN_TEXT} {what}; not stored]"
-        )
+        return f"{OWN_TEXT} {what}. Full text: {_PENDING}]" if self.recall else f"{OWN_TEXT} {what}; not stored]"
 
     def placeholder(self, entry: Entry, verb: str, tool: str = "") -> str:
         """The notice for one entry. `tool` is the one that a result came from."""
         original = originals(entry)[0]
         if picture := original.picture:
-            size = (
-                f"{picture.width}x{picture.height}" if picture.width else counted(original.chars, "character")
-            )
+            size = f"{picture.width}x{picture.height}" if picture.width else counted(original.chars, "character")
             return self.notice(f"{verb} an image, {size}")
-        noun = (
-            f"{tool or 'tool'} output"
-            if original.kind is RESULT
-            else _NOUNS.get(original.kind, original.kind)
-        )
+        noun = f"{tool or 'tool'} output" if original.kind is RESULT else _NOUNS.get(original.kind, original.kind)
         return self.notice(f"{verb} this {noun}, {original.chars:,} characters")
 
     def shortest_marker(self, what: str) -> str:

@@ -25,9 +25,7 @@ _LOOKAHEAD = 4096
 """A secret that starts within a bound is masked if it ends within this many more characters."""
 
 _NO_PROMPT = "The session holds no prompt of the person."
-_CLAIM_CEILING = (
-    "NOTHING_VERIFIED: built mechanically from the transcript. No result or change has been verified."
-)
+_CLAIM_CEILING = "NOTHING_VERIFIED: built mechanically from the transcript. No result or change has been verified."
 
 
 def gate_request(
@@ -45,9 +43,7 @@ def gate_request(
     worker = situation.worker.model_copy(update={"id": _fitted(situation.worker.id, TEXT_BYTES["workerId"])})
     return GateRequest(
         **dict(situation.model_copy(update={"worker": worker})),
-        role_instructions=_fitted(
-            conversation.read(prompts[0]) if prompts else "", TEXT_BYTES["roleInstructions"]
-        ),
+        role_instructions=_fitted(conversation.read(prompts[0]) if prompts else "", TEXT_BYTES["roleInstructions"]),
         context_summary=_summary(latest),
         task_refs=tuple(_line(f"turn {turn}: {text[:_LOOKAHEAD]}") for turn, text in latest),
         result_refs=tuple(

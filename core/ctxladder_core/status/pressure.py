@@ -64,16 +64,15 @@ def measure_pressure(
 ) -> Pressure:
     window, window_source = window_of(conversation, calibration, table, operator)
     cut = conversation.compactions[-1].index if conversation.compactions else 0
-    reading = (
-        calibration.readings[-1] if calibration.readings and calibration.readings[-1].start >= cut else None
-    )
+    reading = calibration.readings[-1] if calibration.readings and calibration.readings[-1].start >= cut else None
     if reading:
         rest = [entry for entry in conversation.entries[reading.end :] if entry.kind is not OPAQUE]
         estimate = sum(calibration.sent(rest))
         used, error = reading.total + estimate, round(estimate * calibration.spread)
         provenance = f"The host reported {reading.total:,} tokens on line {reading.line}"
         if rest:
-            provenance += f", plus about {estimate:,} for the {counted(len(rest), 'entry')} since, by {calibration.method}"
+            since = counted(len(rest), "entry")
+            provenance += f", plus about {estimate:,} for the {since} since, by {calibration.method}"
     else:
         # The overhead already counts the boilerplate of a first request.
         rest = [entry for entry in conversation.effective_history() if entry.kind is not BOILERPLATE]

@@ -39,9 +39,7 @@ def checkpoint_entry(conversation: Conversation) -> Entry | None:
     return None
 
 
-def situation_of(
-    conversation: Conversation, pressure: Pressure, threshold: float, now: datetime
-) -> Situation:
+def situation_of(conversation: Conversation, pressure: Pressure, threshold: float, now: datetime) -> Situation:
     until = busy_until(conversation)
     busy = until is not None and now < until
     checkpoint: dict[str, Any] | None = None
@@ -55,9 +53,7 @@ def situation_of(
         checkpoint=checkpoint,
     )
     unknown = not busy and bool(open_calls(conversation))
-    return Situation(
-        worker=worker, pressure=pressure.signal(), prepare_at_ratio=threshold, has_unknown_effect=unknown
-    )
+    return Situation(worker=worker, pressure=pressure.signal(), prepare_at_ratio=threshold, has_unknown_effect=unknown)
 
 
 def epoch_of(conversation: Conversation) -> int:

@@ -100,9 +100,7 @@ def _believable(conversation: Conversation, table: Meter) -> tuple[Reading, ...]
     return tuple([reading for reading in readings if least <= reading.input <= most >= reading.output >= 0])
 
 
-def _sample(
-    between: Sequence[Entry], before: Reading, after: Reading, table: Meter
-) -> tuple[int, int] | None:
+def _sample(between: Sequence[Entry], before: Reading, after: Reading, table: Meter) -> tuple[int, int] | None:
     """The tokens that the text of an interval really took, and what the table expects; None if unclear."""
     kinds = {entry.kind for entry in between}
     if IMAGE in kinds or (PROMPT in kinds and not table.keeps_reasoning):

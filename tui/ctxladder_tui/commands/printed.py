@@ -47,9 +47,7 @@ def report(found: Report, now: datetime) -> Iterator[str]:
     yield from _section("Quota", [out if found.quota.exhausted else "no limit is in force"])
     yield from _decision(found.gate)
     kinds = ", ".join(f"{kind} ~{tokens:,}" for kind, tokens in history.tokens_by_kind.items())
-    size = (
-        f"~{history.tokens:,} tokens in {counted(history.turns, 'turn')}, {counted(history.entries, 'entry')}"
-    )
+    size = f"~{history.tokens:,} tokens in {counted(history.turns, 'turn')}, {counted(history.entries, 'entry')}"
     yield from _section("History", [size, kinds])
     yield from _section("Plan", [f"{stage.name}: {stage.result}" for stage in found.plan_stages])
     yield from _context(found.context)

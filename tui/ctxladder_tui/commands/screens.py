@@ -46,9 +46,7 @@ def demo(arguments: Namespace) -> int:
 
     scenario = SCENARIOS.get(arguments.name)
     if arguments.name is not None and scenario is None:
-        raise InputError(
-            "NOT_FOUND", f"{arguments.name}: no such scenario; choose from {', '.join(SCENARIOS)}"
-        )
+        raise InputError("NOT_FOUND", f"{arguments.name}: no such scenario; choose from {', '.join(SCENARIOS)}")
     if _has_a_screen(arguments):
         from ctxladder_tui.screens.demo import DemoScreen, staged
 

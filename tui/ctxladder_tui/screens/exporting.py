@@ -50,9 +50,7 @@ class ExportScreen(ModalScreen[None]):
             with Horizontal(classes="buttons"):
                 if self._can_confirm:
                     word = "y  Export" if report.export.allowed else "y  I have checked: export"
-                    yield Button(
-                        word, "success" if report.export.allowed else "warning", id="confirm", compact=True
-                    )
+                    yield Button(word, "success" if report.export.allowed else "warning", id="confirm", compact=True)
                 yield Button("c  Copy the command", id="copy", compact=True)
                 yield Button("esc  Close", id="dismiss", compact=True)
 
@@ -120,7 +118,8 @@ def _preview(report: Report) -> Iterator[Part]:
         yield 'Each is closed as "outcome unknown, not retried".'
         yield ""
     yield (f"A new session: {phrases.sizes(context)}.", "bold")
-    yield f"{context.prompts_kept:,} of {counted(report.history.turns, 'prompt')} stay word for word. The source is not changed."
+    prompts = f"{context.prompts_kept:,} of {counted(report.history.turns, 'prompt')}"
+    yield f"{prompts} kept word for word. The source is not changed."
     if steps := [step for step in context.steps if step.units]:
         yield ""
         yield "Removed, and kept for `ctxladder recall`:"
@@ -132,6 +131,4 @@ def _preview(report: Report) -> Iterator[Part]:
     if report.findings:
         yield ""
         yield "Found in the source:"
-        yield from (
-            line((f"  {phrases.place(found)}  ", WARN), (found.message, MUTED)) for found in report.findings
-        )
+        yield from (line((f"  {phrases.place(found)}  ", WARN), (found.message, MUTED)) for found in report.findings)

@@ -28,9 +28,7 @@ class HelpScreen(ModalScreen[None]):
     def __init__(self, below: Screen[object]) -> None:
         super().__init__()
         tabs = {
-            f"{str(tab.id).title()} tab": tab.BINDINGS
-            for tab in below.query("Tab")
-            if "BINDINGS" in vars(type(tab))
+            f"{str(tab.id).title()} tab": tab.BINDINGS for tab in below.query("Tab") if "BINDINGS" in vars(type(tab))
         }
         self._groups = {
             "This screen": below.BINDINGS,

@@ -32,9 +32,7 @@ from ctxladder_tui.workbench import Marks, View, Workbench, other_policy
 from ctxladder_tui.working import cancellable, check_cancelled
 
 _BUDGETS = [
-    step * scale
-    for scale in (100, 1_000, 10_000, 100_000)
-    for step in (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)
+    step * scale for scale in (100, 1_000, 10_000, 100_000) for step in (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)
 ]
 _SETTLE_SECONDS = 0.06
 """Planning starts after the key's own frame is drawn, and once for a burst of keys."""
@@ -45,9 +43,7 @@ class InspectorScreen(Screen[None]):
     AUTO_FOCUS = ""
     BINDINGS = [
         Binding("e", "export", "export", tooltip="Write the new session, after a confirmation."),
-        Binding(
-            "plus,equals_sign", "budget(1)", "budget", key_display="+-", tooltip="Raise or lower the budget."
-        ),
+        Binding("plus,equals_sign", "budget(1)", "budget", key_display="+-", tooltip="Raise or lower the budget."),
         Binding("minus", "budget(-1)"),
         Binding("t", "target", "target", tooltip="Switch the client to export to."),
         Binding("p", "policy", "policy", tooltip="Switch between the careful and the classic ladder."),
@@ -115,16 +111,12 @@ class InspectorScreen(Screen[None]):
         self._tab.show(self.view)
         self._tab.take_focus()
         self.query_one("#tabs", Panel).show(self._draw_tabs)
-        self.query_one(Keys).offer(
-            self.BINDINGS[:1], vars(type(self._tab)).get("BINDINGS", ()), self.BINDINGS[1:]
-        )
+        self.query_one(Keys).offer(self.BINDINGS[:1], vars(type(self._tab)).get("BINDINGS", ()), self.BINDINGS[1:])
 
     def action_budget(self, direction: int) -> None:
         budget = self._options.budget or self.view.inspection.context.budget_tokens
         steps = [step for step in _BUDGETS if (step - budget) * direction > 0]
-        self._change(
-            replace(self._options, budget=min(steps, key=lambda step: abs(step - budget), default=budget))
-        )
+        self._change(replace(self._options, budget=min(steps, key=lambda step: abs(step - budget), default=budget)))
 
     def action_ask_budget(self) -> None:
         def accept(text: str) -> None:

@@ -37,9 +37,7 @@ class TriageScreen(Screen[None]):
         Binding("c", "client", "client", tooltip="Show only one client's sessions."),
         Binding("h", "here", "here", tooltip="Show only the current project's sessions."),
         Binding("d", "demo", "demo", tooltip="Open the bundled scenarios."),
-        Binding(
-            "escape", "show_all", "show all", key_display="esc", show=False, tooltip="Clear the filters."
-        ),
+        Binding("escape", "show_all", "show all", key_display="esc", show=False, tooltip="Clear the filters."),
     ]
 
     def __init__(self, options: Options) -> None:
@@ -99,9 +97,7 @@ class TriageScreen(Screen[None]):
         # Until the operator has moved, the cursor stays on top, where more urgent rows may yet arrive.
         current = self._rows.current if self._rows.cursor or self._has_scanned else None
         shown = [row for row in self._all if matches(row, self._search, self._client, self._project)]
-        places = (
-            index for index, row in enumerate(shown) if current and row.session.id == current.session.id
-        )
+        places = (index for index, row in enumerate(shown) if current and row.session.id == current.session.id)
         self._rows.when_empty = "No session passes the filters; esc clears them." if self._all else ""
         self._rows.show(shown, next(places, None))
         self.query_one("#summary", Panel).show(self._draw_summary)
@@ -155,27 +151,15 @@ class TriageScreen(Screen[None]):
 
     def _draw_heading(self, width: int) -> Content:
         if self._all or not self._has_scanned:
-            names = _columns(
-                width - 3, "TITLE", "PROJECT", "CLIENT", "AGE", "PRESSURE", "QUOTA TO", "VERDICT"
-            )
+            names = _columns(width - 3, "TITLE", "PROJECT", "CLIENT", "AGE", "PRESSURE", "QUOTA TO", "VERDICT")
             return cell(line("  ", names), width).stylize(MUTED)
         places = ((f"  {folder}", MUTED) for folder in session_folders())
-        return block(
-            ["No sessions found. Looked in:", *places, "", line("Press ", ("d", "bold"), " for the demo.")]
-        )
+        return block(["No sessions found. Looked in:", *places, "", line("Press ", ("d", "bold"), " for the demo.")])
 
     def _draw_row(self, row: Row, width: int) -> Content:
         session, pressure, now = row.session, row.pressure, self.app.clock()
         out, full = bool(row.quota and row.quota.exhausted), bool(row.gate and row.gate.compact_required)
-        colour = (
-            MUTED
-            if row.successor
-            else BAD
-            if row.error or out
-            else WARN
-            if full or row.unknown_effect
-            else GOOD
-        )
+        colour = MUTED if row.successor else BAD if row.error or out else WARN if full or row.unknown_effect else GOOD
         meter: Part = ""
         if pressure:
             figure = f" {phrases.percent(pressure):>5}{'?' * row.provisional}"

@@ -167,17 +167,12 @@ class InventoryTab(Tab):
         if units:
             total = counted(len(units.snapshot.units), "unit")
             size = f"{len(self._rows.items):,} of {total} · ~{units.snapshot.total_tokens:,} tokens in all"
-        stages = [
-            line(tick(stage.passed), cell(stage.name, 10), (stage.result, MUTED))
-            for stage in report.plan_stages
-        ]
+        stages = [line(tick(stage.passed), cell(stage.name, 10), (stage.result, MUTED)) for stage in report.plan_stages]
         if stages and self.app.size.height < 30:
             last = [stage for stage in report.plan_stages if stage.passed is not None][-1]
             chain = (line(tick(stage.passed), stage.name) for stage in report.plan_stages)
             stages = [Content("  ").join(chain), line((last.result, MUTED if last.passed else BAD))]
-        return block(
-            [spread(size, (str(self._listing), MUTED), width), *(cell(row, width) for row in stages)]
-        )
+        return block([spread(size, (str(self._listing), MUTED), width), *(cell(row, width) for row in stages)])
 
     def _objections(self, unit: Unit) -> tuple[str, ...]:
         verdict, decision = self.view.verdicts.get(unit.id), self._marks.get(unit.id)

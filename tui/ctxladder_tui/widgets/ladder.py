@@ -25,9 +25,7 @@ from ctxladder_tui.widgets.tab import Tab
 
 class LadderTab(Tab):
     BINDINGS = [
-        Binding(
-            "right,l", "step(1)", "step", key_display="←→", priority=True, tooltip="Step through the rungs."
-        ),
+        Binding("right,l", "step(1)", "step", key_display="←→", priority=True, tooltip="Step through the rungs."),
         Binding("left,h", "step(-1)", priority=True),
         Binding("enter", "read", "read", show=False, priority=True, tooltip="Read all of the change."),
     ]
@@ -55,9 +53,7 @@ class LadderTab(Tab):
         names = [step.rung for step in steps]
         busiest = max(range(len(steps)), key=lambda index: steps[index].saved_tokens)
         self._steps.styles.height = len(steps) + 1
-        self._steps.show(
-            range(len(steps) + 1), 1 + (names.index(self._rung) if self._rung in names else busiest)
-        )
+        self._steps.show(range(len(steps) + 1), 1 + (names.index(self._rung) if self._rung in names else busiest))
         self._show_step()
 
     def action_step(self, by: int) -> None:

@@ -45,9 +45,7 @@ class OverviewTab(Tab):
         for name, drawing in drawings.items():
             self.query_one(f"#{name}", Panel).show(partial(drawing, report))
         self.query_one("#session", Panel).show(partial(_session, report, self.view.now))
-        self.query_one("#life", Panel).show(
-            lambda width: _life(report, width, max(4, self.app.size.height // 4 - 1))
-        )
+        self.query_one("#life", Panel).show(lambda width: _life(report, width, max(4, self.app.size.height // 4 - 1)))
 
 
 def _pressure(report: Report, width: int) -> Content:
@@ -134,8 +132,7 @@ def _session(report: Report, now: datetime, width: int) -> Content:
         "project": session.cwd,
         "idle for": phrases.age(session.last_active, now).replace("now", "under a minute"),
         "quota": f"out until {phrases.until(quota, now)} (line {quota.line})" if quota.exhausted else "",
-        "source": session.exported_from
-        and f"{session.exported_from}, {counted(session.epoch, 'export')} ago",
+        "source": session.exported_from and f"{session.exported_from}, {counted(session.epoch, 'export')} ago",
     }
     return block(line(cell((name, MUTED), 10), fact) for name, fact in facts.items() if fact)
 

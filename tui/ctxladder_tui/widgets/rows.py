@@ -25,9 +25,7 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         Binding("up,k", "move(-1)"),
         Binding("pagedown", "page(1)"),
         Binding("pageup", "page(-1)"),
-        Binding(
-            "home,g", "jump(0)", "ends", key_display="g G", show=False, tooltip="Go to its top or bottom."
-        ),
+        Binding("home,g", "jump(0)", "ends", key_display="g G", show=False, tooltip="Go to its top or bottom."),
         Binding("end,G", "jump(-1)"),
         Binding("enter", "choose"),
     ]
@@ -88,9 +86,7 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         else:
             content = line("  ", self._draw(self.items[index], self.row_width))
         width = self.row_width + 2
-        strips = Visual.to_strips(
-            self, cell(content, width), width, 1, style, apply_selection=False, pad=True
-        )
+        strips = Visual.to_strips(self, cell(content, width), width, 1, style, apply_selection=False, pad=True)
         return strips[0] if strips else Strip.blank(width)
 
     def on_click(self, event: events.Click) -> None:

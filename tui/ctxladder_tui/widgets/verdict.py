@@ -24,9 +24,7 @@ def verdict_strip(report: Report, now: datetime, activity: str, width: int) -> C
     room = width - badges.cell_length - source.cell_length - 1
     name = name.truncate(max(room, 20), ellipsis=True)
     figures = line("  ", phrases.fullness(pressure))
-    meter = bar(
-        pressure.utilization_ratio, max(8, width - figures.cell_length), GOOD, gate.prepare_at_ratio, BAD
-    )
+    meter = bar(pressure.utilization_ratio, max(8, width - figures.cell_length), GOOD, gate.prepare_at_ratio, BAD)
     if report.export.allowed:
         export = line(tick(True), f"Ready to export to {context.target}: {phrases.sizes(context)}")
     else:

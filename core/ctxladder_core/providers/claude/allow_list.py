@@ -28,9 +28,7 @@ from ctxladder_core.providers.masking import (
 )
 
 BLOCK: dict[str, Rule | Fields] = {
-    "type": one_of(
-        "text", "thinking", "redacted_thinking", "tool_use", "tool_result", "tool_reference", "image"
-    ),
+    "type": one_of("text", "thinking", "redacted_thinking", "tool_use", "tool_result", "tool_reference", "image"),
     **dict.fromkeys(("text", "thinking", "signature", "data"), TEXT),
     **dict.fromkeys(("id", "tool_use_id"), ID),
     **dict.fromkeys(("name", "tool_name"), TOOL),
@@ -52,15 +50,9 @@ _NESTED_TEXT |= dict.fromkeys(("content", "file", "text"), _NESTED_TEXT)
 _USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 _RECORD: Fields = {
     "type": one_of(*CHAIN_TYPES, *SIDE_TYPES),
-    "subtype": one_of(
-        "compact_boundary", "turn_duration", "stop_hook_summary", "local_command", "informational"
-    ),
-    **dict.fromkeys(
-        ("uuid", "parentUuid", "logicalParentUuid", "leafUuid", "sessionId", "agentId", "messageId"), ID
-    ),
-    **dict.fromkeys(
-        ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage", "apiErrorStatus"), NUMBER
-    ),
+    "subtype": one_of("compact_boundary", "turn_duration", "stop_hook_summary", "local_command", "informational"),
+    **dict.fromkeys(("uuid", "parentUuid", "logicalParentUuid", "leafUuid", "sessionId", "agentId", "messageId"), ID),
+    **dict.fromkeys(("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage", "apiErrorStatus"), NUMBER),
     **dict.fromkeys(("cwd", "content", "customTitle", "aiTitle", "summary", "toolUseResult"), TEXT),
     "timestamp": TIME,
     "version": VERSION,

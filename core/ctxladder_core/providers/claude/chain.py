@@ -94,21 +94,15 @@ def _walk(leaf: Node, written: list[Node], nodes: dict[str, Node], findings: Fin
             node = parent
             continue
         if parent is not None:
-            findings.add(
-                "PARENT_CYCLE", node.line, "The parent links form a cycle; cut it, and went on in file order."
-            )
+            findings.add("PARENT_CYCLE", node.line, "The parent links form a cycle; cut it, and went on in file order.")
         elif not _is_cut_off(node, nodes):
             _note_other_root(written[:earliest], node, findings)
             break
         elif earliest and not node.boundary:
-            message = (
-                "A record's parent is missing; recovered the history before it, which the client would lose."
-            )
+            message = "A record's parent is missing; recovered the history before it, which the client would lose."
             findings.add("BROKEN_CHAIN", node.line, message)
         elif node.parent and not node.boundary:
-            findings.add(
-                "BROKEN_CHAIN", node.line, "The file starts in the middle of a session; read from there."
-            )
+            findings.add("BROKEN_CHAIN", node.line, "The file starts in the middle of a session; read from there.")
         if not earliest:
             break
         node = written[earliest - 1]
@@ -117,9 +111,7 @@ def _walk(leaf: Node, written: list[Node], nodes: dict[str, Node], findings: Fin
 
 def _note_other_root(earlier: list[Node], root: Node, findings: Findings) -> None:
     if any(entry.kind is PROMPT for node in earlier for entry in node.entries):
-        message = (
-            "The conversation starts afresh here; the client does not send the earlier records, nor do we."
-        )
+        message = "The conversation starts afresh here; the client does not send the earlier records, nor do we."
         findings.add("ABANDONED_BRANCH", root.line, message)
 
 

@@ -19,9 +19,7 @@ def lay_out(branch: list[Node]) -> tuple[list[Entry], list[Reading], list[Compac
             summary = _summary(branch, place)
             kept = [entry for kept in _preserved(branch, place, places) for entry in kept.entries]
             history = (*(summary.entries if summary else ()), *kept)
-            compactions.append(
-                Compaction(len(entries), node.line, history, bool(summary and summary.rejected))
-            )
+            compactions.append(Compaction(len(entries), node.line, history, bool(summary and summary.rejected)))
             reply = None
         elif node.reply is None:
             if node is not summary:

@@ -20,18 +20,14 @@ _BUILT_IN = re.compile(
     r"output-style|permissions|plugin|rename|resume|theme)<"
 )
 _ARGUMENTS = re.compile(r"<command-args>\s*+[^<]")
-_ONLY_A_REMINDER = re.compile(
-    r"\s*<system-reminder>(?:(?!</system-reminder>).)*+</system-reminder>\s*", re.DOTALL
-)
+_ONLY_A_REMINDER = re.compile(r"\s*<system-reminder>(?:(?!</system-reminder>).)*+</system-reminder>\s*", re.DOTALL)
 PREAMBLE = re.compile(
     r"\s*+(?:This session is being continued[^\n]*+)?+"
     r"(?:\s*+(?:<system-reminder>.{0,4000}?</system-reminder>|Summary:|<summary>))*+\s*+",
     re.DOTALL,
 )
 """What the client puts before the text of a summary."""
-_RATE_LIMITED = re.compile(
-    r"\b429\b|rate_limit_error|(?:usage|hour|weekly|session) limit reached", re.IGNORECASE
-)
+_RATE_LIMITED = re.compile(r"\b429\b|rate_limit_error|(?:usage|hour|weekly|session) limit reached", re.IGNORECASE)
 _NOT_QUOTA = re.compile(r"overloaded|not your usage limit", re.IGNORECASE)
 _SIDE_FILE_NAME = re.compile(r"tool-results[/\\]([\w-][\w.-]{0,200})")
 

@@ -49,9 +49,7 @@ def pieces_of(record: Record, raw: bytes) -> list[Piece]:
     if kind == "user" or kind == "assistant":
         content: Any = message.content if type(message) is Message else message
         # Nearly every line is one block, and most of the person's are a plain result.
-        block = (
-            content[0] if type(content) is list and len(content) == 1 and type(content[0]) is Block else None
-        )
+        block = content[0] if type(content) is list and len(content) == 1 and type(content[0]) is Block else None
         if kind == "user":
             if block and block.type == "tool_result" and type(block.content) is str:
                 return [(RESULT, block.content, block)]
@@ -182,9 +180,7 @@ def _strings(value: Any) -> str:
     while pending:
         item = pending.pop()
         if isinstance(item, dict):
-            pending += [
-                child for key, child in reversed(item.items()) if key not in ("type", "source", "base64")
-            ]
+            pending += [child for key, child in reversed(item.items()) if key not in ("type", "source", "base64")]
         elif isinstance(item, list):
             pending += reversed(item)
         elif isinstance(item, str) and item:

@@ -122,9 +122,7 @@ class ClaudeReader(Reader):
         entries, readings, compactions = lay_out(branch)
         for line, name in self._side_files:
             if not self._has_side_file(name):
-                message = (
-                    f"The side file {name} is missing; the preview in the transcript is what is carried."
-                )
+                message = f"The side file {name} is missing; the preview in the transcript is what is carried."
                 found.add("MISSING_SIDE_FILE", line, message)
         own_id = self.path.stem if UUID.fullmatch(self.path.stem) else self._session_id
         model = next((node.model for node in reversed(branch) if node.model), None)
@@ -135,9 +133,7 @@ class ClaudeReader(Reader):
             entries=tuple(entries),
             compactions=tuple(compactions),
             readings=tuple(readings),
-            title=self._titles.get("custom-title")
-            or self._titles.get("ai-title")
-            or self._titles.get("summary", ""),
+            title=self._titles.get("custom-title") or self._titles.get("ai-title") or self._titles.get("summary", ""),
             cwd=self._cwd,
             model=chosen if chosen and model in (None, chosen.removesuffix(LONG_WINDOW)) else model,
             ending=thread.ending,
@@ -160,17 +156,13 @@ class ClaudeReader(Reader):
             return self.make.result(text, span, slot, block.tool_use_id, bool(block.is_error))
         if kind is REASONING:
             if not (block.signature or block.data):
-                message = (
-                    "Thinking without a signature, which an API would refuse; left out like all thinking."
-                )
+                message = "Thinking without a signature, which an API would refuse; left out like all thinking."
                 self.findings.add("UNSIGNED_THINKING", span.line, message)
             return self.make.hidden(kind, text, span, slot, _thinking_weight(block))
         if kind is OPAQUE:
             message = f"A block of the unknown type {clip(block.type, 40)!r}; left out."
             self.findings.add("UNKNOWN_BLOCK", span.line, message)
-        return self.make.text(
-            kind, text, span, slot, (block.tool_use_id or "?") if block.type == "tool_result" else ""
-        )
+        return self.make.text(kind, text, span, slot, (block.tool_use_id or "?") if block.type == "tool_result" else "")
 
     def _read_side_record(self, record: Record, line: int) -> None:
         if record.type == "last-prompt":

@@ -63,9 +63,7 @@ def _chain(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
         yield _assistant(items, model)
     if model and model.endswith(LONG_WINDOW):
         yield _model_attachment(model)
-    origin = (
-        f"Continued from {session.lineage.source_provider} session {session.lineage.source_id} by ctxladder."
-    )
+    origin = f"Continued from {session.lineage.source_provider} session {session.lineage.source_id} by ctxladder."
     yield {"type": "system", "subtype": "informational", "level": "info", "content": origin}
 
 

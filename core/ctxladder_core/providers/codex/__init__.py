@@ -46,9 +46,7 @@ class Codex(Client):
     def window(self, model: str | None, peak: int = 0) -> int:
         return max(_WINDOWS.get(model or "", _USUAL_WINDOW), peak)
 
-    def ancestors(
-        self, path: Path, first_line: Callable[[Path], bytes], findings: Findings
-    ) -> list[Ancestor]:
+    def ancestors(self, path: Path, first_line: Callable[[Path], bytes], findings: Findings) -> list[Ancestor]:
         return home.ancestors(path, first_line, findings)
 
     def sessions_folder(self) -> Path:

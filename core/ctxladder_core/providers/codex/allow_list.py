@@ -44,9 +44,7 @@ _PART: Fields = {
     "text": TEXT,
     "image_url": IMAGE_URL,
 }
-_USAGE: Fields = dict.fromkeys(
-    ("input_tokens", "output_tokens", "reasoning_output_tokens", "total_tokens"), NUMBER
-)
+_USAGE: Fields = dict.fromkeys(("input_tokens", "output_tokens", "reasoning_output_tokens", "total_tokens"), NUMBER)
 _RATE_WINDOW: Fields = {
     **dict.fromkeys(("used_percent", "resets_in_seconds"), NUMBER),
     "resets_at": lambda masker, value: (TIME if isinstance(value, str) else NUMBER)(masker, value),
@@ -70,9 +68,7 @@ _PAYLOAD: dict[str, Rule | Fields] = {
     **dict.fromkeys(("input", "action"), INPUT),
     **dict.fromkeys(("id", "call_id"), ID),
     **dict.fromkeys(("content", "summary", "output"), _PART),
-    **dict.fromkeys(
-        ("encrypted_content", "message", "codex_error_info", "thread_name", "cwd", "instructions"), TEXT
-    ),
+    **dict.fromkeys(("encrypted_content", "message", "codex_error_info", "thread_name", "cwd", "instructions"), TEXT),
     **dict.fromkeys(("model_context_window", "num_turns"), NUMBER),
     "internal_chat_message_metadata_passthrough": {"content_item_kinds": each(_LABEL)},
     "info": {"last_token_usage": _USAGE, "total_token_usage": _USAGE, "model_context_window": NUMBER},

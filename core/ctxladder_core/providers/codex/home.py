@@ -14,9 +14,7 @@ from ctxladder_core.providers.codex.records import BARE_DECODER, DECODER, Histor
 from ctxladder_core.providers.lines import UUID
 from ctxladder_core.wording import clip
 
-_ROLLOUT = re.compile(
-    rf"rollout-.*?-(?P<thread>{UUID.pattern})(?:_(?P<revert>{UUID.pattern}))?\.jsonl(?P<zst>\.zst)?"
-)
+_ROLLOUT = re.compile(rf"rollout-.*?-(?P<thread>{UUID.pattern})(?:_(?P<revert>{UUID.pattern}))?\.jsonl(?P<zst>\.zst)?")
 _INDEX = "session_index.jsonl"
 
 
@@ -47,16 +45,10 @@ def ancestors(path: Path, first_line: Callable[[Path], bytes], findings: Finding
     """A fork or a revert holds none of its earlier history: its header points into another file."""
     found: list[Ancestor] = []
     seen = {path.resolve()}
-    while (
-        (header := DECODER.decode(first_line(path)))
-        and header.payload
-        and (base := header.payload.history_base)
-    ):
+    while (header := DECODER.decode(first_line(path))) and header.payload and (base := header.payload.history_base):
         parent = _find(base.thread_id, path, seen)
         if parent is None:
-            message = (
-                f"The history begins in rollout {clip(base.thread_id, 40)}, which is gone; read the rest."
-            )
+            message = f"The history begins in rollout {clip(base.thread_id, 40)}, which is gone; read the rest."
             findings.add("MISSING_PARENT", 1, message)
             break
         path = parent
@@ -69,22 +61,12 @@ def _find(rollout_id: str, child: Path, seen: set[Path]) -> Path | None:
     """Look beside the child, then in the store that it is in, then in this machine's."""
     if not UUID.fullmatch(rollout_id):
         return None
-    stores = [
-        parent.parent
-        for parent in child.absolute().parents
-        if parent.name in ("sessions", "archived_sessions")
-    ]
+    stores = [parent.parent for parent in child.absolute().parents if parent.name in ("sessions", "archived_sessions")]
     folders = [store / name for store in (*stores[:1], home()) for name in ("sessions", "archived_sessions")]
-    beside = (
-        (match, path) for path in child.parent.glob("rollout-*") if (match := _ROLLOUT.fullmatch(path.name))
-    )
+    beside = ((match, path) for path in child.parent.glob("rollout-*") if (match := _ROLLOUT.fullmatch(path.name)))
     for candidates in (beside, *map(_rollouts, folders)):
         for name, path in candidates:
-            if (
-                (name["revert"] or name["thread"]) == rollout_id
-                and path.is_file()
-                and path.resolve() not in seen
-            ):
+            if (name["revert"] or name["thread"]) == rollout_id and path.is_file() and path.resolve() not in seen:
                 return path
     return None
 
@@ -113,9 +95,7 @@ def names() -> dict[str, str]:
 def add_name(session: NewSession) -> None:
     row = {"id": session.id, "thread_name": session.lineage.title, "updated_at": stamp(session.created_at)}
     # One write to a file opened for appending does not mix with the client's own.
-    with open(
-        home() / _INDEX, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)
-    ) as index:
+    with open(home() / _INDEX, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as index:
         index.write(json.dumps(row).encode() + b"\n")
 
 

@@ -28,9 +28,7 @@ CALLS = frozenset({"function_call", "custom_tool_call", "local_shell_call"})
 OUTPUTS = frozenset({"function_call_output", "custom_tool_call_output", "local_shell_call_output"})
 SEALED = frozenset({"compaction", "compaction_summary", "context_compaction"})
 SETTINGS = frozenset({"additional_tools", "configuration_update", "compaction_trigger", "ghost_snapshot"})
-SERVER_SIDE = frozenset(
-    {"web_search_call", "image_generation_call", "tool_search_call", "tool_search_output"}
-)
+SERVER_SIDE = frozenset({"web_search_call", "image_generation_call", "tool_search_call", "tool_search_output"})
 """Items that only their own server can replay."""
 
 CLIENT_CONTEXT = (
@@ -78,8 +76,7 @@ def compaction_pieces(compacted: Payload) -> list[Piece]:
         return [(SUMMARY, summary, compacted)] if summary else []
     pieces = [piece for item in compacted.replacement_history for piece in pieces_of(item, b"")]
     return [
-        (SUMMARY if kind in (PROMPT, NOTE) and text == summary else kind, text, item)
-        for kind, text, item in pieces
+        (SUMMARY if kind in (PROMPT, NOTE) and text == summary else kind, text, item) for kind, text, item in pieces
     ]
 
 
@@ -128,11 +125,7 @@ def _text_kind(role: str, text: str, label: str, is_note: bool) -> Kind:
 
 
 def _image(url: str) -> tuple[Kind, str]:
-    return (
-        (IMAGE, url)
-        if url.startswith("data:")
-        else (NOTE, f"{OWN_TEXT}: an image stood here, given as {url}]")
-    )
+    return (IMAGE, url) if url.startswith("data:") else (NOTE, f"{OWN_TEXT}: an image stood here, given as {url}]")
 
 
 def _output(item: Payload) -> list[Piece]:

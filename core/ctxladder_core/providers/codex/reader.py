@@ -121,9 +121,7 @@ class CodexReader(Reader):
                 self._header, self._header_file = payload, file
                 self._lineage = payload.ctxladder or self._lineage
         elif kind not in BOOKKEEPING:
-            self.findings.add(
-                "UNKNOWN_RECORD", line, f"A record of the unknown type {clip(kind, 40)!r}; skipped."
-            )
+            self.findings.add("UNKNOWN_RECORD", line, f"A record of the unknown type {clip(kind, 40)!r}; skipped.")
 
     def conversation(self) -> Conversation:
         header, lineage = self._header, self._lineage
@@ -197,9 +195,7 @@ class CodexReader(Reader):
             arguments = text if item.type == "custom_tool_call" else parse_arguments(text)
             self._command_failed = False
             tool = item.name or ("local_shell" if item.type == "local_shell_call" else "")
-            return self.make.call(
-                text, span, slot, item.call_id or "", tool, text if arguments is None else arguments
-            )
+            return self.make.call(text, span, slot, item.call_id or "", tool, text if arguments is None else arguments)
         if kind is RESULT:
             if failed is None:
                 failed = _has_failed(text, self._command_failed and item.type == "custom_tool_call_output")
@@ -208,16 +204,10 @@ class CodexReader(Reader):
             return self.make.hidden(kind, text, span, slot, _sealed_weight(item))
         if kind is SUMMARY and item.type in items.SEALED:
             return self.make.hidden(kind, text, span, slot, _sealed_weight(item), sealed=True)
-        if (
-            kind is OPAQUE
-            and item.type not in items.SERVER_SIDE
-            and item.type not in ("message", "agent_message")
-        ):
+        if kind is OPAQUE and item.type not in items.SERVER_SIDE and item.type not in ("message", "agent_message"):
             message = f"An item or part of the unknown type {clip(item.type, 40)!r}; left out."
             self.findings.add("UNKNOWN_BLOCK", span.line, message)
-        return self.make.text(
-            kind, text, span, slot, (item.call_id or "?") if item.type in items.OUTPUTS else ""
-        )
+        return self.make.text(kind, text, span, slot, (item.call_id or "?") if item.type in items.OUTPUTS else "")
 
     def _read_compaction(self, payload: Payload, span: Span) -> None:
         history = [self._entry(piece, span, slot) for slot, piece in enumerate(compaction_pieces(payload))]
@@ -279,9 +269,7 @@ class CodexReader(Reader):
         message = str(fields.get("message") or event.message or event.error or "")[:2000]
         if USAGE_LIMIT.search(f"{fields.get('codex_error_info') or event.codex_error_info} {message}"):
             hit_at = parse_time(self._time)
-            self._limit = Limit(
-                line, hit_at, _reset_of(self._rate_limits, hit_at) or reset_time(message, hit_at)
-            )
+            self._limit = Limit(line, hit_at, _reset_of(self._rate_limits, hit_at) or reset_time(message, hit_at))
 
     def _mark(self, back: int = 0) -> _Mark:
         return _Mark(len(self._entries) - back, len(self._readings), len(self._compactions))

@@ -37,9 +37,7 @@ def records(session: NewSession, history: Iterable[Item], model_provider: str) -
 def _turns(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
     turn, spoken = str(uuid.uuid4()), False
     yield _event("task_started", turn_id=turn)
-    so_far: (
-        list[Record] | None
-    ) = []  # A `compacted` record lists again the messages that its summary follows.
+    so_far: list[Record] | None = []  # A `compacted` record lists again the messages that its summary follows.
     freeform: set[str] = set()
     for entry, text, attached in _with_attachments(history):
         if entry.kind is PROMPT and spoken:
@@ -66,9 +64,7 @@ def _turns(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
             yield _event("agent_message", message=text)
         elif entry.kind is MARKER:
             yield _event("context_compacted")
-    usage = dict.fromkeys(
-        ("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens"), 0
-    )
+    usage = dict.fromkeys(("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens"), 0)
     usage["total_tokens"] = session.tokens
     yield _event("token_count", info={"total_token_usage": usage, "last_token_usage": usage})
     yield _event("task_complete", turn_id=turn)

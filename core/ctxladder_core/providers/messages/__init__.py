@@ -29,9 +29,7 @@ class Messages(Provider):
         return client.window(model, peak) if client else max(_UNKNOWN_WINDOW, peak)
 
     def _client(self, model: str | None) -> Client | None:
-        return next(
-            (client for prefix, client in self._clients.items() if (model or "").startswith(prefix)), None
-        )
+        return next((client for prefix, client in self._clients.items() if (model or "").startswith(prefix)), None)
 
     @staticmethod
     def _is_message(record: Record) -> bool:

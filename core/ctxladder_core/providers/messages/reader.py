@@ -110,9 +110,7 @@ class MessagesReader(Reader):
             calls = [(call.id, call.function) for call in message.tool_calls or () if call.function]
             calls += [(message.function_call.name, message.function_call)] if message.function_call else []
             if message.content or message.refusal or not calls:
-                self._content(
-                    PROMPT if message.role == "user" else REPLY, message.content or message.refusal or ""
-                )
+                self._content(PROMPT if message.role == "user" else REPLY, message.content or message.refusal or "")
             for call_id, function in calls:
                 self._call(call_id, function.name, function.arguments)
         else:
@@ -133,9 +131,7 @@ class MessagesReader(Reader):
             if block.get("type") == "tool_use" and spoken is REPLY:
                 self._call(str(block.get("id") or ""), str(block.get("name") or ""), block.get("input"))
             elif block.get("type") == "tool_result":
-                self._result(
-                    str(block.get("tool_use_id") or ""), block.get("content"), block.get("is_error") is True
-                )
+                self._result(str(block.get("tool_use_id") or ""), block.get("content"), block.get("is_error") is True)
             elif block.get("type") in ("thinking", "redacted_thinking"):
                 thought = str(block.get("thinking") or "")
                 self._keep(self.make.hidden(REASONING, thought, self._span, 0, weigh(thought)), thought)
@@ -143,13 +139,9 @@ class MessagesReader(Reader):
                 self._media(block)
 
     def _call(self, call_id: str, tool: str, arguments: Any) -> None:
-        text = (
-            arguments if isinstance(arguments, str) else compact_json({} if arguments is None else arguments)
-        )
+        text = arguments if isinstance(arguments, str) else compact_json({} if arguments is None else arguments)
         decoded = parse_arguments(text)
-        self._keep(
-            self.make.call(text, self._span, 0, call_id, tool, text if decoded is None else decoded), text
-        )
+        self._keep(self.make.call(text, self._span, 0, call_id, tool, text if decoded is None else decoded), text)
 
     def _result(self, call_id: str, content: Any, failed: bool) -> None:
         blocks = _blocks(content)

@@ -104,9 +104,7 @@ def rank_key_lines(passages: Sequence[Passage], staying: Sequence[Passage], room
     typed = Counter(line for passage in (*passages, *staying) if passage.typed for line in set(passage.bare))
     value, topics = _name_values([*passages, *staying])
 
-    def candidate(
-        newness: int, line: int, weight: int, own: float, names: list[str], scale: float
-    ) -> _Candidate:
+    def candidate(newness: int, line: int, weight: int, own: float, names: list[str], scale: float) -> _Candidate:
         worth = own + scale * sum([value[name] for name in names])
         return _Candidate(-worth / weight, newness, line, weight, own, names, scale)
 
@@ -135,9 +133,7 @@ def rank_key_lines(passages: Sequence[Passage], staying: Sequence[Passage], room
     return chosen
 
 
-def _new_lines(
-    passage: Passage, topics: dict[str, float], quoted: set[str]
-) -> Iterator[tuple[int, float, list[str]]]:
+def _new_lines(passage: Passage, topics: dict[str, float], quoted: set[str]) -> Iterator[tuple[int, float, list[str]]]:
     """The lines not yet in `quoted`, which they join: each one's index, its own worth, and its words."""
     last, freshness, nearby = len(passage.lines) - 1, passage.freshness, 0.0
     for index, bare in enumerate(passage.bare):
@@ -145,9 +141,7 @@ def _new_lines(
             continue
         words = _WORD.findall(bare)
         if passage.is_code:
-            nearby = max(
-                [nearby * _NEARNESS, *[topics.get(part, 0) for word in words for part in word.split(".")]]
-            )
+            nearby = max([nearby * _NEARNESS, *[topics.get(part, 0) for word in words for part in word.split(".")]])
         if bare in quoted:
             continue
         quoted.add(bare)

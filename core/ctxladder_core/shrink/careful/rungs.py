@@ -47,15 +47,11 @@ class Careful:
     def remove_superseded(self, draft: Draft) -> None:
         for index in self._while_over(RESULT):
             if why := self._superseded.get(index):
-                draft.shorten(
-                    index, stand_in(draft.source[index], self._survey.notice(index, "cleared")), why
-                )
+                draft.shorten(index, stand_in(draft.source[index], self._survey.notice(index, "cleared")), why)
 
     def remove_images(self, draft: Draft) -> None:
         for index in self._while_over(IMAGE):
-            draft.shorten(
-                index, stand_in(draft.source[index], self._survey.notice(index, "removed")), "an old image"
-            )
+            draft.shorten(index, stand_in(draft.source[index], self._survey.notice(index, "removed")), "an old image")
 
     def cut_held(self, draft: Draft) -> None:
         for index, allotted in sorted(self._survey.held.items()):

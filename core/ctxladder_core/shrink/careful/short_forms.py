@@ -42,9 +42,7 @@ class ShortForms:
         self._oversized = {
             item.result: item
             for item in survey.held_items
-            if item.result
-            and survey.held[item.result] < draft.costs[item.result]
-            and self.has_key_lines(item.result)
+            if item.result and survey.held[item.result] < draft.costs[item.result] and self.has_key_lines(item.result)
         }
         """Held results that have to be cut. Beyond their allotment, their lines compete like any others."""
         for index, item in self._oversized.items():
@@ -76,9 +74,7 @@ class ShortForms:
         """The tokens that a held entry may take."""
         lines = (self._passages[index].lines[line] for line in self.kept.get(index, ()))
         weight = sum(weigh(line) + LINE_WEIGHT + GAP_WEIGHT // 2 for line in lines)
-        return min(
-            self._draft.costs[index], self._survey.held[index] + self._draft.meter.tokens_of(weight) - 1
-        )
+        return min(self._draft.costs[index], self._survey.held[index] + self._draft.meter.tokens_of(weight) - 1)
 
     def excerpt(self, index: int) -> Entry:
         kept = self.kept.get(index)
@@ -91,9 +87,7 @@ class ShortForms:
         indexes = sorted(index for item in run for index in item.indexes)
         gone = all_originals(self._source[index] for index in indexes)
         calls, chars = sum(entry.kind is CALL for entry in gone), sum(entry.chars for entry in gone)
-        lines = ledger_lines(
-            (self._source[item.first], self._failed(item), self._quoted(item)) for item in run
-        )
+        lines = ledger_lines((self._source[item.first], self._failed(item), self._quoted(item)) for item in run)
         text = "\n".join([ledger_notice(self._draft.wording, calls, chars), *lines])
         return indexes, written(NOTE, text, self._source[indexes[0]], gone)
 
@@ -130,9 +124,7 @@ class ShortForms:
         if views_a_file(call) and not entry.failed:
             is_edited = views_one_of(call, self._survey.working_files)
             return Passage(lines, age, False, _VIEWED_CODE if is_edited else _OTHER_CODE, is_code=True)
-        return Passage(
-            lines, age, False, _VIEWED_CODE if call.act is Act.PLAN else _ANY_LINE, failed=entry.failed
-        )
+        return Passage(lines, age, False, _VIEWED_CODE if call.act is Act.PLAN else _ANY_LINE, failed=entry.failed)
 
     def _fit(self) -> None:
         """Choose as many key lines as leave the shortest history within the budget."""
@@ -145,8 +137,7 @@ class ShortForms:
                 entry.kind in (CALL, REPLY, PROMPT),
             )
             for index, allotted in sorted(survey.held.items())
-            if (entry := self._source[index])
-            and not (entry.picture or entry.sealed or draft.costs[index] > allotted)
+            if (entry := self._source[index]) and not (entry.picture or entry.sealed or draft.costs[index] > allotted)
         ]
         staying.append(
             Passage(

@@ -80,9 +80,7 @@ class Survey:
         self.held_items: list[Item] = []
         """The held items other than prompts, the most needed first."""
         self._special = [
-            index
-            for index, entry in enumerate(draft.source)
-            if entry.kind in _LANDMARKS or entry.act in _STANDING
+            index for index, entry in enumerate(draft.source) if entry.kind in _LANDMARKS or entry.act in _STANDING
         ]
         """The few entries that matter wherever they are."""
         self.prompts = [
@@ -102,14 +100,10 @@ class Survey:
         self._hold_views()
         self.horizon, self.in_reach = self._reach(oldest_prompt)
         """Entries before the horizon that are not held are beyond reach. The items in reach are oldest first."""
-        self.beyond = sum(self._costs[: self.horizon]) - sum(
-            self._costs[i] for i in self.held if i < self.horizon
-        )
+        self.beyond = sum(self._costs[: self.horizon]) - sum(self._costs[i] for i in self.held if i < self.horizon)
         """The tokens beyond reach."""
         self.marker = (
-            min(marker_allowance(draft), self._left // 4) + shortest_marker_tokens(draft)
-            if self.beyond
-            else 0
+            min(marker_allowance(draft), self._left // 4) + shortest_marker_tokens(draft) if self.beyond else 0
         )
         """The tokens set aside for the marker."""
 
@@ -133,11 +127,7 @@ class Survey:
     def _newest_first(self) -> Iterator[Item]:
         for index in range(len(self._source) - 1, -1, -1):
             entry = self._source[index]
-            if (
-                index not in self.held
-                and entry.kind is not PROMPT
-                and (entry.kind is CALL or not entry.call_id)
-            ):
+            if index not in self.held and entry.kind is not PROMPT and (entry.kind is CALL or not entry.call_id):
                 yield self._item(index)
 
     def _hold(self, item: Item, within: float, cap: float | None = None) -> int:
@@ -215,9 +205,7 @@ class Survey:
 
     def _hold_plans(self) -> None:
         planning = [index for index in self._special if self._source[index].act in _PLANNING]
-        latest = {
-            self._source[index].tool: index for index in planning if self._source[index].act is Act.PLAN
-        }
+        latest = {self._source[index].tool: index for index in planning if self._source[index].act is Act.PLAN}
         self._hold_each(map(self._item, sorted(latest.values(), reverse=True)), _PLAN_SHARE, _ERROR_TOKENS)
         tasks = (index for index in reversed(planning) if self._source[index].act is Act.TASK)
         self._hold_each(map(self._item, tasks), _TASK_SHARE)
@@ -225,9 +213,7 @@ class Survey:
     def _hold_errors(self) -> None:
         def latest_attempts() -> Iterator[Item]:
             seen = set()
-            for call, _ in open_errors(
-                self._source, exchanges(self._source, len(self._source) - _ERROR_REACH)
-            ):
+            for call, _ in open_errors(self._source, exchanges(self._source, len(self._source) - _ERROR_REACH)):
                 attempt = self._source[call].tool, self._source[call].subject
                 if attempt not in seen:
                     seen.add(attempt)
@@ -255,9 +241,7 @@ class Survey:
             entry = self._source[item.first]
             # One giant result must not put all that came before it out of reach.
             text -= min(sum(self._costs[index] for index in item.indexes), self._room)
-            ledger -= self._draft.meter.tokens_of(weigh(heading(entry))) + (_NOTICE_TOKENS // 4) * (
-                entry.kind is REPLY
-            )
+            ledger -= self._draft.meter.tokens_of(weigh(heading(entry))) + (_NOTICE_TOKENS // 4) * (entry.kind is REPLY)
             if text < 0 or ledger < 0 or item.first < oldest:
                 return self._between_exchanges(horizon, items)
             items.append(item)
@@ -286,7 +270,5 @@ def views_one_of(call: Entry, files: Sequence[str]) -> bool:
         return False
     words = [call.subject] if call.act is Act.READ else [word.strip("'\"") for word in call.subject.split()]
     return any(
-        path == word or path.endswith(f"/{word}") or word.endswith(f"/{path}")
-        for path in files
-        for word in words
+        path == word or path.endswith(f"/{word}") or word.endswith(f"/{path}") for path in files for word in words
     )
