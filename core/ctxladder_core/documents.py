@@ -73,6 +73,8 @@ _SENTENCES = {
 
 def load_json(source: str | bytes, code: str) -> Any:
     """Decode strict JSON: no repeated key, no NaN, no lone surrogate, no nesting past the limit."""
+    if not source.strip():
+        raise InputError(code, "not valid JSON: it is empty", "$")
     try:
         text = source.removeprefix("\ufeff") if isinstance(source, str) else source
         data = json.loads(text, object_pairs_hook=_without_repeats)

@@ -177,6 +177,11 @@ def field_of_another_type(session):
     find(session, "second prompt")["timestamp"] = {"seconds": 5}
 
 
+@fault("UNEXPECTED_FIELD")
+def counts_with_a_point(session):
+    return [re.sub(rb'(_tokens":\d+)', rb"\1.0", line) for line in session.lines(EARLIER)]
+
+
 @fault("OLD_FORMAT", ["codex"])
 def no_envelope(session):
     items = [record["payload"] for record in session.records if record["type"] == "response_item"]

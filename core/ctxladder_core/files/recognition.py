@@ -67,7 +67,7 @@ def recognise(file: IO[bytes]) -> tuple[Provider, bytes | None]:
         raise too_large("a list of messages", limits.MESSAGE_LIST_BYTES)
     if not opening:
         raise InputError("EMPTY", "the file is empty")
-    raise InputError("UNRECOGNISED", f"{_NOT_A_SESSION}: expected UTF-8 text with one JSON record on each line")
+    raise InputError("UNRECOGNISED", f"{_NOT_A_SESSION}: expected UTF-8, with one JSON record before each LF or CRLF")
 
 
 _NOT_A_SESSION = "not a session of a known client, nor a list of messages"

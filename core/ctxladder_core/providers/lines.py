@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -53,10 +54,16 @@ class LineDecoder(Generic[T]):
                 return msgspec.convert(data, self._record)
             except msgspec.ValidationError as error:
                 path = _ERROR_PATH.search(str(error))
-                if not path or not _remove(data, path[1]):
+                if not path:
                     break
-                message = f"The field {clip(path[1].lstrip('.'), 60)} has an unexpected type; read without it."
-                findings.add("UNEXPECTED_FIELD", line, message)
+                sentence = f"The field {clip(path[1].lstrip('.'), 60)} has an unexpected type"
+                with suppress(msgspec.ValidationError):  # A count may have been saved as 12.0 or "12".
+                    record = msgspec.convert(data, self._record, strict=False)
+                    findings.add("UNEXPECTED_FIELD", line, f"{sentence}; converted.")
+                    return record
+                if not _remove(data, path[1]):
+                    break
+                findings.add("UNEXPECTED_FIELD", line, f"{sentence}; read without it.")
         findings.add("BAD_LINE", line, "The line is JSON, but not a record; skipped.")
         return None
 

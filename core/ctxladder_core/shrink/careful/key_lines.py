@@ -21,6 +21,7 @@ from ctxladder_core.tokens.weight import weigh
 
 _WORD = re.compile(r"[A-Za-z_][\w./-]{4,120}\w", re.ASCII)
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[_./]")
+_NO_DIGITS = str.maketrans("", "", "0123456789")
 _NUMBERING = re.compile(r"\s*(?:\d+[→\t:-]|[-+])?\s*")
 _DECLARATION = re.compile(
     r"(?:(?:export|pub|public|async|static)\s+)*(?:def|class|func|fn|function|type|interface|struct|enum|trait|impl)\s"
@@ -142,9 +143,11 @@ def _new_lines(passage: Passage, topics: dict[str, float], quoted: set[str]) -> 
         words = _WORD.findall(bare)
         if passage.is_code:
             nearby = max([nearby * _NEARNESS, *[topics.get(part, 0) for word in words for part in word.split(".")]])
-        if bare in quoted:
+        # Lines of a log that differ only in their numbers say the same.
+        form = bare if passage.typed or passage.is_code else bare.translate(_NO_DIGITS)
+        if form in quoted or bare in quoted:
             continue
-        quoted.add(bare)
+        quoted.add(form)
         own = passage.worth * min(1, len(bare) / _FULL_LINE) ** 3 * (1 + _TOPICAL * nearby)
         if _DECLARATION.match(bare):
             own += _DECLARED

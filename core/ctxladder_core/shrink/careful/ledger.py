@@ -16,6 +16,7 @@ _CLIPPED_SUBJECT = 50
 _HEADING_FILES = 4
 _VERBS = {Act.RUN: "ran", Act.EDIT: "edited", Act.READ: "read"}
 _LINE_NUMBER = re.compile(r"\s*(\d+)[→\t]\s*")
+_PATCH_FRAME = ("*** Begin Patch", "*** End Patch")
 _TRIVIAL_CHARS = 3
 
 
@@ -44,7 +45,8 @@ def input_lines(call: Entry, text: str) -> tuple[list[str], list[str]]:
             continue
         is_old, is_patch = call.act is Act.EDIT and key.startswith("old"), "*** Begin Patch" in value[:200]
         for line in split_lines(value, escaped=call.freeform):
-            (replaced if is_old or (is_patch and line.startswith("-")) else lines).append(line)
+            if line not in _PATCH_FRAME:
+                (replaced if is_old or (is_patch and line.startswith("-")) else lines).append(line)
     return lines, replaced
 
 
