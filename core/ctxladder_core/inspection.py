@@ -197,18 +197,23 @@ def _obstacle(
     """What stands in the way of an export, whatever the operator states."""
     if review and not options.inventory:
         if review.error:
-            remedy = "Mend the plan or the marks; a stale plan has to be written again for `ctxladder inventory`."
-            return Allowance(allowed=False, code=review.error.code, reason=review.error.message, remedy=remedy)
+            is_stale = review.error.code == "STALE_INVENTORY"
+            reason = "The plan is stale: it was written for another inventory." if is_stale else review.error.message
+            remedy = "Write it again from `ctxladder inventory`." if is_stale else "Mend the plan or the marks."
+            return Allowance(allowed=False, code=review.error.code, reason=reason, remedy=remedy)
         removals = (Action.COMPRESS, Action.EXTERNALIZE, Action.EVICT)
         if not options.store and any(proposal.action in removals for proposal in review.proposals):
             reason = "The plan was authorized because what it removes can be recalled from the store."
             return Allowance(allowed=False, code="STORE_REQUIRED", reason=reason, remedy="Leave out --no-store.")
     if unfittable:
-        remedy = "Raise --budget" + (", or use --policy careful." if options.policy == "classic" else ".")
+        others = ", or use the careful policy" * (options.policy == "classic") + ", or pin less" * (
+            "pinned" in unfittable
+        )
+        remedy = f"Raise the budget{others}."
         return Allowance(allowed=False, code="UNFITTABLE", reason=unfittable, remedy=remedy)
     if context.kind in (Outcome.REQUIRES_COMPACTION, Outcome.REQUIRES_PORTABLE_HANDOFF):
         reason = "The source's own model would have to summarise first, and ctxladder calls no model."
-        remedy = "Leave out --allow-source-turns, so that the ladder does the work."
+        remedy = "Do not allow source turns, so that the ladder does the work."
         return Allowance(allowed=False, code="SOURCE_TURN_REQUIRED", reason=reason, remedy=remedy)
     if not context.history:
         return Allowance(

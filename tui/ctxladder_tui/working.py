@@ -11,6 +11,7 @@ from textual.worker import get_current_worker
 P = ParamSpec("P")
 
 _GIVE_WAY_SECONDS = 0.04
+_REPORT_SECONDS = 0.2
 _quiet_until = 0.0
 
 
@@ -30,6 +31,20 @@ def check_cancelled(share: float = 0) -> None:
     time.sleep(max(_quiet_until - time.monotonic(), 0.00005))
     if get_current_worker().is_cancelled:
         raise _Cancelled
+
+
+def throttled(show: Callable[[float], object]) -> Callable[[float], None]:
+    """The same, which also passes the share on to `show`, a few times a second."""
+    due = time.monotonic() + _REPORT_SECONDS
+
+    def progress(share: float) -> None:
+        nonlocal due
+        check_cancelled()
+        if time.monotonic() > due:
+            show(share)
+            due = time.monotonic() + _REPORT_SECONDS
+
+    return progress
 
 
 def cancellable(work: Callable[P, None]) -> Callable[P, None]:

@@ -67,7 +67,7 @@ def review_plan(
         results.append(f"{counted(len(proposals) - len(plan.decisions), 'unit')} kept by default")
         validated = authorize_plan(plan, proposals, required_reduction, progress=progress)
         if validated.status is PlanStatus.REJECTED:
-            raise Refusal("PLAN_REJECTED", f"the plan is rejected: {why_rejected(validated)}")
+            raise Refusal("PLAN_REJECTED", f"The plan is rejected: {why_rejected(validated)}.")
         runtime = validated.runtime
         saves = f"saves at most {runtime.potential_reduction_upper_bound:,}"
         results.append(f"{validated.status}: {saves} of {runtime.required_reduction_tokens:,} needed")

@@ -45,7 +45,9 @@ class Carried:
     losses: tuple[Loss, ...]
 
 
-def carry(history: Sequence[Entry], target: Target, read: Read, wording: Wording, findings: Findings) -> Carried:
+def carry(
+    history: Sequence[Entry], target: Target, at_home: bool, read: Read, wording: Wording, findings: Findings
+) -> Carried:
     left_behind = [entry for entry in history if entry.kind in LEFT_BEHIND]
     entries = mend([entry for entry in history if entry.kind not in LEFT_BEHIND], findings)
     kinds = Counter([entry.kind for entry in left_behind])
@@ -59,7 +61,7 @@ def carry(history: Sequence[Entry], target: Target, read: Read, wording: Wording
     )
     cut = _cut_long_results(entries, target, read, wording, findings)
     losses.append(Loss("middles of long results", cut, "the client would cut them without a way back"))
-    if not target.has_error_flags:
+    if not target.has_error_flags and not at_home:
         flags = sum([entry.failed for entry in entries])
         losses.append(Loss("error flags", flags, "the target has none; the text of each error stays"))
     return Carried(entries, left_behind, tuple(loss for loss in losses if loss.count))

@@ -116,7 +116,7 @@ def plan_conversation_context(
     at_home = target.provider == conversation.provider
     history, stripped = usable_history(conversation, at_home and target.keeps_sealed)
     findings, wording = Findings(), Wording(recall)
-    carried = carry(history, target, conversation.read, wording, findings)
+    carried = carry(history, target, at_home, conversation.read, wording, findings)
     draft = Draft(carried.history, budget, target.meter, conversation.read, wording, (), progress)
     tokens_before, costs = draft.total, tuple(draft.costs)
     steps = [_strip_step(stripped, tokens_before, findings)]

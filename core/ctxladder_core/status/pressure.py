@@ -81,7 +81,7 @@ def measure_pressure(
         lack = "since the last compaction" if calibration.readings else "that can be believed"
         provenance = (
             f"No host figure {lack if conversation.readings else 'in the file'}; "
-            f"{counted(len(rest), 'entry')} come to about {estimate:,} tokens, by {calibration.method}"
+            f"about {estimate:,} tokens in {counted(len(rest), 'entry')}, by {calibration.method}"
         )
         provenance += f", plus about {overhead:,} of fixed overhead" if overhead else ""
     tokens_exact = reading is not None and not rest

@@ -19,7 +19,7 @@ from ctxladder_core.wording import counted
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MUTED, WARN, Part, block, line
-from ctxladder_tui.working import cancellable, check_cancelled
+from ctxladder_tui.working import cancellable, throttled
 
 
 class ExportScreen(ModalScreen[None]):
@@ -74,17 +74,14 @@ class ExportScreen(ModalScreen[None]):
     @cancellable
     def _export(self) -> None:
         out = self._folder / f"export-{uuid4().hex[:8]}.jsonl" if self._folder else None
+        progress = throttled(lambda share: self.call_later(self._say, [f"Writing… {share:.0%}"]))
         try:
-            exported = export_session(self._inspection, out, reconciled=True, progress=self._progress)
+            exported = export_session(self._inspection, out, reconciled=True, progress=progress)
         except CtxladderError as error:
             self.call_later(self._say, [("Nothing was written.", f"bold {BAD}"), error.message])
         else:
             self.app.exports.append(exported)
             self.call_later(self._done, exported)
-
-    def _progress(self, share: float) -> None:
-        check_cancelled()
-        self.call_later(self._say, [f"Writing… {share:.0%}"])
 
     def _done(self, exported: Exported) -> None:
         self._exported = exported

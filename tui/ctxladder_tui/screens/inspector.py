@@ -14,13 +14,14 @@ from textual.widgets import ContentSwitcher, Static
 from ctxladder_core.errors import CtxladderError
 from ctxladder_core.options import Options
 from ctxladder_core.providers.registry import CLIENTS
+from ctxladder_core.wording import counted
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.arguments import token_count
 from ctxladder_tui.following import beats
 from ctxladder_tui.screens.dialogs import AskScreen, tell
 from ctxladder_tui.screens.exporting import ExportScreen
 from ctxladder_tui.widgets.capsule import CapsuleTab
-from ctxladder_tui.widgets.drawing import MUTED, line, spread
+from ctxladder_tui.widgets.drawing import MUTED, WARN, line, spread
 from ctxladder_tui.widgets.inventory import InventoryTab
 from ctxladder_tui.widgets.keys import Keys
 from ctxladder_tui.widgets.ladder import LadderTab
@@ -29,7 +30,7 @@ from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.tab import Tab
 from ctxladder_tui.widgets.verdict import verdict_strip
 from ctxladder_tui.workbench import Marks, View, Workbench, other_policy
-from ctxladder_tui.working import cancellable, check_cancelled
+from ctxladder_tui.working import cancellable, throttled
 
 _BUDGETS = [
     step * scale for scale in (100, 1_000, 10_000, 100_000) for step in (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)
@@ -174,8 +175,9 @@ class InspectorScreen(Screen[None]):
     @work(thread=True, group="ask", description="ask")
     @cancellable
     def _ask(self, request: int, options: Options, marks: Marks, known: View | None) -> None:
+        progress = throttled(lambda share: self.call_later(self._draw_progress, request, share))
         try:
-            for view in self._bench.views(options, marks, check_cancelled, known):
+            for view in self._bench.views(options, marks, progress, known):
                 self.post_message(self.Answered(request, view))
         except CtxladderError as error:
             self.post_message(self.Answered(request, error))
@@ -195,6 +197,7 @@ class InspectorScreen(Screen[None]):
                 "",
             )
             self._tab.show(answer)
+            self.query_one("#tabs", Panel).on_resize()
         elif answer:
             if not self._failure:
                 tell(self, answer)
@@ -211,8 +214,12 @@ class InspectorScreen(Screen[None]):
             if not self.working and self.view.is_outdated(self.app.clock()):
                 self._restart(self._activity)
 
-    def _draw_strip(self) -> None:
-        view, activity = self.view, self._activity
+    def _draw_progress(self, request: int, share: float) -> None:
+        if request == self._request and self.working:
+            self._draw_strip(f"{self._activity or 'working…'} {share:.0%}")
+
+    def _draw_strip(self, progress: str = "") -> None:
+        view, activity = self.view, progress or self._activity
         self.query_one("#verdict", Panel).show(
             lambda width: verdict_strip(view.inspection.report, view.now, activity, width)
         )
@@ -228,4 +235,6 @@ class InspectorScreen(Screen[None]):
             for index, tab in enumerate(self._tabs)
         )
         back = line(("esc back", MUTED)).stylize("@click=screen.back") if self.app.can_go_back else ""
-        return spread(Content(" ").join(labels), back, width)
+        count = len(self.view.inspection.report.findings)
+        findings = line((f"{counted(count, 'finding')}  " * bool(count), WARN)).stylize("@click=screen.tab(0)")
+        return spread(Content(" ").join(labels), line(findings, back), width)

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable
+from functools import partial
 
 from textual import getters, work
 from textual.app import ComposeResult
@@ -13,7 +14,7 @@ from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.opening import Opening
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, bar, block, cell
 from ctxladder_tui.widgets.panel import Panel
-from ctxladder_tui.working import cancellable, check_cancelled
+from ctxladder_tui.working import cancellable, throttled
 
 
 class LoadingScreen(Screen[None]):
@@ -37,10 +38,6 @@ class LoadingScreen(Screen[None]):
             lambda width: block([cell(name, width), bar(share, width, MAIN), ("esc cancels", MUTED)])
         )
 
-    def _progress(self, share: float) -> None:
-        check_cancelled()
-        self.call_later(self._draw, share)
-
     @work(thread=True)
     @cancellable
     def _load(self) -> None:
@@ -48,7 +45,7 @@ class LoadingScreen(Screen[None]):
         from ctxladder_tui.workbench import Workbench
 
         try:
-            bench = Workbench(self._opening, self.app.clock, self._progress)
+            bench = Workbench(self._opening, self.app.clock, throttled(partial(self.call_later, self._draw)))
         except CtxladderError as error:
             self.call_later(self._when_on_top, lambda failure=error: self._fail(failure))
         else:

@@ -92,7 +92,8 @@ class InventoryTab(Tab):
 
     def _list(self, chosen: list[Unit], places: dict[str, int]) -> None:
         current = self._rows.current
-        self._rows.show(chosen, places.get(current.id) if current else 0)
+        refused = (places[unit] for unit in self._marks if unit in places and self._objections(chosen[places[unit]]))
+        self._rows.show(chosen, places.get(current.id) if current else min(refused, default=0))
         self.query_one("#stages", Panel).on_resize()
 
     @on(Rows.Moved)

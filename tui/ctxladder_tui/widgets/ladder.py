@@ -16,11 +16,13 @@ from ctxladder_core.shrink.ladder import Touch
 from ctxladder_core.wording import counted
 from ctxladder_tui import phrases
 from ctxladder_tui.screens.dialogs import ReaderScreen
-from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, Part, bar, block, cell, line, spread
+from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, block, cell, line, spread
 from ctxladder_tui.widgets.page import PREVIEW_CHARS, WHOLE_CHARS, Page
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
 from ctxladder_tui.widgets.tab import Tab
+
+_COLOURS = {Outcome.UNFITTABLE: BAD, Outcome.REQUIRES_COMPACTION: WARN, Outcome.REQUIRES_PORTABLE_HANDOFF: WARN}
 
 
 class LadderTab(Tab):
@@ -130,7 +132,7 @@ class LadderTab(Tab):
 
 
 def _result(context: ContextInfo, prompts: int) -> Content:
-    outcome = (context.kind, BAD if context.kind is Outcome.UNFITTABLE else GOOD)
+    outcome = (context.kind, _COLOURS.get(context.kind, GOOD))
     if context.kind is not Outcome.SHRUNK:
         return line(outcome, (f": {phrases.OUTCOMES[context.kind]}", MUTED))
     kept = f"{context.prompts_kept:,} of {counted(prompts, 'prompt')}"

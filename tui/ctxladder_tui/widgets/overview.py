@@ -11,7 +11,7 @@ from textual.content import Content
 from ctxladder_core.report import Point, Report
 from ctxladder_core.wording import counted
 from ctxladder_tui import phrases
-from ctxladder_tui.widgets.drawing import FAINT, MAIN, MUTED, WARN, Part, bar, block, cell, line, tick
+from ctxladder_tui.widgets.drawing import FAINT, MAIN, MUTED, WARN, bar, block, cell, line, tick
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.tab import Tab
 from ctxladder_tui.widgets.verdict import gate_colour
@@ -26,11 +26,11 @@ class OverviewTab(Tab):
             with Horizontal(classes="pair"):
                 yield Panel("Pressure", id="pressure")
                 yield Panel("Gate", id="gate")
+            yield Panel("Findings", id="findings")
             with Horizontal(classes="pair"):
                 yield Panel("Tokens over the session's life", id="life")
                 yield Panel("History by kind", id="kinds")
             yield Panel("Export", id="allowance")
-            yield Panel("Findings", id="findings")
             yield Panel("Session", id="session")
 
     def draw(self) -> None:
@@ -44,6 +44,7 @@ class OverviewTab(Tab):
         }
         for name, drawing in drawings.items():
             self.query_one(f"#{name}", Panel).show(partial(drawing, report))
+        self.query_one("#findings").display = bool(report.findings)
         self.query_one("#session", Panel).show(partial(_session, report, self.view.now))
         self.query_one("#life", Panel).show(lambda width: _life(report, width, max(4, self.app.size.height // 4 - 1)))
 
@@ -138,5 +139,4 @@ def _session(report: Report, now: datetime, width: int) -> Content:
 
 
 def _findings(report: Report, width: int) -> Content:
-    found: list[Part] = [line((phrases.place(item), WARN), f"  {item.message}") for item in report.findings]
-    return block(found or [("None: the file is whole.", MUTED)])
+    return block(line((phrases.place(finding), WARN), f"  {finding.message}") for finding in report.findings)

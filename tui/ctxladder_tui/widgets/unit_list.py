@@ -71,7 +71,10 @@ def unit_row(unit: Unit, action: str, refused: bool, view: View, width: int) -> 
     is_result = unit.source["type"] == "result"
     return _columns(
         width,
-        (f"{'✗' if refused else '●'} {action.lower()}" if action else "", BAD if refused else MAIN),
+        (
+            f"{'✗' if refused else '●'} {action.lower()[: None if width >= _WIDE else 5]}" if action else "",
+            BAD if refused else MAIN,
+        ),
         unit.kind.lower().replace("_", " "),
         f"{unit.tokens:,}",
         (unit.authority.lower().replace("_", " "), MUTED),

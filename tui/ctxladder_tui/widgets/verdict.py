@@ -28,7 +28,9 @@ def verdict_strip(report: Report, now: datetime, activity: str, width: int) -> C
     if report.export.allowed:
         export = line(tick(True), f"Ready to export to {context.target}: {phrases.sizes(context)}")
     else:
-        export = line(tick(False), ("No export yet. ", BAD), report.export.reason)
+        export = line(
+            tick(False), ("No export yet. ", BAD), report.export.reason, (f" {report.export.remedy or ''}", MUTED)
+        )
     return block(
         [
             spread(line(name, source), badges, width),
