@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from ctxladder_core.conversation.entry import Entry
+from ctxladder_core.conversation.entry import OWN_TEXT, Entry
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation, Lineage
 from ctxladder_core.documents import Document
@@ -33,7 +33,7 @@ from ctxladder_core.shrink.stand_ins import RECALL, REF_LENGTH, all_originals, r
 from ctxladder_core.status.worker import epoch_of
 from ctxladder_core.wording import clip, counted
 
-_REFERENCE = re.compile(rf"{RECALL}([0-9a-f]{{{REF_LENGTH}}})\b")
+_REFERENCE = re.compile(rf"{re.escape(OWN_TEXT)} [^\n\]]{{0,200}}{RECALL}([0-9a-f]{{{REF_LENGTH}}})\b")
 _EARLIER_ORIGIN = re.compile(r" \(from \w+ [\w-]{1,8}\)$")
 _READS_PER_REPORT = 1024
 
@@ -64,6 +64,8 @@ def export_session(
     """
     _check_allowed(inspection, reconciled)
     client = CLIENTS[inspection.context.target.provider]
+    if out and out.suffix == ".zst":
+        raise InputError("BAD_OPTION", f"{out}: an export is not compressed, so its name must not end in .zst")
     session = _new_session(inspection, now or datetime.now(UTC))
     path = out.absolute() if out else client.destination(session)
     if not out:
@@ -80,6 +82,11 @@ def export_session(
     if has_changed(inspection.conversation):
         message = "The source has changed since it was read. The export is what was previewed, and no more."
         findings.append(Finding("SOURCE_CHANGED", None, message))
+    if not os.path.isdir(session.cwd):  # noqa: PTH112  (it never raises)
+        message = (
+            f"The project {clip(session.cwd, 200)} is not on this machine; resume in the folder that has the work."
+        )
+        findings.append(Finding("PROJECT_MISSING", None, message))
     if inspection.report.quota.exhausted and client.name == inspection.conversation.provider:
         others = " or ".join(f"--to {name}" for name in CLIENTS if name != client.name)
         message = f"The quota of {client.title} is still out. To go on now, export with {others}."

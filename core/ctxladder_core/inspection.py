@@ -11,11 +11,11 @@ from ctxladder_core.gate.capsule import Capsule, field_use, verify_capsule
 from ctxladder_core.gate.decision import GateResult, decide, evaluate_gate, is_busy, is_unreconciled
 from ctxladder_core.gate.request import Situation
 from ctxladder_core.options import Options
-from ctxladder_core.planning.applying import choices_of
+from ctxladder_core.planning.applying import APPLY, choices_of
 from ctxladder_core.planning.inventory import Snapshot, take_snapshot
 from ctxladder_core.planning.plan import Action
 from ctxladder_core.planning.review import PlanReview, review_plan
-from ctxladder_core.planning.units import Seen, derive_snapshot
+from ctxladder_core.planning.units import Seen, counterparts, derive_snapshot
 from ctxladder_core.progress import Progress, no_progress
 from ctxladder_core.providers.registry import CLIENTS, PROVIDERS
 from ctxladder_core.report import (
@@ -33,11 +33,12 @@ from ctxladder_core.status.handover import gate_request
 from ctxladder_core.status.pressure import measure_pressure
 from ctxladder_core.status.quota import quota_of
 from ctxladder_core.status.session import SessionInfo
-from ctxladder_core.status.worker import busy_until, open_calls, situation_of
+from ctxladder_core.status.worker import expiry, open_calls, situation_of
 from ctxladder_core.targets import calibration_of, default_client, target_for
 from ctxladder_core.wording import clip, counted
 
 _RECONCILED = "pass --reconciled, or confirm on screen"
+_PLANNED_FATES: dict[str, str] = {Action.COMPRESS: "cut", Action.EXTERNALIZE: "moved", Action.EVICT: "evicted"}
 _MOST_HASHED = 4_000_000
 """A preview fills in a reference only if that takes reading no more characters than this."""
 
@@ -53,7 +54,7 @@ class Inspection:
     review: PlanReview | None
     choices: Choices | None
     expires_at: datetime | None
-    """When time alone will change the report: a busy turn goes quiet, or the quota comes back."""
+    """When time alone will change the report."""
 
     def body(self, entry: Entry) -> str:
         """An entry's text as the new session would have it."""
@@ -91,8 +92,11 @@ class Inspection:
                 fate = "dropped" if after is None else "folded" if len(after.stands_for) > 1 else "cleared"
                 if after and fate == "cleared" and "\n" in (after.text or ""):
                     fate = "cut"
+                if step.rung == APPLY:
+                    fate = _PLANNED_FATES[touch.why.partition(":")[0]]
                 fates |= {entry.number: fate for entry in all_originals(touch.before)}
-        return fates
+        twins = counterparts(self.conversation, self.context.target)
+        return fates | {number: fates[twin] for number, twin in twins.items() if twin in fates}
 
 
 def inspect_session(
@@ -124,7 +128,7 @@ def inspect_session(
         room = int((options.budget or target.default_budget) * calibration.meter.rate / target.meter.rate)
         review = review_plan(options.plan, snapshot, max(0, snapshot.total_tokens - room), progress)
         if not review.error and not options.inventory:
-            choices = choices_of(review.proposals, calibration.meter)
+            choices = choices_of(review.proposals, calibration.meter, counterparts(conversation, target))
     context, unfittable = _plan_context(conversation, target, options, choices, progress)
 
     situation = options.worker or situation_of(conversation, pressure, options.threshold, now)
@@ -150,8 +154,7 @@ def inspect_session(
         replacement_intent=gate.replacement_intent,
         findings=tuple(sorted(conversation.findings + context.findings, key=lambda finding: finding.line or 0)),
     )
-    changes = [moment for moment in (busy_until(conversation), quota.resets_at) if moment and moment > now]
-    return Inspection(report, conversation, options, context, review, choices, min(changes, default=None))
+    return Inspection(report, conversation, options, context, review, choices, expiry(conversation, quota, now))
 
 
 def session_snapshot(conversation: Conversation) -> Snapshot:
@@ -199,7 +202,9 @@ def _obstacle(
         if review.error:
             is_stale = review.error.code == "STALE_INVENTORY"
             reason = "The plan is stale: it was written for another inventory." if is_stale else review.error.message
-            remedy = "Write it again from `ctxladder inventory`." if is_stale else "Mend the plan or the marks."
+            remedy = (
+                "Write it again from `ctxladder inventory`." if is_stale else "Mend the plan, or take the mark off."
+            )
             return Allowance(allowed=False, code=review.error.code, reason=reason, remedy=remedy)
         removals = (Action.COMPRESS, Action.EXTERNALIZE, Action.EVICT)
         if not options.store and any(proposal.action in removals for proposal in review.proposals):

@@ -39,6 +39,9 @@ def target_for(
     client = CLIENTS.get(to or default_client(conversation))
     if client is None:
         raise InputError("BAD_OPTION", f"the target must be {' or '.join(CLIENTS)}")
+    for other in CLIENTS.values():
+        if other is not client and (model or "").startswith(other.model_prefix):
+            raise InputError("BAD_OPTION", f"{model} is a model of {other.name}, and the target is {client.name}")
     calibration = calibration or calibration_of(conversation)
     at_home = client.name == conversation.provider
     same_model = at_home and model in (None, conversation.model)

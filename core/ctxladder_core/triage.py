@@ -16,7 +16,7 @@ from ctxladder_core.providers.registry import CLIENTS, PROVIDERS
 from ctxladder_core.status.pressure import Pressure, measure_pressure
 from ctxladder_core.status.quota import Quota, quota_of
 from ctxladder_core.status.session import SessionInfo
-from ctxladder_core.status.worker import busy_until, situation_of
+from ctxladder_core.status.worker import expiry, situation_of
 from ctxladder_core.targets import calibration_of
 
 _RECENT = timedelta(days=3)
@@ -94,7 +94,6 @@ def read_row(listed: Listed, now: datetime, threshold: float, whole: Conversatio
     if partial:
         pressure = pressure.model_copy(update={"provenance": _PROVISIONAL, "host_line": None})
         quota = quota.model_copy(update={"line": None})
-    changes = [moment for moment in (busy_until(conversation), quota.resets_at) if moment and moment > now]
     return Row(
         session=SessionInfo.of(conversation).model_copy(
             update={"id": listed.id, "title": listed.name or conversation.title}
@@ -105,7 +104,7 @@ def read_row(listed: Listed, now: datetime, threshold: float, whole: Conversatio
         busy=is_busy(situation),
         unknown_effect=situation.has_unknown_effect,
         provisional=partial is not None,
-        expires_at=min(changes, default=None),
+        expires_at=expiry(conversation, quota, now),
     )
 
 

@@ -21,6 +21,7 @@ from tests.support.sessions import (
     chat,
     export,
     load,
+    png,
     recorded,
     texts,
     vectors,
@@ -148,3 +149,53 @@ def test_an_id_or_a_cwd_never_leads_outside_the_client_s_folder(tmp_path, home, 
     path.write_bytes(b"".join(session.lines(EARLIER)).replace(session.id.encode(), b"../../../escape"))
     assert Path(export(path, to=to).path).resolve().is_relative_to(home / f".{to}")
     assert not list(home.parent.glob("escape*"))
+
+
+def test_a_prompt_that_is_typed_again_after_the_clock_went_back_is_no_duplicate(tmp_path):
+    session = chat("codex")
+    again = (line.replace(b"2026-06-09T", b"2026-06-08T") for line in session.lines(EARLIER)[1:6])
+    (path := tmp_path / "s.jsonl").write_bytes(b"".join([*session.lines(EARLIER), *again]))
+    assert texts(read_session(path), Kind.PROMPT) == ["first prompt", "second prompt", "first prompt"]
+
+
+def test_an_unreadable_parent_does_not_cost_the_fork(tmp_path):
+    source = recorded("codex", "h-fork")
+    for path in source.parent.iterdir():
+        (tmp_path / (path.name + ".zst" * (path != source))).write_bytes(path.read_bytes())
+    assert [finding.code for finding in read_session(tmp_path / source.name).findings] == ["MISSING_PARENT"]
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_torn_first_line_costs_only_itself(tmp_path, client):
+    (path := tmp_path / "s.jsonl").write_bytes(b"".join([b"{\n", *chat(client).lines(EARLIER)]))
+    assert texts(read_session(path), Kind.PROMPT) == ["first prompt", "second prompt"]
+
+
+@pytest.mark.parametrize(
+    ("client", "prompt"),
+    [
+        ("claude", "<ide_selection>x = 1</ide_selection>\nNever push to main."),
+        *((client, "[ctxladder cleared this output] What was here?") for client in CLIENTS),
+    ],
+)
+def test_a_prompt_that_starts_like_a_note_is_still_the_person_s(tmp_path, client, prompt):
+    (session := chat(client)).prompt(prompt)
+    assert texts(load(session, tmp_path), Kind.PROMPT)[-1] == prompt
+
+
+def test_an_image_in_a_queued_prompt_is_carried(tmp_path):
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": png(9, 9)}}
+    session = chat("claude")
+    session.add("attachment", attachment={"type": "queued_command", "prompt": [{"type": "text", "text": "See"}, image]})
+    assert png(9, 9) in Path(export(session.save(tmp_path, EARLIER)).path).read_text()
+
+
+def test_codex_gets_its_own_namespaces_and_phases_back(tmp_path):
+    session = chat("codex")
+    session.item(type="function_call", name="wait", namespace="agents", call_id="call_x", arguments="{}")
+    session.finish("call_x", "done")
+    session.item(
+        type="message", role="assistant", phase="final_answer", content=[{"type": "output_text", "text": "So."}]
+    )
+    written = Path(export(session.save(tmp_path, EARLIER)).path).read_text()
+    assert '"namespace":"agents"' in written and '"phase":"final_answer"' in written

@@ -249,3 +249,8 @@ def test_the_resume_command_is_quoted(tmp_path):
         "--resume",
         exported.session_id,
     ]
+
+
+def test_a_session_larger_than_its_window_and_a_missing_project_are_findings(source):
+    findings = export(source, window=100_000, budget=10**6).findings
+    assert [finding.code for finding in findings] == ["OVER_WINDOW", "PROJECT_MISSING"]

@@ -145,6 +145,14 @@ SECRETS = [
     f'{{"api_key": "{VALUE}"}}',
     f"export AWS_SECRET_ACCESS_KEY={VALUE}",
     f"login --password {VALUE}",
+    f"client_secret: {VALUE}",
+    *(f"{name}={VALUE}" for name in ("SECRET_KEY_BASE", "DB_PASSWORD_PROD", "OPENAI_KEY")),
+    f'{{\\"password\\": \\"{VALUE}\\"}}',
+    f"**Password:** {VALUE}",
+    f"['password'=>'{VALUE}']",
+    f"curl -u admin:{VALUE} host",
+    f"curl --cookie 'sid={VALUE}'",
+    f"mysql -u root -p{VALUE}",
 ]
 
 
@@ -157,7 +165,7 @@ def test_a_secret_is_refused_in_a_request_and_masked_in_a_session(tmp_path, secr
     session.prompt(f"Use {secret} now.")
     session.run(secret, "denied", failed=True)
     capsule = inspect(session, tmp_path, threshold=0.01).report.capsule
-    assert "[masked]" in capsule.context_summary
+    assert "[masked]" in capsule.context_summary and find_secret(mask_secrets(f"Use {secret} now.")) is None
     assert VALUE.lower() not in capsule.model_dump_json().lower()
 
 
@@ -167,7 +175,8 @@ def test_a_secret_is_refused_in_a_request_and_masked_in_a_session(tmp_path, secr
         "commit " + "9f86d081" * 8,
         "the task-runner has a risk-assessment",
         "All tests pass: done.",
-        "max_tokens=4096",
+        "max_tokens=4096 and token_count=12000",
+        "docker run -u 1000:1000 app; mkdir -p build",
         "if password == expected",
     ],
 )

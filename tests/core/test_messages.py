@@ -2,12 +2,13 @@ import json
 
 import pytest
 
-from ctxladder_core import read_session
+from ctxladder_core import Kind, read_session
+from ctxladder_core.conversation.entry import OWN_RULES
 from tests.support.api_rules import check_file
-from tests.support.sessions import CLIENTS, FIXTURES, texts
+from tests.support.sessions import CLIENTS, FIXTURES, export, texts, write_json
 
 EXPECTED = [
-    "Answer briefly.",
+    f"{OWN_RULES}\nAnswer briefly.",
     "What is in the queue?",
     "I will look.",
     '{"limit":5}',
@@ -36,3 +37,24 @@ def test_a_list_of_messages_opens_as_an_estimate_and_exports(cli, tmp_path, shap
     assert cli("export", path, "--to", to, "--out", out).status == 0
     check_file(to, out)
     assert texts(read_session(out)) == EXPECTED
+
+
+def test_custom_calls_are_carried_and_a_mistyped_message_costs_only_itself(tmp_path):
+    messages = [{"role": "user", "content": "Patch it."}]
+    for number in range(20):
+        call = {"id": None, "type": "custom", "custom": {"name": "patch", "input": f"patch {number}"}}
+        messages += [{"role": "assistant", "tool_calls": [call], "name": [1]}, {"role": "tool", "content": "ok"}]
+    exported = export(write_json(tmp_path / "chat.json", messages), to="codex")
+    assert texts(read_session(exported.path), Kind.CALL) == [f"patch {number}" for number in range(20)]
+
+
+@pytest.mark.parametrize("to", CLIENTS)
+def test_a_system_message_and_the_last_prompt_outlast_two_exports(tmp_path, to):
+    rules, last = "Never push to main. " * 30, "The last prompt. " * 60
+    messages = [{"role": "system", "content": rules}]
+    for turn in range(40):
+        messages += [{"role": "user", "content": f"turn {turn}"}, {"role": "assistant", "content": "Well. " * 200}]
+    messages += [{"role": "user", "content": last}, {"role": "system", "content": "A late reminder. " * 300}]
+    first = export(write_json(tmp_path / "chat.json", messages), to=to)
+    kept = texts(read_session(export(first.path, budget=1200).path))
+    assert f"{OWN_RULES}\n{rules}" in kept and last in kept

@@ -87,3 +87,10 @@ def test_planted_text_never_survives(tmp_path_factory, data, secret, random):
     )
     copy = redacted(source, folder).read_text()
     assert all(text not in copy for text in (secret, json.dumps(secret)[1:-1], "novel", "7391826450"))
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_output_that_only_resembles_a_limit_notice_keeps_nothing(tmp_path, client):
+    (session := story(client, slice(1))).run("sqlite3 db", "429|usage_limit|4155551234 try again in 5 mysecret")
+    copy = redacted(session.save(tmp_path, EARLIER), tmp_path).read_text()
+    assert "4155551234" not in copy and "mysecret" not in copy

@@ -134,6 +134,8 @@ def test_any_authorized_plan_gives_a_valid_session_with_its_pins(tmp_path_factor
     snapshot = session_snapshot(conversation)
     free = [unit for unit in snapshot.units if not unit.protected_reasons and unit.recovery_ref]
     marks = [mark(unit, random.choice(list(Action))) for unit in free if random.random() < 0.4]
+    sizes = {unit.id: unit.tokens for unit in free}
+    marks = [each for each in marks if (each.target_tokens or 0) < sizes[each.unit_id]]
     options = {
         "to": to,
         "policy": policy,
@@ -146,3 +148,37 @@ def test_any_authorized_plan_gives_a_valid_session_with_its_pins(tmp_path_factor
         pins = {int(each.unit_id[-6:]) for each in marks if each.action is Action.KEEP}
         pins &= {entry.number for entry in inspection.context.unshrunk}
         assert pins <= {entry.number for entry in inspection.context.history if not entry.stands_for}
+
+
+@pytest.mark.parametrize("action", ["EVICT", "EXTERNALIZE"])
+@pytest.mark.parametrize("budget", ["20k", "5k", "2k"])
+def test_what_a_plan_removed_never_comes_back_as_a_key_line(cli, tmp_path, action, budget):
+    desk = Desk(cli, tmp_path, "claude")
+    desk.session.run("cat UNWANTED_COMMAND " + "x" * 400, "Error: UNWANTED_LINE\n" + "more of it\n" * 99)
+    tell(desk.session, slice(2, 3))
+    desk.snapshot = cli("inventory", desk.session.save(tmp_path, EARLIER), "--json").json
+    unwanted = [(unit, {"action": action}) for unit in desk.snapshot["units"] if "UNWANTED" in unit["preview"]]
+    assert len(unwanted) == 2 and desk.export(unwanted, "--budget", budget).status == 0
+    assert "UNWANTED" not in desk.out.read_text()
+
+
+def test_decisions_follow_their_prompts_when_ciphertext_is_stripped(cli, tmp_path):
+    desk = Desk(cli, tmp_path, "codex")
+    desk.session.compact("A summary.")
+    desk.session.prompt("Go on.")
+    desk.snapshot = cli("inventory", desk.session.save(tmp_path, EARLIER), "--json").json
+    first, second, *_, sealed, _ = desk.snapshot["units"]
+    decisions = [(first, {"action": "KEEP"}), (sealed, {"action": "KEEP"}), (second, {"action": "EVICT"})]
+    result = desk.export(decisions, "--to", "claude", "--policy", "classic", "--budget", "900")
+    assert texts(read_session(desk.out), Kind.PROMPT) == [TASK, "Go on."]
+    assert TURNS[1][0] not in desk.out.read_text()
+    assert [found["message"].split()[0] for found in result.json["findings"] if found["code"] == "PIN_NOT_KEPT"] == [
+        sealed["id"]
+    ]
+
+
+def test_success_in_another_folder_does_not_resolve_an_error(tmp_path):
+    session = story("codex", slice(1))
+    for folder, failed in (("api", True), ("web", False)):
+        session.finish(session.call("exec_command", cmd="npm test", workdir=folder), "output", failed)
+    assert session_snapshot(load(session, tmp_path)).units[-3].protected_reasons == ("UNRESOLVED_ERROR",)

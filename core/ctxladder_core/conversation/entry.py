@@ -105,6 +105,10 @@ class Entry(Struct, frozen=True, gc=False):
     act: Act = Act.OTHER
     freeform: bool = False
     """A call whose input is plain text, not a JSON object."""
+    workdir: str = ""
+    """Where a command ran, if its call says."""
+    qualifier: str = ""
+    """What only the source's own client understands and is given back: a call's namespace, a reply's phase."""
     sealed: bool = False
     """A summary in ciphertext, which only its own provider can read."""
     extra_bytes: int = 0
@@ -114,6 +118,11 @@ class Entry(Struct, frozen=True, gc=False):
     """The body, where it is in no file."""
     stands_for: tuple["Entry", ...] = ()
     """The source's entries that this one replaces, and that its recall reference brings back."""
+
+    @property
+    def attempt(self) -> tuple[str, str, str]:
+        """Equal for two calls that try the same thing."""
+        return self.tool, self.subject, self.workdir
 
     @property
     def label(self) -> str:
@@ -134,6 +143,7 @@ OWN_TEXT: Final = "[ctxladder"
 """How every text that we put into a session starts. Readers know it from the person's prompts by this."""
 
 OWN_MARKER: Final = f"{OWN_TEXT} dropped"
+OWN_RULES: Final = f"{OWN_TEXT}: the system message of this conversation]"
 OWN_OPENING: Final = f"{OWN_TEXT}: the conversation resumes here]"
 """What a writer puts first when the history would otherwise start with the model."""
 

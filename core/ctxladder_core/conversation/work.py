@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, PROMPT, REPLY, RESULT, Act, Entry
 
+RECENT_ENTRIES = 4000
+
 
 def turn_starts(history: Sequence[Entry]) -> list[int]:
     """Where each user turn starts: at its prompt, or at what was sent along with it."""
@@ -77,17 +79,26 @@ def open_errors(history: Sequence[Entry], pairs: dict[int, int]) -> Iterator[tup
 
     An error is resolved when the same tool later succeeds on the same command or file.
     """
-    succeeded: set[tuple[str, str]] = set()
+    succeeded = set()
     for call, result in reversed(pairs.items()):
-        attempt = history[call].tool, history[call].subject
+        attempt = history[call].attempt
         if not history[result].failed:
             succeeded.add(attempt)
         elif attempt not in succeeded:
             yield call, result
 
 
+def latest_open_errors(history: Sequence[Entry]) -> Iterator[tuple[int, int]]:
+    """Of the recent open errors, the last of each attempt. One that is further back has been left behind."""
+    seen = set()
+    for call, result in open_errors(history, exchanges(history, len(history) - RECENT_ENTRIES)):
+        if history[call].attempt not in seen:
+            seen.add(history[call].attempt)
+            yield call, result
+
+
 def changed_files(entries: Sequence[Entry]) -> list[str]:
-    """The files that calls set out to edit, the latest first."""
+    """The files that calls set out to edit among the last entries, the latest first."""
     edit = Act.EDIT
-    subjects = dict.fromkeys(entry.subject for entry in reversed(entries) if entry.act is edit)
+    subjects = dict.fromkeys(entry.subject for entry in reversed(entries[-RECENT_ENTRIES:]) if entry.act is edit)
     return list(dict.fromkeys(path for subject in subjects for path in subject.split("\n") if path.strip()))

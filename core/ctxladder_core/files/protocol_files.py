@@ -45,10 +45,11 @@ def read_snapshot(name: str) -> Snapshot:
 
 
 def write_plan(plan: CompactionPlan, path: Path) -> None:
-    """Save a plan. It may take the place of another plan, and of nothing else."""
+    """Save a plan. It may take the place of another for the same session, and of nothing else."""
     try:
-        replaces_a_plan = path.is_file() and bool(read_document(path, parse_plan))
+        old = read_document(path, parse_plan).inventory.id if path.is_file() else ""
     except InputError:
-        replaces_a_plan = False
+        old = ""
+    replaces_a_plan = old.rpartition("_")[0] == plan.inventory.id.rpartition("_")[0]
     with new_file(path, overwrite=replaces_a_plan) as file:
         file.write(json.dumps(plan.to_json(), indent=2).encode() + b"\n")

@@ -38,8 +38,12 @@ def first_line(file: IO[bytes]) -> bytes:
 
 
 def first_line_of(path: Path) -> bytes:
-    with open_session_file(path, Findings(), first=limits.MIB) as file:
-        return first_line(file)
+    """Nothing, if the file cannot be read."""
+    try:
+        with open_session_file(path, Findings(), first=limits.MIB) as file:
+            return first_line(file)
+    except (OSError, InputError):
+        return b""
 
 
 def recognise(file: IO[bytes]) -> tuple[Provider, bytes | None]:
@@ -54,7 +58,8 @@ def recognise(file: IO[bytes]) -> tuple[Provider, bytes | None]:
         document = b'{"messages":%b}' % whole if opening.startswith(b"[") else whole
         if (provider := _provider_of(document)) and provider.reader.keeps_bodies:
             return provider, document
-        if opening in (b"[", b"{") and len(whole) > len(opening) + 2:
+        # An indented second line shows a document. Otherwise the first line may be a torn record.
+        if opening in (b"[", b"{") and not whole.lstrip()[1:].lstrip(b"\r\n").startswith(b'{"'):
             raise InputError("UNRECOGNISED", f"{_NOT_A_SESSION}: {_why_not(document)}")
     for _, (raw, offset) in zip(range(_MOST_LINES), lines_of(file), strict=False):
         if provider := _provider_of(raw):

@@ -20,7 +20,7 @@ from ctxladder_core.providers.base import Reader
 
 _LINES_PER_REPORT = 2048
 _SEAM_BYTES = 4096
-_TAG = re.compile(r"</?[a-z]+(?:[-_][a-z]+)+>")
+_TAG = re.compile(r"<command-message>[^<]*|</?[a-z]+(?:[-_][a-z]+)+>")
 """Clients wrap commands in tags such as `<command-name>`."""
 _TORN = "The last line is cut off; skipped."
 

@@ -80,10 +80,10 @@ class Store:
         """Delete what one export stored, and nothing that another still needs. A unique prefix will do."""
         found = [folder for folder in self._exports() if session_id and folder.name.startswith(session_id)]
         if len(found) != 1:
-            code, why = (
-                ("AMBIGUOUS", f"ambiguous, {len(found)} exports match") if found else ("NOT_FOUND", "no such export")
-            )
-            raise InputError(code, f"{clip(session_id, 80)}: {why} in the store at {self.folder}")
+            code, why = ("AMBIGUOUS", "ambiguous") if found else ("NOT_FOUND", "no export has this id")
+            held = [folder.name for folder in found or self._exports()]
+            listed = ", ".join(held[:8]) + ", …" * (len(held) > 8) or "nothing"
+            raise InputError(code, f"{clip(session_id, 80)}: {why}; the store at {self.folder} holds {listed}")
         with reporting_writes(found[0]):
             shared = [path.stat().st_nlink > 1 for path in found[0].iterdir()]
             shutil.rmtree(found[0].rename(self.folder / f"{_DRAFT}{found[0].name}"))
@@ -110,7 +110,7 @@ class Deposit:
         self._store = store
         self._draft, self._final = store.folder / f"{_DRAFT}{session_id}", store.folder / session_id
         self._written: list[Path] = []
-        self._inherited: set[Path] = set()
+        self._inherited: set[str] = set()
         self._elsewhere: dict[str, Path] | None = None
 
     def put(self, pieces: Iterable[str]) -> str:
@@ -136,15 +136,15 @@ class Deposit:
     def inherit(self, reference: str) -> bool:
         """Hold on to an earlier export's text, and to all that it may point at. False if it is gone."""
         with reporting_writes(self._store.folder):
-            if self._inherited and any(self._draft.glob(f"{reference}*")):
+            if reference in self._inherited:
                 return True
             try:
                 folder = self._store.find(reference).parent
             except InputError:
                 return False
             self._open()
-            self._inherited.add(folder)
             for source in folder.glob("*.zst"):
+                self._inherited.add(source.name[: len(reference)])
                 if not (path := self._draft / source.name).exists():
                     try:
                         path.hardlink_to(source)

@@ -9,8 +9,8 @@ import re
 MASK = "[masked]"
 
 _SECRET_NAME = (
-    r"(?:password|passwd|passphrase|(?<![a-z])pass|(?<=[_-])pwd|secret|(?:api|access|secret|private|account|"
-    r"signing|encryption)[_-]?key|(?<![a-z])token|(?:auth|access|refresh|api|session)token|credentials?)"
+    r"(?:(?:password|passwd|secret)(?:[_-][\w-]{1,30})?|passphrase|(?<![a-z])pass|(?<=[_-])pwd|(?:api|access|secret|"
+    r"private|account|signing|encryption)[_-]?key|(?<![a-z])token|(?:auth|access|refresh|api|session)token|credentials?)"
 )
 _KEY_PREFIXES = (
     r"sk-[\w-]{8,}",
@@ -26,7 +26,7 @@ _KEY_PREFIXES = (
     r"(?:pypi|xai)-[\w-]{32,}",
     r"SG\.[\w-]{16,}\.[\w-]{16,}",
 )
-_NOT_MASKED = rf"(?![\"']?{re.escape(MASK)})"
+_NOT_MASKED = rf"(?![\\\"']{{0,2}}{re.escape(MASK)})"
 
 # In each pattern, the group is the part to mask.
 _PATTERNS = {
@@ -43,20 +43,29 @@ _PATTERNS = {
         "a cookie": rf"(?i)\bcookie[\"']?[ \t]*+:[ \t]*+[\"']?{_NOT_MASKED}([^\s=;]{{1,200}}=[^\r\n]+)",
         "a password in a URL": rf"://[^\s/:@]{{0,200}}:{_NOT_MASKED}([^\s/]{{1,200}})@",
         "a password in an assignment": (
-            rf"(?i){_SECRET_NAME}[\"']?[ \t]*+(?::=|=>|[:=](?!=))[ \t]*+{_NOT_MASKED}"
-            r"(\"[^\"\n]{1,500}\"|'[^'\n]{1,500}'|[^\s\"']{3,})"
+            rf"(?i){_SECRET_NAME}[\\\"'*`]{{0,2}}[ \t]*+(?>:=|=>|[:=](?!=))\*{{0,2}}+[ \t]*+{_NOT_MASKED}"
+            r"(\\?\"[^\"\n]{1,500}\"|'[^'\n]{1,500}'|[^\s\"']{3,})"
         ),
-        "a password on a command line": rf"--(?:password|token|api-key|secret)[ \t]++{_NOT_MASKED}([^\s-]\S{{2,}})",
+        "a key in an assignment": r"[A-Z]_KEY=[\"']?([\w+/=-]{12,})",
+        "a password on a command line": (
+            r"(?:--(?:password|token|api-key|secret|cookie)[ \t]++|"
+            rf"(?<!\S)(?:-u|--user)[ \t]++[\"']?[A-Za-z][\w.@-]{{0,80}}:|"
+            rf"\b(?:mysql\w{{0,8}}|mariadb) [^\n]{{0,120}}?(?<= )-p){_NOT_MASKED}('[^'\n]{{1,500}}'|[^\s-]\S{{2,}})"
+        ),
     }.items()
 }
-_PROSE = re.compile(r"(?i)(?:pass|token|secret|credentials?): +[a-z]{1,15}[.,;]?")
-"""`tests pass: all of them` is a sentence, not an assignment."""
+_PROSE = re.compile(r"(?i)(?<![\w-])(?:pass|token|secret|credentials?): +[a-z]{1,15}[.,;]?")
+
+
+def _is_prose(match: re.Match[str]) -> bool:
+    """`tests pass: all of them` is a sentence, not an assignment."""
+    return _PROSE.fullmatch(match.string, *match.span()) is not None
 
 
 def find_secret(text: str) -> str | None:
     """Say what kind of secret `text` seems to hold, if any."""
     for name, pattern in _PATTERNS.items():
-        if any(not _PROSE.fullmatch(match[0]) for match in pattern.finditer(text)):
+        if any(not _is_prose(match) for match in pattern.finditer(text)):
             return name
     return None
 
@@ -68,6 +77,6 @@ def mask_secrets(text: str) -> str:
 
 
 def _masked(match: re.Match[str]) -> str:
-    if _PROSE.fullmatch(match[0]):
+    if _is_prose(match):
         return match[0]
     return match.string[match.start() : match.start(1)] + MASK + match.string[match.end(1) : match.end()]

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from ctxladder_core.conversation.entry import CALL, RESULT, Entry
 from ctxladder_core.conversation.work import exchanges, with_attachments
 from ctxladder_core.planning.plan import Action, Proposal
@@ -10,16 +12,17 @@ from ctxladder_core.planning.units import unit_number
 from ctxladder_core.shrink.context import Choices
 from ctxladder_core.shrink.excerpt import GAP, cut_to
 from ctxladder_core.shrink.ladder import Draft, Rung
-from ctxladder_core.shrink.stand_ins import stand_in
+from ctxladder_core.shrink.stand_ins import quotable, stand_in
 from ctxladder_core.tokens.meter import Meter
 
 APPLY = "apply-plan"
 _EVICTED = "[evicted]"
 
 
-def choices_of(proposals: Sequence[Proposal], source_meter: Meter) -> Choices:
+def choices_of(proposals: Sequence[Proposal], source_meter: Meter, counterparts: Mapping[int, int]) -> Choices:
     """`source_meter` has the rates that the plan's targets are counted in."""
-    explicit = {unit_number(proposal.unit.id): proposal for proposal in proposals if proposal.explicit}
+    numbers = ((unit_number(proposal.unit.id), proposal) for proposal in proposals if proposal.explicit)
+    explicit = {counterparts.get(number, number): proposal for number, proposal in numbers}
     pins = {number: proposal.unit.id for number, proposal in explicit.items() if proposal.action is Action.KEEP}
     return Choices(Rung(APPLY, "Apply the authorized plan.", partial(_apply, explicit, source_meter)), pins)
 
@@ -43,11 +46,16 @@ def _apply(proposals: Mapping[int, Proposal], source_meter: Meter, draft: Draft)
         if proposal.action is Action.EVICT and entry.kind not in (CALL, RESULT):
             draft.replace((index,), None, why)
         elif proposal.action is Action.EVICT:
-            draft.shorten(index, stand_in(entry, _EVICTED), why)
+            draft.shorten(index, _nameless(stand_in(entry, _EVICTED)), why)
         elif proposal.action is Action.EXTERNALIZE:
-            draft.shorten(index, stand_in(entry, notice("moved out")), why)
+            draft.shorten(index, _nameless(stand_in(entry, notice("moved out"))), why)
         elif proposal.action is Action.COMPRESS and proposal.target_tokens:
             draft.shorten(index, _compressed(entry, notice("cut"), proposal.target_tokens, meter, draft), why)
+
+
+def _nameless(entry: Entry) -> Entry:
+    """Without its subject, which a ledger or a marker would quote."""
+    return replace(entry, subject="")
 
 
 def _compressed(entry: Entry, notice: str, tokens: int, meter: Meter, draft: Draft) -> Entry:
@@ -55,7 +63,7 @@ def _compressed(entry: Entry, notice: str, tokens: int, meter: Meter, draft: Dra
     if meter.cost(excerpt) <= tokens:
         return excerpt
     # The target has no room for the notice. The unit's own `recoveryRef` still recalls it.
-    head = "" if entry.picture or entry.sealed else draft.read(entry)[: tokens * 4]
+    head = quotable(entry, draft.read)[: tokens * 4]
     while head and meter.cost(stand_in(entry, head + GAP)) > tokens:
         head = head[: len(head) * 3 // 4]
     return stand_in(entry, head + GAP)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ctxladder_core.documents import Document
 from ctxladder_core.errors import CtxladderError, Refusal
-from ctxladder_core.planning.authorization import Permission, PlanStatus, ValidatedPlan, authorize_plan
+from ctxladder_core.planning.authorization import Permission, PlanStatus, Runtime, ValidatedPlan, authorize_plan
 from ctxladder_core.planning.inventory import Snapshot, Unit
 from ctxladder_core.planning.plan import (
     Action,
@@ -25,11 +25,12 @@ EXPLANATIONS = {
     "PROTECTED_UNIT": "a protected unit can only be kept",
     "AUTHORITY_VIOLATION": "a source of truth cannot be moved out",
     "NON_RECOVERABLE": "it could not be recalled afterwards",
-    "INVALID_COMPRESSION_TARGET": "the target is not below its size",
+    "INVALID_COMPRESSION_TARGET": "it is no larger than its excerpt would be",
     "ACTIVE_DEPENDENCY": "a unit that stays needs it",
     "PLAN_REJECTED": "the inventory's dependencies are broken",
 }
 _COMPRESSED_SHARE = 4
+_SMALLEST_EXCERPT = 160
 
 
 class Stage(Document):
@@ -68,9 +69,7 @@ def review_plan(
         validated = authorize_plan(plan, proposals, required_reduction, progress=progress)
         if validated.status is PlanStatus.REJECTED:
             raise Refusal("PLAN_REJECTED", f"The plan is rejected: {why_rejected(validated)}.")
-        runtime = validated.runtime
-        saves = f"saves at most {runtime.potential_reduction_upper_bound:,}"
-        results.append(f"{validated.status}: {saves} of {runtime.required_reduction_tokens:,} needed")
+        results.append(f"{validated.status}: {savings(validated.runtime)}")
     except CtxladderError as fault:
         error = fault
     stages = [Stage(name=name, passed=True, result=result) for name, result in zip(STAGES, results, strict=False)]
@@ -78,6 +77,14 @@ def review_plan(
         stages.append(Stage(name=STAGES[len(stages)], passed=False, result=f"{error.code}: {error.message}"))
     stages += [Stage(name=name, passed=None, result="not reached") for name in STAGES[len(stages) :]]
     return PlanReview(tuple(stages), plan, proposals, validated, error)
+
+
+def savings(runtime: Runtime) -> str:
+    needed = f" of {runtime.required_reduction_tokens:,} needed" * bool(runtime.required_reduction_tokens)
+    falls_short = runtime.potential_reduction_upper_bound < runtime.required_reduction_tokens
+    return (
+        f"saves at most {runtime.potential_reduction_upper_bound:,}{needed}{'; the ladder does the rest' * falls_short}"
+    )
 
 
 def why_rejected(validated: ValidatedPlan) -> str:
@@ -89,8 +96,9 @@ def why_rejected(validated: ValidatedPlan) -> str:
 
 
 def mark(unit: Unit, action: Action) -> PlanDecision:
-    """The operator's choice for a unit, as a plan's decision. COMPRESS aims at a quarter."""
-    target = {"target_tokens": max(1, unit.tokens // _COMPRESSED_SHARE)} if action is Action.COMPRESS else {}
+    """The operator's choice for a unit, as a plan's decision. COMPRESS aims at a quarter, but leaves an excerpt."""
+    tokens = max(_SMALLEST_EXCERPT, unit.tokens // _COMPRESSED_SHARE)
+    target = {"target_tokens": tokens} if action is Action.COMPRESS else {}
     importance = Importance.HIGH if action is Action.KEEP else Importance.LOW
     return PlanDecision(
         unit_id=unit.id, action=action, importance=importance, reason="Marked by the operator", **target

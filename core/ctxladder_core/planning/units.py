@@ -26,6 +26,7 @@ from ctxladder_core.planning.inventory import (
 from ctxladder_core.progress import Progress, no_progress, reporting
 from ctxladder_core.shrink.context import usable_history
 from ctxladder_core.shrink.stand_ins import REF_LENGTH
+from ctxladder_core.shrink.target import Target
 from ctxladder_core.tokens.meter import Meter
 from ctxladder_core.wording import clip
 
@@ -61,6 +62,24 @@ def unit_entries(conversation: Conversation) -> list[Entry]:
     """The mended history that the session's own client can be given."""
     history, _ = usable_history(conversation, reads_sealed=True)
     return mend([entry for entry in history if entry.kind not in LEFT_BEHIND], Findings())
+
+
+def counterparts(conversation: Conversation, target: Target) -> dict[int, int]:
+    """Where ciphertext is stripped, the messages kept beside it return as other entries. Map their numbers."""
+    if target.reads_ciphertext_of(conversation.provider) or not conversation.compactions:
+        return {}
+    own, carried = (usable_history(conversation, reads_sealed)[0] for reads_sealed in (True, False))
+    units = {entry.number for entry in own}
+    returning: dict[tuple[Kind, int], list[int]] = {}
+    for entry in carried:
+        if entry.number not in units:
+            returning.setdefault((entry.kind, entry.digest), []).append(entry.number)
+    replaced = units - {entry.number for entry in carried}
+    return {
+        entry.number: twins.pop()
+        for entry in reversed(own)
+        if entry.number in replaced and (twins := returning.get((entry.kind, entry.digest)))
+    }
 
 
 def derive_snapshot(

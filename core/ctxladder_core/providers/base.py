@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -77,10 +76,9 @@ class Provider(ABC):
     def window(self, model: str | None, peak: int = 0) -> int:
         """The window that the client is assumed to work in, given the most tokens that it was seen to use."""
 
+    @abstractmethod
     def allow_list(self, path: Path) -> "AllowList":
-        """What survives when the session at `path` is redacted. No other command waits for its module."""
-        allowed: AllowList = import_module(f"{self.__module__}.allow_list").allow_list(path)
-        return allowed
+        """What survives when the session at `path` is redacted. Import it here: no other command needs it."""
 
     def ancestors(self, path: Path, first_line: Callable[[Path], bytes], findings: Findings) -> list[Ancestor]:
         """The files to read before `path`, oldest first."""
@@ -105,6 +103,8 @@ class Client(Provider):
 
     title: ClassVar[str]
     """Its name for people."""
+    model_prefix: ClassVar[str]
+    """How the names of its maker's models start."""
     images: ClassVar[ImageLimits] = ImageLimits()
     has_error_flags: ClassVar[bool] = True
 

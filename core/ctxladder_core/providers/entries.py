@@ -11,9 +11,11 @@ from ctxladder_core.conversation.entry import (
     IMAGE,
     NOTE,
     OPAQUE,
+    OWN_RULES,
     PROMPT,
     REPLY,
     RESULT,
+    Act,
     Entry,
     Kind,
     Span,
@@ -48,14 +50,17 @@ class EntryMaker:
             return Entry(kind, self._count, span, slot, len(text), 0, hash(text))
         self.has_made_a_prompt |= kind is PROMPT
         subject = "" if kind is REPLY else clip(text, _OPENING_CHARS)
-        return Entry(kind, self._count, span, slot, len(text), weigh(text), hash(text), call_id, False, subject)
+        entry = Entry(kind, self._count, span, slot, len(text), weigh(text), hash(text), call_id, False, subject)
+        return replace(entry, act=Act.RULES) if kind is NOTE and text.startswith(OWN_RULES) else entry
 
     def hidden(self, kind: Kind, text: str, span: Span, slot: int, weight: int, sealed: bool = False) -> Entry:
         """An entry whose size in the context is not that of its text: reasoning, or ciphertext."""
         self._count += 1
         return Entry(kind, self._count, span, slot, len(text), weight, hash(text), sealed=sealed)
 
-    def call(self, text: str, span: Span, slot: int, call_id: str, tool: str, arguments: Any) -> Entry:
+    def call(
+        self, text: str, span: Span, slot: int, call_id: str, tool: str, arguments: Any, qualifier: str = ""
+    ) -> Entry:
         """A call. `text` is its input as the model wrote it, and `arguments` the same decoded."""
         self._count += 1
         freeform = type(arguments) is not dict
@@ -64,9 +69,10 @@ class EntryMaker:
             self._findings.add("TOO_DEEP", span.line, message)
             freeform, arguments = True, None
         act, subject = describe_call(tool, arguments)
+        workdir = None if freeform else arguments.get("workdir")
         return Entry(
             CALL, self._count, span, slot, len(text), weigh(text), hash(text), call_id or "?",
-            False, subject, intern(tool), act, freeform,
+            False, subject, intern(tool), act, freeform, intern(workdir) if type(workdir) is str else "", qualifier,
         )  # fmt: skip
 
     def result(self, text: str, span: Span, slot: int, call_id: str, failed: bool) -> Entry:

@@ -4,7 +4,7 @@ import base64
 import io
 import warnings
 
-from ctxladder_core.conversation.entry import Picture
+from ctxladder_core.conversation.entry import IMAGE, NOTE, OWN_TEXT, Kind, Picture
 
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 
@@ -38,3 +38,8 @@ def inspect_image(url: str) -> Picture:
     except Exception:  # Pillow raises many unrelated types on damaged data.
         return Picture()
     return picture
+
+
+def image_piece(url: str) -> tuple[Kind, str]:
+    """An inline image; or for one that is only linked, which no target would fetch, a note."""
+    return (IMAGE, url) if url.startswith("data:") else (NOTE, f"{OWN_TEXT}: an image stood here, given as {url}]")

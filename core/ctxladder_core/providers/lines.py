@@ -44,10 +44,7 @@ class LineDecoder(Generic[T]):
             findings.add("TOO_DEEP", line, f"Nested deeper than the limit of {limits.NESTING}; skipped.")
             return None
         except ValueError:
-            if raw.endswith(b"\n"):
-                findings.add("BAD_LINE", line, "The line is not JSON; skipped.")
-            else:
-                findings.add("TORN_LINE", line, "The last line is cut off; skipped.")
+            findings.add("BAD_LINE", line, "The line is not JSON; skipped.")
             return None
         for _ in range(_MOST_BAD_FIELDS):
             try:

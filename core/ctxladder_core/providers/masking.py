@@ -21,7 +21,7 @@ from random import Random
 from typing import Any
 
 import ctxladder_core.limits as limits
-from ctxladder_core.conversation.entry import OWN_MARKER, OWN_OPENING, OWN_TEXT
+from ctxladder_core.conversation.entry import OWN_MARKER, OWN_OPENING, OWN_RULES, OWN_TEXT
 from ctxladder_core.instants import from_epoch
 from ctxladder_core.providers.images import data_url, inspect_image
 from ctxladder_core.providers.lines import UUID
@@ -34,6 +34,7 @@ Fields = Mapping[str, "Rule | Fields"]
 
 _SHARED_PHRASES = (
     OWN_OPENING,
+    OWN_RULES,
     OWN_MARKER,
     OWN_TEXT,
     "*** Begin Patch",
@@ -87,6 +88,14 @@ def _by_class(line: str) -> str:
     return line[0] + "".join(sorted(line[1:-1], reverse=True)) + line[-1] if len(line) > 2 else line
 
 
+def _name_alphabet(character: str) -> str:
+    """An id that a target would refuse has to stay one."""
+    if character.isascii():
+        return string.ascii_letters if character.isalnum() or character in "_-" else ".:;~"
+    first = 0x430 if character < "\u0800" else 0x4E00
+    return "".join(map(chr, range(first, first + 32)))
+
+
 class Masker:
     def __init__(self, allowed: AllowList) -> None:
         self._allowed = allowed
@@ -138,12 +147,9 @@ class Masker:
             if UUID.fullmatch(name):
                 new = str(uuid.UUID(int=random.getrandbits(128), version=4))
             else:
-                new = "".join(
-                    random.choice(string.ascii_letters) if sign in "xX0" or old in "_-" else "."
-                    for old, sign in zip(name, name.translate(_CLASSES), strict=True)
-                )
+                new = "".join(random.choice(_name_alphabet(character)) for character in name)
             while new in self._taken:
-                new += "x"
+                new += random.choice(string.ascii_letters)
             self._names[name] = new
             self._taken.add(new)
         return self._names[name]
@@ -207,7 +213,7 @@ MODEL = only(lambda value: isinstance(value, str) and _MODEL.fullmatch(value))
 VERSION = only(lambda value: isinstance(value, str) and re.fullmatch(r"\d{1,3}(?:\.\d{1,3}){2}", value))
 TOOL = for_text(lambda masker, name: name if name in KNOWN_TOOLS else masker.name(name))
 ROLE = one_of("user", "assistant", "system", "developer", "tool", "function")
-INPUT: Fields = dict.fromkeys((*SUBJECT_KEYS, "input"), TEXT)
+INPUT: Fields = dict.fromkeys((*SUBJECT_KEYS, "input", "workdir"), TEXT)
 ARGUMENTS = for_text(_arguments, INPUT)
 IMAGE_DATA = for_text(_blank_image)
 IMAGE_URL = for_text(_image_url, {"url": for_text(_image_url)})

@@ -6,4 +6,4 @@ from ctxladder_core.providers.codex import Codex
 from ctxladder_core.providers.messages import Messages
 
 CLIENTS: dict[str, Client] = {client.name: client for client in (Claude(), Codex())}
-PROVIDERS: dict[str, Provider] = {**CLIENTS, Messages.name: Messages({"claude": Claude(), "gpt": Codex()})}
+PROVIDERS: dict[str, Provider] = {**CLIENTS, Messages.name: Messages(CLIENTS.values())}

@@ -9,12 +9,16 @@ from ctxladder_core.instants import from_epoch
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _LEAD = r"(?:resets?|try again)"
-_EPOCH = re.compile(r"\|(\d{10})\b")
-_DELAY = re.compile(rf"{_LEAD} in ((?:\d{{1,4}} ?[dhms][a-z]*,? ?(?:and )?){{1,4}})", re.IGNORECASE)
+_EPOCH = re.compile(r"(?<=limit reached)\|(\d{10})\b")
+_DELAY = re.compile(
+    rf"{_LEAD} in ((?:\d{{1,4}} ?(?:days?|hours?|hrs?|min(?:ute)?s?|sec(?:ond)?s?|[dhms])(?![a-z]),? ?(?:and )?){{1,4}})",
+    re.IGNORECASE,
+)
 _CLOCK = re.compile(
     rf"{_LEAD} (?:at |on )?"
-    rf"(?:(?P<weekday>{'|'.join(_WEEKDAYS)})[a-z]*,? (?:at )?)?"
-    rf"(?:(?P<month>{'|'.join(_MONTHS)})[a-z]* (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?:(?P<year>\d{{4}}),? )?(?:at )?)?"
+    rf"(?:(?P<weekday>{'|'.join(_WEEKDAYS)})[a-z]{{0,6}},? (?:at )?)?"
+    rf"(?:(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}} (?P<day>\d\d?)(?:st|nd|rd|th)?,? "
+    rf"(?:(?P<year>\d{{4}}),? )?(?:at )?)?"
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))?(?: ?(?P<half>[ap]m)|(?<=:\d\d))(?: \((?P<zone>[A-Za-z0-9_/+-]{1,40})\))?",
     re.IGNORECASE,
 )

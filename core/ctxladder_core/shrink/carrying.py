@@ -15,7 +15,7 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.mending import mend
-from ctxladder_core.shrink.excerpt import GAP
+from ctxladder_core.shrink.excerpt import GAP, last_error_lines
 from ctxladder_core.shrink.stand_ins import Read, Wording, stand_in
 from ctxladder_core.shrink.target import ImageLimits, Target
 
@@ -94,10 +94,13 @@ def _cut_long_results(entries: list[Entry], target: Target, read: Read, wording:
     count = 0
     for index, entry in enumerate(entries):
         if entry.chars + entry.extra_bytes > limit and entry.kind is RESULT:
-            body, half = read(entry).encode(), limit // 2 - _NOTICE_BYTES
-            head, tail = (part.decode(errors="ignore") for part in (body[:half], body[-half:]))
-            entries[index] = stand_in(entry, f"{wording.placeholder(entry, 'cut')}\n{head}\n{GAP}\n{tail}")
-            message = f"A result is over the {limit:,} bytes that the target sends; cut to its head and tail."
+            text = read(entry)
+            errors = "".join(f"{line}\n{GAP}\n" for line in last_error_lines(text[limit // 2 : -limit // 2]))
+            half = (limit - len(errors.encode())) // 2 - _NOTICE_BYTES
+            ends = text[:half].encode()[:half], text[-half:].encode()[-half:]
+            head, tail = (end.decode(errors="ignore") for end in ends)
+            entries[index] = stand_in(entry, f"{wording.placeholder(entry, 'cut')}\n{head}\n{GAP}\n{errors}{tail}")
+            message = f"A result is over the {limit:,} bytes that the target sends; cut to its ends and errors."
             findings.add("LONG_RESULT", entry.span.line, message)
             count += 1
     return count

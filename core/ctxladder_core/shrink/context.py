@@ -114,7 +114,7 @@ def plan_conversation_context(
     if policy not in POLICIES or budget < 1:
         raise InputError("BAD_OPTION", f"the policy must be {' or '.join(POLICIES)}, and the budget positive")
     at_home = target.provider == conversation.provider
-    history, stripped = usable_history(conversation, at_home and target.keeps_sealed)
+    history, stripped = usable_history(conversation, target.reads_ciphertext_of(conversation.provider))
     findings, wording = Findings(), Wording(recall)
     carried = carry(history, target, at_home, conversation.read, wording, findings)
     draft = Draft(carried.history, budget, target.meter, conversation.read, wording, (), progress)
@@ -122,6 +122,7 @@ def plan_conversation_context(
     steps = [_strip_step(stripped, tokens_before, findings)]
     _note_giant_results(draft, target, findings)
     if choices:
+        _note_broken_pins(carried.history, choices, findings)
         steps.append(draft.step(choices.rung))
         draft = Draft(draft.history(), budget, target.meter, conversation.read, wording, choices.pins, progress)
 
@@ -138,6 +139,9 @@ def plan_conversation_context(
     else:
         kind = Outcome.EXISTING_COMPACTION if latest else Outcome.READY
 
+    if budget >= draft.total > target.window - target.meter.overhead:
+        message = f"The new session would not fit its window of {target.window:,} tokens; lower the budget."
+        findings.add("OVER_WINDOW", None, message)
     summaries = [entry for compaction in stripped for entry in compaction.history if entry.kind is SUMMARY]
     plan = ContextPlan(
         kind, target, budget, tokens_before, draft.total, tuple(steps), tuple(carried.history), costs,
@@ -174,6 +178,12 @@ def _note_giant_results(draft: Draft, target: Target, findings: Findings) -> Non
                 findings.add("OVERSIZED_RESULT", entry.span.line, message)
 
 
+def _note_broken_pins(history: list[Entry], choices: Choices, findings: Findings) -> None:
+    whole = {entry.number for entry in history if not entry.stands_for} if choices.pins else set()
+    for unit in (unit for number, unit in choices.pins.items() if number not in whole):
+        findings.add("PIN_NOT_KEPT", None, f"{unit} is pinned, but the target cannot take it as it is.")
+
+
 def _why_unfittable(draft: Draft, policy: str, choices: Choices | None) -> str:
     sizes = f"about {draft.total:,} tokens against a budget of {draft.budget:,}"
     if choices and draft.pinned:
@@ -183,4 +193,5 @@ def _why_unfittable(draft: Draft, policy: str, choices: Choices | None) -> str:
         return f"The history is still {sizes}, with {counted(len(pins), 'pinned unit')}: {named}{more}."
     has_prompt = any(entry.kind is PROMPT for entry in draft.source)
     least = "last turn" if policy == "classic" else "last prompt" if has_prompt else "shortest marker"
-    return f"The {least} alone is {sizes}."
+    marker = ", with the marker for all else," * (has_prompt and None in draft.entries)
+    return f"The {least}{marker or ' alone'} is {sizes}."

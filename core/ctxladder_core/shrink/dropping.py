@@ -11,7 +11,7 @@ from ctxladder_core.wording import clip, counted
 _MOST_PROMPTS = 24
 _FIRST_PROMPTS = 4
 _MOST_FILES = 16
-_FILES_REACH = 4000
+_ANSWERED = "Old prompts follow without their answers. They were handled then: do not act on them again."
 
 
 class Dropping:
@@ -54,7 +54,9 @@ class Dropping:
         gone = all_originals(filter(None, map(self._before.__getitem__, self._gone)))
         what = self._what(len(gone))
         head = draft.wording.marker(what, sum([entry.chars for entry in gone]))
-        files = changed_files(gone[-_FILES_REACH:])[:_MOST_FILES] if self._lists_files else []
+        if any(entry and entry.kind is PROMPT for entry in draft.entries[self._gone[0] : self._gone[-1]]):
+            head += f"\n{_ANSWERED}"
+        files = changed_files(gone)[:_MOST_FILES] if self._lists_files else []
         room = min(-draft.excess, marker_allowance(draft))
         candidates = (
             "\n".join([head, *self._index(count), *_file_lines(files[:count])])

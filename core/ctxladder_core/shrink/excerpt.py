@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 from ctxladder_core.conversation.entry import CALL, Entry
-from ctxladder_core.shrink.stand_ins import Read, originals, stand_in
+from ctxladder_core.shrink.stand_ins import Read, quotable, stand_in
 from ctxladder_core.tokens.meter import Meter
 from ctxladder_core.tokens.weight import weigh
 
@@ -29,6 +29,13 @@ _MOST_ERROR_LINES = 200
 def is_error_line(line: str) -> bool:
     """The hint is several times quicker than the pattern, and few lines pass it."""
     return bool(_ERROR_HINT.search(line) and _ERROR_LINE.search(line))
+
+
+def last_error_lines(text: str) -> list[str]:
+    """A few of the last error lines, found at the speed of a plain search."""
+    places = (place for word in ("rror", "ERROR", "FAIL", "fatal", "panic") if (place := text.rfind(word)) >= 0)
+    starts = sorted({text.rfind("\n", 0, place) + 1 for place in places})
+    return [line for start in starts if is_error_line(line := text[start : start + 160].partition("\n")[0])]
 
 
 def split_lines(text: str, escaped: bool = False) -> list[str]:
@@ -74,10 +81,9 @@ def cut_to(entry: Entry, notice: str, tokens: int, meter: Meter, read: Read, wan
 
     It takes the first and last lines, the last errors, the lines `wanted`, and then more errors, head and tail.
     """
-    source = originals(entry)[0]
-    lines = split_lines(read(source), source.kind is CALL) if source.picture is None and not source.sealed else []
+    lines = split_lines(quotable(entry, read), entry.kind is CALL)
     room = meter.weight_within(tokens, entry.kind) - weigh(notice) - GAP_WEIGHT
-    chosen = _choose(lines, _by_importance(lines, wanted), room)
+    chosen = _choose(lines, _by_importance(lines, wanted), room) if any(lines) else []
     while True:
         cut = stand_in(entry, "\n".join([notice, *joined(lines, chosen)]) if chosen else notice)
         cost = meter.cost(cut)

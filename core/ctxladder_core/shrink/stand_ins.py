@@ -76,6 +76,14 @@ def stand_in(entry: Entry, text: str) -> Entry:
     )  # fmt: skip
 
 
+def quotable(entry: Entry, read: Read) -> str:
+    """The text that an excerpt may draw on. What was removed from an entry before, as by a plan, stays removed."""
+    if entry.picture or entry.sealed:
+        return ""
+    text = read(entry)
+    return text.partition("\n")[2] if entry.stands_for and text.startswith(OWN_TEXT) else text
+
+
 def removed_text(entries: Sequence[Entry], read: Read) -> Iterator[str]:
     """What a reference brings back, in pieces: one entry's exact body, or a transcript of several."""
     if len(entries) == 1:

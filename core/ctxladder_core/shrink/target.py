@@ -37,6 +37,9 @@ class Target:
     keeps_sealed: bool = True
     """Whether it may be given its own provider's ciphertext."""
 
+    def reads_ciphertext_of(self, provider: str) -> bool:
+        return self.keeps_sealed and provider == self.provider
+
     @property
     def default_budget(self) -> int:
         """The history that starts a session at 60% of the window, fixed overhead included."""

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from itertools import islice
+from itertools import count, islice
 
 from ctxladder_core.conversation.entry import PROMPT, Entry
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.conversation.work import changed_files, exchanges, open_errors
+from ctxladder_core.conversation.work import changed_files, latest_open_errors
 from ctxladder_core.gate.capsule import LIST_ITEMS, TEXT_BYTES
 from ctxladder_core.gate.request import GateRequest, Situation
 from ctxladder_core.gate.secrets import find_secret, mask_secrets
@@ -20,7 +20,6 @@ from ctxladder_core.wording import clip
 # With every list full of texts of this size, the capsule is still within its bound as a whole.
 _LINE_BYTES = 320
 _LATEST_TURNS = 8
-_RECENT_ENTRIES = 4000
 _LOOKAHEAD = 4096
 """A secret that starts within a bound is masked if it ends within this many more characters."""
 
@@ -46,11 +45,9 @@ def gate_request(
         role_instructions=_fitted(conversation.read(prompts[0]) if prompts else "", TEXT_BYTES["roleInstructions"]),
         context_summary=_summary(latest),
         task_refs=tuple(_line(f"turn {turn}: {text[:_LOOKAHEAD]}") for turn, text in latest),
-        result_refs=tuple(
-            map(_line, changed_files(conversation.entries[-_RECENT_ENTRIES:])[: LIST_ITEMS["resultRefs"]])
-        ),
+        result_refs=tuple(map(_line, changed_files(conversation.entries)[: LIST_ITEMS["resultRefs"]])),
         evidence_refs=tuple(_evidence(conversation, pressure)),
-        blockers=tuple(islice(_blockers(history[-_RECENT_ENTRIES:], quota), LIST_ITEMS["blockers"])),
+        blockers=tuple(islice(_blockers(history, quota), LIST_ITEMS["blockers"])),
         claim_ceiling=_CLAIM_CEILING,
         created_at=stamp(now),
     )
@@ -78,14 +75,11 @@ def _evidence(conversation: Conversation, pressure: Pressure) -> Iterator[str]:
 def _blockers(history: Sequence[Entry], quota: Quota) -> Iterator[str]:
     if quota.resets_at:
         yield f"Quota is exhausted until {stamp(quota.resets_at)}{' (assumed)' * quota.reset_assumed}."
-    seen = set()
-    for index, result in open_errors(history, exchanges(history)):
+    for index, result in latest_open_errors(history):
         call = history[index]
-        if (call.tool, call.subject) not in seen:
-            seen.add((call.tool, call.subject))
-            # A subject that was cut may end in the middle of a secret, where no pattern would find it.
-            subject = call.subject.rpartition(" ")[0] if "…" in call.subject else call.subject
-            yield _line(f"Open error on line {history[result].span.line} from {call.tool} {subject}")
+        # A subject that was cut may end in the middle of a secret, where no pattern would find it.
+        subject = call.subject.rpartition(" ")[0] if "…" in call.subject else call.subject
+        yield _line(f"Open error on line {history[result].span.line} from {call.tool} {subject}")
 
 
 def _line(text: str) -> str:
@@ -95,9 +89,11 @@ def _line(text: str) -> str:
 def _fitted(text: str, bound: int) -> str:
     """Mask `text`, and cut it until it is within `bound` even as JSON."""
     text = mask_secrets(text.strip()[: bound + _LOOKAHEAD]) or _NO_PROMPT
-    while (size := _json_bytes(text)) > bound or find_secret(text):
-        # A cut through a mask can leave what looks like a secret; the next round cuts that too.
-        text = text[: min(len(text) - 2, len(text) * bound // size - 1)] + "…"
+    for attempt in count():
+        if (size := _json_bytes(text)) <= bound and not find_secret(text):
+            break
+        # A cut through a mask can leave what looks like a secret; each round cuts more than the last.
+        text = text[: max(0, min(len(text) - 2**attempt, len(text) * bound // size) - 1)] + "…"
     return text
 
 

@@ -13,6 +13,7 @@ from ctxladder_core.conversation.model import Conversation, Ending
 from ctxladder_core.conversation.work import last_turn, unanswered
 from ctxladder_core.gate.request import Situation, Worker, WorkerState
 from ctxladder_core.status.pressure import Pressure
+from ctxladder_core.status.quota import Quota
 
 _BUSY_FOR = timedelta(minutes=2)
 
@@ -22,6 +23,13 @@ def busy_until(conversation: Conversation) -> datetime | None:
     if conversation.ending is Ending.UNFINISHED and conversation.last_active:
         return conversation.last_active + _BUSY_FOR
     return None
+
+
+def expiry(conversation: Conversation, quota: Quota, now: datetime) -> datetime | None:
+    """When time alone will change a verdict: a busy turn goes quiet, or the quota comes back."""
+    return min(
+        (moment for moment in (busy_until(conversation), quota.resets_at) if moment and moment > now), default=None
+    )
 
 
 def open_calls(conversation: Conversation) -> list[Entry]:

@@ -36,7 +36,6 @@ class Calibration:
     """The usage figures that can be believed."""
     method: str
     """How the rate was found, in words."""
-    intervals: int = 0
     calibrated: bool = False
     spread: float = TABLE_SPREAD
     """How far off an estimate may be, as a share of it."""
@@ -73,7 +72,7 @@ def calibrate(conversation: Conversation, table: Meter) -> Calibration:
         inherited = conversation.lineage.rate if conversation.lineage else None
         if inherited and 1 / _BELIEVABLE <= inherited / table.rate <= _BELIEVABLE:
             method = "the rate calibrated on the session that this one was exported from"
-            return Calibration(replace(table, rate=inherited), readings, method, 0, True, _CALIBRATED_SPREAD)
+            return Calibration(replace(table, rate=inherited), readings, method, True, _CALIBRATED_SPREAD)
         why = "too few usable" if conversation.readings else "no"
         method = f"the table's rate for {table.family} ({why} usage figures to calibrate on)"
         return Calibration(table, readings, method, mean_reasoning=mean_reasoning)
@@ -84,7 +83,6 @@ def calibrate(conversation: Conversation, table: Meter) -> Calibration:
         replace(meter, overhead=_overhead(conversation, readings[0], meter)),
         readings,
         f"a rate calibrated on {counted(len(samples), 'interval')} ({observed:,} tokens) of this session",
-        intervals=len(samples),
         calibrated=True,
         spread=_CALIBRATED_SPREAD * trust + TABLE_SPREAD * (1 - trust),
         mean_reasoning=mean_reasoning,

@@ -12,7 +12,9 @@ from zlib import adler32
 UNIT: Final = 20
 """The weight of one token, at a rate of 1."""
 
-_SAMPLE: Final = 1024
+_STRETCHES: Final = 16
+_STRETCH: Final = 128
+_SAMPLE: Final = _STRETCHES * _STRETCH
 _DENSE: Final = 16
 """The weight of a character of hex or base64, in which a tokenizer finds no words."""
 
@@ -35,13 +37,14 @@ _ENCODED: Final = (string.ascii_letters + string.digits + "+/=").encode()
 
 
 def weigh(text: str) -> int:
-    """Return the weight of `text`. A long text is weighed by an even sample of its characters."""
+    """Return the weight of `text`. A long text is weighed by evenly spread stretches of it."""
     size = len(text)
     if size <= _SAMPLE:
         sample, count = text.encode(), size
     else:
-        # An odd step does not fall in with columns of even width.
-        picked = text[:: (size // _SAMPLE + 1) | 1]
+        # Single characters at a fixed step would fall in with the columns of a log. Whole stretches cannot.
+        step = (size - _STRETCH) // (_STRETCHES - 1)
+        picked = "".join([text[start : start + _STRETCH] for start in range(0, step * _STRETCHES, step)])
         sample, count = picked.encode(), len(picked)
     # The low half of an Adler-32 is the sum of the bytes, at the speed of C. A sample cannot overflow it.
     weight = adler32(sample.translate(_WEIGHTS), 0) & 0xFFFF

@@ -4,6 +4,7 @@ import os
 import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.providers.base import Client, NewSession, Record
@@ -12,12 +13,16 @@ from ctxladder_core.providers.claude.reader import LONG_WINDOW, NAME, ClaudeRead
 from ctxladder_core.providers.claude.records import CHAIN_TYPES, SIDE_TYPES
 from ctxladder_core.tokens.meter import Meter
 
+if TYPE_CHECKING:
+    from ctxladder_core.providers.masking import AllowList
+
 _LONGEST_FOLDER = 200
 
 
 class Claude(Client):
     name = NAME
     title = "Claude Code"
+    model_prefix = "claude"
     reader = ClaudeReader
 
     def recognises(self, record: Record) -> bool:
@@ -25,6 +30,11 @@ class Claude(Client):
         if kind in CHAIN_TYPES:
             return "uuid" in record or "message" in record
         return kind in SIDE_TYPES and not {"sessionId", "leafUuid", "messageId"}.isdisjoint(record)
+
+    def allow_list(self, path: Path) -> "AllowList":
+        from ctxladder_core.providers.claude.allowed import allow_list
+
+        return allow_list(path)
 
     def meter(self, model: str | None) -> Meter:
         return models.meter(model)

@@ -19,6 +19,7 @@ _BUILT_IN = re.compile(
     r"<command-name>/?(?:add-dir|agents|clear|compact|config|context|effort|export|fast|mcp|model|"
     r"output-style|permissions|plugin|rename|resume|theme)<"
 )
+_TYPED_AFTER_IDE = re.compile(r"<(ide_\w{1,40})>(?:(?!</ide_).)*+</\1>\s*+[^<]", re.DOTALL)
 _ARGUMENTS = re.compile(r"<command-args>\s*+[^<]")
 _ONLY_A_REMINDER = re.compile(r"\s*<system-reminder>(?:(?!</system-reminder>).)*+</system-reminder>\s*", re.DOTALL)
 PREAMBLE = re.compile(
@@ -31,7 +32,11 @@ _RATE_LIMITED = re.compile(r"\b429\b|rate_limit_error|(?:usage|hour|weekly|sessi
 _NOT_QUOTA = re.compile(r"overloaded|not your usage limit", re.IGNORECASE)
 _SIDE_FILE_NAME = re.compile(r"tool-results[/\\]([\w-][\w.-]{0,200})")
 
-FIXED_PATTERNS = (_BUILT_IN.pattern, f"(?i:{_RATE_LIMITED.pattern}|{_NOT_QUOTA.pattern})")
+FIXED_PATTERNS = (
+    "</?ide_(?:selection|opened_file)>",
+    _BUILT_IN.pattern,
+    f"(?i:{_RATE_LIMITED.pattern}|{_NOT_QUOTA.pattern})",
+)
 """The patterns above that match only the client's own words."""
 
 
@@ -47,11 +52,11 @@ def side_file(transcript: Path, name: str) -> Path:
 
 def user_kind(text: str, by_client: bool) -> Kind:
     """Who wrote a text in a user record."""
-    if text.startswith(OWN_TEXT):
+    if by_client and text.startswith(OWN_TEXT):
         return own_kind(text)
     if text.startswith(CAVEATS) or _ONLY_A_REMINDER.fullmatch(text):
         return BOILERPLATE
-    if by_client or text.startswith(INJECTED):
+    if by_client or (text.startswith(INJECTED) and not _TYPED_AFTER_IDE.match(text)):
         return NOTE
     if text.startswith("<command-name>") and _ARGUMENTS.search(text) and not _BUILT_IN.match(text):
         return PROMPT

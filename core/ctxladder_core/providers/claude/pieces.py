@@ -9,7 +9,6 @@ from ctxladder_core.conversation.entry import (
     NOTE,
     OPAQUE,
     OWN_MARKER,
-    OWN_TEXT,
     PROMPT,
     REASONING,
     REPLY,
@@ -19,7 +18,7 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.providers.claude.notices import says_quota_is_out, user_kind
 from ctxladder_core.providers.claude.records import Block, Message, Record, Source
-from ctxladder_core.providers.images import data_url
+from ctxladder_core.providers.images import data_url, image_piece
 from ctxladder_core.providers.lines import compact_json
 
 Piece = tuple[Kind, str, Block | None]
@@ -104,7 +103,7 @@ def arguments_of(call: Block) -> Any:
 
 def _user(blocks: list[Block], record: Record, raw: bytes) -> list[Piece]:
     origin = record.origin if isinstance(record.origin, str | None) else record.origin.kind
-    by_client = bool(record.is_meta) or origin == "task-notification"
+    by_client = bool(record.is_meta) or record.is_compact_summary or origin == "task-notification"
     pieces: list[Piece] = []
     prompt_at = None
     for block in blocks:
@@ -144,9 +143,7 @@ def _result(block: Block, raw: bytes) -> list[Piece]:
 
 def _image(block: Block) -> tuple[Kind, str]:
     source = block.source if isinstance(block.source, Source) else Source()
-    if source.url and not source.data:
-        return NOTE, f"{OWN_TEXT}: an image stood here, given as {source.url}]"
-    return IMAGE, data_url(source.media_type, source.data)
+    return image_piece(source.url if source.url and not source.data else data_url(source.media_type, source.data))
 
 
 def _unknown(block: Block, raw: bytes, earlier: list[Piece]) -> Piece:
@@ -159,8 +156,15 @@ def _attachment(attachment: dict[str, Any], rendered: Any) -> list[Piece]:
     name = str(attachment.get("type"))
     # What the person typed while the agent was working.
     is_typed = name == "queued_command" and attachment.get("commandMode", "prompt") == "prompt"
-    if is_typed and (text := _strings(attachment.get("prompt"))).strip():
-        return [(user_kind(text, by_client=False), text, None)]
+    if is_typed:
+        prompt = attachment.get("prompt")
+        sources = [part.get("source") for part in prompt if isinstance(part, dict)] if isinstance(prompt, list) else []
+        images = [
+            data_url(str(each.get("media_type")), str(each.get("data"))) for each in sources if isinstance(each, dict)
+        ]
+        text = _strings(prompt)
+        said: list[Piece] = [(user_kind(text, by_client=False), text, None)] if text.strip() else []
+        return [*said, *((IMAGE, image, None) for image in images)]
     if rendered:
         text = _strings(rendered)
     elif name in UNSENT_ATTACHMENTS:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.findings import Findings
@@ -14,6 +15,9 @@ from ctxladder_core.providers.codex.reader import NAME, CodexReader
 from ctxladder_core.providers.codex.records import RECORD_TYPES
 from ctxladder_core.shrink.target import ImageLimits
 from ctxladder_core.tokens.meter import Meter
+
+if TYPE_CHECKING:
+    from ctxladder_core.providers.masking import AllowList
 
 # The client works in 95% of a model's window.
 _USUAL_WINDOW = 258_400
@@ -31,6 +35,7 @@ _METER = Meter("GPT", rate=0.85, call_framing=25, overhead=11_000, result_bytes=
 class Codex(Client):
     name = NAME
     title = "Codex"
+    model_prefix = "gpt"
     reader = CodexReader
     images = ImageLimits(count=500, chars=20 * 1024 * 1024, edge=16_000, crowded_edge=16_000)
     has_error_flags = False
@@ -39,6 +44,11 @@ class Codex(Client):
         if "payload" in record:
             return str(record.get("type")) in RECORD_TYPES
         return "record_type" in record or {"id", "timestamp", "instructions"} <= record.keys()
+
+    def allow_list(self, path: Path) -> "AllowList":
+        from ctxladder_core.providers.codex.allowed import allow_list
+
+        return allow_list(path)
 
     def meter(self, model: str | None) -> Meter:
         return replace(_METER, keeps_reasoning=not _FORGETS_REASONING.match(model or ""))

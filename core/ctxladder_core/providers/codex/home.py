@@ -47,8 +47,9 @@ def ancestors(path: Path, first_line: Callable[[Path], bytes], findings: Finding
     seen = {path.resolve()}
     while (header := DECODER.decode(first_line(path))) and header.payload and (base := header.payload.history_base):
         parent = _find(base.thread_id, path, seen)
-        if parent is None:
-            message = f"The history begins in rollout {clip(base.thread_id, 40)}, which is gone; read the rest."
+        if parent is None or not first_line(parent):
+            gone = f"rollout {clip(base.thread_id, 40)}, which is gone or unreadable"
+            message = f"The history begins in {gone}; read the rest."
             findings.add("MISSING_PARENT", 1, message)
             break
         path = parent

@@ -6,7 +6,6 @@ from typing import Any
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
-    IMAGE,
     NOTE,
     OPAQUE,
     OWN_TEXT,
@@ -19,6 +18,7 @@ from ctxladder_core.conversation.entry import (
     own_kind,
 )
 from ctxladder_core.providers.codex.records import Part, Payload
+from ctxladder_core.providers.images import image_piece
 from ctxladder_core.providers.lines import compact_json
 
 Piece = tuple[Kind, str, Payload]
@@ -31,6 +31,7 @@ SETTINGS = frozenset({"additional_tools", "configuration_update", "compaction_tr
 SERVER_SIDE = frozenset({"web_search_call", "image_generation_call", "tool_search_call", "tool_search_output"})
 """Items that only their own server can replay."""
 
+PHASES = ("commentary", "final_answer")
 CLIENT_CONTEXT = (
     "<environment_context>", "# AGENTS.md instructions", "<user_instructions>", "<recommended_plugins>",
     "<image", "</image>",
@@ -63,7 +64,8 @@ def pieces_of(item: Payload, raw: bytes, is_note: bool = False) -> list[Piece]:
         return _message(item, raw, is_note)
     if kind == "agent_message":
         text = "\n".join(part.text for part in _parts(item.content) if part.text)
-        return [(NOTE if text else OPAQUE, text, item)]
+        sealed = [part.encrypted_content for part in _parts(item.content) if part.encrypted_content]
+        return [(NOTE if text else OPAQUE, text, item), *((OPAQUE, ciphertext, item) for ciphertext in sealed)]
     if kind in SEALED:
         return [(SUMMARY, item.encrypted_content, item)] if item.encrypted_content else []
     return [] if kind in SETTINGS else [_unknown(item, raw)]
@@ -97,7 +99,7 @@ def _message(item: Payload, raw: bytes, is_note: bool) -> list[Piece]:
     joined_at: dict[Kind, int] = {}
     for part, label in zip(parts, labels, strict=True):
         if part.image_url is not None:
-            pieces.append((*_image(part.image_url), item))
+            pieces.append((*image_piece(part.image_url), item))
         elif part.text is None:
             pieces.append(_unknown(Payload(part.type), raw))
         elif (kind := _text_kind(item.role, part.text, label, is_note)) in joined_at:
@@ -115,17 +117,14 @@ def _text_kind(role: str, text: str, label: str, is_note: bool) -> Kind:
         return REPLY
     if role != "user":
         return OPAQUE if role == "system" else BOILERPLATE
-    if text.startswith(OWN_TEXT):
+    # The client copies our notes without their flag. A person who quotes one goes on writing on its line.
+    if text.startswith(OWN_TEXT) and (is_note or text.partition("\n")[0].endswith("]")):
         return own_kind(text)
     if text.startswith(CLIENT_CONTEXT) and ("image" not in text[:7] or _IMAGE_TAG.fullmatch(text)):
         return BOILERPLATE
     if is_note or text.startswith(CLIENT_NOTES):
         return NOTE
     return PROMPT if label in ("", "unknown") else LABELS.get(label.partition(".")[0], NOTE)
-
-
-def _image(url: str) -> tuple[Kind, str]:
-    return (IMAGE, url) if url.startswith("data:") else (NOTE, f"{OWN_TEXT}: an image stood here, given as {url}]")
 
 
 def _output(item: Payload) -> list[Piece]:
@@ -137,7 +136,7 @@ def _output(item: Payload) -> list[Piece]:
     for part in output:
         fields = part if isinstance(part, dict) else {"text": part}
         if isinstance(url := fields.get("image_url"), str):
-            images.append((*_image(url), item))
+            images.append((*image_piece(url), item))
         else:
             texts.append(fields["text"] if isinstance(fields.get("text"), str) else compact_json(part))
     return [(RESULT, "\n".join(texts), item), *images]

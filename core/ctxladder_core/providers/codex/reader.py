@@ -1,9 +1,12 @@
 """Reads a Codex rollout by replaying it, as the client does on resume."""
 
 import re
+from collections import deque
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ctxladder_core.conversation.entry import (
     CALL,
@@ -78,6 +81,7 @@ class CodexReader(Reader):
         self._window: int | None = None
         self._title = self._time = self._latest = ""
         self._previous, self._replaying = b"", False
+        self._recent: deque[tuple[str, int]] = deque(maxlen=_REPLAY_REACH)
         self._ending = _FINISHED
         self._has_turn_events = self._command_failed = False
         self._limit: Limit | None = None
@@ -108,6 +112,7 @@ class CodexReader(Reader):
             if self._time > self._latest:
                 self._latest, self._replaying = self._time, False
         if kind == "response_item":
+            self._recent.append((record.timestamp, len(raw)))
             self._read_item(payload, record, raw, Span(file, line, offset, len(raw)))
         elif kind == "event_msg":
             self._read_event(payload, line)
@@ -148,13 +153,13 @@ class CodexReader(Reader):
         if record.type != "response_item" or not (record.payload and record.timestamp):
             return False
         if raw == self._previous:
-            return not record.is_note
+            return True
         self._replaying |= record.timestamp < self._latest
-        if not self._replaying or not (pieces := pieces_of(record.payload, raw)):
+        is_candidate = self._replaying and (record.timestamp, len(raw)) in self._recent
+        if not is_candidate or not (pieces := pieces_of(record.payload, raw)):
             return False
         digest, call_id = hash(pieces[0][1]), record.payload.call_id or ""
-        copies = (entry for entry in self._entries[-_REPLAY_REACH:] if entry.digest == digest and entry.chars)
-        return any(entry.call_id == call_id and entry.span.length == len(raw) for entry in copies)
+        return any((entry.digest, entry.call_id) == (digest, call_id) for entry in self._entries[-_REPLAY_REACH:])
 
     def _unwrapped(self, record: Record, raw: bytes, line: int) -> tuple[str, Payload]:
         """The type and payload of a line that has no envelope."""
@@ -193,13 +198,16 @@ class CodexReader(Reader):
         kind, text, item = piece
         if kind is CALL:
             arguments = text if item.type == "custom_tool_call" else parse_arguments(text)
+            decoded = text if arguments is None else arguments
             self._command_failed = False
             tool = item.name or ("local_shell" if item.type == "local_shell_call" else "")
-            return self.make.call(text, span, slot, item.call_id or "", tool, text if arguments is None else arguments)
+            return self.make.call(text, span, slot, item.call_id or "", tool, decoded, item.namespace or "")
         if kind is RESULT:
             if failed is None:
                 failed = _has_failed(text, self._command_failed and item.type == "custom_tool_call_output")
             return self.make.result(text, span, slot, item.call_id or "", failed)
+        if kind is REPLY and item.phase in items.PHASES:
+            return replace(self.make.text(kind, text, span, slot), qualifier=str(item.phase))
         if kind is REASONING:
             return self.make.hidden(kind, text, span, slot, _sealed_weight(item))
         if kind is SUMMARY and item.type in items.SEALED:

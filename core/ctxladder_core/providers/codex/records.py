@@ -12,6 +12,7 @@ class Part(Struct, gc=False):
     type: str = ""
     text: str | None = None
     image_url: str | None = None
+    encrypted_content: str | None = None
 
 
 class Labels(Struct, gc=False):
@@ -63,6 +64,7 @@ class Payload(Struct, gc=False):
     encrypted_content: str | None = None
     call_id: str | None = None
     name: str | None = None
+    namespace: str | None = None
     arguments: Any = None
     input: Any = None
     action: Any = None

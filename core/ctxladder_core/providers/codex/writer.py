@@ -6,6 +6,7 @@ names another model than the current one can make the client compact first. The 
 
 import uuid
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 
 import msgspec
 
@@ -30,8 +31,8 @@ def records(session: NewSession, history: Iterable[Item], model_provider: str) -
         "ctxladder": msgspec.to_builtins(session.lineage),
     }
     yield {"timestamp": timestamp, "type": "session_meta", "payload": header}
-    for record in _turns(session, history):
-        yield {"timestamp": timestamp, **record}
+    for count, record in enumerate(_turns(session, history)):
+        yield {"timestamp": stamp(session.created_at + timedelta(milliseconds=count)), **record}
 
 
 def _turns(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
@@ -45,6 +46,8 @@ def _turns(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
             turn = str(uuid.uuid4())
             yield _event("task_started", turn_id=turn)
         item = _item(entry, text, attached, freeform)
+        if entry.qualifier:
+            item["namespace" if entry.kind is CALL else "phase"] = entry.qualifier
         if entry.kind is CALL:
             so_far = None
         if entry.kind is SUMMARY and so_far is not None:
@@ -55,7 +58,7 @@ def _turns(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
         if so_far is not None:
             so_far.append(item)
         ours = {"ctxladder_failed": entry.failed} if entry.kind is RESULT else {}
-        ours |= {"ctxladder_note": True} if entry.kind in (NOTE, SUMMARY) else {}
+        ours |= {"ctxladder_note": True} if entry.kind in (NOTE, SUMMARY, MARKER) else {}
         yield {"type": "response_item", "payload": item, **ours}
         if entry.kind is PROMPT:
             spoken = True

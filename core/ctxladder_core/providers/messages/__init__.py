@@ -1,8 +1,15 @@
 """A plain list of messages, in the shape of the Anthropic Messages or the OpenAI Chat Completions API."""
 
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 from ctxladder_core.providers.base import Client, Provider, Record
 from ctxladder_core.providers.messages.reader import NAME, MessagesReader
 from ctxladder_core.tokens.meter import Meter
+
+if TYPE_CHECKING:
+    from ctxladder_core.providers.masking import AllowList
 
 _UNKNOWN_WINDOW = 200_000
 
@@ -11,14 +18,19 @@ class Messages(Provider):
     name = NAME
     reader = MessagesReader
 
-    def __init__(self, by_model_prefix: dict[str, Client]) -> None:
+    def __init__(self, clients: Iterable[Client]) -> None:
         """A list may name its model, and then a client's tables apply."""
-        self._clients = by_model_prefix
+        self._clients = tuple(clients)
 
     def recognises(self, record: Record) -> bool:
         if isinstance(record.get("messages"), list):
             return any(isinstance(item, dict) and self._is_message(item) for item in record["messages"])
         return self._is_message(record)
+
+    def allow_list(self, path: Path) -> "AllowList":
+        from ctxladder_core.providers.messages.allowed import allow_list
+
+        return allow_list(path)
 
     def meter(self, model: str | None) -> Meter:
         client = self._client(model)
@@ -29,7 +41,7 @@ class Messages(Provider):
         return client.window(model, peak) if client else max(_UNKNOWN_WINDOW, peak)
 
     def _client(self, model: str | None) -> Client | None:
-        return next((client for prefix, client in self._clients.items() if (model or "").startswith(prefix)), None)
+        return next((client for client in self._clients if (model or "").startswith(client.model_prefix)), None)
 
     @staticmethod
     def _is_message(record: Record) -> bool:

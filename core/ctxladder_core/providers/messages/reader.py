@@ -8,21 +8,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxladder_core.conversation.entry import (
-    IMAGE,
     NOTE,
     OPAQUE,
-    OWN_TEXT,
+    OWN_RULES,
     PROMPT,
     REASONING,
     REPLY,
-    Act,
     Entry,
     Kind,
     Span,
 )
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.providers.base import Reader
-from ctxladder_core.providers.images import data_url
+from ctxladder_core.providers.images import data_url, image_piece
 from ctxladder_core.providers.lines import LineDecoder, compact_json
 from ctxladder_core.providers.tools import parse_arguments
 from ctxladder_core.tokens.weight import weigh
@@ -34,13 +32,15 @@ _NAMESPACE = uuid.UUID("6f1d6c52-4c0e-4d0b-9a55-0c7c1adde200")
 
 
 class _Function(Struct):
-    name: str = ""
+    name: str | None = None
     arguments: Any = None
+    input: Any = None
 
 
 class _ToolCall(Struct):
-    id: str = ""
+    id: str | None = None
     function: _Function | None = None
+    custom: _Function | None = None
 
 
 class _Message(Struct):
@@ -51,8 +51,9 @@ class _Message(Struct):
     function_call: _Function | None = None
     tool_call_id: str | None = None
     refusal: str | None = None
+    reasoning_content: str | None = None
     # The body of a request, around its messages.
-    messages: "list[_Message] | None" = None
+    messages: list[Any] | None = None
     system: Any = None
     model: str | None = None
 
@@ -80,13 +81,16 @@ class MessagesReader(Reader):
         if record is None:
             return
         self._model = record.model or self._model
-        messages = [record] if record.messages is None else record.messages
+        self._span = Span(file, line, offset, len(raw))
         if record.system:
-            messages.insert(0, _Message("system", record.system))
-        for index, message in enumerate(messages):
-            # In a document, a message's place in the list serves as its line.
-            self._span = Span(file, line + index, offset, len(raw))
-            self._read(message)
+            self._read(_Message("system", record.system))
+        if record.messages is None:
+            self._read(record)
+        # In a document, a message's place in the list serves as its line, and a bad one costs only itself.
+        for place, item in enumerate(record.messages or (), line):
+            self._span = Span(file, place, offset, len(raw))
+            if message := _DECODER.decode(compact_json(item).encode(), self.findings, place):
+                self._read(message)
 
     def conversation(self) -> Conversation:
         # A list has no id. Its opening gives one that survives renaming the file, or adding to it.
@@ -104,15 +108,19 @@ class MessagesReader(Reader):
             self._result(message.tool_call_id or message.name or "", message.content, failed=False)
         elif message.role in ("system", "developer"):
             if (text := "\n".join(_text_of(block) or "" for block in _blocks(message.content))).strip():
-                entry = self.make.text(NOTE, text, self._span, 0)
-                self._entries.append(replace(entry, act=Act.RULES, text=text))
+                self._add(NOTE, f"{OWN_RULES}\n{text}")
         elif message.role in ("user", "assistant"):
-            calls = [(call.id, call.function) for call in message.tool_calls or () if call.function]
-            calls += [(message.function_call.name, message.function_call)] if message.function_call else []
+            calls = message.tool_calls or []
+            calls += [_ToolCall(message.function_call.name, message.function_call)] if message.function_call else []
+            if message.reasoning_content:
+                self._thought(message.reasoning_content)
             if message.content or message.refusal or not calls:
                 self._content(PROMPT if message.role == "user" else REPLY, message.content or message.refusal or "")
-            for call_id, function in calls:
-                self._call(call_id, function.name, function.arguments)
+            for call in calls:
+                if tool := call.function or call.custom:
+                    self._call(call.id or "", tool.name or "", tool.input if call.custom else tool.arguments)
+                else:
+                    self.findings.add("UNKNOWN_BLOCK", self._span.line, "A call of an unknown type; left out.")
         else:
             sentence = f"A message with the unknown role {clip(message.role, 40)!r}; skipped."
             self.findings.add("UNKNOWN_RECORD", self._span.line, sentence)
@@ -133,10 +141,12 @@ class MessagesReader(Reader):
             elif block.get("type") == "tool_result":
                 self._result(str(block.get("tool_use_id") or ""), block.get("content"), block.get("is_error") is True)
             elif block.get("type") in ("thinking", "redacted_thinking"):
-                thought = str(block.get("thinking") or "")
-                self._keep(self.make.hidden(REASONING, thought, self._span, 0, weigh(thought)), thought)
+                self._thought(str(block.get("thinking") or ""))
             else:
                 self._media(block)
+
+    def _thought(self, text: str) -> None:
+        self._keep(self.make.hidden(REASONING, text, self._span, 0, weigh(text)), text)
 
     def _call(self, call_id: str, tool: str, arguments: Any) -> None:
         text = arguments if isinstance(arguments, str) else compact_json({} if arguments is None else arguments)
@@ -159,10 +169,8 @@ class MessagesReader(Reader):
             sentence = f"A block of the unknown type {clip(str(block.get('type')), 40)!r}; left out."
             self.findings.add("UNKNOWN_BLOCK", self._span.line, sentence)
             self._add(OPAQUE, compact_json(block))
-        elif url.startswith("data:"):
-            self._add(IMAGE, url, call_id)
         else:
-            self._add(NOTE, f"{OWN_TEXT}: an image stood here, given as {url}]", call_id)
+            self._add(*image_piece(url), call_id)
 
     def _add(self, kind: Kind, text: str, call_id: str = "") -> None:
         self._keep(self.make.text(kind, text, self._span, 0, call_id), text)

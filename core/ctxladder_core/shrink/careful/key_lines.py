@@ -137,6 +137,7 @@ def rank_key_lines(passages: Sequence[Passage], staying: Sequence[Passage], room
 def _new_lines(passage: Passage, topics: dict[str, float], quoted: set[str]) -> Iterator[tuple[int, float, list[str]]]:
     """The lines not yet in `quoted`, which they join: each one's index, its own worth, and its words."""
     last, freshness, nearby = len(passage.lines) - 1, passage.freshness, 0.0
+    gist = _gist(passage.bare) if passage.is_answer else ()
     for index, bare in enumerate(passage.bare):
         if len(bare) < 4:
             continue
@@ -153,7 +154,14 @@ def _new_lines(passage: Passage, topics: dict[str, float], quoted: set[str]) -> 
             own += _DECLARED
         elif not passage.typed and not passage.is_code:
             own += _END * (index in (0, last)) + (_ERROR * (1 + passage.failed) if is_error_line(bare) else 0)
-        yield index, own * freshness + _ANSWER * (passage.is_answer and index in (0, last)), words
+        yield index, own * freshness + _ANSWER * (index in gist), words
+
+
+def _gist(lines: Sequence[str]) -> set[int]:
+    """The first line, with what it introduces, and the last one that introduces nothing."""
+    filled = [index for index, line in enumerate(lines) if line]
+    whole = [index for index in filled if not lines[index].endswith(":")]
+    return {*filled[:1], *whole[:1], *whole[-1:]}
 
 
 def _bare(line: str) -> str:

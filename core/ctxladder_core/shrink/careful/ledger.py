@@ -16,6 +16,8 @@ _CLIPPED_SUBJECT = 50
 _HEADING_FILES = 4
 _VERBS = {Act.RUN: "ran", Act.EDIT: "edited", Act.READ: "read"}
 _LINE_NUMBER = re.compile(r"\s*(\d+)[→\t]\s*")
+_SET_UP = re.compile(r"\A(?:(?:cd |(?:export )?\w+=)\S+\s*(?:&&|;|\n)\s*)+")
+"""What a command line does before it gets to the point."""
 _PATCH_FRAME = ("*** Begin Patch", "*** End Patch")
 _TRIVIAL_CHARS = 3
 
@@ -28,7 +30,7 @@ def heading(entry: Entry, failed: bool = False, known: bool = False) -> str:
         paths = entry.subject.split("\n")[:_HEADING_FILES]
         subject = ", ".join(path.rpartition("/")[2] if known else path for path in paths)
     else:
-        subject = entry.subject if _is_short(entry.subject) else clip(entry.subject, _CLIPPED_SUBJECT)
+        subject = entry.subject if _is_short(entry.subject) else clip(_SET_UP.sub("", entry.subject), _CLIPPED_SUBJECT)
     return f"• {_VERBS.get(entry.act, entry.tool)} {subject}".rstrip() + " (FAILED)" * failed
 
 
@@ -92,7 +94,7 @@ def ledger_lines(items: Iterable[tuple[Entry, bool, list[str]]]) -> list[str]:
     previous = None
     for entry, failed, kept in items:
         head = heading(entry, failed)
-        if head != previous and (kept or not head.endswith(":")):
+        if head != previous and (kept or failed or (entry.subject and entry.kind is CALL) or entry.kind is IMAGE):
             lines.append(heading(entry, failed, known=entry.subject in subjects))
             subjects.add(entry.subject)
             previous = head

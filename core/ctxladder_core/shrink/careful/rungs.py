@@ -87,7 +87,7 @@ class Careful:
             if self._saving(run) > self._excess:
                 run = run[: self._fewest_to_fold(run)]
             if self._saving(run) > 0:
-                draft.replace(*self._forms.ledger(run), "old calls, as a ledger with their key lines")
+                draft.replace(*self._forms.ledger(run), "a run of old calls")
             if self._excess <= 0:
                 return
 
@@ -104,15 +104,11 @@ class Careful:
         turns = [index for index in survey.prompts if index < survey.horizon]
         for start, end in pairwise([0, *turns, survey.horizon]):
             dropping.drop(filterfalse(survey.held.__contains__, range(start, end)), "too old for the budget")
-        first = survey.first_prompts
-        prompts = [*(index for index in survey.prompts if index not in first), *reversed(first)]
+        prompts = (Item((index,)) for index in reversed(survey.prompts_by_need()) if index != survey.last_prompt)
         for items, why in (
             (survey.in_reach, "the oldest work left"),
             (reversed(survey.held_items), "no room is left for it"),
-            (
-                (Item((index,)) for index in prompts if index != survey.prompts[-1]),
-                "prompts alone do not fit",
-            ),
+            (prompts, "prompts alone do not fit"),
         ):
             for item in items:
                 if dropping.fits(with_index=False):
@@ -125,7 +121,7 @@ def _superseded(draft: Draft, survey: Survey) -> dict[int, str]:
     """The results that a later one shows again or replaces, each with the reason."""
     reasons: dict[int, str] = {}
     outputs: set[int] = set()
-    attempts: set[tuple[str, str | int]] = set()
+    attempts: set[object] = set()
     for item in sorted([*survey.in_reach, *survey.held_items], key=lambda item: -item.first):
         if item.result is None:
             continue
@@ -141,6 +137,6 @@ def _superseded(draft: Draft, survey: Survey) -> dict[int, str]:
     return reasons
 
 
-def _attempt(call: Entry) -> tuple[str, str | int]:
+def _attempt(call: Entry) -> object:
     """A command is the same whatever its description; a read, only if its range is the same too."""
-    return call.tool, call.subject if call.act is Act.RUN and call.subject else call.digest
+    return call.attempt if call.act is Act.RUN and call.subject else (call.tool, call.digest)

@@ -13,7 +13,7 @@ from ctxladder_core.shrink.careful.ledger import heading, input_lines, ledger_li
 from ctxladder_core.shrink.careful.survey import Item, Survey, views_a_file, views_one_of
 from ctxladder_core.shrink.excerpt import GAP_WEIGHT, LINE_WEIGHT, joined, split_lines
 from ctxladder_core.shrink.ladder import Draft
-from ctxladder_core.shrink.stand_ins import all_originals, originals, stand_in
+from ctxladder_core.shrink.stand_ins import all_originals, quotable, stand_in
 from ctxladder_core.tokens.weight import weigh
 
 # What each line of a passage is worth in itself, beside the names in it.
@@ -68,7 +68,7 @@ class ShortForms:
 
     def has_key_lines(self, index: int) -> bool:
         """Whether all of an entry is searched for key lines, so that their numbers hold for its whole text."""
-        return self._source[index].chars <= _MOST_CHARS and not self._source[index].stands_for
+        return self._source[index].chars <= _MOST_CHARS
 
     def allotment(self, index: int) -> int:
         """The tokens that a held entry may take."""
@@ -100,15 +100,19 @@ class ShortForms:
         return item.result is not None and self._source[item.result].failed
 
     def _quoted(self, item: Item) -> list[str]:
-        kept = (index for index in item.indexes if index in self.kept)
-        return [line for index in kept for line in quoted(self._passages[index].lines, self.kept[index])]
+        lines: list[str] = []
+        for index in (index for index in item.indexes if index in self.kept):
+            # The heading of an edit says what its lines are. Any other input has to be told from the output.
+            sign = "> " * (self._source[index].kind is CALL and self._source[index].act is not Act.EDIT)
+            lines += [sign + line for line in quoted(self._passages[index].lines, self.kept[index])]
+        return lines
 
     def _age(self, index: int) -> int:
         return (len(self._source) - index) // 2
 
     def _passage(self, item: Item, index: int, age: int) -> Passage:
-        entry, call = originals(self._source[index])[0], self._source[item.first]
-        text = "" if entry.picture or entry.sealed else self._draft.read(entry)
+        entry, call = self._source[index], self._source[item.first]
+        text = quotable(entry, self._draft.read)
         if entry.kind is CALL:
             lines, replaced = input_lines(entry, text)
             worth = _INPUT_WORTH.get(entry.act, _ANY_LINE)

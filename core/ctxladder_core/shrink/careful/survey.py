@@ -17,9 +17,8 @@ from itertools import islice
 from ctxladder_core.conversation.entry import CALL, MARKER, PROMPT, REPLY, SUMMARY, Act, Entry
 from ctxladder_core.conversation.work import (
     changed_files,
-    exchanges,
     exchanges_around,
-    open_errors,
+    latest_open_errors,
     with_attachments,
 )
 from ctxladder_core.shrink.careful.ledger import heading
@@ -41,8 +40,6 @@ _PROMPT_SHARE = 0.5
 """Of the budget, when the prompts alone do not fit."""
 _LAST_EXCHANGES = 3
 _ERROR_TOKENS = 400
-_ERROR_REACH = 4000
-"""Entries. An error that is further back has been left behind, resolved or not."""
 _NOTICE_TOKENS = 60
 _REACH = 14
 """How many times the room the entries in reach may be."""
@@ -88,6 +85,10 @@ class Survey:
             for index in self._special
             if draft.source[index].kind is PROMPT or draft.source[index].act is Act.RULES
         ]
+        """The person's prompts, and system messages."""
+        typed = [place for place, index in enumerate(self.prompts) if draft.source[index].kind is PROMPT]
+        self._first_prompt = typed[0] if typed else 0
+        self.last_prompt = self.prompts[typed[-1]] if typed else None
         self._left = draft.budget - shortest_marker_tokens(draft)
         self._hold_anchors()
         oldest_prompt = self._hold_prompts()
@@ -166,28 +167,26 @@ class Survey:
                     self._left -= self.held[attached]
 
     def _hold_prompts(self) -> int:
-        """Hold every prompt if they fit; if not, the last, the first, and the newest. Return where those start."""
-        prompts = [index for index in self.prompts if index not in self.held]
-        crowded = sum(self._costs[index] for index in prompts) > self._left
-        first = self.first_prompts
-        order = dict.fromkeys([*self.prompts[-1:], *first, *reversed(prompts)])
-        share = self._draft.budget * _PROMPT_SHARE
-        for index in (index for index in order if index not in self.held):
+        """Hold the prompts, cut if they do not all fit. Return the place from which none had to be left out."""
+        free = [index for index in self.prompts if index not in self.held]
+        crowded = sum(self._costs[index] for index in free) > self._left
+        first, share = self.prompts[: self._first_prompt + 1], self._draft.budget * _PROMPT_SHARE
+        for index in (index for index in self.prompts_by_need() if index not in self.held):
             tokens = self._costs[index]
-            if crowded and index != self.prompts[-1] and not (index in first and tokens <= self._left):
+            stays_whole = not crowded or index == self.last_prompt or (index in first and tokens <= self._left)
+            if not stays_whole:
                 tokens = self._allotment(index, min(self._left / 2, share if index in first else share / 5))
                 if tokens > min(self._left, share):
-                    return max(index + 1, 0) if index not in first else self.prompts[-1]
+                    return self.prompts[-1] if index in first else index + 1
             self.held[index] = tokens
             self._left -= tokens
             share -= tokens
         return 0
 
-    @property
-    def first_prompts(self) -> list[int]:
-        """The first prompt, and any standing instructions before it."""
-        count = next((n for n, index in enumerate(self.prompts) if self._source[index].kind is PROMPT), 0)
-        return self.prompts[: count + 1]
+    def prompts_by_need(self) -> list[int]:
+        """The last prompt; the first, with any standing instructions before it; and then the newest."""
+        last = [] if self.last_prompt is None else [self.last_prompt]
+        return list(dict.fromkeys([*last, *self.prompts[: self._first_prompt + 1], *reversed(self.prompts)]))
 
     def _hold_summaries(self) -> None:
         places = [index for index in self._special if self._source[index].kind in (SUMMARY, MARKER)]
@@ -211,15 +210,8 @@ class Survey:
         self._hold_each(map(self._item, tasks), _TASK_SHARE)
 
     def _hold_errors(self) -> None:
-        def latest_attempts() -> Iterator[Item]:
-            seen = set()
-            for call, _ in open_errors(self._source, exchanges(self._source, len(self._source) - _ERROR_REACH)):
-                attempt = self._source[call].tool, self._source[call].subject
-                if attempt not in seen:
-                    seen.add(attempt)
-                    yield self._item(call)
-
-        self._hold_each(latest_attempts(), _ERROR_SHARE, min(_ERROR_TOKENS, self._room * _ERROR_SHARE / 2))
+        failed = (self._item(call) for call, _ in latest_open_errors(self._source))
+        self._hold_each(failed, _ERROR_SHARE, min(_ERROR_TOKENS, self._room * _ERROR_SHARE / 2))
 
     def _hold_views(self) -> None:
         def views() -> Iterator[Item]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ctxladder_core.providers.claude.allow_list import BLOCK
+from ctxladder_core.providers.claude.allowed import BLOCK
 from ctxladder_core.providers.masking import (
     ARGUMENTS,
     ID,
@@ -17,7 +17,7 @@ from ctxladder_core.providers.masking import (
     one_of,
 )
 
-_FUNCTION: Fields = {"name": TOOL, "arguments": ARGUMENTS}
+_FUNCTION: Fields = {"name": TOOL, "arguments": ARGUMENTS, "input": TEXT}
 _BLOCK: dict[str, Rule | Fields] = {
     **BLOCK,
     "type": one_of(
@@ -40,8 +40,9 @@ _MESSAGE: dict[str, Rule | Fields] = {
     "model": MODEL,
     "name": TOOL,
     "tool_call_id": ID,
-    "tool_calls": {"id": ID, "type": one_of("function"), "function": _FUNCTION},
+    "tool_calls": {"id": ID, "type": one_of("function", "custom"), "function": _FUNCTION, "custom": _FUNCTION},
     "function_call": _FUNCTION,
+    "reasoning_content": TEXT,
     "refusal": TEXT,
     **dict.fromkeys(("content", "system"), _BLOCK),
 }

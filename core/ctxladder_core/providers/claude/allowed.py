@@ -65,6 +65,7 @@ _RECORD: Fields = {
         "commandMode": one_of("prompt"),
         "identity": {"modelId": MODEL},
         **dict.fromkeys(ATTACHMENT_TEXTS, _NESTED_TEXT),
+        "prompt": BLOCK,
     },
     "compactMetadata": {
         "preservedSegment": {"headUuid": ID, "tailUuid": ID},

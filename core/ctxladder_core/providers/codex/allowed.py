@@ -41,7 +41,7 @@ _EVENTS = (
 )  # fmt: skip
 _PART: Fields = {
     "type": one_of("input_text", "output_text", "summary_text", "input_image"),
-    "text": TEXT,
+    **dict.fromkeys(("text", "encrypted_content"), TEXT),
     "image_url": IMAGE_URL,
 }
 _USAGE: Fields = dict.fromkeys(("input_tokens", "output_tokens", "reasoning_output_tokens", "total_tokens"), NUMBER)
@@ -58,7 +58,7 @@ _LABEL = for_text(
 _PAYLOAD: dict[str, Rule | Fields] = {
     "type": one_of(*_ITEMS, *_EVENTS, *RECORD_TYPES),
     "role": ROLE,
-    "phase": one_of("commentary", "final_answer"),
+    "phase": one_of(*pieces.PHASES),
     "record_type": one_of("state"),
     "timestamp": TIME,
     "cli_version": VERSION,
@@ -66,7 +66,7 @@ _PAYLOAD: dict[str, Rule | Fields] = {
     "name": TOOL,
     "arguments": ARGUMENTS,
     **dict.fromkeys(("input", "action"), INPUT),
-    **dict.fromkeys(("id", "call_id"), ID),
+    **dict.fromkeys(("id", "call_id", "namespace"), ID),
     **dict.fromkeys(("content", "summary", "output"), _PART),
     **dict.fromkeys(("encrypted_content", "message", "codex_error_info", "thread_name", "cwd", "instructions"), TEXT),
     **dict.fromkeys(("model_context_window", "num_turns"), NUMBER),
@@ -99,6 +99,6 @@ def allow_list(path: Path) -> AllowList:
             "Output:\n",
             '{"output"',
         ),
-        (EXIT_STATUS.pattern, f"(?i:{USAGE_LIMIT.pattern})", r">\Z"),
+        (EXIT_STATUS.pattern, f"(?i:{USAGE_LIMIT.pattern})", r">\Z", r"\](?=\n|\Z)"),
         USAGE_LIMIT.search,
     )
