@@ -3,6 +3,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from textual.events import Key
 
 from ctxladder_core import parse_inventory, read_session
 from ctxladder_demo.story import TURNS, tell
@@ -43,7 +44,7 @@ def test_target_budget_and_policy_change_live():
 
 def test_the_ladder_shows_each_change_before_and_after():
     async def script(pilot):
-        await press(pilot, "2")
+        await press(pilot, "2", "down", "down")
         before, after = pilot.app.screen.query("LadderTab Page").results(Page)
         assert "posted" in " ".join(before.lines) and after.lines[0].startswith("[ctxladder cut")
         await press(pilot, "left", "left", "left")
@@ -155,7 +156,7 @@ def test_as_the_file_grows_marks_and_the_cursor_stay_and_a_plan_file_goes_stale(
         unit, count = units(pilot).current, len(units(pilot).items)
         await grow(pilot)
         assert units(pilot).current.id == unit.id and len(units(pilot).items) > count
-        assert report(pilot).export.allowed and pilot.app.screen.view.fate(unit) == "cleared"
+        assert report(pilot).export.allowed and pilot.app.screen.view.fate(unit) == "moved"
         await press(pilot, "w", "enter", "o", "enter")
         await grow(pilot)
         assert report(pilot).export.code == "STALE_INVENTORY"
@@ -249,3 +250,12 @@ def test_with_no_sessions_triage_offers_the_demo():
         assert "QUOTA OUT" in shown(pilot.app)
 
     drive(triage_app(), script)
+
+
+def test_keys_typed_ahead_reach_the_dialog_that_they_were_for(source):
+    async def script(pilot):
+        for key, character in [("3", "3"), ("slash", "/"), *((letter, letter) for letter in "every"), ("enter", None)]:
+            pilot.app.post_message(Key(key, character))
+        await until(pilot, lambda: 'with "every"' in shown(pilot.app))
+
+    assert drive(session_app(source), script).exports == []

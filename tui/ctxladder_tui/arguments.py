@@ -3,6 +3,7 @@
 import re
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from decimal import Decimal
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -85,6 +86,10 @@ def parse_arguments(words: list[str]) -> Namespace:
         words = [*words[1:], "--json"]
     if words and words[0] in summaries:
         return parser.parse_args(words)
+    if words[:1] == ["help"]:
+        return parse_arguments([*words[1:], "--help"])
+    if len(words) > 1 and not words[1].startswith("-") and (meant := get_close_matches(words[0], summaries, 1)):
+        raise InputError("USAGE", f"{words[0]}: no such command; did you mean `ctxladder {meant[0]}`?")
     listing = "\n".join(f"  {name:<11}{summary}" for name, summary in summaries.items())
     inspector = _Parser(
         prog="ctxladder", usage=_USAGE, description=_DESCRIPTION.format(commands=listing), epilog=_EXAMPLES

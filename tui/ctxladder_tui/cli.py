@@ -34,6 +34,8 @@ def main(argv: Sequence[str] | None = None, held: list[object] | None = None) ->
     gc.set_threshold(200_000, 50, 100)
     # Pydantic would search every installed package for plug-ins, at each start.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    if sys.stdout is None:
+        return _fail(InputError("IO_FAILED", "standard output is closed"), as_json=False)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -46,7 +48,7 @@ def main(argv: Sequence[str] | None = None, held: list[object] | None = None) ->
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
             return _PIPE_CLOSED
-        failure = InputError("IO_FAILED", f"{error.filename or 'standard output'}: {error.strerror}")
+        failure = InputError("IO_FAILED", f"input or output failed: {error.strerror}")
         return _fail(failure, as_json=False)
     return status
 
@@ -60,6 +62,10 @@ def _dispatch(words: list[str], held: list[object]) -> int:
         status: int = getattr(import_module(f"ctxladder_tui.commands.{module}"), function)(arguments)
     except CtxladderError as error:
         return _fail(error, "--json" in words)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        return _fail(InputError("UNREADABLE", f"{error.filename}: {error.strerror}"), "--json" in words)
     except MemoryError:
         return _fail(InputError("OUT_OF_MEMORY", "the input needs more memory than there is"), "--json" in words)
     return status

@@ -29,6 +29,7 @@ OUTCOMES = {
     "requires-portable-handoff": "the compaction is ciphertext, so the source's model would have to summarise",
 }
 
+_WINDOWS = {"host": "reported", "operator": "given", "assumed": "assumed"}
 _VERDICTS = {
     "NOT_REQUIRED": "fine",
     "PREPARE_REQUIRED": "full: ready",
@@ -50,7 +51,7 @@ def percent(pressure: Pressure) -> str:
 
 def fullness(pressure: Pressure) -> str:
     used = f"{about(pressure.tokens_precision)}{pressure.used_tokens:,} {pressure.tokens_precision}"
-    window = f"{pressure.window_tokens:,} {pressure.window_source}"
+    window = f"{pressure.window_tokens:,} {_WINDOWS[pressure.window_source]}"
     return f"{used} of {window} · {pressure.utilization_ratio:.0%} {pressure.precision}"
 
 

@@ -83,7 +83,8 @@ def _context(context: ContextInfo) -> Iterator[str]:
 
 
 def _decision(decision: Decision) -> Iterator[str]:
-    checks = (f"{'✓' if condition.met else '✗'} {condition.name}" for condition in decision.conditions)
+    unmet = "✗" if decision.compact_required else "·"
+    checks = (f"{'✓' if condition.met else unmet} {condition.name}" for condition in decision.conditions)
     return _section("Gate", [f"{decision.state}. {decision.reason}", *checks, decision.remedy])
 
 
@@ -112,10 +113,10 @@ def snapshot(found: Snapshot) -> Iterator[str]:
 
 
 def validated(plan: ValidatedPlan) -> Iterator[str]:
-    runtime = plan.runtime
+    from ctxladder_core.planning.review import savings  # The screens load this module before their first frame.
+
     yield from _section("Plan", [f"{plan.plan_id}: {' '.join((plan.status, *plan.reason_codes))}"])
-    saves = f"at most {runtime.potential_reduction_upper_bound:,} of the {runtime.required_reduction_tokens:,} needed"
-    yield from _section("Saves", [saves, "The ladder has to do the rest." * runtime.fallback_required])
+    yield from _section("Tokens", [savings(plan.runtime)])
     explicit = [decision for decision in plan.decisions if decision.importance]
     for decision in explicit:
         verdict = " ".join((decision.permission, *decision.reason_codes))
@@ -140,7 +141,7 @@ def table(rows: Sequence[Row], now: datetime) -> Iterator[str]:
             phrases.until(row.quota, now) if row.quota else "",
             phrases.verdict(row),
             clip(phrases.project(session), 16),
-            row.error or "↳ " * bool(session.exported_from) + clip(session.title, 60),
+            row.error or "↳ " * bool(session.exported_from) + clip(phrases.title(session), 60),
         )
     yield f"~ estimated   {phrases.PROVISIONAL}"
 

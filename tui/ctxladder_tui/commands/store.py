@@ -26,9 +26,13 @@ def recall(arguments: Namespace) -> int:
 
 def _chosen_lines(arguments: Namespace) -> Iterator[bytes]:
     first, last = arguments.lines or (1, None)
+    chosen = 0
     for number, line in islice(enumerate(Store().recall_lines(arguments.reference), 1), first - 1, last):
         if not arguments.grep or arguments.grep.search(line.decode()):
+            chosen += 1
             yield b"%d:%b" % (number, line) if arguments.line_numbers else line
+    if not chosen and (arguments.grep or arguments.lines):
+        print("ctxladder: no line matches", file=sys.stderr)
 
 
 def forget(arguments: Namespace) -> int:

@@ -12,7 +12,7 @@ from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.opening import Opening
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.widgets.drawing import MUTED, block, cell, line
-from ctxladder_tui.widgets.keys import Keys
+from ctxladder_tui.widgets.keys import Keys, in_order
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
 
@@ -24,10 +24,10 @@ def staged(scenario: Scenario, app: Ctxladder) -> LoadingScreen:
 
 class DemoScreen(Screen[None]):
     app = getters.app(Ctxladder)
-    BINDINGS = [
-        Binding("enter", "open", "open", priority=True, tooltip="Open the scenario in the inspector."),
+    BINDINGS = in_order(
+        Binding("enter", "open", "open", tooltip="Open the scenario in the inspector."),
         Binding("escape", "back", "back", key_display="esc", show=False, tooltip="Go back."),
-    ]
+    )
 
     def compose(self) -> ComposeResult:
         self._rows: Rows[Scenario] = Rows(_draw)

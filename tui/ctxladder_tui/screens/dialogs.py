@@ -40,6 +40,9 @@ class AskScreen(ModalScreen[None]):
             yield Input(self._value, compact=True)
             yield Static(line(("enter accepts, esc cancels", MUTED)))
 
+    def on_mount(self) -> None:
+        self.set_focus(self.query_one(Input))
+
     @on(Input.Submitted)
     def _submitted(self, event: Input.Submitted) -> None:
         try:

@@ -86,12 +86,14 @@ class ExportScreen(ModalScreen[None]):
     def _done(self, exported: Exported) -> None:
         self._exported = exported
         self.query_one("#copy").display = True
-        news = [finding for finding in exported.findings if finding not in self._inspection.report.findings]
+        news = [finding.message for finding in exported.findings if finding not in self._inspection.report.findings]
+        if self._folder:
+            news = ["This is a demo. The command would add it to your client's sessions."]
         self._say(
             [
                 line(("✓ Written", f"bold {GOOD}"), " as ", exported.title),
                 (exported.path, MUTED),
-                *((finding.message, WARN) for finding in news),
+                *((message, WARN) for message in news),
                 "",
                 "Resume it with this command, which is printed again when you quit:",
                 "",

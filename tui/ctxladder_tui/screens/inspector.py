@@ -23,7 +23,7 @@ from ctxladder_tui.screens.exporting import ExportScreen
 from ctxladder_tui.widgets.capsule import CapsuleTab
 from ctxladder_tui.widgets.drawing import MUTED, WARN, line, spread
 from ctxladder_tui.widgets.inventory import InventoryTab
-from ctxladder_tui.widgets.keys import Keys
+from ctxladder_tui.widgets.keys import Keys, in_order
 from ctxladder_tui.widgets.ladder import LadderTab
 from ctxladder_tui.widgets.overview import OverviewTab
 from ctxladder_tui.widgets.panel import Panel
@@ -42,7 +42,7 @@ _SETTLE_SECONDS = 0.06
 class InspectorScreen(Screen[None]):
     app = getters.app(Ctxladder)
     AUTO_FOCUS = ""
-    BINDINGS = [
+    BINDINGS = in_order(
         Binding("e", "export", "export", tooltip="Write the new session, after a confirmation."),
         Binding("plus,equals_sign", "budget(1)", "budget", key_display="+-", tooltip="Raise or lower the budget."),
         Binding("minus", "budget(-1)"),
@@ -53,7 +53,7 @@ class InspectorScreen(Screen[None]):
         Binding(
             "a",
             "source_turns",
-            "source",
+            "ask source",
             show=False,
             tooltip="Plan as if the source could summarise, or not.",
         ),
@@ -67,7 +67,7 @@ class InspectorScreen(Screen[None]):
             show=False,
             tooltip="Stop planning, or go back to the list.",
         ),
-    ]
+    )
 
     @dataclass
     class Answered(Message):
@@ -119,11 +119,11 @@ class InspectorScreen(Screen[None]):
         steps = [step for step in _BUDGETS if (step - budget) * direction > 0]
         self._change(replace(self._options, budget=min(steps, key=lambda step: abs(step - budget), default=budget)))
 
-    def action_ask_budget(self) -> None:
+    async def action_ask_budget(self) -> None:
         def accept(text: str) -> None:
             self._change(replace(self._options, budget=token_count(text) if text else None))
 
-        self.app.push_screen(AskScreen("Budget, such as 80k (nothing for the default)", "", accept))
+        await self.app.push_screen(AskScreen("Budget, such as 80k (nothing for the default)", "", accept))
 
     def action_target(self) -> None:
         names, first = list(CLIENTS), self._bench.first_view.inspection.options

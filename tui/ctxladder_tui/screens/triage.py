@@ -21,7 +21,7 @@ from ctxladder_tui.opening import Opening
 from ctxladder_tui.screens.dialogs import AskScreen
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MUTED, WARN, Part, bar, block, cell, line, spread
-from ctxladder_tui.widgets.keys import Keys
+from ctxladder_tui.widgets.keys import Keys, in_order
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
 from ctxladder_tui.working import cancellable, check_cancelled, give_way
@@ -31,14 +31,14 @@ _WIDE = 110
 
 class TriageScreen(Screen[None]):
     app = getters.app(Ctxladder)
-    BINDINGS = [
-        Binding("enter", "open", "inspect", priority=True, tooltip="Open the session. Esc comes back."),
+    BINDINGS = in_order(
+        Binding("enter", "open", "inspect", tooltip="Open the session. Esc comes back."),
         Binding("slash", "search", "filter", key_display="/", tooltip="Show only rows with these words."),
         Binding("c", "client", "client", tooltip="Show only one client's sessions."),
         Binding("h", "here", "here", tooltip="Show only the current project's sessions."),
         Binding("d", "demo", "demo", tooltip="Open the bundled scenarios."),
         Binding("escape", "show_all", "show all", key_display="esc", show=False, tooltip="Clear the filters."),
-    ]
+    )
 
     def __init__(self, options: Options) -> None:
         super().__init__()
@@ -113,12 +113,12 @@ class TriageScreen(Screen[None]):
         if row := self._rows.current:
             self.app.push_screen(LoadingScreen(Opening(self._board.path_of(row), self._options)))
 
-    def action_search(self) -> None:
+    async def action_search(self) -> None:
         def accept(words: str) -> None:
             self._search = words
             self._list()
 
-        self.app.push_screen(AskScreen("Filter by title, project, model or id", self._search, accept))
+        await self.app.push_screen(AskScreen("Filter by title, project, model or id", self._search, accept))
 
     def action_client(self) -> None:
         choices = [None, *CLIENTS]

@@ -20,6 +20,7 @@ from ctxladder_core.planning.review import EXPLANATIONS, mark, plan_of_marks
 from ctxladder_core.wording import counted
 from ctxladder_tui.screens.dialogs import AskScreen, ReaderScreen, tell
 from ctxladder_tui.widgets.drawing import BAD, MUTED, WARN, block, cell, line, spread, tick
+from ctxladder_tui.widgets.keys import in_order
 from ctxladder_tui.widgets.page import Page
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
@@ -30,7 +31,7 @@ from ctxladder_tui.working import cancellable, check_cancelled
 
 
 class InventoryTab(Tab):
-    BINDINGS = [
+    BINDINGS = in_order(
         Binding("space", "mark('KEEP')", "keep", tooltip="Pin the unit: no rung touches it."),
         Binding("c", "mark('COMPRESS')", "compress", tooltip="Cut the unit to an excerpt of a quarter."),
         Binding("x", "mark('EXTERNALIZE')", "externalize", tooltip="Leave a placeholder that recalls it."),
@@ -38,11 +39,11 @@ class InventoryTab(Tab):
         Binding("slash", "search", "search", key_display="/", tooltip="Search the whole text of every unit."),
         Binding("s", "cycle('sort')", "sort", tooltip="Change the order."),
         Binding("f", "cycle('filter')", "filter", tooltip="Show only one sort of unit."),
-        Binding("enter", "read", "read", show=False, priority=True, tooltip="Read all of the unit."),
+        Binding("enter", "read", "read", show=False, tooltip="Read all of the unit."),
         Binding("u", "unmark", "unmark all", show=False, tooltip="Take off every mark, or close the plan."),
         Binding("w", "save", "save", show=False, tooltip="Save the marks as a plan file."),
         Binding("o", "load", "load", show=False, tooltip="Load a plan file."),
-    ]
+    )
 
     @dataclass
     class Chose(Message):
@@ -133,9 +134,9 @@ class InventoryTab(Tab):
         else:
             self._relist(replace(listing, filter=_after(listing.filter, FILTERS)))
 
-    def action_search(self) -> None:
+    async def action_search(self) -> None:
         question = AskScreen("Search for (nothing shows all again)", self._listing.search, self._search)
-        self.app.push_screen(question)
+        await self.app.push_screen(question)
 
     def _search(self, words: str) -> None:
         self._relist(replace(self._listing, search=words))
@@ -145,8 +146,8 @@ class InventoryTab(Tab):
         self._rows.show((), 0)
         self.draw()
 
-    def action_save(self) -> None:
-        self.app.push_screen(AskScreen("Save the marks as", self._plan_name, self._save))
+    async def action_save(self) -> None:
+        await self.app.push_screen(AskScreen("Save the marks as", self._plan_name, self._save))
 
     def _save(self, name: str) -> None:
         if self.view.units:
@@ -155,8 +156,8 @@ class InventoryTab(Tab):
             self._plan_name = name
             tell(self, f"Saved {counted(len(plan.decisions), 'mark')} to {name}")
 
-    def action_load(self) -> None:
-        self.app.push_screen(AskScreen("Load the plan", self._plan_name, self._load))
+    async def action_load(self) -> None:
+        await self.app.push_screen(AskScreen("Load the plan", self._plan_name, self._load))
 
     def _load(self, name: str) -> None:
         self._choose({}, read_plan_text(Path(name).expanduser()))
@@ -167,7 +168,9 @@ class InventoryTab(Tab):
         size = ""
         if units:
             total = counted(len(units.snapshot.units), "unit")
-            size = f"{len(self._rows.items):,} of {total} · ~{units.snapshot.total_tokens:,} tokens in all"
+            size = (
+                f"{len(self._rows.items):,} of {total} · ~{units.snapshot.total_tokens:,} tokens at the source's rate"
+            )
         stages = [line(tick(stage.passed), cell(stage.name, 10), (stage.result, MUTED)) for stage in report.plan_stages]
         if stages and self.app.size.height < 30:
             last = [stage for stage in report.plan_stages if stage.passed is not None][-1]

@@ -17,6 +17,7 @@ from ctxladder_core.wording import counted
 from ctxladder_tui import phrases
 from ctxladder_tui.screens.dialogs import ReaderScreen
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, block, cell, line, spread
+from ctxladder_tui.widgets.keys import in_order
 from ctxladder_tui.widgets.page import PREVIEW_CHARS, WHOLE_CHARS, Page
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
@@ -26,11 +27,11 @@ _COLOURS = {Outcome.UNFITTABLE: BAD, Outcome.REQUIRES_COMPACTION: WARN, Outcome.
 
 
 class LadderTab(Tab):
-    BINDINGS = [
-        Binding("right,l", "step(1)", "step", key_display="←→", priority=True, tooltip="Step through the rungs."),
-        Binding("left,h", "step(-1)", priority=True),
-        Binding("enter", "read", "read", show=False, priority=True, tooltip="Read all of the change."),
-    ]
+    BINDINGS = in_order(
+        Binding("right,l", "step(1)", "step", key_display="←→", tooltip="Step through the rungs."),
+        Binding("left,h", "step(-1)"),
+        Binding("enter", "read", "read", show=False, tooltip="Read all of the change."),
+    )
 
     _rung = ""
     """The name of the rung on show. It outlasts a change of budget."""
@@ -126,7 +127,7 @@ class LadderTab(Tab):
         first = touch.before[0] if touch.before else touch.after
         inspection = self.view.inspection
         name = phrases.label(inspection.label(first), inspection.report.session) if first else "compaction"
-        more = f"{len(touch.before):,} from " if len(touch.before) > 1 else ""
+        more = f"{len(touch.before):,} entries: " if len(touch.before) > 1 else ""
         change = touch.tokens_after - touch.tokens_before
         return spread(line((more, MUTED), name), (f"{change:+,}" if change else "", GOOD), width)
 

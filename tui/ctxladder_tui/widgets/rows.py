@@ -14,13 +14,14 @@ from textual.strip import Strip
 from textual.visual import Visual
 
 from ctxladder_tui.widgets.drawing import MUTED, cell, line
+from ctxladder_tui.widgets.keys import in_order
 
 T = TypeVar("T")
 
 
 class Rows(ScrollView, Generic[T], can_focus=True):
     COMPONENT_CLASSES = {"rows--cursor"}
-    BINDINGS = [
+    BINDINGS = in_order(
         Binding("down,j", "move(1)", "move", key_display="↑↓ j k", show=False, tooltip="Move in the list."),
         Binding("up,k", "move(-1)"),
         Binding("pagedown", "page(1)"),
@@ -28,7 +29,7 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         Binding("home,g", "jump(0)", "ends", key_display="g G", show=False, tooltip="Go to its top or bottom."),
         Binding("end,G", "jump(-1)"),
         Binding("enter", "choose"),
-    ]
+    )
 
     @dataclass
     class Moved(Message):

@@ -20,4 +20,4 @@ class Tab(Container):
         raise NotImplementedError
 
     def take_focus(self) -> None:
-        self.query(".main").first().focus(scroll_visible=False)
+        self.screen.set_focus(self.query(".main").first(), scroll_visible=False)

@@ -9,6 +9,8 @@ from ctxladder_core.report import Report
 from ctxladder_tui import phrases
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MUTED, badge, bar, block, cell, line, spread, tick
 
+_OBSTACLES: dict[str | None, str] = {"SESSION_BUSY": "BUSY", "UNKNOWN_EFFECT": "OPEN CALL"}
+
 
 def gate_colour(decision: Decision) -> str:
     return "warning" if decision.safe_to_prepare else "error" if decision.compact_required else "success"
@@ -17,6 +19,8 @@ def gate_colour(decision: Decision) -> str:
 def verdict_strip(report: Report, now: datetime, activity: str, width: int) -> Content:
     session, pressure, gate, context = report.session, report.pressure, report.gate, report.context
     badges = badge(gate.state, gate_colour(gate))
+    if (obstacle := _OBSTACLES.get(report.export.code)) and not gate.compact_required:
+        badges = line(badge(obstacle, "warning"), " ", badges)
     if report.quota.exhausted:
         badges = line(badge(f"QUOTA OUT until {phrases.until(report.quota, now)}", "error"), " ", badges)
     source = line((f" · {phrases.origin(session)}", MUTED))
