@@ -38,9 +38,14 @@ def last_error_lines(text: str) -> list[str]:
     return [line for start in starts if is_error_line(line := text[start : start + 160].partition("\n")[0])]
 
 
-def split_lines(text: str, escaped: bool = False) -> list[str]:
-    """The lines of `text`, with long ones in pieces. In JSON or a script, line ends are `escaped`."""
-    lines = (_unescaped(text) if escaped else text).split("\n")
+def lines_of(entry: Entry, text: str) -> list[str]:
+    """The lines of an entry's text. In the JSON input of a call, line ends are escaped."""
+    return split_lines(_unescaped(text) if entry.kind is CALL and not entry.freeform else text)
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines of `text`. A long one comes in pieces, at its escaped line ends if it quotes a whole file."""
+    lines = text.split("\n")
     if max(map(len, lines)) <= _LONGEST_LINE:
         return lines
     pieces = []
@@ -81,7 +86,7 @@ def cut_to(entry: Entry, notice: str, tokens: int, meter: Meter, read: Read, wan
 
     It takes the first and last lines, the last errors, the lines `wanted`, and then more errors, head and tail.
     """
-    lines = split_lines(quotable(entry, read), entry.kind is CALL)
+    lines = lines_of(entry, quotable(entry, read))
     room = meter.weight_within(tokens, entry.kind) - weigh(notice) - GAP_WEIGHT
     chosen = _choose(lines, _by_importance(lines, wanted), room) if any(lines) else []
     while True:

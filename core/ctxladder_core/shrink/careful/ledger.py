@@ -46,7 +46,7 @@ def input_lines(call: Entry, text: str) -> tuple[list[str], list[str]]:
         if key == "description" or (value == call.subject and _is_short(value)):
             continue
         is_old, is_patch = call.act is Act.EDIT and key.startswith("old"), "*** Begin Patch" in value[:200]
-        for line in split_lines(value, escaped=call.freeform):
+        for line in split_lines(value):
             if line not in _PATCH_FRAME:
                 (replaced if is_old or (is_patch and line.startswith("-")) else lines).append(line)
     return lines, replaced

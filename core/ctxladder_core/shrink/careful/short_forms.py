@@ -11,7 +11,7 @@ from ctxladder_core.conversation.entry import CALL, NOTE, PROMPT, REPLY, Act, En
 from ctxladder_core.shrink.careful.key_lines import KeyLine, Passage, rank_key_lines
 from ctxladder_core.shrink.careful.ledger import heading, input_lines, ledger_lines, ledger_notice, quoted
 from ctxladder_core.shrink.careful.survey import Item, Survey, views_a_file, views_one_of
-from ctxladder_core.shrink.excerpt import GAP_WEIGHT, LINE_WEIGHT, joined, split_lines
+from ctxladder_core.shrink.excerpt import GAP_WEIGHT, LINE_WEIGHT, joined, lines_of, split_lines
 from ctxladder_core.shrink.ladder import Draft
 from ctxladder_core.shrink.stand_ins import all_originals, quotable, stand_in
 from ctxladder_core.tokens.weight import weigh
@@ -136,7 +136,7 @@ class ShortForms:
         room = draft.budget - survey.marker
         staying = [
             Passage(
-                split_lines(draft.read(entry), entry.kind is CALL),
+                lines_of(entry, draft.read(entry)),
                 self._age(index),
                 entry.kind in (CALL, REPLY, PROMPT),
             )
