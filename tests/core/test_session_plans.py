@@ -143,7 +143,8 @@ def test_any_authorized_plan_gives_a_valid_session_with_its_pins(tmp_path_factor
         "budget": snapshot.total_tokens // 2 + 1,
     }
     inspection = inspect_session(conversation, Options(**options, reconciled=True))
-    if inspection.report.export.code != "UNFITTABLE":
+    # A session that ends at a summary has no latest prompt, so a plan may evict all of it.
+    if inspection.report.export.code not in ("UNFITTABLE", "NOTHING_TO_EXPORT"):
         check_file(to, Path(export(conversation.path, **options).path))
         pins = {int(each.unit_id[-6:]) for each in marks if each.action is Action.KEEP}
         pins &= {entry.number for entry in inspection.context.unshrunk}

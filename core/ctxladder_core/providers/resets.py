@@ -10,10 +10,8 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _LEAD = r"(?:resets?|try again)"
 _EPOCH = re.compile(r"(?<=limit reached)\|(\d{10})\b")
-_DELAY = re.compile(
-    rf"{_LEAD} in ((?:\d{{1,4}} ?(?:days?|hours?|hrs?|min(?:ute)?s?|sec(?:ond)?s?|[dhms])(?![a-z]),? ?(?:and )?){{1,4}})",
-    re.IGNORECASE,
-)
+_UNIT = r"(?:days?|hours?|hrs?|min(?:ute)?s?|sec(?:ond)?s?|[dhms])(?![a-z])"
+_DELAY = re.compile(rf"{_LEAD} in ((?:\d{{1,4}} ?{_UNIT},? ?(?:and )?){{1,4}})", re.IGNORECASE)
 _CLOCK = re.compile(
     rf"{_LEAD} (?:at |on )?"
     rf"(?:(?P<weekday>{'|'.join(_WEEKDAYS)})[a-z]{{0,6}},? (?:at )?)?"

@@ -126,7 +126,7 @@ class ClaudeReader(Reader):
                 found.add("MISSING_SIDE_FILE", line, message)
         own_id = self.path.stem if UUID.fullmatch(self.path.stem) else self._session_id
         model = next((node.model for node in reversed(branch) if node.model), None)
-        chosen = thread.chosen_model
+        chosen = thread.chosen_model or (self._lineage.model if self._lineage else None)
         return Conversation(
             id=(subagent and self._agent_id) or own_id or self.path.stem,
             provider=NAME,
