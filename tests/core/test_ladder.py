@@ -55,6 +55,13 @@ def test_an_export_is_valid_and_shrinking_it_again_changes_nothing(tmp_path_fact
         assert again.context.kind in ("ready", "existing-compaction") and again.findings == ()
 
 
+def test_an_export_with_no_reply_in_it_is_still_counted_for_its_model(tmp_path):
+    session = chat("claude")
+    session.compact("The summary.")
+    conversation = load(session, tmp_path)
+    assert read_session(export(conversation.path).path).model == conversation.model == "claude-opus-4-6"
+
+
 def test_the_library_allows_source_turns_by_default(tmp_path):
     conversation = load(story("claude"), tmp_path)
     assert plan_conversation_context(conversation, target_for(conversation), 20_000).kind == "requires-compaction"
@@ -104,7 +111,7 @@ def test_careful_keeps_the_prompts_the_plan_the_open_error_and_the_last_answer(t
 @every_client
 @pytest.mark.parametrize("budget", [3_000, 20_000, 60_000, 120_000])
 def test_careful_uses_its_budget(tmp_path, client, budget):
-    assert 0.9 * budget < shrink(load(story(client), tmp_path), budget, "careful").tokens_after <= budget
+    assert 0.97 * budget < shrink(load(story(client), tmp_path), budget, "careful").tokens_after <= budget
 
 
 @every_client
@@ -116,6 +123,19 @@ def test_careful_cuts_one_giant_result_to_its_head_its_tail_and_its_errors(tmp_p
     assert shrink(conversation, 5_000, "classic").kind == "unfittable"
     (result,) = bodies(conversation, shrink(conversation, 5_000, "careful"), Kind.RESULT)
     assert all(part in result for part in ("THE HEAD", "fatal: THE CAUSE", "THE TAIL"))
+
+
+@every_client
+def test_a_ledger_quotes_code_as_it_was_written(tmp_path, client):
+    line = r'print(f"retry_count\n{job.retry_count} \"late\"")'
+    session = RECORDERS[client]("test")
+    session.prompt("Log the retries.")
+    session.edit("worker.py", worker_log(1, 200), line)
+    for number in range(5):
+        session.run(f"make {number}", worker_log(number, 50))
+    conversation = load(session, tmp_path)
+    (ledger,) = bodies(conversation, shrink(conversation, 1_500, "careful"), Kind.NOTE)
+    assert line in ledger
 
 
 def test_when_prompts_alone_do_not_fit_the_first_and_the_last_stay_longest(tmp_path):

@@ -41,9 +41,8 @@ class Dropping:
         if not with_index:
             return True
         head = self._draft.wording.marker(self._what(len(self._gone)), 10**9)
-        return self._cost("\n".join([head, *self._index(_MOST_PROMPTS)])) <= max(room, self.shortest) or (
-            room >= marker_allowance(self._draft)
-        )
+        whole = _cost(self._draft, "\n".join([head, *_index(self._prompts, _MOST_PROMPTS)]))
+        return room >= min(whole, _allowance(self._draft))
 
     def mark(self) -> None:
         """Put the longest marker that fits in the place of the first entry that went."""
@@ -57,12 +56,12 @@ class Dropping:
         if any(entry and entry.kind is PROMPT for entry in draft.entries[self._gone[0] : self._gone[-1]]):
             head += f"\n{_ANSWERED}"
         files = changed_files(gone)[:_MOST_FILES] if self._lists_files else []
-        room = min(-draft.excess, marker_allowance(draft))
+        room = min(-draft.excess, _allowance(draft))
         candidates = (
-            "\n".join([head, *self._index(count), *_file_lines(files[:count])])
+            "\n".join([head, *_index(self._prompts, count), *_file_lines(files[:count])])
             for count in range(_MOST_PROMPTS, -1, -1)
         )
-        text = next((text for text in candidates if self._cost(text) <= room), draft.wording.shortest_marker(what))
+        text = next((text for text in candidates if _cost(draft, text) <= room), draft.wording.shortest_marker(what))
         place, first = self._gone[0], draft.source[self._gone[0]]
         draft.replace((place,), written(MARKER, text, first, gone), "the marker that stands for what was dropped")
 
@@ -70,21 +69,18 @@ class Dropping:
         whole_turns = self._prompts and not self._lists_files
         return counted(len(self._prompts), "turn") if whole_turns else counted(entries, "entry")
 
-    def _index(self, count: int) -> list[str]:
-        prompts = self._prompts
-        if not count or not prompts:
-            return []
-        if len(prompts) <= count:
-            lines = [f"- {prompt.subject}" for prompt in prompts]
-        else:
-            first = min(_FIRST_PROMPTS, (count + 1) // 2)
-            shown = [*prompts[:first], *prompts[len(prompts) - count + first :]]
-            lines = [f"- {prompt.subject}" for prompt in shown]
-            lines.insert(first, f"- … {len(prompts) - count:,} more")
-        return ["The dropped prompts began:", *lines]
 
-    def _cost(self, text: str) -> int:
-        return self._draft.meter.cost(written(MARKER, text, self._draft.source[0]))
+def _index(prompts: Sequence[Entry], count: int) -> list[str]:
+    if not count or not prompts:
+        return []
+    if len(prompts) <= count:
+        lines = [f"- {prompt.subject}" for prompt in prompts]
+    else:
+        first = min(_FIRST_PROMPTS, (count + 1) // 2)
+        shown = [*prompts[:first], *prompts[len(prompts) - count + first :]]
+        lines = [f"- {prompt.subject}" for prompt in shown]
+        lines.insert(first, f"- … {len(prompts) - count:,} more")
+    return ["The dropped prompts began:", *lines]
 
 
 def _file_lines(files: Sequence[str]) -> list[str]:
@@ -92,10 +88,21 @@ def _file_lines(files: Sequence[str]) -> list[str]:
 
 
 def shortest_marker_tokens(draft: Draft) -> int:
-    text = draft.wording.shortest_marker(counted(max(2, len(draft.source)), "entry"))
+    return _cost(draft, draft.wording.shortest_marker(counted(max(2, len(draft.source)), "entry")))
+
+
+def longest_marker_tokens(draft: Draft, gone: Sequence[Entry]) -> int:
+    """What the marker will take if `gone` is dropped, with its whole index of prompts and files."""
+    head = draft.wording.marker(counted(len(gone), "entry"), 10**9)
+    prompts = _index([entry for entry in gone if entry.kind is PROMPT], _MOST_PROMPTS)
+    files = _file_lines(changed_files(gone)[:_MOST_FILES])
+    return min(_allowance(draft), _cost(draft, "\n".join([head, _ANSWERED, *prompts, *files])))
+
+
+def _cost(draft: Draft, text: str) -> int:
     return draft.meter.cost(written(MARKER, text, draft.source[0]))
 
 
-def marker_allowance(draft: Draft) -> int:
+def _allowance(draft: Draft) -> int:
     """The most that a marker may take."""
     return min(1200, max(150, draft.budget // 20))

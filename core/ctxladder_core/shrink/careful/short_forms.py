@@ -26,7 +26,7 @@ _ANY_LINE = 0.02
 _MOST_CHARS = 120_000
 """Of one body, key lines are sought in this much of its head and tail."""
 _MOST_LINES = 3000
-_LONGEST_RUN = 40
+_LONGEST_RUN = 80
 _FITTING_ROUNDS = 4
 
 

@@ -22,7 +22,7 @@ from ctxladder_core.conversation.work import (
     with_attachments,
 )
 from ctxladder_core.shrink.careful.ledger import heading
-from ctxladder_core.shrink.dropping import marker_allowance, shortest_marker_tokens
+from ctxladder_core.shrink.dropping import longest_marker_tokens, shortest_marker_tokens
 from ctxladder_core.shrink.ladder import Draft
 from ctxladder_core.tokens.weight import weigh
 
@@ -30,7 +30,7 @@ from ctxladder_core.tokens.weight import weigh
 _SUMMARY_SHARE = 0.4
 _PLAN_SHARE = 0.3
 _TASK_SHARE = 0.05
-_LAST_EXCHANGE_SHARE = 0.1
+_LAST_EXCHANGE_SHARE = 0.07
 _ERROR_SHARE = 0.05
 _VIEW_SHARE = 0.1
 
@@ -103,9 +103,7 @@ class Survey:
         """Entries before the horizon that are not held are beyond reach. The items in reach are oldest first."""
         self.beyond = sum(self._costs[: self.horizon]) - sum(self._costs[i] for i in self.held if i < self.horizon)
         """The tokens beyond reach."""
-        self.marker = (
-            min(marker_allowance(draft), self._left // 4) + shortest_marker_tokens(draft) if self.beyond else 0
-        )
+        self.marker = self._marker_tokens() if self.beyond else 0
         """The tokens set aside for the marker."""
 
     def notice(self, index: int, verb: str) -> str:
@@ -239,6 +237,10 @@ class Survey:
             items.append(item)
             horizon = item.first
         return self._between_exchanges(oldest, items)
+
+    def _marker_tokens(self) -> int:
+        gone = [entry for index, entry in enumerate(self._source[: self.horizon]) if index not in self.held]
+        return min(longest_marker_tokens(self._draft, gone), shortest_marker_tokens(self._draft) + self._left // 4)
 
     def _between_exchanges(self, horizon: int, items: list[Item]) -> tuple[int, list[Item]]:
         """Move the horizon on until it parts no call from its result."""
