@@ -29,6 +29,8 @@ _REFERENCE = re.compile(r"[0-9a-f]{4,64}")
 _DRAFT = ".draft-"
 _ABANDONED_SECONDS = 24 * 3600
 _BUFFER = 1 << 18
+_QUICK: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.window_log: 17}
+"""A window that fits in the processor's cache. Compression is the largest single cost of a large export."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +117,7 @@ class Deposit:
 
     def put(self, pieces: Iterable[str]) -> str:
         """Store one text, and return its SHA-256."""
-        digest, compressor = hashlib.sha256(), zstd.ZstdCompressor(level=1)
+        digest, compressor = hashlib.sha256(), zstd.ZstdCompressor(options=_QUICK)
         with reporting_writes(self._store.folder):
             elsewhere, part = self._open(), self._draft / "part"
             with open(part, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:

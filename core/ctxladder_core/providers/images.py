@@ -1,8 +1,9 @@
 """Looks at an inline image. One that a model's API cannot decode makes every later request fail."""
 
-import base64
 import io
 import warnings
+
+import msgspec
 
 from ctxladder_core.conversation.entry import IMAGE, NOTE, OWN_TEXT, Kind, Picture
 
@@ -26,7 +27,7 @@ def inspect_image(url: str) -> Picture:
     from PIL import Image, WebPImagePlugin  # noqa: F401
 
     try:
-        data = io.BytesIO(base64.b64decode(image_data(url), validate=True))
+        data = io.BytesIO(msgspec.convert(image_data(url), bytes))
         with warnings.catch_warnings(action="ignore"), Image.open(data, formats=_FORMATS) as image:
             picture = Picture("image/jpeg" if image.format == "MPO" else f"image/{image.format}".lower(), *image.size)
             if image.format == "JPEG":
