@@ -90,7 +90,7 @@ class Workbench:
         inspection.prepare()
         validated = inspection.review.validated if inspection.review else None
         decisions = validated.decisions if validated else ()
-        verdicts = {decision.unit_id: decision for decision in decisions if decision.importance}
+        verdicts = {decision.unit_id: decision for decision in decisions}
         return View(inspection, now, self._units, verdicts=verdicts)
 
     def _current_units(self, conversation: Conversation, options: Options, progress: Progress) -> Units:

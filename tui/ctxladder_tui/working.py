@@ -10,9 +10,10 @@ from textual.worker import get_current_worker
 
 P = ParamSpec("P")
 
-_GIVE_WAY_SECONDS = 0.04
+_GIVE_WAY_SECONDS = 0.05
 _REPORT_SECONDS = 0.2
-_quiet_until = 0.0
+_STRETCH_SECONDS = 0.002
+_quiet_until = _last_pause = 0.0
 
 
 class _Cancelled(Exception):
@@ -27,8 +28,12 @@ def give_way() -> None:
 
 def check_cancelled(share: float = 0) -> None:
     """A progress callback: it gives way to the screen, and ends the work once nobody waits for it."""
-    # Even a short sleep matters: a thread that only keeps reading a file can starve all others.
-    time.sleep(max(_quiet_until - time.monotonic(), 0.00005))
+    global _last_pause
+    now = time.monotonic()
+    if now > _last_pause + _STRETCH_SECONDS:
+        # Even a short sleep matters: a thread that only keeps reading a file can starve all others.
+        time.sleep(max(_quiet_until - now, 0.00005))
+        _last_pause = time.monotonic()
     if get_current_worker().is_cancelled:
         raise _Cancelled
 

@@ -31,10 +31,12 @@ def _apply(proposals: Mapping[int, Proposal], source_meter: Meter, draft: Draft)
     source = draft.source
     actions = {index: proposals[entry.number] for index, entry in enumerate(source) if entry.number in proposals}
     evicted = {index for index, proposal in actions.items() if proposal.action is Action.EVICT}
-    for call, result in exchanges(source).items():
+    pairs = exchanges(source).items() if evicted else ()
+    for call, result in (pair for pair in pairs if not evicted.isdisjoint(pair)):
         exchange = [call, *with_attachments(source, result)]
         if all(index in evicted or source[index].number < 0 for index in exchange):
             draft.replace(exchange, None, "EVICT: the call and its result")
+    draft.report_progress()
     tools = {entry.call_id: entry.tool for entry in source if entry.kind is CALL}
     # An excerpt has to be within its target in the plan's tokens and in the target model's.
     meter = max(source_meter, draft.meter, key=lambda meter: meter.rate)

@@ -98,25 +98,38 @@ def check_plan(plan: CompactionPlan, snapshot: Snapshot, required_reduction: int
     return authorize_plan(plan, expand_plan(plan, snapshot), required_reduction)
 
 
-def authorize_plan(
+def authorize_plan(plan: CompactionPlan, proposals: Sequence[Proposal], required_reduction: int = 0) -> ValidatedPlan:
+    """Give one decision for each proposal of a plan that is bound and expanded."""
+    return _authorize(plan, proposals, proposals, required_reduction, no_progress)
+
+
+def authorize_explicit(
+    plan: CompactionPlan, proposals: Sequence[Proposal], required_reduction: int, progress: Progress
+) -> ValidatedPlan:
+    """The same verdict, without a decision for each of the many units that are kept by default."""
+    explicit = [proposal for proposal in reporting(proposals, progress) if proposal.explicit]
+    return _authorize(plan, proposals, explicit, required_reduction, progress)
+
+
+def _authorize(
     plan: CompactionPlan,
     proposals: Sequence[Proposal],
-    required_reduction: int = 0,
-    *,
-    progress: Progress = no_progress,
+    listed: Sequence[Proposal],
+    required_reduction: int,
+    progress: Progress,
 ) -> ValidatedPlan:
-    """Give one decision for each proposal of a plan that is bound and expanded."""
     needs = {
         proposal.unit.id: [link.unit_id for link in proposal.unit.dependencies if link.relation is Relation.DEPENDS_ON]
         for proposal in reporting(proposals, progress)
     }
     if fault := _graph_fault(needs):
-        decisions = [_decision(proposal, Permission.REJECTED, ()) for proposal in proposals]
+        decisions = [_decision(proposal, Permission.REJECTED, ()) for proposal in listed]
     else:
-        needed = _needed(needs, [proposal.unit.id for proposal in proposals if not _is_unavailable(proposal)])
-        decisions = [_judge(proposal, proposal.unit.id in needed) for proposal in reporting(proposals, progress)]
+        gone = {proposal.unit.id for proposal in listed if _is_unavailable(proposal)}
+        missed = gone and gone & _needed(needs, [unit for unit in needs if unit not in gone])
+        decisions = [_judge(proposal, proposal.unit.id in missed) for proposal in reporting(listed, progress)]
     savings = sum(decision.potential_reduction_upper_bound for decision in decisions)
-    if any(decision.permission is Permission.REJECTED for decision in decisions):
+    if fault or any(decision.permission is Permission.REJECTED for decision in decisions):
         status = PlanStatus.REJECTED
     elif savings < required_reduction:
         status = PlanStatus.AUTHORIZED_DEFINITELY_INSUFFICIENT
@@ -160,13 +173,13 @@ def _needed(needs: dict[str, list[str]], available: list[str]) -> set[str]:
     return needed
 
 
-def _judge(proposal: Proposal, needed: bool) -> ValidatedDecision:
+def _judge(proposal: Proposal, is_missed: bool) -> ValidatedDecision:
     if proposal.action is Action.KEEP:
         return _decision(proposal, Permission.AUTHORIZED, ())
     if proposal.action is Action.PROMOTE_PROPOSAL:
         return _decision(proposal, Permission.AUDIT_ONLY, ("UNSUPPORTED_PROMOTION",))
     codes = [code for code, applies in _OBJECTIONS if applies(proposal)][:1]
-    if needed and _is_unavailable(proposal):
+    if is_missed:
         codes.append("ACTIVE_DEPENDENCY")
     if codes:
         return _decision(proposal, Permission.REJECTED, tuple(codes))

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 from ctxladder_core.documents import Document, Filled, load_json, validate
 from ctxladder_core.errors import InputError, Refusal
 from ctxladder_core.planning.inventory import NAME, Identity, Snapshot, Unit, UnitId
+from ctxladder_core.progress import Progress, no_progress, reporting
 
 DEFAULT_KEEP = "UNMENTIONED_DEFAULT_KEEP"
 
@@ -104,12 +105,12 @@ def bind_plan(plan: CompactionPlan, snapshot: Snapshot) -> None:
             raise Refusal("UNKNOWN_UNIT", f"{path}: {decision.unit_id} is not an active unit", path)
 
 
-def expand_plan(plan: CompactionPlan, snapshot: Snapshot) -> tuple[Proposal, ...]:
+def expand_plan(plan: CompactionPlan, snapshot: Snapshot, *, progress: Progress = no_progress) -> tuple[Proposal, ...]:
     """One proposal for each unit, in the snapshot's order. An unmentioned unit is kept."""
     decided = {decision.unit_id: decision for decision in plan.decisions}
     return tuple(
         Proposal(unit, decision.action, decision.importance, decision.reason, decision.target_tokens)
         if (decision := decided.get(unit.id))
         else Proposal(unit)
-        for unit in snapshot.units
+        for unit in reporting(snapshot.units, progress)
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ctxladder_core.documents import Document
 from ctxladder_core.errors import CtxladderError, Refusal
-from ctxladder_core.planning.authorization import Permission, PlanStatus, Runtime, ValidatedPlan, authorize_plan
+from ctxladder_core.planning.authorization import Permission, PlanStatus, Runtime, ValidatedPlan, authorize_explicit
 from ctxladder_core.planning.inventory import Snapshot, Unit
 from ctxladder_core.planning.plan import (
     Action,
@@ -46,6 +46,7 @@ class PlanReview:
     plan: CompactionPlan | None = None
     proposals: tuple[Proposal, ...] = ()
     validated: ValidatedPlan | None = None
+    """It lists only the units that the plan mentions."""
     error: CtxladderError | None = None
     """Why the plan must not be applied, if it must not."""
 
@@ -64,9 +65,9 @@ def review_plan(
         results.append(f"{plan.plan_id}, {counted(len(plan.decisions), 'decision')}")
         bind_plan(plan, snapshot)
         results.append(snapshot.inventory.id)
-        proposals = expand_plan(plan, snapshot)
+        proposals = expand_plan(plan, snapshot, progress=progress)
         results.append(f"{counted(len(proposals) - len(plan.decisions), 'unit')} kept by default")
-        validated = authorize_plan(plan, proposals, required_reduction, progress=progress)
+        validated = authorize_explicit(plan, proposals, required_reduction, progress)
         if validated.status is PlanStatus.REJECTED:
             raise Refusal("PLAN_REJECTED", f"The plan is rejected: {why_rejected(validated)}.")
         results.append(f"{validated.status}: {savings(validated.runtime)}")

@@ -116,7 +116,9 @@ def plan_conversation_context(
     at_home = target.provider == conversation.provider
     history, stripped = usable_history(conversation, target.reads_ciphertext_of(conversation.provider))
     findings, wording = Findings(), Wording(recall)
+    progress(0)
     carried = carry(history, target, at_home, conversation.read, wording, findings)
+    progress(0)
     draft = Draft(carried.history, budget, target.meter, conversation.read, wording, (), progress)
     tokens_before, costs = draft.total, tuple(draft.costs)
     steps = [_strip_step(stripped, tokens_before, findings)]
@@ -142,6 +144,7 @@ def plan_conversation_context(
     if budget >= draft.total > target.window - target.meter.overhead:
         message = f"The new session would not fit its window of {target.window:,} tokens; lower the budget."
         findings.add("OVER_WINDOW", None, message)
+    draft.report_progress()
     summaries = [entry for compaction in stripped for entry in compaction.history if entry.kind is SUMMARY]
     plan = ContextPlan(
         kind, target, budget, tokens_before, draft.total, tuple(steps), tuple(carried.history), costs,

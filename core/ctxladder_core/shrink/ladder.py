@@ -86,15 +86,19 @@ class Draft:
         self.total += costs[indexes[0]] - tokens_before
         self._touches.append(Touch(before, entry, tokens_before, costs[indexes[0]], why))
         if not len(self._touches) % _TOUCHES_PER_REPORT:
-            self._progress(self.budget / max(self.total, self.budget))
+            self.report_progress()
         return self._touches[-1]
 
     def step(self, rung: "Rung") -> Step:
         """Run one rung, and report it."""
         before, self._touches = self.total, []
-        self._progress(self.budget / max(self.total, self.budget))
+        self.report_progress()
         rung.run(self)
         return Step(rung.name, rung.purpose, before, self.total, tuple(self._touches))
+
+    def report_progress(self) -> None:
+        """Call this often in long work: a screen is slow to answer, and cannot cancel, in between."""
+        self._progress(self.budget / max(self.total, self.budget))
 
     def history(self) -> tuple[Entry, ...]:
         return tuple(_results_first(filter(None, self.entries)))
@@ -135,6 +139,7 @@ Policy = Callable[[Draft], Sequence[Rung]]
 def climb(draft: Draft, policy: Policy) -> list[Step]:
     """Run rungs until the draft fits, or there are no more."""
     steps = []
+    draft.report_progress()
     rungs = policy(draft) if draft.excess > 0 else ()
     for rung in rungs:
         steps.append(draft.step(rung))

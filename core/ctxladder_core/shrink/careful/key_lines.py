@@ -10,7 +10,7 @@ their own. Lines are taken best first, by worth for weight, until the room is us
 import heapq
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import exp2
@@ -98,7 +98,9 @@ class _Candidate(NamedTuple):
     scale: float
 
 
-def rank_key_lines(passages: Sequence[Passage], staying: Sequence[Passage], room: int) -> list[KeyLine]:
+def rank_key_lines(
+    passages: Sequence[Passage], staying: Sequence[Passage], room: int, report_progress: Callable[[], None]
+) -> list[KeyLine]:
     """The best lines of `passages` (oldest first), best first, that weigh at most `room` in all."""
     shown = {name for passage in staying for name in passage.names}
     quoted = {line for passage in staying for line in passage.bare}
@@ -111,6 +113,7 @@ def rank_key_lines(passages: Sequence[Passage], staying: Sequence[Passage], room
 
     heap = []
     for number, passage in reversed(list(enumerate(passages))):
+        report_progress()
         scale = _NAME * (_TYPED if passage.is_code or passage.typed else 1)
         for index, own, words in _new_lines(passage, topics, quoted):
             names = [word for word in words if word in value and word not in shown]

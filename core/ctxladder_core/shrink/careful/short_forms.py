@@ -112,6 +112,7 @@ class ShortForms:
 
     def _passage(self, item: Item, index: int, age: int) -> Passage:
         entry, call = self._source[index], self._source[item.first]
+        self._draft.report_progress()
         text = quotable(entry, self._draft.read)
         if entry.kind is CALL:
             lines, replaced = input_lines(entry, text)
@@ -150,9 +151,8 @@ class ShortForms:
                 typed=False,
             )
         )
-        ranked = rank_key_lines(
-            list(self._passages.values()), staying, draft.meter.weight_within(room - self._shortest())
-        )
+        spare = draft.meter.weight_within(room - self._shortest())
+        ranked = rank_key_lines(list(self._passages.values()), staying, spare, draft.report_progress)
         for attempt in range(_FITTING_ROUNDS):
             self._keep(ranked)
             excess = self._shortest() - room
@@ -173,6 +173,7 @@ class ShortForms:
     def _shortest(self) -> int:
         """The tokens of all that is held or in reach, if every rung did all that it can."""
         draft = self._draft
+        draft.report_progress()
         total, folded = sum(map(self.allotment, self._survey.held)), set()
         for run in self.runs:
             indexes, ledger = self.ledger(run)

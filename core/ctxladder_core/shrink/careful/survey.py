@@ -97,6 +97,7 @@ class Survey:
         self._hold_summaries()
         self._hold_last_exchanges()
         self._hold_plans()
+        draft.report_progress()
         self._hold_errors()
         self._hold_views()
         self.horizon, self.in_reach = self._reach(oldest_prompt)
