@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import select
+import statistics
 import struct
 import subprocess
 import termios
@@ -23,9 +24,12 @@ def cost_of(*command):
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024)
 
 
-def best_of(rounds, *jobs):
-    """The jobs take turns, so that a slow spell of the machine hits all alike. Each gives its least."""
-    return [min(results) for results in zip(*([job() for job in jobs] for _ in range(rounds)), strict=True)]
+def median_of(rounds, *jobs):
+    """The jobs take turns, so that a slow or a fast spell of the machine hits all alike. Each gives its median."""
+    return [
+        statistics.median_low(results)
+        for results in zip(*([job() for job in jobs] for _ in range(rounds)), strict=True)
+    ]
 
 
 class Terminal:

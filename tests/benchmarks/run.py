@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from ctxladder_core import check_plan, parse_inventory, parse_plan, take_snapshot
 from ctxladder_demo.story import tell
-from tests.benchmarks.measuring import Terminal, best_of, cost_of
+from tests.benchmarks.measuring import Terminal, cost_of, median_of
 from tests.support.commands import CTXLADDER
 from tests.support.sessions import CLIENTS, EARLIER, RECORDERS
 
@@ -66,7 +66,7 @@ empty_app = partial(drawn, "drawn", sys.executable, "-c", EMPTY_APP)
 def commands():
     for client in CLIENTS:
         jobs = (partial(shrink, command, client, 250) for command in ("report", "export"))
-        base, *costs = best_of(5, partial(json_pass, session(client, 250)), *jobs)
+        base, *costs = median_of(9, partial(json_pass, session(client, 250)), *jobs)
         for name, cost in zip(("report", "export"), costs, strict=True):
             print(f"{name}, {client}, 250 MB: {cost.seconds / base.seconds:.2f} x json.loads, {cost.megabytes} MB")
 
@@ -74,13 +74,13 @@ def commands():
 def scaling():
     for client in CLIENTS:
         for command in ("report", "export"):
-            small, large = best_of(2, *(partial(shrink, command, client, size) for size in (250, 2500)))
+            small, large = median_of(3, *(partial(shrink, command, client, size) for size in (250, 2500)))
             print(f"{command}, {client}, 2.5 GB: {large.seconds / small.seconds:.1f} x 250 MB, {large.megabytes} MB")
         session(client, 2500).unlink()
 
 
 def first_frame():
-    base, ours = best_of(9, empty_app, partial(drawn, "Reading", *CTXLADDER, session("claude", 250)))
+    base, ours = median_of(9, empty_app, partial(drawn, "Reading", *CTXLADDER, session("claude", 250)))
     print(f"first frame, 250 MB: {ours / base:.2f} x an empty app")
 
 
@@ -112,10 +112,10 @@ def triage():
         paths.append(SCRATCH / folders[client].format(uuid.uuid4()))
         paths[-1].parent.mkdir(parents=True, exist_ok=True)
         paths[-1].hardlink_to(session(client, size))
-    base, ours = best_of(7, empty_app, partial(drawn, "▸", *CTXLADDER))
+    base, ours = median_of(7, empty_app, partial(drawn, "▸", *CTXLADDER))
     print(f"triage, first rows: {ours / base:.2f} x an empty app")
     whole = json_pass(*paths).seconds
-    screen, printed = best_of(
+    screen, printed = median_of(
         3, partial(drawn, "2,000 sessions", *CTXLADDER), lambda: cost_of(*CTXLADDER, "list").seconds
     )
     print(f"triage, all rows: {screen / whole:.3f} x json.loads on screen, {printed / whole:.3f} printed")
@@ -147,7 +147,7 @@ def authorization():
 
         return job
 
-    small, large = best_of(5, chain(1_000), chain(10_000))
+    small, large = median_of(5, chain(1_000), chain(10_000))
     print(f"authorization of a chain of 10,000: {large / small:.1f} x that of 1,000")
 
 
