@@ -49,7 +49,7 @@ class LoadingScreen(Screen[None]):
         except CtxladderError as error:
             self.call_later(self._when_on_top, lambda failure=error: self._fail(failure))
         else:
-            gc.freeze()  # Or else the collector would now and then stall a key press, to visit every entry.
+            _keep_collections_short()
             self.call_later(self._when_on_top, lambda: self.app.switch_screen(InspectorScreen(bench)))
 
     def _when_on_top(self, act: Callable[[], object]) -> None:
@@ -71,3 +71,9 @@ class LoadingScreen(Screen[None]):
             self.app.pop_screen()
         else:
             self.app.exit()
+
+
+def _keep_collections_short() -> None:
+    """A key press waits for the garbage collector. Spare it what is loaded, and give it the rest in small batches."""
+    gc.freeze()
+    gc.set_threshold(5_000, 2, 1_000)
