@@ -74,6 +74,9 @@ class LoadingScreen(Screen[None]):
 
 
 def _keep_collections_short() -> None:
-    """A key press waits for the garbage collector. Spare it what is loaded, and give it the rest in small batches."""
+    """A key press waits for the garbage collector. Spare it what is loaded, and give it the rest in small batches.
+
+    Not from the start of the app, where small batches would delay the first rows of triage.
+    """
     gc.freeze()
     gc.set_threshold(5_000, 2, 1_000)
