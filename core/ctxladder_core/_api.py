@@ -1,25 +1,16 @@
 """The public API, which `ctxladder_core` hands out."""
 
+from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.conversation.entry import Entry, Kind
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Availability, Conversation
-from ctxladder_core.errors import CtxladderError, InputError, Refusal
-from ctxladder_core.export import Exported, export_session
-from ctxladder_core.files.locating import locate_session
-from ctxladder_core.files.session_file import read_session
-from ctxladder_core.files.store import Store
 from ctxladder_core.gate.capsule import Capsule, verify_capsule
 from ctxladder_core.gate.decision import GateResult, GateState, evaluate_gate
 from ctxladder_core.gate.request import GateRequest, parse_gate_request
-from ctxladder_core.inspection import Inspection, inspect_session, session_snapshot
-from ctxladder_core.options import Options
 from ctxladder_core.planning.authorization import PlanStatus, ValidatedPlan, authorize_plan, check_plan
 from ctxladder_core.planning.inventory import Inventory, Snapshot, parse_inventory, take_snapshot
 from ctxladder_core.planning.plan import CompactionPlan, bind_plan, expand_plan, parse_plan
 from ctxladder_core.planning.planner import ContextPlanner, FakePlanner, PlannerInput
-from ctxladder_core.redaction import redact_session
-from ctxladder_core.report import Report
-from ctxladder_core.schemas import json_schemas
 from ctxladder_core.shrink.context import (
     ContextPlan,
     Outcome,
@@ -27,8 +18,17 @@ from ctxladder_core.shrink.context import (
     compaction_availability,
     plan_conversation_context,
 )
-from ctxladder_core.targets import target_for
-from ctxladder_core.triage import list_sessions
+from ctxladder_core.store.texts import Store
+from ctxladder_core.usecases.choose_target import target_for
+from ctxladder_core.usecases.export import Exported, export_session
+from ctxladder_core.usecases.find import locate_session
+from ctxladder_core.usecases.inspect import Inspection, inspect_session, session_snapshot
+from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.redact import redact_session
+from ctxladder_core.usecases.report import Report
+from ctxladder_core.usecases.schemas import json_schemas
+from ctxladder_core.usecases.sessions import read_session
+from ctxladder_core.usecases.triage import list_sessions
 
 __all__ = [
     "Availability",

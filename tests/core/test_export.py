@@ -144,7 +144,7 @@ def test_a_read_only_folder_is_one_line(cli, source, tmp_path, monkeypatch):
 KILL_AT = """
 import itertools, os, signal, sys
 from ctxladder_tui.cli import main
-import ctxladder_core.export
+import ctxladder_core.usecases.export
 
 steps = itertools.count()
 def hook(event, arguments):

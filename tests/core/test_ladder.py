@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxladder_core import Kind, Options, inspect_session, plan_conversation_context, read_session, target_for
-from ctxladder_core.conversation.work import turn_starts
+from ctxladder_core.conversation.activity import turn_starts
 from ctxladder_demo.project import worker_log
 from ctxladder_demo.story import TURNS
 from tests.support.api_rules import check_file
@@ -83,9 +83,9 @@ def test_classic_clears_the_oldest_results_and_stops_as_soon_as_it_fits(tmp_path
     conversation = load(story(client), tmp_path)
     plan = shrink(conversation, shrink(conversation, 10**9, "classic").tokens_before - 5_000, "classic")
     assert [step.rung for step in plan.steps] == ["strip-compactions", "clear-old-results"]
-    *earlier, last = plan.steps[1].touches
+    *earlier, last = plan.steps[1].changes
     assert plan.tokens_after + last.tokens_before - last.tokens_after > plan.budget_tokens
-    assert all(touch.before[0].number < last.before[0].number for touch in earlier)
+    assert all(change.before[0].number < last.before[0].number for change in earlier)
     assert f"{last.before[0].chars:,} characters" in last.after.text and len(last.after.text) < 120
 
 

@@ -4,8 +4,8 @@ import resource
 
 import pytest
 
-from ctxladder_core import limits
-from ctxladder_core.files.opening import zstd
+from ctxladder_core.base import limits
+from ctxladder_core.base.compression import zstd
 from tests.support.commands import spawn
 from tests.support.sessions import EARLIER, chat
 

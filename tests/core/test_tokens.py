@@ -5,7 +5,7 @@ import re
 import pytest
 
 from ctxladder_core import inspect_session, read_session
-from ctxladder_core.tokens.weight import UNIT, weigh
+from ctxladder_core.conversation.weight import UNIT, weigh
 from ctxladder_demo.story import tell
 from tests.support.damage import add_image
 from tests.support.sessions import CLIENTS, EARLIER, RECORDERS, chat, inspect, png, story

@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ctxladder_core import inspect_session, list_sessions, read_session
-from ctxladder_core.board import Board
-from ctxladder_core.files.session_file import SessionFile
-from ctxladder_core.providers.registry import CLIENTS as REGISTERED
+from ctxladder_core.agents.registry import SOURCES
+from ctxladder_core.usecases.board import Board
+from ctxladder_core.usecases.sessions import open_session
 from ctxladder_demo.story import tell
 from tests.support.machine import install, populate
 from tests.support.sessions import CLIENTS, EARLIER, NOW, RECORDED, chat, export, recorded, story, texts
@@ -93,7 +93,7 @@ def test_following_a_file_in_any_pieces_gives_what_reading_it_whole_does(tmp_pat
     data, path = source.read_bytes(), tmp_path / source.name
     start = len(data) * 3 // 4 if case != "f_killed_mid_tool" else len(data) - 900
     path.write_bytes(data[:start])
-    file = SessionFile(path)
+    file = open_session(path)
     for end in range(start, len(data), 997):
         file.read()
         with path.open("ab") as growing:
@@ -113,10 +113,10 @@ def test_only_what_was_added_is_read_unless_the_file_was_rewritten(tmp_path, mon
     tell(session, slice(1))
     lines, path = session.lines(EARLIER), tmp_path / session.file_name()
     path.write_bytes(b"".join(lines[:count]))
-    (file := SessionFile(path)).read()
+    (file := open_session(path)).read()
     path.write_bytes(b"".join(lines))
     with monkeypatch.context() as patch:
-        patch.setattr(REGISTERED[client].reader, "__init__", None)  # A fresh pass would need a new reader.
+        patch.setattr(SOURCES[client].reader, "__init__", None)  # A fresh pass would need a new reader.
         assert file.read().entries[-1].span.line > count
     path.write_bytes(b"".join(lines).replace(b"Customers", b"Patrons") + b"\n" * 99)
     assert texts(file.read())[0].startswith("Patrons")

@@ -78,12 +78,12 @@ def check_invariants(plan):
     recallable = sorted(entry.number for entry in all_originals(history))
     assert recallable == sorted(place), "every entry stays, or stands behind exactly one reference"
 
-    touched = {entry.number for step in plan.steps for touch in step.touches for entry in all_originals(touch.before)}
+    touched = {entry.number for step in plan.steps for change in step.changes for entry in all_originals(change.before)}
     assert set(place) - touched <= {entry.number for entry in history}, "no loss is silent"
     tokens = plan.tokens_before
     for step in plan.steps:
         assert step.tokens_before == tokens and step.tokens_after >= 0
-        tokens -= sum(touch.tokens_before - touch.tokens_after for touch in step.touches)
+        tokens -= sum(change.tokens_before - change.tokens_after for change in step.changes)
         assert step.tokens_after == tokens, "the steps add up"
         assert step.tokens_after <= step.tokens_before or plan.kind == "unfittable"
     assert tokens == plan.tokens_after

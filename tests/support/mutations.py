@@ -13,7 +13,7 @@ from ctxladder_core import (
     redact_session,
     session_snapshot,
 )
-from ctxladder_core.files.store import Store
+from ctxladder_core.store.texts import Store
 from tests.support.api_rules import check_file
 from tests.support.sessions import CLIENTS, FIXTURES, NOW, RECORDED, recorded
 

@@ -170,7 +170,7 @@ def test_a_busy_session_turns_safe_without_a_key_press(tmp_path):
 
     async def script(pilot):
         assert "A turn may still be running" in shown(pilot.app)
-        pilot.app.screen._bench.clock = pilot.app.clock = lambda: NOW + timedelta(minutes=2)
+        pilot.app.screen._bench._clock = pilot.app.clock = lambda: NOW + timedelta(minutes=2)
         await until(pilot, lambda: "Ready to export" in shown(pilot.app))
 
     drive(session_app(session.save(tmp_path, NOW)), script)

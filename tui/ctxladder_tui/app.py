@@ -14,16 +14,16 @@ from textual.binding import Binding
 from textual.events import Event, Key, MouseDown
 from textual.screen import Screen
 
-from ctxladder_core.errors import CtxladderError
-from ctxladder_tui.opening import Clock
-from ctxladder_tui.working import give_way
+from ctxladder_core.facade.basics import CtxladderError
+from ctxladder_tui.background import give_way
+from ctxladder_tui.visit import Clock
 
 if TYPE_CHECKING:
-    from ctxladder_core.export import Exported
+    from ctxladder_core.facade.exporting import Exported
 
 
 class Ctxladder(App[CtxladderError | None]):
-    """It ends with the error that kept its only session from opening, if there was one."""
+    """It ends with the error that kept its only session from visit, if there was one."""
 
     TITLE = "ctxladder"
     CSS_PATH = "app.tcss"

@@ -6,16 +6,10 @@ from datetime import datetime
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
-from ctxladder_core.wording import counted
+from ctxladder_core.facade.basics import counted
 
 if TYPE_CHECKING:
-    from ctxladder_core.conversation.findings import Finding
-    from ctxladder_core.report import ContextInfo, StepInfo
-    from ctxladder_core.shrink.carrying import Loss
-    from ctxladder_core.status.pressure import Pressure
-    from ctxladder_core.status.quota import Quota
-    from ctxladder_core.status.session import SessionInfo
-    from ctxladder_core.triage import Row
+    from ctxladder_core.facade.reports import ContextInfo, Finding, Loss, Pressure, Quota, SessionInfo, StepInfo
 
 PROVISIONAL = "? provisional: only the head and the tail of the file were read"
 
@@ -30,14 +24,6 @@ OUTCOMES = {
 }
 
 _WINDOWS = {"host": "reported", "operator": "given", "assumed": "assumed"}
-_VERDICTS = {
-    "NOT_REQUIRED": "fine",
-    "PREPARE_REQUIRED": "full: ready",
-    "WAIT_SAFE_BOUNDARY": "full: busy",
-    "BLOCKED_RECONCILIATION": "full: open call",
-    "BLOCKED_CHECKPOINT": "full: no reply",
-    "BLOCKED_DISABLED": "full: disabled",
-}
 
 
 def about(precision: str) -> str:
@@ -93,19 +79,6 @@ def label(text: str, session: SessionInfo) -> str:
 def origin(session: SessionInfo) -> str:
     model = (session.model or "").removeprefix(f"{session.provider}-")
     return " · ".join(filter(None, (session.provider, model, "subagent" * session.subagent)))
-
-
-def verdict(row: Row) -> str:
-    """A row's state in a few plain words."""
-    if row.gate is None:
-        return "unreadable"
-    if row.successor:
-        return "exported"
-    if not row.gate.compact_required and (row.busy or row.unknown_effect):
-        return "busy" if row.busy else "open call"
-    if not row.gate.compact_required and row.quota and row.quota.exhausted:
-        return "quota out"
-    return _VERDICTS[row.gate.state]
 
 
 def sizes(context: ContextInfo) -> str:

@@ -8,9 +8,10 @@ from enum import StrEnum
 from typing import Final
 
 from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
-from ctxladder_core.tokens.weight import weigh
-from ctxladder_core.wording import clip
+from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.weight import weigh
 
 
 class Kind(StrEnum):
@@ -66,12 +67,15 @@ class Act(StrEnum):
 
 
 class Span(Struct, frozen=True, gc=False):
-    """One line of a source file."""
+    """The record that an entry came from. A storage adds, in a subclass, what it needs to fetch the body."""
 
-    file: int
     line: int
-    offset: int
-    length: int
+    """Its line in a file; or else its place among the session's records, from 1."""
+
+
+def digest(body: str) -> int:
+    """A quick checksum, the same in every process."""
+    return xxh3_64_intdigest(body.encode())
 
 
 class Picture(Struct, frozen=True, gc=False):
@@ -91,11 +95,11 @@ class Entry(Struct, frozen=True, gc=False):
     """
     span: Span
     slot: int
-    """Its place among the entries of its line."""
+    """Its place among the entries of its record."""
     chars: int
     weight: int
     digest: int
-    """`hash()` of the body: it finds repeats, and notices a source that has changed. Never stored."""
+    """`digest()` of the body: it finds repeats, and notices a source that has changed. Never stored."""
     call_id: str = ""
     """On a call, its result, and whatever is attached to that result."""
     failed: bool = False
@@ -134,7 +138,7 @@ class Entry(Struct, frozen=True, gc=False):
 def written(kind: Kind, text: str, at: Entry, stands_for: tuple[Entry, ...] = (), call_id: str = "") -> Entry:
     """Make an entry whose body is our own text, in the place of `at`."""
     return Entry(
-        kind, at.number, at.span, at.slot, len(text), weigh(text), hash(text), call_id,
+        kind, at.number, at.span, at.slot, len(text), weigh(text), digest(text), call_id,
         text=text, stands_for=stands_for,
     )  # fmt: skip
 

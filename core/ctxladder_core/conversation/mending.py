@@ -10,10 +10,10 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
+from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.activity import with_attachments
 from ctxladder_core.conversation.entry import CALL, NOTE, OWN_TEXT, REPLY, RESULT, Entry, written
 from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.work import with_attachments
-from ctxladder_core.wording import clip
 
 UNKNOWN_OUTCOME = f"{OWN_TEXT}: outcome unknown, not retried. The session holds no result for this call.]"
 _STRAY = f"{OWN_TEXT}: what follows is the output of a tool call that the session no longer holds.]"

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from ctxladder_core.conversation.calls import Call, CallDecoder, Output
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.findings import Finding
 
@@ -33,7 +34,7 @@ class Compaction:
     """The summary is really a usage-limit notice."""
 
 
-class Reading(Struct, frozen=True, gc=False):
+class UsageSample(Struct, frozen=True, gc=False):
     """The host's own token count for one reply, which is `entries[start:end]`."""
 
     start: int
@@ -91,12 +92,13 @@ class Conversation:
 
     id: str
     provider: str
+    """The name of its agent."""
     entries: tuple[Entry, ...]
     compactions: tuple[Compaction, ...] = ()
-    readings: tuple[Reading, ...] = ()
+    readings: tuple[UsageSample, ...] = ()
     path: str = ""
     version: tuple[int, ...] = ()
-    """Changes whenever the file does."""
+    """Changes whenever the session does."""
     title: str = ""
     cwd: str = ""
     model: str | None = None
@@ -108,6 +110,7 @@ class Conversation:
     subagent: bool = False
     findings: tuple[Finding, ...] = ()
     fetch: Callable[[Entry], str] = field(default=_no_source, repr=False)
+    decoder: CallDecoder = field(default_factory=CallDecoder)
 
     def __repr__(self) -> str:
         return f"<Conversation {self.id} of {self.provider}, {len(self.entries):,} entries>"
@@ -121,6 +124,14 @@ class Conversation:
         if entry.picture:
             return f"An image of {entry.picture.width}x{entry.picture.height}, in {entry.chars:,} characters."
         return f"Ciphertext, {entry.chars:,} characters." if entry.sealed else self.read(entry)
+
+    def call(self, entry: Entry) -> Call:
+        """What a call does."""
+        return self.decoder.call(entry.tool, self.read(entry))
+
+    def output(self, call: Entry, result: Entry) -> Output:
+        """What a call's result says."""
+        return self.decoder.output(call.tool, self.read(result))
 
     def history_from(self, compaction: Compaction | None) -> tuple[Entry, ...]:
         """The history if `compaction` were the latest one; with None, as if there had been none."""

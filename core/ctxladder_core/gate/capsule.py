@@ -10,11 +10,11 @@ from typing import Annotated, Any, Final, Literal
 import rfc8785
 from pydantic import Field
 
-from ctxladder_core.documents import Count, Document, Filled, Timestamp, load_json, validate
-from ctxladder_core.errors import InputError, Refusal
+from ctxladder_core.base.documents import Count, Document, Filled, Timestamp, load_json, validate
+from ctxladder_core.base.errors import InputError, Refusal
+from ctxladder_core.base.instants import instant
 from ctxladder_core.gate.request import INVALID_INPUT, GateRequest, PressureSignal, Threshold
 from ctxladder_core.gate.secrets import find_secret
-from ctxladder_core.instants import instant
 
 SCHEMA: Final = "chat_swarm.worker_auto_compact_capsule.v1"
 KIB: Final = 1024

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from pydantic import Field
 
-from ctxladder_core.documents import Document
+from ctxladder_core.base.documents import Document
 from ctxladder_core.gate.capsule import Capsule, Intent, build_capsule, checkpoint_hash, refuse_secrets
 from ctxladder_core.gate.request import GateRequest, Situation, WorkerState
 

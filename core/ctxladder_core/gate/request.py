@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from ctxladder_core.documents import Count, Document, Filled, Timestamp, load_json, validate
+from ctxladder_core.base.documents import Count, Document, Filled, Timestamp, load_json, validate
 
 INVALID_INPUT = "INVALID_INPUT"
 

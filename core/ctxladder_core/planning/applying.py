@@ -5,15 +5,15 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from ctxladder_core.conversation.activity import exchanges, with_attachments
 from ctxladder_core.conversation.entry import CALL, RESULT, Entry
-from ctxladder_core.conversation.work import exchanges, with_attachments
+from ctxladder_core.models.meter import Meter
 from ctxladder_core.planning.plan import Action, Proposal
 from ctxladder_core.planning.units import unit_number
 from ctxladder_core.shrink.context import Choices
 from ctxladder_core.shrink.excerpt import GAP, cut_to
-from ctxladder_core.shrink.ladder import Draft, Rung
+from ctxladder_core.shrink.ladder import Draft, Fate, Rung
 from ctxladder_core.shrink.stand_ins import quotable, stand_in
-from ctxladder_core.tokens.meter import Meter
 
 APPLY = "apply-plan"
 _EVICTED = "[evicted]"
@@ -35,7 +35,7 @@ def _apply(proposals: Mapping[int, Proposal], source_meter: Meter, draft: Draft)
     for call, result in (pair for pair in pairs if not evicted.isdisjoint(pair)):
         exchange = [call, *with_attachments(source, result)]
         if all(index in evicted or source[index].number < 0 for index in exchange):
-            draft.replace(exchange, None, "EVICT: the call and its result")
+            draft.replace(exchange, None, Fate.EVICTED, "EVICT: the call and its result")
     draft.report_progress()
     tools = {entry.call_id: entry.tool for entry in source if entry.kind is CALL}
     # An excerpt has to be within its target in the plan's tokens and in the target model's.
@@ -46,13 +46,13 @@ def _apply(proposals: Mapping[int, Proposal], source_meter: Meter, draft: Draft)
         if draft.entries[index] is None:
             continue
         if proposal.action is Action.EVICT and entry.kind not in (CALL, RESULT):
-            draft.replace((index,), None, why)
+            draft.replace((index,), None, Fate.EVICTED, why)
         elif proposal.action is Action.EVICT:
-            draft.shorten(index, _nameless(stand_in(entry, _EVICTED)), why)
+            draft.shorten(index, _nameless(stand_in(entry, _EVICTED)), Fate.EVICTED, why)
         elif proposal.action is Action.EXTERNALIZE:
-            draft.shorten(index, _nameless(stand_in(entry, notice("moved out"))), why)
+            draft.shorten(index, _nameless(stand_in(entry, notice("moved out"))), Fate.MOVED, why)
         elif proposal.action is Action.COMPRESS and proposal.target_tokens:
-            draft.shorten(index, _compressed(entry, notice("cut"), proposal.target_tokens, meter, draft), why)
+            draft.shorten(index, _compressed(entry, notice("cut"), proposal.target_tokens, meter, draft), Fate.CUT, why)
 
 
 def _nameless(entry: Entry) -> Entry:

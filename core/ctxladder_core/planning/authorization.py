@@ -9,10 +9,10 @@ from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
-from ctxladder_core.documents import Document
+from ctxladder_core.base.documents import Document
+from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.planning.inventory import Authority, Identity, Recoverability, Relation, Snapshot
 from ctxladder_core.planning.plan import Action, CompactionPlan, Importance, Proposal, bind_plan, expand_plan
-from ctxladder_core.progress import Progress, no_progress, reporting
 
 
 class Permission(StrEnum):

@@ -10,11 +10,11 @@ from typing import Annotated, Any
 import rfc8785
 from pydantic import AfterValidator, Field
 
-from ctxladder_core.documents import Count, Document, Timestamp, load_json, validate
-from ctxladder_core.errors import InputError
-from ctxladder_core.tokens.meter import Meter
-from ctxladder_core.tokens.weight import weigh
-from ctxladder_core.wording import clip
+from ctxladder_core.base.documents import Count, Document, Timestamp, load_json, validate
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.weight import weigh
+from ctxladder_core.models.meter import Meter
 
 INVALID_INVENTORY = "INVALID_INVENTORY"
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,95}"

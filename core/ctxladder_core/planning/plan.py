@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from ctxladder_core.documents import Document, Filled, load_json, validate
-from ctxladder_core.errors import InputError, Refusal
+from ctxladder_core.base.documents import Document, Filled, load_json, validate
+from ctxladder_core.base.errors import InputError, Refusal
+from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.planning.inventory import NAME, Identity, Snapshot, Unit, UnitId
-from ctxladder_core.progress import Progress, no_progress, reporting
 
 DEFAULT_KEEP = "UNMENTIONED_DEFAULT_KEEP"
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ctxladder_core.documents import Document
-from ctxladder_core.errors import CtxladderError, Refusal
+from ctxladder_core.base.documents import Document
+from ctxladder_core.base.errors import CtxladderError, Refusal
+from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.base.wording import counted
 from ctxladder_core.planning.authorization import Permission, PlanStatus, Runtime, ValidatedPlan, authorize_explicit
 from ctxladder_core.planning.inventory import Snapshot, Unit
 from ctxladder_core.planning.plan import (
@@ -17,8 +19,6 @@ from ctxladder_core.planning.plan import (
     expand_plan,
     parse_plan,
 )
-from ctxladder_core.progress import Progress, no_progress
-from ctxladder_core.wording import counted
 
 STAGES = ("parse", "bind", "expand", "authorize")
 EXPLANATIONS = {

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from ctxladder_core.base.progress import Progress, no_progress, reporting
+from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.activity import exchanges, open_errors
 from ctxladder_core.conversation.entry import CALL, LEFT_BEHIND, PROMPT, RESULT, Act, Entry, Kind
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.mending import mend
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.conversation.work import exchanges, open_errors
+from ctxladder_core.models.meter import Meter
 from ctxladder_core.planning.inventory import (
     PREVIEW_CHARS,
     Authority,
@@ -23,12 +26,9 @@ from ctxladder_core.planning.inventory import (
     snapshot_of,
     unit_id,
 )
-from ctxladder_core.progress import Progress, no_progress, reporting
 from ctxladder_core.shrink.context import usable_history
 from ctxladder_core.shrink.stand_ins import REF_LENGTH
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.tokens.meter import Meter
-from ctxladder_core.wording import clip
 
 Seen = dict[int, tuple[str, str]]
 """The content digest and the preview of each body read so far, so that a growing session reads only new ones."""

@@ -15,9 +15,10 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.mending import mend
+from ctxladder_core.models.images import ImageLimits
 from ctxladder_core.shrink.excerpt import GAP, last_error_lines
 from ctxladder_core.shrink.stand_ins import Read, Wording, stand_in
-from ctxladder_core.shrink.target import ImageLimits, Target
+from ctxladder_core.shrink.target import Target
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ctxladder_core.conversation.activity import turn_starts
 from ctxladder_core.conversation.entry import CALL, IMAGE, RESULT, SUMMARY
-from ctxladder_core.conversation.work import turn_starts
 from ctxladder_core.shrink.dropping import Dropping
-from ctxladder_core.shrink.ladder import Draft, Rung
+from ctxladder_core.shrink.ladder import Draft, Fate, Rung
 from ctxladder_core.shrink.stand_ins import stand_in
 
 _RECENT_TURNS = 3
@@ -32,7 +32,7 @@ def _clear_results(draft: Draft) -> None:
             tools[entry.call_id] = entry.tool
         elif entry.kind is RESULT or (entry.kind is IMAGE and entry.call_id):
             placeholder = draft.wording.placeholder(entry, "cleared", tools[entry.call_id])
-            if draft.shorten(index, stand_in(entry, placeholder), "an old result") and draft.excess <= 0:
+            if draft.shorten(index, stand_in(entry, placeholder), Fate.CLEARED, "an old result") and draft.excess <= 0:
                 return
 
 

@@ -7,19 +7,20 @@ are still in the file), and only then shrink.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Self
 
+from ctxladder_core.base.errors import InputError, Refusal
+from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import PROMPT, RESULT, SUMMARY, Entry
 from ctxladder_core.conversation.findings import Finding, Findings
 from ctxladder_core.conversation.model import Availability, Compaction, Conversation
-from ctxladder_core.errors import InputError, Refusal
-from ctxladder_core.progress import Progress, no_progress
 from ctxladder_core.shrink.careful import careful
 from ctxladder_core.shrink.carrying import Loss, carry
 from ctxladder_core.shrink.classic import classic
-from ctxladder_core.shrink.ladder import Draft, Policy, Rung, Step, Touch, climb
+from ctxladder_core.shrink.ladder import Change, Draft, Fate, Policy, Rung, Step, climb
 from ctxladder_core.shrink.stand_ins import Wording
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.wording import counted
 
 POLICIES: Mapping[str, Policy] = {"careful": careful, "classic": classic}
 STRIP = "strip-compactions"
@@ -61,6 +62,8 @@ class ContextPlan:
     left_behind: tuple[Entry, ...] = field(repr=False)
     losses: tuple[Loss, ...]
     findings: tuple[Finding, ...]
+    pinned: int = 0
+    """How many entries a plan pinned."""
 
 
 class Unfittable(Refusal):
@@ -69,6 +72,9 @@ class Unfittable(Refusal):
     def __init__(self, message: str, plan: ContextPlan) -> None:
         super().__init__("UNFITTABLE", message)
         self.plan = plan
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, ContextPlan]]:
+        return type(self), (self.message, self.plan)
 
 
 def compaction_availability(compaction: Compaction) -> Availability:
@@ -148,7 +154,7 @@ def plan_conversation_context(
     summaries = [entry for compaction in stripped for entry in compaction.history if entry.kind is SUMMARY]
     plan = ContextPlan(
         kind, target, budget, tokens_before, draft.total, tuple(steps), tuple(carried.history), costs,
-        draft.history(), (*summaries, *carried.left_behind), carried.losses, findings.all(),
+        draft.history(), (*summaries, *carried.left_behind), carried.losses, findings.all(), len(draft.pinned),
     )  # fmt: skip
     if kind is Outcome.UNFITTABLE:
         raise Unfittable(_why_unfittable(draft, policy, choices), plan)
@@ -163,14 +169,14 @@ _WHY_STRIPPED = {
 
 
 def _strip_step(stripped: list[Compaction], tokens: int, findings: Findings) -> Step:
-    touches = []
+    changes = []
     for compaction in stripped:
         why = f"the compaction on line {compaction.line} {_WHY_STRIPPED[compaction_availability(compaction)]}"
         instead = "the records that it replaced are used" if compaction.index else "the file holds nothing older"
         findings.add("STRIPPED_COMPACTION", compaction.line, f"T{why[1:]}; stripped, and {instead}.")
         summaries = tuple(entry for entry in compaction.history if entry.kind is SUMMARY)
-        touches.append(Touch(summaries, None, 0, 0, why))
-    return Step(STRIP, "Strip the compactions that the target cannot use.", tokens, tokens, tuple(touches))
+        changes.append(Change(summaries, None, 0, 0, Fate.STRIPPED, why))
+    return Step(STRIP, "Strip the compactions that the target cannot use.", tokens, tokens, tuple(changes))
 
 
 def _note_giant_results(draft: Draft, target: Target, findings: Findings) -> None:

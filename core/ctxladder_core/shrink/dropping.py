@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from ctxladder_core.base.wording import clip, counted
+from ctxladder_core.conversation.activity import changed_files
 from ctxladder_core.conversation.entry import MARKER, PROMPT, Entry, written
-from ctxladder_core.conversation.work import changed_files
-from ctxladder_core.shrink.ladder import Draft
+from ctxladder_core.shrink.ladder import Draft, Fate
 from ctxladder_core.shrink.stand_ins import all_originals
-from ctxladder_core.wording import clip, counted
 
 _MOST_PROMPTS = 24
 _FIRST_PROMPTS = 4
@@ -29,7 +29,7 @@ class Dropping:
         entries, anchored = draft.entries, draft.anchored
         going = [index for index in indexes if entries[index] is not None and index not in anchored]
         if going:
-            gone = draft.replace(going, None, why).before
+            gone = draft.replace(going, None, Fate.DROPPED, why).before
             self._gone += going
             self._prompts += [entry for entry in gone if entry.kind is PROMPT]
 
@@ -63,7 +63,9 @@ class Dropping:
         )
         text = next((text for text in candidates if _cost(draft, text) <= room), draft.wording.shortest_marker(what))
         place, first = self._gone[0], draft.source[self._gone[0]]
-        draft.replace((place,), written(MARKER, text, first, gone), "the marker that stands for what was dropped")
+        draft.replace(
+            (place,), written(MARKER, text, first, gone), Fate.DROPPED, "the marker that stands for what was dropped"
+        )
 
     def _what(self, entries: int) -> str:
         whole_turns = self._prompts and not self._lists_files

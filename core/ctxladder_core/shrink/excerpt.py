@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 from ctxladder_core.conversation.entry import CALL, Entry
+from ctxladder_core.conversation.weight import weigh
+from ctxladder_core.models.meter import Meter
 from ctxladder_core.shrink.stand_ins import Read, quotable, stand_in
-from ctxladder_core.tokens.meter import Meter
-from ctxladder_core.tokens.weight import weigh
 
 GAP = "…"
 LINE_WEIGHT = weigh("\n")

@@ -1,29 +1,44 @@
 """The ladder: runs a policy's rungs in order, each only until the history fits.
 
 For every policy: the result fits; no call loses its result or the reverse; order is kept; a call that stays
-keeps its input; a history that fits is left alone; and every change is reported as a touch.
+keeps its input; a history that fits is left alone; and every change is reported as a change.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from msgspec import Struct
 
+from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.conversation.entry import CALL, REPLY, RESULT, Entry
-from ctxladder_core.progress import Progress, no_progress
+from ctxladder_core.models.meter import Meter
 from ctxladder_core.shrink.stand_ins import Read, Wording
-from ctxladder_core.tokens.meter import Meter
 
-_TOUCHES_PER_REPORT = 64
+_CHANGES_PER_REPORT = 64
 
 
-class Touch(Struct, frozen=True, gc=False):
+class Fate(StrEnum):
+    """What becomes of an entry."""
+
+    STAYS = "stays"
+    CUT = "cut"
+    CLEARED = "cleared"
+    FOLDED = "folded"
+    DROPPED = "dropped"
+    MOVED = "moved"
+    EVICTED = "evicted"
+    STRIPPED = "stripped"
+
+
+class Change(Struct, frozen=True, gc=False):
     """One change: these entries became that one, or went."""
 
     before: tuple[Entry, ...]
     after: Entry | None
     tokens_before: int
     tokens_after: int
+    fate: Fate
     why: str
 
 
@@ -35,7 +50,12 @@ class Step:
     purpose: str
     tokens_before: int
     tokens_after: int
-    touches: tuple[Touch, ...] = field(repr=False)
+    changes: tuple[Change, ...] = field(repr=False)
+
+    @property
+    def touches(self) -> tuple[Change, ...]:
+        """The released name of `changes`."""
+        return self.changes
 
 
 class Draft:
@@ -60,21 +80,21 @@ class Draft:
         self.pinned = {index for index, entry in enumerate(history) if entry.number in pins} if pins else set()
         self.anchored = self.pinned | self._partners(self.pinned)
         """What cannot go: the pins, and the other half of any exchange that holds one."""
-        self._touches: list[Touch] = []
+        self._changes: list[Change] = []
         self._progress = progress
 
     @property
     def excess(self) -> int:
         return self.total - self.budget
 
-    def shorten(self, index: int, entry: Entry, why: str) -> bool:
+    def shorten(self, index: int, entry: Entry, fate: Fate, why: str) -> bool:
         """Put `entry` in a place, unless it is pinned or would not get smaller."""
         if index in self.pinned or self.meter.cost(entry) >= self.costs[index]:
             return False
-        self.replace((index,), entry, why)
+        self.replace((index,), entry, fate, why)
         return True
 
-    def replace(self, indexes: Sequence[int], entry: Entry | None, why: str) -> Touch:
+    def replace(self, indexes: Sequence[int], entry: Entry | None, fate: Fate, why: str) -> Change:
         """Remove what is in these places, and put `entry` in the first."""
         entries, costs = self.entries, self.costs
         before = tuple(filter(None, map(entries.__getitem__, indexes)))
@@ -84,17 +104,17 @@ class Draft:
         if entry is not None:
             entries[indexes[0]], costs[indexes[0]] = entry, self.meter.cost(entry)
         self.total += costs[indexes[0]] - tokens_before
-        self._touches.append(Touch(before, entry, tokens_before, costs[indexes[0]], why))
-        if not len(self._touches) % _TOUCHES_PER_REPORT:
+        self._changes.append(Change(before, entry, tokens_before, costs[indexes[0]], fate, why))
+        if not len(self._changes) % _CHANGES_PER_REPORT:
             self.report_progress()
-        return self._touches[-1]
+        return self._changes[-1]
 
     def step(self, rung: "Rung") -> Step:
         """Run one rung, and report it."""
-        before, self._touches = self.total, []
+        before, self._changes = self.total, []
         self.report_progress()
         rung.run(self)
-        return Step(rung.name, rung.purpose, before, self.total, tuple(self._touches))
+        return Step(rung.name, rung.purpose, before, self.total, tuple(self._changes))
 
     def report_progress(self) -> None:
         """Call this often in long work: a screen is slow to answer, and cannot cancel, in between."""

@@ -11,9 +11,9 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, OWN_MARKER, OWN_TEXT, RESULT, Entry
-from ctxladder_core.tokens.weight import weigh
-from ctxladder_core.wording import counted
+from ctxladder_core.base.wording import counted
+from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, OWN_MARKER, OWN_TEXT, RESULT, Entry, digest
+from ctxladder_core.conversation.weight import weigh
 
 Read = Callable[[Entry], str]
 
@@ -72,7 +72,7 @@ def stand_in(entry: Entry, text: str) -> Entry:
     """`entry` with `text` as its body. Its role, its call id and its error flag stay."""
     return replace(
         entry, kind=NOTE if entry.kind is IMAGE else entry.kind, text=text, chars=len(text), weight=weigh(text),
-        digest=hash(text), freeform=entry.kind is CALL, sealed=False, picture=None, stands_for=originals(entry),
+        digest=digest(text), freeform=entry.kind is CALL, sealed=False, picture=None, stands_for=originals(entry),
     )  # fmt: skip
 
 

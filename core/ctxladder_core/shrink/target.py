@@ -2,23 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from ctxladder_core.tokens.meter import Meter
+from ctxladder_core.models.images import ImageLimits
+from ctxladder_core.models.meter import Meter
 
 _START_SHARE = 0.6
-
-
-@dataclass(frozen=True)
-class ImageLimits:
-    """What a model's API accepts in one request."""
-
-    count: int = 100
-    chars: int = 5 * 1024 * 1024
-    """Of base64, for each image."""
-    total_chars: int = 24 * 1024 * 1024
-    edge: int = 8000
-    crowd: int = 20
-    crowded_edge: int = 2000
-    """The longest edge when a request has more than `crowd` images."""
 
 
 @dataclass(frozen=True)

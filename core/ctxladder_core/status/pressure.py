@@ -4,19 +4,16 @@ Used tokens are the host's latest figure plus an estimate of whatever followed i
 nothing that the model sees followed it, and the signal is exact only if the window is not assumed either.
 """
 
-from collections.abc import Callable
 from datetime import datetime
 from enum import StrEnum
 
+from ctxladder_core.base.instants import stamp
+from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.gate.request import Precision, PressureSignal, PressureSource
-from ctxladder_core.instants import stamp
-from ctxladder_core.tokens.calibration import Calibration
-from ctxladder_core.wording import counted
-
-WindowTable = Callable[[str | None, int], int]
-"""The assumed window, from a model's name and the most tokens that it was seen to use."""
+from ctxladder_core.models.calibration import Calibration
+from ctxladder_core.models.catalogue import Model
 
 _OVERHEAD_SPREAD = 0.5
 
@@ -43,7 +40,7 @@ class Pressure(PressureSignal):
 
 
 def window_of(
-    conversation: Conversation, calibration: Calibration, table: WindowTable, operator: int | None
+    conversation: Conversation, calibration: Calibration, model: Model, operator: int | None
 ) -> tuple[int, WindowSource]:
     if operator:
         return operator, WindowSource.OPERATOR
@@ -52,17 +49,17 @@ def window_of(
     # Input alone shows what was accepted: the reply may run past the window.
     peak = max([reading.input for reading in calibration.readings], default=0)
     latest = calibration.readings[-1].total if calibration.readings else 0
-    return max(table(conversation.model, peak), latest), WindowSource.ASSUMED
+    return max(model.window_after(peak), latest), WindowSource.ASSUMED
 
 
 def measure_pressure(
     conversation: Conversation,
     calibration: Calibration,
-    table: WindowTable,
+    model: Model,
     operator: int | None,
     now: datetime,
 ) -> Pressure:
-    window, window_source = window_of(conversation, calibration, table, operator)
+    window, window_source = window_of(conversation, calibration, model, operator)
     cut = conversation.compactions[-1].index if conversation.compactions else 0
     reading = calibration.readings[-1] if calibration.readings and calibration.readings[-1].start >= cut else None
     if reading:

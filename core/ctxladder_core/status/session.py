@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
+from ctxladder_core.base.documents import Document
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.documents import Document
-from ctxladder_core.status.worker import epoch_of
+from ctxladder_core.status.situation import epoch_of
 
 
 class SessionInfo(Document):

@@ -9,8 +9,8 @@ from textual.widgets import Static
 
 from ctxladder_demo.scenarios import SCENARIOS, Scenario
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.opening import Opening
 from ctxladder_tui.screens.loading import LoadingScreen
+from ctxladder_tui.visit import Visit
 from ctxladder_tui.widgets.drawing import MUTED, block, cell, line
 from ctxladder_tui.widgets.keys import Keys, in_order
 from ctxladder_tui.widgets.panel import Panel
@@ -19,7 +19,7 @@ from ctxladder_tui.widgets.rows import Rows
 
 def staged(scenario: Scenario, app: Ctxladder) -> LoadingScreen:
     folder = app.scratch_folder()
-    return LoadingScreen(Opening(*scenario.stage(folder, app.clock()), scenario.sentence, folder))
+    return LoadingScreen(Visit(*scenario.stage(folder, app.clock()), scenario.sentence, folder))
 
 
 class DemoScreen(Screen[None]):

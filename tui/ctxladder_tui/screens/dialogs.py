@@ -11,8 +11,8 @@ from textual.dom import DOMNode
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from ctxladder_core.errors import CtxladderError
-from ctxladder_tui.harmless import one_line
+from ctxladder_core.facade.basics import CtxladderError
+from ctxladder_tui.sanitize import one_line
 from ctxladder_tui.widgets.drawing import BAD, MUTED, line
 from ctxladder_tui.widgets.page import WHOLE_CHARS, Page
 

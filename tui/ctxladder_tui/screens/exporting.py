@@ -11,15 +11,13 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Static
 
-from ctxladder_core.errors import CtxladderError
-from ctxladder_core.export import Exported, export_session
-from ctxladder_core.inspection import Inspection
-from ctxladder_core.report import Report
-from ctxladder_core.wording import counted
+from ctxladder_core.facade.basics import CtxladderError, counted
+from ctxladder_core.facade.exporting import Exported, export_session
+from ctxladder_core.facade.reports import Inspection, Report
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
+from ctxladder_tui.background import cancellable, throttled
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MUTED, WARN, Part, block, line
-from ctxladder_tui.working import cancellable, throttled
 
 
 class ExportScreen(ModalScreen[None]):

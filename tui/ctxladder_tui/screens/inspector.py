@@ -11,15 +11,15 @@ from textual.screen import Screen
 from textual.timer import Timer
 from textual.widgets import ContentSwitcher, Static
 
-from ctxladder_core.errors import CtxladderError
-from ctxladder_core.options import Options
-from ctxladder_core.providers.registry import CLIENTS
-from ctxladder_core.wording import counted
+from ctxladder_core.facade.basics import CtxladderError, Options, counted
+from ctxladder_core.facade.workbench import Marks, View, Workbench, next_target, other_policy
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.arguments import token_count
-from ctxladder_tui.following import beats
+from ctxladder_tui.background import cancellable, throttled
+from ctxladder_tui.cli.flags import token_count
 from ctxladder_tui.screens.dialogs import AskScreen, tell
 from ctxladder_tui.screens.exporting import ExportScreen
+from ctxladder_tui.visit import Visit
+from ctxladder_tui.watching import changes_or_ticks
 from ctxladder_tui.widgets.capsule import CapsuleTab
 from ctxladder_tui.widgets.drawing import MUTED, WARN, line, spread
 from ctxladder_tui.widgets.inventory import InventoryTab
@@ -29,8 +29,6 @@ from ctxladder_tui.widgets.overview import OverviewTab
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.tab import Tab
 from ctxladder_tui.widgets.verdict import verdict_strip
-from ctxladder_tui.workbench import Marks, View, Workbench, other_policy
-from ctxladder_tui.working import cancellable, throttled
 
 _BUDGETS = [
     step * scale for scale in (100, 1_000, 10_000, 100_000) for step in (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)
@@ -75,10 +73,10 @@ class InspectorScreen(Screen[None]):
         answer: View | CtxladderError | None
         """None once there is no more to come."""
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: Workbench, visit: Visit) -> None:
         super().__init__()
         self.view = bench.first_view
-        self._bench = bench
+        self._bench, self._visit = bench, visit
         self._options: Options = self.view.inspection.options
         self._marks: Marks = {}
         self._shown: tuple[Options, Marks] = self._options, self._marks
@@ -94,8 +92,8 @@ class InspectorScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Panel(id="verdict")
-        if self._bench.opening.note:
-            yield Static(line(("demo ", "bold"), self._bench.opening.note), id="note")
+        if self._visit.note:
+            yield Static(line(("demo ", "bold"), self._visit.note), id="note")
         yield Panel(id="tabs")
         yield ContentSwitcher(*self._tabs, initial=self._tab.id)
         yield Keys()
@@ -126,8 +124,7 @@ class InspectorScreen(Screen[None]):
         await self.app.push_screen(AskScreen("Budget, such as 80k (nothing for the default)", "", accept))
 
     def action_target(self) -> None:
-        names, first = list(CLIENTS), self._bench.first_view.inspection.options
-        to = names[(names.index(str(self._options.to)) + 1) % len(names)]
+        to, first = next_target(self._options.to), self._bench.first_view.inspection.options
         # A model that was named belongs to the client that it was named for.
         self._change(replace(self._options, to=to, model=first.model if to == first.to else None))
 
@@ -148,7 +145,7 @@ class InspectorScreen(Screen[None]):
     def action_export(self) -> None:
         self._wants_export = self._awaiting_verdict
         if not self._wants_export and self.app.screen is self:
-            self.app.push_screen(ExportScreen(self.view.inspection, self._bench.opening.export_folder))
+            self.app.push_screen(ExportScreen(self.view.inspection, self._visit.export_folder))
 
     def action_back(self) -> None:
         if self._awaiting_verdict and self._marks is self._shown[1]:
@@ -209,7 +206,7 @@ class InspectorScreen(Screen[None]):
 
     @work(group="follow")
     async def _follow(self) -> None:
-        async for _ in beats([self._bench.opening.path.absolute().parent], seconds=1, recursive=False):
+        async for _ in changes_or_ticks([self._visit.path.absolute().parent], seconds=1, recursive=False):
             # A growing file never cancels planning, or a busy session would never get a verdict.
             if not self.working and self.view.is_outdated(self.app.clock()):
                 self._restart(self._activity)

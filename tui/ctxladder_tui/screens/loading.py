@@ -9,21 +9,21 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
 
-from ctxladder_core.errors import CtxladderError
+from ctxladder_core.facade.basics import CtxladderError
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.opening import Opening
+from ctxladder_tui.background import cancellable, throttled
+from ctxladder_tui.visit import Visit
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, bar, block, cell
 from ctxladder_tui.widgets.panel import Panel
-from ctxladder_tui.working import cancellable, throttled
 
 
 class LoadingScreen(Screen[None]):
     app = getters.app(Ctxladder)
     BINDINGS = [Binding("escape", "cancel", "cancel", tooltip="Stop reading.")]
 
-    def __init__(self, opening: Opening) -> None:
+    def __init__(self, visit: Visit) -> None:
         super().__init__()
-        self._opening = opening
+        self._visit = visit
 
     def compose(self) -> ComposeResult:
         yield Panel()
@@ -33,7 +33,7 @@ class LoadingScreen(Screen[None]):
         self.call_after_refresh(self._load)
 
     def _draw(self, share: float) -> None:
-        name = f"Reading {self._opening.path.name}"
+        name = f"Reading {self._visit.path.name}"
         self.query_one(Panel).show(
             lambda width: block([cell(name, width), bar(share, width, MAIN), ("esc cancels", MUTED)])
         )
@@ -41,16 +41,18 @@ class LoadingScreen(Screen[None]):
     @work(thread=True)
     @cancellable
     def _load(self) -> None:
+        from ctxladder_core.facade.workbench import Workbench
         from ctxladder_tui.screens.inspector import InspectorScreen
-        from ctxladder_tui.workbench import Workbench
 
         try:
-            bench = Workbench(self._opening, self.app.clock, throttled(partial(self.call_later, self._draw)))
+            bench = Workbench(
+                self._visit.path, self._visit.options, self.app.clock, throttled(partial(self.call_later, self._draw))
+            )
         except CtxladderError as error:
             self.call_later(self._when_on_top, lambda failure=error: self._fail(failure))
         else:
             _keep_collections_short()
-            self.call_later(self._when_on_top, lambda: self.app.switch_screen(InspectorScreen(bench)))
+            self.call_later(self._when_on_top, lambda: self.app.switch_screen(InspectorScreen(bench, self._visit)))
 
     def _when_on_top(self, act: Callable[[], object]) -> None:
         if self.app.screen is not self:  # The help page is open.

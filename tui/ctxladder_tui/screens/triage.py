@@ -9,22 +9,20 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
 
-from ctxladder_core.board import Board
-from ctxladder_core.options import Options
-from ctxladder_core.providers.registry import CLIENTS
-from ctxladder_core.triage import Row, matches, session_folders
-from ctxladder_core.wording import counted
+from ctxladder_core.facade.basics import Options, counted
+from ctxladder_core.facade.sessions import session_folders
+from ctxladder_core.facade.triage import Board, Row, agents_with_sessions, matches
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.following import beats
-from ctxladder_tui.opening import Opening
+from ctxladder_tui.background import cancellable, check_cancelled, give_way
 from ctxladder_tui.screens.dialogs import AskScreen
 from ctxladder_tui.screens.loading import LoadingScreen
+from ctxladder_tui.visit import Visit
+from ctxladder_tui.watching import changes_or_ticks
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MUTED, WARN, Part, bar, block, cell, line, spread
 from ctxladder_tui.widgets.keys import Keys, in_order
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
-from ctxladder_tui.working import cancellable, check_cancelled, give_way
 
 _WIDE = 110
 
@@ -89,7 +87,7 @@ class TriageScreen(Screen[None]):
 
     @work(group="follow")
     async def _follow(self) -> None:
-        async for _ in beats(session_folders(), seconds=3, recursive=True):
+        async for _ in changes_or_ticks(session_folders(), seconds=3, recursive=True):
             if self.is_current:
                 self.on_screen_resume()
 
@@ -111,7 +109,7 @@ class TriageScreen(Screen[None]):
     @on(Rows.Chosen)
     def action_open(self) -> None:
         if row := self._rows.current:
-            self.app.push_screen(LoadingScreen(Opening(self._board.path_of(row), self._options)))
+            self.app.push_screen(LoadingScreen(Visit(self._board.location_of(row), self._options)))
 
     async def action_search(self) -> None:
         def accept(words: str) -> None:
@@ -121,7 +119,7 @@ class TriageScreen(Screen[None]):
         await self.app.push_screen(AskScreen("Filter by title, project, model or id", self._search, accept))
 
     def action_client(self) -> None:
-        choices = [None, *CLIENTS]
+        choices = [None, *agents_with_sessions()]
         self._client = choices[(choices.index(self._client) + 1) % len(choices)]
         self._list()
 
@@ -175,7 +173,7 @@ class TriageScreen(Screen[None]):
             phrases.age(session.last_active, now),
             meter,
             (phrases.until(row.quota, now) if row.quota else "", BAD),
-            (phrases.verdict(row), colour),
+            (row.condition, colour),
         )
 
 

@@ -7,8 +7,8 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
 
-from ctxladder_core.gate.capsule import FieldUse
-from ctxladder_core.report import Report
+from ctxladder_core.facade.protocols import FieldUse
+from ctxladder_core.facade.reports import Report
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, bar, block, cell, line, tick
 from ctxladder_tui.widgets.page import Page
 from ctxladder_tui.widgets.panel import Panel

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from textual.content import Content
 
-from ctxladder_tui.harmless import one_line
+from ctxladder_tui.sanitize import one_line
 
 GOOD, WARN, BAD = "$text-success", "$text-warning", "$text-error"
 MAIN, MUTED, FAINT = "$text-primary", "$foreground 65%", "$foreground 25%"

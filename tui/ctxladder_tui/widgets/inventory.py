@@ -11,13 +11,10 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
 
-from ctxladder_core.errors import CtxladderError
-from ctxladder_core.files.protocol_files import read_plan_text, write_plan
-from ctxladder_core.planning.authorization import Permission
-from ctxladder_core.planning.inventory import Unit
-from ctxladder_core.planning.plan import Action, PlanDecision
-from ctxladder_core.planning.review import EXPLANATIONS, mark, plan_of_marks
-from ctxladder_core.wording import counted
+from ctxladder_core.facade.basics import CtxladderError, counted
+from ctxladder_core.facade.protocols import Action, Permission, PlanDecision, Unit, read_plan_text, write_plan
+from ctxladder_core.facade.workbench import EXPLANATIONS, Marks, Units, View, mark, plan_of_marks
+from ctxladder_tui.background import cancellable, check_cancelled
 from ctxladder_tui.screens.dialogs import AskScreen, ReaderScreen, tell
 from ctxladder_tui.widgets.drawing import BAD, MUTED, WARN, block, cell, line, spread, tick
 from ctxladder_tui.widgets.keys import in_order
@@ -26,8 +23,6 @@ from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
 from ctxladder_tui.widgets.tab import Tab
 from ctxladder_tui.widgets.unit_list import FILTERS, SORTS, Listing, heading, unit_row
-from ctxladder_tui.workbench import Marks, Units, View
-from ctxladder_tui.working import cancellable, check_cancelled
 
 
 class InventoryTab(Tab):

@@ -1,4 +1,4 @@
-"""The Ladder tab: what each rung saves, and each thing that it touches, before and after."""
+"""The Ladder tab: what each rung saves, and each thing that it changes, before and after."""
 
 from functools import partial
 
@@ -8,12 +8,9 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 
-from ctxladder_core.conversation.entry import Entry
-from ctxladder_core.inspection import Inspection
-from ctxladder_core.report import ContextInfo
-from ctxladder_core.shrink.context import Outcome
-from ctxladder_core.shrink.ladder import Touch
-from ctxladder_core.wording import counted
+from ctxladder_core.facade.basics import counted
+from ctxladder_core.facade.reports import ContextInfo, Inspection, Outcome
+from ctxladder_core.facade.workbench import Change, Entry
 from ctxladder_tui import phrases
 from ctxladder_tui.screens.dialogs import ReaderScreen
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, block, cell, line, spread
@@ -38,15 +35,15 @@ class LadderTab(Tab):
 
     def compose(self) -> ComposeResult:
         self._steps: Rows[int] = Rows(self._draw_step, id="steps")
-        self._touches: Rows[Touch] = Rows(self._draw_touch, id="touches")
+        self._changes: Rows[Change] = Rows(self._draw_change, id="changes")
         self._steps.can_focus = False
-        self._touches.add_class("main", "boxed").border_title = "Touched by this step"
-        self._touches.when_empty = "Nothing."
+        self._changes.add_class("main", "boxed").border_title = "Touched by this step"
+        self._changes.when_empty = "Nothing."
         yield Panel(id="settings")
         yield self._steps
         yield Panel(id="purpose")
         with Horizontal(id="change"):
-            yield self._touches
+            yield self._changes
             yield Page("Before", id="before")
             yield Page("After", id="after")
 
@@ -63,15 +60,15 @@ class LadderTab(Tab):
         self._steps.action_move(by)
 
     def action_read(self) -> None:
-        if touch := self._touches.current:
+        if change := self._changes.current:
             inspection = self.view.inspection
             pages = {
-                "Before": partial(_bodies, inspection, touch.before, WHOLE_CHARS),
-                "After": partial(_after, inspection, touch),
+                "Before": partial(_bodies, inspection, change.before, WHOLE_CHARS),
+                "After": partial(_after, inspection, change),
             }
             self.app.push_screen(ReaderScreen(pages))
 
-    @on(Rows.Chosen, "#touches")
+    @on(Rows.Chosen, "#changes")
     def _chosen(self) -> None:
         self.action_read()
 
@@ -79,25 +76,25 @@ class LadderTab(Tab):
     def _show_step(self) -> None:
         steps = self.view.inspection.context.steps
         step = steps[self._steps.cursor - 1] if self._steps.cursor else None
-        touches = step.touches if step else ()
-        if touches is not self._touches.items:
-            self._touches.show(touches, None if step and step.rung == self._rung else 0)
-        self._rung = step.rung if step and touches else self._rung
+        changes = step.changes if step else ()
+        if changes is not self._changes.items:
+            self._changes.show(changes, None if step and step.rung == self._rung else 0)
+        self._rung = step.rung if step and changes else self._rung
 
-    @on(Rows.Moved, "#touches")
-    def _show_touch(self) -> None:
-        inspection, touch = self.view.inspection, self._touches.current
+    @on(Rows.Moved, "#changes")
+    def _show_change(self) -> None:
+        inspection, change = self.view.inspection, self._changes.current
         steps, cursor = inspection.context.steps, self._steps.cursor
         purpose = steps[cursor - 1].purpose if cursor else "All that the target would get unshrunk."
-        why = line((" This one: ", MUTED), touch.why) if touch else ""
+        why = line((" This one: ", MUTED), change.why) if change else ""
         self.query_one("#purpose", Panel).show(lambda width: cell(line((purpose, MUTED), why), width))
         before, after = self.query(Page)
-        before.show(touch, partial(_bodies, inspection, touch.before, PREVIEW_CHARS) if touch else str)
-        after.show(touch, partial(_after, inspection, touch) if touch else str)
+        before.show(change, partial(_bodies, inspection, change.before, PREVIEW_CHARS) if change else str)
+        after.show(change, partial(_after, inspection, change) if change else str)
 
     def _draw_settings(self, width: int) -> Content:
         report, options = self.view.inspection.report, self.view.inspection.options
-        context, rival = report.context, self.view.rival
+        context, alternative = report.context, self.view.alternative
         settings = [
             f"to {context.target}",
             f"budget {context.budget_tokens:,}",
@@ -107,7 +104,9 @@ class LadderTab(Tab):
         rows: list[Part] = [
             " · ".join(settings),
             line((f"● {context.policy}  ", "bold"), _result(context, report.history.turns)),
-            line((f"○ {rival.policy}  ", MUTED), _result(rival, report.history.turns)) if rival else "",
+            line((f"○ {alternative.policy}  ", MUTED), _result(alternative, report.history.turns))
+            if alternative
+            else "",
         ]
         return block(cell(row, width) for row in rows)
 
@@ -123,13 +122,13 @@ class LadderTab(Tab):
             (phrases.effect(step) if step else "", MUTED),
         )
 
-    def _draw_touch(self, touch: Touch, width: int) -> Content:
-        first = touch.before[0] if touch.before else touch.after
+    def _draw_change(self, change: Change, width: int) -> Content:
+        first = change.before[0] if change.before else change.after
         inspection = self.view.inspection
         name = phrases.label(inspection.label(first), inspection.report.session) if first else "compaction"
-        more = f"{len(touch.before):,} entries: " if len(touch.before) > 1 else ""
-        change = touch.tokens_after - touch.tokens_before
-        return spread(line((more, MUTED), name), (f"{change:+,}" if change else "", GOOD), width)
+        more = f"{len(change.before):,} entries: " if len(change.before) > 1 else ""
+        growth = change.tokens_after - change.tokens_before
+        return spread(line((more, MUTED), name), (f"{growth:+,}" if growth else "", GOOD), width)
 
 
 def _result(context: ContextInfo, prompts: int) -> Content:
@@ -151,5 +150,5 @@ def _bodies(inspection: Inspection, entries: tuple[Entry, ...], most: int) -> st
     return "\n".join(texts)
 
 
-def _after(inspection: Inspection, touch: Touch) -> str:
-    return inspection.body(touch.after) if touch.after else "(gone)"
+def _after(inspection: Inspection, change: Change) -> str:
+    return inspection.body(change.after) if change.after else "(gone)"

@@ -8,8 +8,8 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 
-from ctxladder_core.report import Point, Report
-from ctxladder_core.wording import counted
+from ctxladder_core.facade.basics import counted
+from ctxladder_core.facade.reports import Point, Report
 from ctxladder_tui import phrases
 from ctxladder_tui.widgets.drawing import FAINT, MAIN, MUTED, WARN, bar, block, cell, line, tick
 from ctxladder_tui.widgets.panel import Panel

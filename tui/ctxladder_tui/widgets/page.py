@@ -11,8 +11,8 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.worker import get_current_worker
 
-from ctxladder_core.errors import CtxladderError
-from ctxladder_tui.harmless import harmless
+from ctxladder_core.facade.basics import CtxladderError
+from ctxladder_tui.sanitize import sanitize
 
 PREVIEW_CHARS = 8_000
 WHOLE_CHARS = 4_000_000
@@ -54,7 +54,7 @@ class Page(ScrollView, can_focus=True):
             text = error.message
         if len(text) > self._most:
             text = f"{text[: self._most]}\n… and {len(text) - self._most:,} more characters"
-        rows = harmless(text).expandtabs(4).split("\n")
+        rows = sanitize(text).expandtabs(4).split("\n")
         lines = [piece for row in rows for piece in _wrapped(row, width)]
         if not get_current_worker().is_cancelled:
             self.call_later(self._set, read, lines)

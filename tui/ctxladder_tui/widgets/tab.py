@@ -2,7 +2,7 @@
 
 from textual.containers import Container
 
-from ctxladder_tui.workbench import View
+from ctxladder_core.facade.workbench import View
 
 
 class Tab(Container):

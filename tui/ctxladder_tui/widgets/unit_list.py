@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
-from ctxladder_core.planning.inventory import Unit, UnitKind
-from ctxladder_core.progress import Progress, reporting
+from ctxladder_core.facade.basics import Progress, reporting
+from ctxladder_core.facade.protocols import Unit, UnitKind
+from ctxladder_core.facade.workbench import Units, View
 from ctxladder_tui import phrases
 from ctxladder_tui.widgets.drawing import BAD, MAIN, MUTED, WARN, Part, cell, line
-from ctxladder_tui.workbench import Units, View
 
 SORTS: dict[str, Callable[[Unit, View], int | str]] = {
     "in order": lambda unit, view: 0,

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from textual.content import Content
 
-from ctxladder_core.gate.decision import Decision
-from ctxladder_core.report import Report
+from ctxladder_core.facade.protocols import Decision
+from ctxladder_core.facade.reports import Report
 from ctxladder_tui import phrases
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MUTED, badge, bar, block, cell, line, spread, tick
 

@@ -16,8 +16,8 @@ from functools import cached_property
 from math import exp2
 from typing import NamedTuple
 
+from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.shrink.excerpt import GAP_WEIGHT, LINE_WEIGHT, is_error_line
-from ctxladder_core.tokens.weight import weigh
 
 _WORD = re.compile(r"[A-Za-z_][\w./-]{4,120}\w", re.ASCII)
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[_./]")

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
+from ctxladder_core.base.wording import clip, counted
 from ctxladder_core.conversation.entry import CALL, IMAGE, REPLY, Act, Entry
 from ctxladder_core.shrink.excerpt import GAP, split_lines
 from ctxladder_core.shrink.stand_ins import Wording
-from ctxladder_core.wording import clip, counted
 
 _WHOLE_SUBJECT = 140
 _CLIPPED_SUBJECT = 50

@@ -10,7 +10,7 @@ from ctxladder_core.shrink.careful.short_forms import ShortForms
 from ctxladder_core.shrink.careful.survey import Item, Survey
 from ctxladder_core.shrink.dropping import Dropping
 from ctxladder_core.shrink.excerpt import cut_to
-from ctxladder_core.shrink.ladder import Draft
+from ctxladder_core.shrink.ladder import Draft, Fate
 from ctxladder_core.shrink.stand_ins import stand_in
 
 _STUB_CHARS = 300
@@ -47,11 +47,18 @@ class Careful:
     def remove_superseded(self, draft: Draft) -> None:
         for index in self._while_over(RESULT):
             if why := self._superseded.get(index):
-                draft.shorten(index, stand_in(draft.source[index], self._survey.notice(index, "cleared")), why)
+                draft.shorten(
+                    index, stand_in(draft.source[index], self._survey.notice(index, "cleared")), Fate.CLEARED, why
+                )
 
     def remove_images(self, draft: Draft) -> None:
         for index in self._while_over(IMAGE):
-            draft.shorten(index, stand_in(draft.source[index], self._survey.notice(index, "removed")), "an old image")
+            draft.shorten(
+                index,
+                stand_in(draft.source[index], self._survey.notice(index, "removed")),
+                Fate.CLEARED,
+                "an old image",
+            )
 
     def cut_held(self, draft: Draft) -> None:
         for index, allotted in sorted(self._survey.held.items()):
@@ -71,7 +78,7 @@ class Careful:
         draft = self._draft
         excerpt, enough = self._forms.excerpt(index), draft.costs[index] - self._excess
         if draft.meter.cost(excerpt) >= enough:
-            draft.shorten(index, excerpt, why)
+            draft.shorten(index, excerpt, Fate.CUT if index in self._forms.kept else Fate.CLEARED, why)
         else:
             # This is the last cut that is needed, so it keeps all that it can.
             self._cut(index, enough, why)
@@ -80,14 +87,14 @@ class Careful:
         draft, entry = self._draft, self._draft.source[index]
         first = self._forms.kept.get(index, []) if self._forms.has_key_lines(index) else []
         notice = self._survey.notice(index, "removed" if entry.picture else "cut")
-        draft.shorten(index, cut_to(entry, notice, tokens, draft.meter, draft.read, first), why)
+        draft.shorten(index, cut_to(entry, notice, tokens, draft.meter, draft.read, first), Fate.CUT, why)
 
     def fold_calls(self, draft: Draft) -> None:
         for run in self._forms.runs if self._excess > 0 else ():
             if self._saving(run) > self._excess:
                 run = run[: self._fewest_to_fold(run)]
             if self._saving(run) > 0:
-                draft.replace(*self._forms.ledger(run), "a run of old calls")
+                draft.replace(*self._forms.ledger(run), Fate.FOLDED, "a run of old calls")
             if self._excess <= 0:
                 return
 

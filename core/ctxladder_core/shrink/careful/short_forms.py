@@ -8,13 +8,13 @@ from collections.abc import Collection
 from functools import cached_property
 
 from ctxladder_core.conversation.entry import CALL, NOTE, PROMPT, REPLY, Act, Entry, written
+from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.shrink.careful.key_lines import KeyLine, Passage, rank_key_lines
 from ctxladder_core.shrink.careful.ledger import heading, input_lines, ledger_lines, ledger_notice, quoted
 from ctxladder_core.shrink.careful.survey import Item, Survey, views_a_file, views_one_of
 from ctxladder_core.shrink.excerpt import GAP_WEIGHT, LINE_WEIGHT, joined, lines_of, split_lines
 from ctxladder_core.shrink.ladder import Draft
 from ctxladder_core.shrink.stand_ins import all_originals, quotable, stand_in
-from ctxladder_core.tokens.weight import weigh
 
 # What each line of a passage is worth in itself, beside the names in it.
 _WORDS = 0.25

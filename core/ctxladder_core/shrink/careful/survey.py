@@ -14,17 +14,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
-from ctxladder_core.conversation.entry import CALL, MARKER, PROMPT, REPLY, SUMMARY, Act, Entry
-from ctxladder_core.conversation.work import (
+from ctxladder_core.conversation.activity import (
     changed_files,
     exchanges_around,
     latest_open_errors,
     with_attachments,
 )
+from ctxladder_core.conversation.entry import CALL, MARKER, PROMPT, REPLY, SUMMARY, Act, Entry
+from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.shrink.careful.ledger import heading
 from ctxladder_core.shrink.dropping import longest_marker_tokens, shortest_marker_tokens
 from ctxladder_core.shrink.ladder import Draft
-from ctxladder_core.tokens.weight import weigh
 
 # Shares of the room that the prompts leave.
 _SUMMARY_SHARE = 0.4

@@ -1,0 +1,31 @@
+"""What an agent is made of. `docs/architecture.md` says how to add one."""
+
+from abc import ABC
+from dataclasses import replace
+from typing import ClassVar
+
+from ctxladder_core.agents.sink import Sink
+from ctxladder_core.agents.source import Source
+from ctxladder_core.agents.tools import Tools
+from ctxladder_core.models.catalogue import Maker, Model, look_up
+
+
+class Agent(ABC):
+    name: ClassVar[str]
+    """As in `--to`, and in the `provider` of a report."""
+    title: ClassVar[str]
+    """Its name for people."""
+    source: ClassVar[Source | None] = None
+    """Finds and reads its sessions."""
+    sink: ClassVar[Sink | None] = None
+    """Writes sessions that it resumes."""
+    tools: ClassVar[Tools] = Tools()
+    maker: ClassVar[Maker | None] = None
+    """The maker of its models, if it is built for one."""
+    overhead: ClassVar[int] = 0
+    """The tokens of its system prompt and tools."""
+
+    def model(self, name: str | None) -> Model:
+        """A model, as this agent runs it."""
+        model = look_up(name, self.maker)
+        return replace(model, meter=replace(model.meter, overhead=self.overhead))

@@ -1,0 +1,26 @@
+"""Claude Code."""
+
+from dataclasses import replace
+
+from ctxladder_core.agents.agent import Agent
+from ctxladder_core.agents.claude.reader import NAME
+from ctxladder_core.agents.claude.sink import ClaudeSink
+from ctxladder_core.agents.claude.source import ClaudeSource
+from ctxladder_core.agents.claude.tools import ClaudeTools
+from ctxladder_core.models.catalogue import Maker, Model, is_current_claude
+
+
+class Claude(Agent):
+    name = NAME
+    title = "Claude Code"
+    source = ClaudeSource()
+    sink = ClaudeSink()
+    tools = ClaudeTools()
+    maker = Maker.ANTHROPIC
+
+    def model(self, name: str | None) -> Model:
+        model = super().model(name)
+        return replace(model, meter=replace(model.meter, overhead=26_000 if is_current_claude(name) else 20_000))
+
+
+AGENTS = (Claude(),)

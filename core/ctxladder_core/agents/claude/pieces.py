@@ -1,0 +1,192 @@
+"""Splits one record into the pieces that become entries. Reading and fetching a body both go through here."""
+
+from typing import Any
+
+from ctxladder_core.agents.claude.notices import says_quota_is_out, user_kind
+from ctxladder_core.agents.claude.records import Block, Message, Record, Source
+from ctxladder_core.agents.toolkit.images import data_url, image_piece
+from ctxladder_core.conversation.entry import (
+    BOILERPLATE,
+    CALL,
+    IMAGE,
+    NOTE,
+    OPAQUE,
+    OWN_MARKER,
+    PROMPT,
+    REASONING,
+    REPLY,
+    RESULT,
+    SUMMARY,
+    Kind,
+)
+from ctxladder_core.storage.decoding import compact_json
+
+Piece = tuple[Kind, str, Block | None]
+"""A kind, a body, and the block that it came from. Whatever is inside a result names the result's block."""
+
+FREEFORM_KEY = "input"
+"""The API wants an object as a call's input, so a plain text goes in one under this key."""
+
+SYNTHETIC = "<synthetic>"
+
+CARRIED_ATTACHMENTS = frozenset({
+    "compact_file_reference", "directory", "edited_text_file", "file", "invoked_skills", "plan_file_reference",
+    "queued_command", "selected_lines_in_ide",
+})  # fmt: skip
+"""Attachments that belong to this conversation. The client adds the other ones to any session."""
+UNSENT_ATTACHMENTS = frozenset({
+    "command_permissions", "hook_cancelled", "hook_non_blocking_error", "hook_system_message", "prompt_snapshot",
+})  # fmt: skip
+ATTACHMENT_TEXTS = (
+    "filename", "text", "content", "snippet", "prompt", "planContent", "skills", "addedLines", "addedBlocks",
+)  # fmt: skip
+"""Where the text of an attachment is, in the versions that do not store it as `rendered`."""
+
+
+def pieces_of(record: Record, raw: bytes) -> list[Piece]:
+    message, kind = record.message, record.type
+    if kind == "user" or kind == "assistant":
+        content: Any = message.content if type(message) is Message else message
+        # Nearly every line is one block, and most of the person's are a plain result.
+        block = content[0] if type(content) is list and len(content) == 1 and type(content[0]) is Block else None
+        if kind == "user":
+            if block and block.type == "tool_result" and type(block.content) is str:
+                return [(RESULT, block.content, block)]
+            return _user(_blocks(content), record, raw)
+        pieces = _assistant(content if block else _blocks(content), raw)
+        if is_error(record, pieces):
+            return [(OPAQUE, "\n".join(text for _, text, _ in pieces), None)]
+        return pieces
+    if record.type == "attachment" and record.attachment:
+        return _attachment(record.attachment, record.rendered)
+    if record.subtype == "local_command" and isinstance(record.content, str):
+        return [(NOTE, record.content, None)]
+    return []
+
+
+def is_error(record: Record, pieces: list[Piece]) -> bool:
+    """Whether an assistant record is the client's report of a failure. Old versions do not flag it."""
+    if record.is_api_error_message:
+        return True
+    synthetic = isinstance(record.message, Message) and record.message.model == SYNTHETIC
+    return synthetic and any(says_quota_is_out(text) for _, text, _ in pieces)
+
+
+def _blocks(content: str | list[Block | str] | Block | None) -> list[Block]:
+    if content is None:
+        return []
+    items = content if isinstance(content, list) else [content]
+    return [Block("text", item) if isinstance(item, str) else item for item in items]
+
+
+def _assistant(blocks: list[Block], raw: bytes) -> list[Piece]:
+    pieces: list[Piece] = []
+    for block in blocks:
+        if block.type == "tool_use":
+            arguments = arguments_of(block)
+            pieces.append((CALL, arguments if type(arguments) is str else compact_json(arguments), block))
+        elif block.type == "text":
+            pieces.append((REPLY, block.text, block))
+        elif block.type in ("thinking", "redacted_thinking"):
+            pieces.append((REASONING, block.thinking, block))
+        else:
+            pieces.append(_unknown(block, raw, pieces))
+    return pieces
+
+
+def arguments_of(call: Block) -> Any:
+    arguments = call.input
+    if type(arguments) is dict and len(arguments) == 1 and type(arguments.get(FREEFORM_KEY)) is str:
+        return arguments[FREEFORM_KEY]
+    return {} if arguments is None else arguments
+
+
+def _user(blocks: list[Block], record: Record, raw: bytes) -> list[Piece]:
+    origin = record.origin if isinstance(record.origin, str | None) else record.origin.kind
+    by_client = bool(record.is_meta) or record.is_compact_summary or origin == "task-notification"
+    pieces: list[Piece] = []
+    prompt_at = None
+    for block in blocks:
+        if block.type == "tool_result":
+            pieces += _result(block, raw)
+        elif block.type == "image":
+            pieces.append((*_image(block), None))
+        elif block.type != "text":
+            pieces.append(_unknown(block, raw, pieces))
+        elif record.is_compact_summary and not block.text.startswith(OWN_MARKER):
+            pieces.append((SUMMARY if block.text.strip() else NOTE, block.text, block))
+        elif (kind := user_kind(block.text, by_client)) is not PROMPT or not block.text.strip():
+            pieces.append((kind, block.text, block))
+        elif prompt_at is None:
+            prompt_at = len(pieces)
+            pieces.append((PROMPT, block.text, block))
+        else:
+            # One message is one prompt, however many blocks it has.
+            pieces[prompt_at] = (PROMPT, f"{pieces[prompt_at][1]}\n{block.text}", block)
+    return pieces
+
+
+def _result(block: Block, raw: bytes) -> list[Piece]:
+    texts: list[str] = []
+    attached: list[Piece] = []
+    for part in _blocks(block.content):
+        if part.type == "text":
+            texts.append(part.text)
+        elif part.type == "tool_reference":
+            texts.append(f"[tool: {part.tool_name}]")
+        elif part.type == "image":
+            attached.append((*_image(part), block))
+        else:
+            attached.append(_unknown(part, raw, attached))
+    return [(RESULT, "\n".join(texts), block), *attached]
+
+
+def _image(block: Block) -> tuple[Kind, str]:
+    source = block.source if isinstance(block.source, Source) else Source()
+    return image_piece(source.url if source.url and not source.data else data_url(source.media_type, source.data))
+
+
+def _unknown(block: Block, raw: bytes, earlier: list[Piece]) -> Piece:
+    """We cannot tell which of its fields matter, so the first such piece has the whole line as its body."""
+    first = not earlier or earlier[-1][0] is not OPAQUE
+    return OPAQUE, raw.decode(errors="replace").strip() if first else "", block
+
+
+def _attachment(attachment: dict[str, Any], rendered: Any) -> list[Piece]:
+    name = str(attachment.get("type"))
+    # What the person typed while the agent was working.
+    is_typed = name == "queued_command" and attachment.get("commandMode", "prompt") == "prompt"
+    if is_typed:
+        prompt = attachment.get("prompt")
+        sources = [part.get("source") for part in prompt if isinstance(part, dict)] if isinstance(prompt, list) else []
+        images = [
+            data_url(str(each.get("media_type")), str(each.get("data"))) for each in sources if isinstance(each, dict)
+        ]
+        text = _strings(prompt)
+        said: list[Piece] = [(user_kind(text, by_client=False), text, None)] if text.strip() else []
+        return [*said, *((IMAGE, image, None) for image in images)]
+    if rendered:
+        text = _strings(rendered)
+    elif name in UNSENT_ATTACHMENTS:
+        return []
+    else:
+        text = _strings([attachment.get(key) for key in ATTACHMENT_TEXTS])
+    if not text.strip():
+        return []
+    if name not in CARRIED_ATTACHMENTS:
+        return [(BOILERPLATE, text, None)]
+    return [(NOTE, text if rendered else f"<system-reminder>\n{text}\n</system-reminder>", None)]
+
+
+def _strings(value: Any) -> str:
+    """The texts inside decoded JSON, in order."""
+    texts, pending = [], [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            pending += [child for key, child in reversed(item.items()) if key not in ("type", "source", "base64")]
+        elif isinstance(item, list):
+            pending += reversed(item)
+        elif isinstance(item, str) and item:
+            texts.append(item)
+    return "\n".join(texts)

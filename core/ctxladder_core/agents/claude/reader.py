@@ -1,0 +1,246 @@
+"""Reads a Claude Code transcript."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from sys import intern
+
+from msgspec.structs import replace
+
+from ctxladder_core.agents.claude import notices
+from ctxladder_core.agents.claude.chain import Node, live_branch
+from ctxladder_core.agents.claude.history import lay_out
+from ctxladder_core.agents.claude.pieces import SYNTHETIC, Piece, arguments_of, pieces_of
+from ctxladder_core.agents.claude.records import (
+    CHAIN_TYPES,
+    DECODER,
+    SIDE_TYPES,
+    Block,
+    CompactMetadata,
+    Message,
+    Record,
+)
+from ctxladder_core.agents.toolkit.entries import EntryReader
+from ctxladder_core.agents.toolkit.resets import reset_time
+from ctxladder_core.agents.tools import Toolbox
+from ctxladder_core.base.instants import parse_time
+from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.entry import (
+    BOILERPLATE,
+    CALL,
+    OPAQUE,
+    PROMPT,
+    REASONING,
+    REPLY,
+    RESULT,
+    SUMMARY,
+    Entry,
+    Span,
+)
+from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Conversation, Ending, Limit, Lineage
+from ctxladder_core.conversation.weight import UNIT, weigh
+from ctxladder_core.models.catalogue import LONG_WINDOW
+from ctxladder_core.storage.decoding import UUID
+from ctxladder_core.storage.json_lines import LineSpan
+
+NAME = "claude"
+
+_FINISHED, _UNFINISHED, _STOPPED = Ending.FINISHED, Ending.UNFINISHED, Ending.STOPPED
+
+
+@dataclass(slots=True)
+class _Thread:
+    """The main conversation of a file, or the subagent traffic in it."""
+
+    nodes: dict[str, Node] = field(default_factory=dict)
+    latest: str | None = None
+    ending: Ending = _FINISHED
+    limit: Limit | None = None
+    chosen_model: str | None = None
+    """The model as the client asked for it. Only this spelling shows a 1M window."""
+
+
+class ClaudeReader(EntryReader):
+    def __init__(self, path: Path, toolbox: Toolbox) -> None:
+        super().__init__(path, toolbox)
+        self._main, self._side = _Thread(), _Thread()
+        self._pointer: str | None = None
+        self._titles: dict[str, str] = {}
+        self._session_id = self._agent_id = self._cwd = self._time = ""
+        self._lineage: Lineage | None = None
+        self._side_files: list[tuple[int, str]] = []
+
+    @staticmethod
+    def bodies(raw: bytes) -> list[str]:
+        record = DECODER.decode(raw)
+        return [text for _, text, _ in pieces_of(record, raw)] if record else []
+
+    def feed(self, raw: bytes, file: int, line: int, offset: int) -> None:
+        record = DECODER.decode(raw, self.findings, line)
+        if record is None:
+            return
+        if record.type not in CHAIN_TYPES:
+            self._read_side_record(record, line)
+            if record.type in SIDE_TYPES or not record.uuid:
+                return
+        thread = self._side if record.is_sidechain else self._main
+        self._session_id = record.session_id or self._session_id
+        self._agent_id = record.agent_id or self._agent_id
+        self._cwd = self._cwd or record.cwd
+        self._time = record.timestamp or self._time
+        span = LineSpan(line, file, offset, len(raw))
+        pieces = pieces_of(record, raw)
+        entries: list[Entry] = []
+        for piece in pieces:
+            entries.append(self._entry(piece, span, len(entries)))
+        # Nearly every record follows the one before. Sharing that id saves memory, and hashing it again.
+        follows = not record.uuid or record.parent_uuid == thread.latest
+        parent = thread.latest if follows else record.parent_uuid
+        thread.latest = record.uuid or f"line {line}"
+        node = Node(thread.latest, parent, len(thread.nodes), line, entries)
+        if record.type == "assistant":
+            self._read_reply(record, pieces, node, thread)
+        elif record.type == "user":
+            self._read_user(pieces, node, thread)
+        else:
+            self._read_event(record, node, thread)
+        if record.ctxladder:
+            self._lineage, thread.ending = record.ctxladder, _FINISHED
+        earlier = thread.nodes.setdefault(node.uuid, node)
+        if earlier is not node:
+            self.findings.add("DUPLICATE_RECORD", line, "A record is written twice; the later one is used.")
+            node.position = earlier.position
+            if len(earlier.entries) == len(entries):
+                node.entries = [
+                    replace(new, number=old.number) for new, old in zip(entries, earlier.entries, strict=True)
+                ]
+            thread.nodes[node.uuid] = node
+
+    def conversation(self) -> Conversation:
+        subagent = bool(self._side.nodes) and not any(node.entries for node in self._main.nodes.values())
+        thread = self._side if subagent else self._main
+        found = Findings()
+        branch = live_branch(thread.nodes, self._pointer, found)
+        entries, readings, compactions = lay_out(branch)
+        for line, name in self._side_files:
+            if not self._has_side_file(name):
+                message = f"The side file {name} is missing; the preview in the transcript is what is carried."
+                found.add("MISSING_SIDE_FILE", line, message)
+        own_id = self.path.stem if UUID.fullmatch(self.path.stem) else self._session_id
+        model = next((node.model for node in reversed(branch) if node.model), None)
+        chosen = thread.chosen_model or (self._lineage.model if self._lineage else None)
+        return Conversation(
+            id=(subagent and self._agent_id) or own_id or self.path.stem,
+            provider=NAME,
+            entries=tuple(entries),
+            compactions=tuple(compactions),
+            readings=tuple(readings),
+            title=self._titles.get("custom-title") or self._titles.get("ai-title") or self._titles.get("summary", ""),
+            cwd=self._cwd,
+            model=chosen if chosen and model in (None, chosen.removesuffix(LONG_WINDOW)) else model,
+            ending=thread.ending,
+            last_active=parse_time(self._time),
+            limit=thread.limit,
+            lineage=self._lineage,
+            subagent=subagent,
+            decoder=self.toolbox,
+            findings=self.findings.all() + found.all(),
+        )
+
+    def _entry(self, piece: Piece, span: Span, slot: int) -> Entry:
+        kind, text, block = piece
+        if block is None:
+            return self.make.text(kind, text, span, slot)
+        if kind is CALL:
+            return self.make.call(text, span, slot, block.id, block.name, arguments_of(block))
+        if kind is RESULT:
+            if name := notices.side_file_name(text):
+                self._side_files.append((span.line, name))
+            return self.make.result(text, span, slot, block.tool_use_id, bool(block.is_error))
+        if kind is REASONING:
+            if not (block.signature or block.data):
+                message = "Thinking without a signature, which an API would refuse; left out like all thinking."
+                self.findings.add("UNSIGNED_THINKING", span.line, message)
+            return self.make.hidden(kind, text, span, slot, _thinking_weight(block))
+        if kind is OPAQUE:
+            message = f"A block of the unknown type {clip(block.type, 40)!r}; left out."
+            self.findings.add("UNKNOWN_BLOCK", span.line, message)
+        return self.make.text(kind, text, span, slot, (block.tool_use_id or "?") if block.type == "tool_result" else "")
+
+    def _read_side_record(self, record: Record, line: int) -> None:
+        if record.type == "last-prompt":
+            self._pointer = record.leaf_uuid
+        elif record.type not in SIDE_TYPES:
+            message = f"A record of the unknown type {clip(record.type, 40)!r}; skipped."
+            self.findings.add("UNKNOWN_RECORD", line, message)
+        elif title := record.custom_title or record.ai_title or record.summary:
+            self._titles[record.type] = title
+
+    def _read_reply(self, record: Record, pieces: list[Piece], node: Node, thread: _Thread) -> None:
+        message = record.message if isinstance(record.message, Message) else Message()
+        if len(pieces) == 1 and pieces[0][0] is OPAQUE and pieces[0][2] is None:
+            thread.ending = _STOPPED
+            rate_limited = record.error == "rate_limit" or record.api_error_status == 429
+            if notices.says_quota_is_out(pieces[0][1], rate_limited):
+                self._read_limit(pieces[0][1], node, thread)
+            return
+        node.reply = message.id or node.uuid
+        finished = message.stop_reason not in (None, "tool_use", "pause_turn")
+        thread.ending = _FINISHED if finished and pieces and pieces[-1][0] is REPLY else _UNFINISHED
+        if message.model != SYNTHETIC:
+            node.model = message.model and intern(message.model)
+            thread.chosen_model = record.requested_model or thread.chosen_model
+            thread.limit = None
+            if message.usage:
+                node.input, node.output = message.usage.input, message.usage.output_tokens or 0
+
+    def _read_user(self, pieces: list[Piece], node: Node, thread: _Thread) -> None:
+        for kind, text, _ in pieces:
+            if kind is RESULT:
+                thread.ending = _UNFINISHED
+            elif kind is SUMMARY:
+                summary = notices.summary_text(text)
+                node.rejected = summary.startswith(notices.LIMIT_NOTICES)
+                if node.rejected:
+                    message = "A compaction stored a usage-limit notice as its summary; it is never used."
+                    self.findings.add("REJECTED_SUMMARY", node.line, message)
+                if summary.startswith(notices.EXHAUSTED):
+                    self._read_limit(summary, node, thread)
+            elif text.startswith(notices.INTERRUPTED):
+                thread.ending = _STOPPED
+            elif text.startswith(notices.LOCAL) and node.entries[0].kind is not PROMPT:
+                self._read_command_output(text, node, thread)
+            elif kind is not BOILERPLATE:
+                thread.ending = _UNFINISHED
+
+    def _read_event(self, record: Record, node: Node, thread: _Thread) -> None:
+        if record.subtype == "compact_boundary":
+            node.boundary = record.compact_metadata or CompactMetadata()
+            node.parent = record.logical_parent_uuid or record.parent_uuid
+        elif record.subtype in ("turn_duration", "stop_hook_summary") and thread.ending is _UNFINISHED:
+            thread.ending = _FINISHED
+        elif record.subtype == "local_command" and isinstance(record.content, str):
+            self._read_command_output(record.content, node, thread)
+        elif record.attachment and isinstance(identity := record.attachment.get("identity"), dict):
+            model = identity.get("modelId")
+            thread.chosen_model = model if isinstance(model, str) else thread.chosen_model
+        node.progress = record.type == "progress"
+
+    def _read_command_output(self, text: str, node: Node, thread: _Thread) -> None:
+        """A `/compact` that meets the limit leaves no error record, only its output."""
+        if text.startswith("<local-command-stderr>") and notices.says_quota_is_out(text):
+            self._read_limit(text, node, thread)
+
+    def _read_limit(self, notice: str, node: Node, thread: _Thread) -> None:
+        hit_at = parse_time(self._time)
+        thread.ending, thread.limit = _STOPPED, Limit(node.line, hit_at, reset_time(notice[:2000], hit_at))
+
+    def _has_side_file(self, name: str) -> bool:
+        # A session that we exported still points into the folder of its source, which we do not follow.
+        return bool(self._lineage) or notices.side_file(self.path, name).is_file()
+
+
+def _thinking_weight(block: Block) -> int:
+    """The signature holds the whole of the thinking, encrypted, even when the visible text is cut or absent."""
+    sealed = len(block.signature or block.data) - 260
+    return sealed * UNIT * 27 // 100 if sealed > 0 else weigh(block.thinking) + UNIT

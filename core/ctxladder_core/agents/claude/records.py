@@ -1,0 +1,111 @@
+"""The fields of a Claude Code transcript that we read. The decoder skips all others without building them."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from ctxladder_core.conversation.model import Lineage
+from ctxladder_core.storage.decoding import LineDecoder
+
+
+class Source(Struct, gc=False):
+    type: str = ""
+    media_type: str = ""
+    data: str = ""
+    url: str = ""
+
+
+class Block(Struct, gc=False):
+    type: str = ""
+    text: str = ""
+    thinking: str = ""
+    signature: str | None = None
+    data: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = None
+    tool_use_id: str = ""
+    tool_name: str = ""
+    content: "str | list[Block | str] | Block | None" = None
+    is_error: bool | None = None
+    source: Source | str | None = None
+
+
+class Usage(Struct, gc=False):
+    input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    output_tokens: int | None = None
+
+    @property
+    def input(self) -> int:
+        cached = (self.cache_creation_input_tokens or 0) + (self.cache_read_input_tokens or 0)
+        return (self.input_tokens or 0) + cached
+
+
+class Message(Struct, gc=False):
+    id: str | None = None
+    model: str | None = None
+    content: str | list[Block | str] | Block | None = None
+    stop_reason: str | None = "end_turn"
+    usage: Usage | None = None
+
+
+class Segment(Struct, rename="camel", gc=False):
+    head_uuid: str = ""
+    tail_uuid: str = ""
+
+
+class Preserved(Struct, gc=False):
+    uuids: list[str] = []
+
+
+class CompactMetadata(Struct, rename="camel", gc=False):
+    preserved_segment: Segment | None = None
+    preserved_messages: Preserved | None = None
+
+
+class Origin(Struct, gc=False):
+    kind: str = ""
+
+
+class Record(Struct, rename="camel", gc=False):
+    type: str = ""
+    subtype: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    logical_parent_uuid: str | None = None
+    timestamp: str = ""
+    session_id: str = ""
+    agent_id: str | None = None
+    cwd: str = ""
+    is_sidechain: bool = False
+    is_meta: bool | None = None
+    is_compact_summary: bool = False
+    is_api_error_message: bool = False
+    api_error_status: int | None = None
+    error: Any = None
+    origin: Origin | str | None = None
+    message: Message | str | None = None
+    requested_model: str | None = None
+    content: Any = None
+    attachment: dict[str, Any] | None = None
+    rendered: Any = None
+    compact_metadata: CompactMetadata | None = None
+    leaf_uuid: str | None = None
+    custom_title: str = ""
+    ai_title: str = ""
+    summary: str = ""
+    ctxladder: Lineage | None = None
+
+
+DECODER = LineDecoder(Record)
+
+CHAIN_TYPES = frozenset({"user", "assistant", "attachment", "system", "progress"})
+SIDE_TYPES = frozenset({
+    "agent-color", "agent-name", "agent-setting", "ai-title", "api-request", "api-request-blob",
+    "api-request-route", "api-request-shape", "atis-latch", "attribution-snapshot", "bridge-session",
+    "call-started", "cost-state", "custom-title", "file-history-delta", "file-history-snapshot", "last-prompt",
+    "mode", "permission-mode", "pr-link", "queue-operation", "summary", "tag", "tools-used", "worktree-state",
+})  # fmt: skip
+"""Bookkeeping, outside the chain."""

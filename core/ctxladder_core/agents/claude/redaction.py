@@ -1,0 +1,103 @@
+"""The fields of a transcript that survive redaction."""
+
+from functools import partial
+from pathlib import Path
+
+from ctxladder_core.agents.claude import notices
+from ctxladder_core.agents.claude.pieces import ATTACHMENT_TEXTS, CARRIED_ATTACHMENTS, UNSENT_ATTACHMENTS
+from ctxladder_core.agents.claude.records import CHAIN_TYPES, SIDE_TYPES
+from ctxladder_core.agents.toolkit.masking import (
+    ID,
+    IMAGE_DATA,
+    INPUT,
+    LINEAGE,
+    MODEL,
+    NUMBER,
+    ROLE,
+    TEXT,
+    TIME,
+    TOOL,
+    VERSION,
+    AllowList,
+    Fields,
+    Masker,
+    Rule,
+    each,
+    for_text,
+    one_of,
+)
+
+BLOCK: dict[str, Rule | Fields] = {
+    "type": one_of("text", "thinking", "redacted_thinking", "tool_use", "tool_result", "tool_reference", "image"),
+    **dict.fromkeys(("text", "thinking", "signature", "data"), TEXT),
+    **dict.fromkeys(("id", "tool_use_id"), ID),
+    **dict.fromkeys(("name", "tool_name"), TOOL),
+    "input": INPUT,
+    "is_error": NUMBER,
+    "source": {
+        "type": one_of("base64", "url"),
+        "media_type": one_of("image/png", "image/jpeg", "image/gif", "image/webp"),
+        "data": IMAGE_DATA,
+        "url": TEXT,
+    },
+}
+BLOCK["content"] = BLOCK
+
+# The reader passes over these keys when it gathers the text of an attachment.
+_NESTED_TEXT: dict[str, Fields] = dict.fromkeys(("type", "source", "base64"), TEXT)
+_NESTED_TEXT |= dict.fromkeys(("content", "file", "text"), _NESTED_TEXT)
+
+_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+_RECORD: Fields = {
+    "type": one_of(*CHAIN_TYPES, *SIDE_TYPES),
+    "subtype": one_of("compact_boundary", "turn_duration", "stop_hook_summary", "local_command", "informational"),
+    **dict.fromkeys(("uuid", "parentUuid", "logicalParentUuid", "leafUuid", "sessionId", "agentId", "messageId"), ID),
+    **dict.fromkeys(("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage", "apiErrorStatus"), NUMBER),
+    **dict.fromkeys(("cwd", "content", "customTitle", "aiTitle", "summary", "toolUseResult"), TEXT),
+    "timestamp": TIME,
+    "version": VERSION,
+    "requestedModel": MODEL,
+    "error": one_of("rate_limit"),
+    "origin": {"kind": one_of("task-notification")},
+    "rendered": _NESTED_TEXT,
+    "attachment": {
+        "type": one_of(*CARRIED_ATTACHMENTS, *UNSENT_ATTACHMENTS, "model"),
+        "commandMode": one_of("prompt"),
+        "identity": {"modelId": MODEL},
+        **dict.fromkeys(ATTACHMENT_TEXTS, _NESTED_TEXT),
+        "prompt": BLOCK,
+    },
+    "compactMetadata": {
+        "preservedSegment": {"headUuid": ID, "tailUuid": ID},
+        "preservedMessages": {"uuids": each(ID)},
+    },
+    "ctxladder": LINEAGE,
+}
+_MESSAGE: Fields = {
+    "id": ID,
+    "role": ROLE,
+    "model": MODEL,
+    "stop_reason": one_of("end_turn", "tool_use", "pause_turn", "max_tokens", "stop_sequence"),
+    "usage": dict.fromkeys(_USAGE, NUMBER),
+}
+_PHRASES = (
+    *notices.EXHAUSTED, *notices.LIMIT_NOTICES, *notices.LOCAL, *notices.INJECTED,
+    "<local-command-stderr>", "<command-args>", "</command-args>", "<system-reminder>", "</system-reminder>",
+    "This session is being continued", "Summary:", "<summary>",
+)  # fmt: skip
+
+
+def allow_list(path: Path) -> AllowList:
+    result = for_text(partial(_result, path), BLOCK)
+    fields = {**_RECORD, "message": {**_MESSAGE, "content": {**BLOCK, "content": result}}}
+    phrases = (*_PHRASES, *(notice.replace("'", "’") for notice in notices.LIMIT_NOTICES))
+    return AllowList(fields, phrases, notices.FIXED_PATTERNS, notices.says_quota_is_out)
+
+
+def _result(path: Path, masker: Masker, text: str) -> str:
+    """The copy has no side files, so it names one only where the source's is missing too."""
+    name = notices.side_file_name(text)
+    if name is None or notices.side_file(path, name).is_file():
+        return masker.text(text)
+    pointer = f"{notices.SIDE_FILE} tool-results/redacted\n"
+    return pointer + masker.text(text)[len(pointer) :]

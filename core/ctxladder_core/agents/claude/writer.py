@@ -1,0 +1,138 @@
+"""Writes a transcript that Claude Code resumes: one fresh linear chain, with nothing stale in it.
+
+There is no `usage`, since the client would trust it and compact before the first turn; and no thinking,
+since its signatures are bound to the history that we changed.
+"""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from itertools import groupby
+
+import msgspec
+
+from ctxladder_core.agents.claude import notices
+from ctxladder_core.agents.claude.pieces import FREEFORM_KEY
+from ctxladder_core.agents.sink import NewSession
+from ctxladder_core.agents.toolkit.images import image_data
+from ctxladder_core.agents.tools import parse_arguments
+from ctxladder_core.base.instants import stamp
+from ctxladder_core.conversation.entry import (
+    CALL,
+    IMAGE,
+    MARKER,
+    NOTE,
+    OWN_OPENING,
+    REPLY,
+    RESULT,
+    SUMMARY,
+    Entry,
+)
+from ctxladder_core.models.catalogue import LONG_WINDOW
+from ctxladder_core.storage.decoding import Record
+
+Item = tuple[Entry, str]
+
+
+def records(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
+    lineage = msgspec.to_builtins(session.lineage)
+    parent = None
+    for count, record in enumerate(_chain(session, history)):
+        own = str(uuid.uuid4())
+        # Version 2.1.76 orders records by their timestamps, and loses all but one of equal ones.
+        moment = session.created_at + timedelta(milliseconds=count)
+        place = {"sessionId": session.id, "cwd": session.cwd, "uuid": own, "timestamp": stamp(moment)}
+        # The first record has the lineage for a reader of the head; the last, to show that no turn is running.
+        origin = {"ctxladder": lineage} if count == 0 or record.get("subtype") == "informational" else {}
+        yield {"parentUuid": parent, "isSidechain": False, **record, **place, **origin}
+        parent = own
+    yield {"type": "custom-title", "customTitle": session.lineage.title, "sessionId": session.id}
+
+
+def _chain(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
+    model = session.target.model
+    for count, (_, group) in enumerate(groupby(history, _message_key)):
+        items = list(group)
+        first = items[0][0]
+        if count == 0 and first.kind is SUMMARY:
+            yield {"type": "system", "subtype": "compact_boundary", "content": "Conversation compacted"}
+        if first.kind not in (REPLY, CALL):
+            yield _user(items)
+            continue
+        if count == 0:
+            yield {"type": "user", "isMeta": True, "message": {"role": "user", "content": OWN_OPENING}}
+        yield _assistant(items, model)
+    if model and model.endswith(LONG_WINDOW):
+        yield _model_attachment(model)
+    origin = f"Continued from {session.lineage.source_provider} session {session.lineage.source_id} by ctxladder."
+    yield {"type": "system", "subtype": "informational", "level": "info", "content": origin}
+
+
+def _message_key(item: Item) -> object:
+    """Entries with one key, side by side, go in one record."""
+    entry = item[0]
+    if entry.kind in (REPLY, CALL):
+        return "assistant"
+    return "results" if entry.call_id else id(entry)
+
+
+def _assistant(items: list[Item], model: str | None) -> Record:
+    blocks: list[Record] = []
+    for entry, text in items:
+        if entry.kind is REPLY:
+            blocks.append({"type": "text", "text": text})
+        else:
+            arguments = None if entry.freeform else parse_arguments(text)
+            arguments = {FREEFORM_KEY: text} if arguments is None else arguments
+            blocks.append({"type": "tool_use", "id": entry.call_id, "name": entry.tool, "input": arguments})
+    message = {
+        "id": f"msg_{uuid.uuid4().hex}",
+        "type": "message",
+        "role": "assistant",
+        **({"model": model.removesuffix(LONG_WINDOW)} if model else {}),
+        "content": blocks,
+        "stop_reason": "tool_use" if any(entry.kind is CALL for entry, _ in items) else "end_turn",
+    }
+    return {"type": "assistant", "message": message, **({"requestedModel": model} if model else {})}
+
+
+def _user(items: list[Item]) -> Record:
+    entry, text = items[0]
+    content: str | list[Record]
+    if entry.call_id:
+        content = [_result(list(group)) for _, group in groupby(items, lambda item: item[0].call_id)]
+    else:
+        content = [_part(entry, text)] if entry.kind is IMAGE else text
+    record: Record = {"type": "user", "message": {"role": "user", "content": content}}
+    if entry.kind in (SUMMARY, MARKER):
+        record["isCompactSummary"] = True
+    elif entry.kind is NOTE and not entry.call_id and notices.user_kind(text, by_client=False) is not NOTE:
+        record["isMeta"] = True
+    return record
+
+
+def _result(items: list[Item]) -> Record:
+    entry, text = items[0]
+    assert entry.kind is RESULT
+    content: str | list[Record] = text
+    if len(items) > 1:
+        content = [_part(part, body) for part, body in items if body.strip()]
+    elif not text.strip():
+        content = "(no output)" if entry.failed else ""
+    return {"type": "tool_result", "tool_use_id": entry.call_id, "content": content, "is_error": entry.failed}
+
+
+def _part(entry: Entry, body: str) -> Record:
+    if not entry.picture:
+        return {"type": "text", "text": body}
+    source = {"type": "base64", "media_type": entry.picture.media_type, "data": image_data(body)}
+    return {"type": "image", "source": source}
+
+
+def _model_attachment(model: str) -> Record:
+    """The client restores a 1M window only from a whole attachment of this form."""
+    identity = {"modelId": model, "marketingName": model, "knowledgeCutoff": None}
+    return {
+        "type": "attachment",
+        "attachment": {"type": "model", "identity": identity, "text": f"Model: {model}"},
+    }

@@ -1,0 +1,27 @@
+"""Codex."""
+
+from dataclasses import replace
+
+from ctxladder_core.agents.agent import Agent
+from ctxladder_core.agents.codex.reader import NAME
+from ctxladder_core.agents.codex.sink import CodexSink
+from ctxladder_core.agents.codex.source import CodexSource
+from ctxladder_core.agents.codex.tools import CodexTools
+from ctxladder_core.models.catalogue import Maker, Model
+
+
+class Codex(Agent):
+    name = NAME
+    title = "Codex"
+    source = CodexSource()
+    sink = CodexSink()
+    tools = CodexTools()
+    maker = Maker.OPENAI
+    overhead = 11_000
+
+    def model(self, name: str | None) -> Model:
+        model = super().model(name)
+        return replace(model, meter=replace(model.meter, result_bytes=48_000))
+
+
+AGENTS = (Codex(),)

@@ -1,0 +1,147 @@
+"""Splits one item into the pieces that become entries. Reading and fetching a body both go through here."""
+
+import re
+from typing import Any
+
+from ctxladder_core.agents.codex.records import Part, Payload
+from ctxladder_core.agents.toolkit.images import image_piece
+from ctxladder_core.conversation.entry import (
+    BOILERPLATE,
+    CALL,
+    NOTE,
+    OPAQUE,
+    OWN_TEXT,
+    PROMPT,
+    REASONING,
+    REPLY,
+    RESULT,
+    SUMMARY,
+    Kind,
+    own_kind,
+)
+from ctxladder_core.storage.decoding import compact_json
+
+Piece = tuple[Kind, str, Payload]
+"""A kind, a body, and the item that it came from."""
+
+CALLS = frozenset({"function_call", "custom_tool_call", "local_shell_call"})
+OUTPUTS = frozenset({"function_call_output", "custom_tool_call_output", "local_shell_call_output"})
+SEALED = frozenset({"compaction", "compaction_summary", "context_compaction"})
+SETTINGS = frozenset({"additional_tools", "configuration_update", "compaction_trigger", "ghost_snapshot"})
+SERVER_SIDE = frozenset({"web_search_call", "image_generation_call", "tool_search_call", "tool_search_output"})
+"""Items that only their own server can replay."""
+
+PHASES = ("commentary", "final_answer")
+CLIENT_CONTEXT = (
+    "<environment_context>", "# AGENTS.md instructions", "<user_instructions>", "<recommended_plugins>",
+    "<image", "</image>",
+)  # fmt: skip
+CLIENT_NOTES = (
+    "<turn_aborted>", "<subagent_notification>", "<user_shell_command>", "<skill>", "<user_action>",
+    "<goal_context>", "<hook_prompt",
+)  # fmt: skip
+_IMAGE_TAG = re.compile(r"</image>|<image(?: [^\n]*)?>")
+LABELS = {"user": PROMPT, "environments": BOILERPLATE, "agents_md": BOILERPLATE, "compaction": SUMMARY}
+
+
+def pieces_of(item: Payload, raw: bytes, is_note: bool = False) -> list[Piece]:
+    kind = item.type
+    if kind in CALLS:
+        arguments = item.arguments or item.input or item.action or ("{}" if item.input is None else "")
+        return [(CALL, arguments if type(arguments) is str else compact_json(arguments), item)]
+    if kind in OUTPUTS:
+        return [(RESULT, item.output, item)] if type(item.output) is str else _output(item)
+    if kind == "reasoning":
+        parts = [*_listed(item.summary), *_listed(item.content)]
+        return [
+            (
+                REASONING,
+                "\n".join([part if isinstance(part, str) else part.text or "" for part in parts]),
+                item,
+            )
+        ]
+    if kind == "message" or (not kind and item.role):
+        return _message(item, raw, is_note)
+    if kind == "agent_message":
+        text = "\n".join(part.text for part in _parts(item.content) if part.text)
+        sealed = [part.encrypted_content for part in _parts(item.content) if part.encrypted_content]
+        return [(NOTE if text else OPAQUE, text, item), *((OPAQUE, ciphertext, item) for ciphertext in sealed)]
+    if kind in SEALED:
+        return [(SUMMARY, item.encrypted_content, item)] if item.encrypted_content else []
+    return [] if kind in SETTINGS else [_unknown(item, raw)]
+
+
+def compaction_pieces(compacted: Payload) -> list[Piece]:
+    """The pieces of a `compacted` record: its replacement history, or else its summary alone."""
+    summary = compacted.message if isinstance(compacted.message, str) and compacted.message.strip() else None
+    if compacted.replacement_history is None:
+        return [(SUMMARY, summary, compacted)] if summary else []
+    pieces = [piece for item in compacted.replacement_history for piece in pieces_of(item, b"")]
+    return [
+        (SUMMARY if kind in (PROMPT, NOTE) and text == summary else kind, text, item) for kind, text, item in pieces
+    ]
+
+
+def _listed(content: list[Part | str] | str | None) -> list[Part | str]:
+    return [content] if isinstance(content, str) else content or []
+
+
+def _parts(content: list[Part | str] | str | None) -> list[Part]:
+    return [Part("text", item) if isinstance(item, str) else item for item in _listed(content)]
+
+
+def _message(item: Payload, raw: bytes, is_note: bool) -> list[Piece]:
+    parts = _parts(item.content)
+    labels = item.labels.content_item_kinds if item.labels else None
+    if not labels or len(labels) != len(parts):
+        labels = [""] * len(parts)
+    pieces: list[Piece] = []
+    joined_at: dict[Kind, int] = {}
+    for part, label in zip(parts, labels, strict=True):
+        if part.image_url is not None:
+            pieces.append((*image_piece(part.image_url), item))
+        elif part.text is None:
+            pieces.append(_unknown(Payload(part.type), raw))
+        elif (kind := _text_kind(item.role, part.text, label, is_note)) in joined_at:
+            # One message is one prompt or one reply, however many parts it has.
+            pieces[joined_at[kind]] = (kind, f"{pieces[joined_at[kind]][1]}\n{part.text}", item)
+        else:
+            if kind in (PROMPT, REPLY):
+                joined_at[kind] = len(pieces)
+            pieces.append((kind, part.text, item))
+    return pieces
+
+
+def _text_kind(role: str, text: str, label: str, is_note: bool) -> Kind:
+    if role == "assistant":
+        return REPLY
+    if role != "user":
+        return OPAQUE if role == "system" else BOILERPLATE
+    # The client copies our notes without their flag. A person who quotes one goes on writing on its line.
+    if text.startswith(OWN_TEXT) and (is_note or text.partition("\n")[0].endswith("]")):
+        return own_kind(text)
+    if text.startswith(CLIENT_CONTEXT) and ("image" not in text[:7] or _IMAGE_TAG.fullmatch(text)):
+        return BOILERPLATE
+    if is_note or text.startswith(CLIENT_NOTES):
+        return NOTE
+    return PROMPT if label in ("", "unknown") else LABELS.get(label.partition(".")[0], NOTE)
+
+
+def _output(item: Payload) -> list[Piece]:
+    output: Any = item.output
+    if not isinstance(output, list):
+        return [(RESULT, "" if output is None else compact_json(output), item)]
+    texts: list[str] = []
+    images: list[Piece] = []
+    for part in output:
+        fields = part if isinstance(part, dict) else {"text": part}
+        if isinstance(url := fields.get("image_url"), str):
+            images.append((*image_piece(url), item))
+        else:
+            texts.append(fields["text"] if isinstance(fields.get("text"), str) else compact_json(part))
+    return [(RESULT, "\n".join(texts), item), *images]
+
+
+def _unknown(item: Payload, raw: bytes) -> Piece:
+    """We cannot tell which of its fields matter, so its body is the whole line."""
+    return OPAQUE, raw.decode(errors="replace").strip(), item

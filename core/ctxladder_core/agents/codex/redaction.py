@@ -1,0 +1,104 @@
+"""The fields of a rollout that survive redaction."""
+
+from pathlib import Path
+
+from ctxladder_core.agents.codex import pieces
+from ctxladder_core.agents.codex.reader import EXIT_STATUS, FAILURES, USAGE_LIMIT
+from ctxladder_core.agents.codex.records import RECORD_TYPES
+from ctxladder_core.agents.toolkit.masking import (
+    ARGUMENTS,
+    ID,
+    IMAGE_URL,
+    INPUT,
+    LINEAGE,
+    MODEL,
+    NUMBER,
+    ROLE,
+    TEXT,
+    TIME,
+    TOOL,
+    VERSION,
+    AllowList,
+    Fields,
+    Rule,
+    each,
+    for_text,
+    one_of,
+)
+
+_ITEMS = (
+    "message",
+    "reasoning",
+    *pieces.CALLS,
+    *pieces.OUTPUTS,
+    *pieces.SEALED,
+    *pieces.SETTINGS,
+    *pieces.SERVER_SIDE,
+)
+_EVENTS = (
+    "agent_message", "error", "item_completed", "task_complete", "task_started", "thread_name_updated",
+    "thread_rolled_back", "token_count", "turn_aborted", "turn_complete", "turn_started", "user_message",
+)  # fmt: skip
+_PART: Fields = {
+    "type": one_of("input_text", "output_text", "summary_text", "input_image"),
+    **dict.fromkeys(("text", "encrypted_content"), TEXT),
+    "image_url": IMAGE_URL,
+}
+_USAGE: Fields = dict.fromkeys(("input_tokens", "output_tokens", "reasoning_output_tokens", "total_tokens"), NUMBER)
+_RATE_WINDOW: Fields = {
+    **dict.fromkeys(("used_percent", "resets_in_seconds"), NUMBER),
+    "resets_at": lambda masker, value: (TIME if isinstance(value, str) else NUMBER)(masker, value),
+}
+_LABEL = for_text(
+    lambda masker, label: next(
+        (known for known in (*pieces.LABELS, "unknown", "") if label.partition(".")[0] == known), "other"
+    )
+)
+
+_PAYLOAD: dict[str, Rule | Fields] = {
+    "type": one_of(*_ITEMS, *_EVENTS, *RECORD_TYPES),
+    "role": ROLE,
+    "phase": one_of(*pieces.PHASES),
+    "record_type": one_of("state"),
+    "timestamp": TIME,
+    "cli_version": VERSION,
+    "model": MODEL,
+    "name": TOOL,
+    "arguments": ARGUMENTS,
+    **dict.fromkeys(("input", "action"), INPUT),
+    **dict.fromkeys(("id", "call_id", "namespace"), ID),
+    **dict.fromkeys(("content", "summary", "output"), _PART),
+    **dict.fromkeys(("encrypted_content", "message", "codex_error_info", "thread_name", "cwd", "instructions"), TEXT),
+    **dict.fromkeys(("model_context_window", "num_turns"), NUMBER),
+    "internal_chat_message_metadata_passthrough": {"content_item_kinds": each(_LABEL)},
+    "info": {"last_token_usage": _USAGE, "total_token_usage": _USAGE, "model_context_window": NUMBER},
+    "rate_limits": {"primary": _RATE_WINDOW, "secondary": _RATE_WINDOW},
+    "error": {"message": TEXT, "codex_error_info": TEXT},
+    "item": {"exit_code": NUMBER},
+    "source": {"subagent": TEXT},
+    "history_base": {"thread_id": ID, "end_ordinal_exclusive": NUMBER, "end_byte_offset": NUMBER},
+    "ctxladder": LINEAGE,
+}
+_PAYLOAD["replacement_history"] = _PAYLOAD
+
+
+def allow_list(path: Path) -> AllowList:
+    return AllowList(
+        # The oldest rollouts have their items bare.
+        {
+            **_PAYLOAD,
+            "payload": _PAYLOAD,
+            **dict.fromkeys(("ordinal", "ctxladder_failed", "ctxladder_note"), NUMBER),
+        },
+        (
+            *pieces.CLIENT_CONTEXT,
+            *pieces.CLIENT_NOTES,
+            *FAILURES,
+            "<image ",
+            "<image>",
+            "Output:\n",
+            '{"output"',
+        ),
+        (EXIT_STATUS.pattern, f"(?i:{USAGE_LIMIT.pattern})", r">\Z", r"\](?=\n|\Z)"),
+        USAGE_LIMIT.search,
+    )

@@ -1,0 +1,116 @@
+"""Writes a rollout that Codex resumes, in the legacy history mode that every version reads.
+
+Items are what the model sees, and events what the person sees. There is no `turn_context`, since one that
+names another model than the current one can make the client compact first. The only token figure is fresh.
+"""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+
+import msgspec
+
+from ctxladder_core.agents.sink import NewSession
+from ctxladder_core.agents.toolkit.images import data_url, image_data
+from ctxladder_core.base.instants import stamp
+from ctxladder_core.conversation.entry import CALL, IMAGE, MARKER, NOTE, PROMPT, REPLY, RESULT, SUMMARY, Entry
+from ctxladder_core.storage.decoding import Record
+
+Item = tuple[Entry, str]
+
+
+def records(session: NewSession, history: Iterable[Item], model_provider: str) -> Iterator[Record]:
+    timestamp = stamp(session.created_at)
+    header = {
+        "id": session.id,
+        "timestamp": timestamp,
+        "cwd": session.cwd,
+        "originator": "ctxladder",
+        "cli_version": "0.0.0",
+        "source": "cli",
+        "model_provider": model_provider,
+        "ctxladder": msgspec.to_builtins(session.lineage),
+    }
+    yield {"timestamp": timestamp, "type": "session_meta", "payload": header}
+    for count, record in enumerate(_turns(session, history)):
+        yield {"timestamp": stamp(session.created_at + timedelta(milliseconds=count)), **record}
+
+
+def _turns(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
+    turn, spoken = str(uuid.uuid4()), False
+    yield _event("task_started", turn_id=turn)
+    so_far: list[Record] | None = []  # A `compacted` record lists again the messages that its summary follows.
+    freeform: set[str] = set()
+    for entry, text, attached in _with_attachments(history):
+        if entry.kind is PROMPT and spoken:
+            yield _event("task_complete", turn_id=turn)
+            turn = str(uuid.uuid4())
+            yield _event("task_started", turn_id=turn)
+        item = _item(entry, text, attached, freeform)
+        if entry.qualifier:
+            item["namespace" if entry.kind is CALL else "phase"] = entry.qualifier
+        if entry.kind is CALL:
+            so_far = None
+        if entry.kind is SUMMARY and so_far is not None:
+            compacted = {"message": "" if entry.sealed else text, "replacement_history": [*so_far, item]}
+            yield {"type": "compacted", "payload": compacted}
+            so_far = None
+            continue
+        if so_far is not None:
+            so_far.append(item)
+        ours = {"ctxladder_failed": entry.failed} if entry.kind is RESULT else {}
+        ours |= {"ctxladder_note": True} if entry.kind in (NOTE, SUMMARY, MARKER) else {}
+        yield {"type": "response_item", "payload": item, **ours}
+        if entry.kind is PROMPT:
+            spoken = True
+            yield _event("user_message", message=text)
+        elif entry.kind is REPLY:
+            yield _event("agent_message", message=text)
+        elif entry.kind is MARKER:
+            yield _event("context_compacted")
+    usage = dict.fromkeys(("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens"), 0)
+    usage["total_tokens"] = session.tokens
+    yield _event("token_count", info={"total_token_usage": usage, "last_token_usage": usage})
+    yield _event("task_complete", turn_id=turn)
+
+
+def _with_attachments(history: Iterable[Item]) -> Iterator[tuple[Entry, str, list[Item]]]:
+    """Each entry with the images and notes that belong inside it, if it is a result."""
+    held: tuple[Entry, str, list[Item]] | None = None
+    for entry, text in history:
+        if held and entry.call_id and entry.kind in (IMAGE, NOTE):
+            held[2].append((entry, text))
+            continue
+        if held:
+            yield held
+        held = entry, text, []
+    if held:
+        yield held
+
+
+def _item(entry: Entry, text: str, attached: list[Item], freeform: set[str]) -> Record:
+    if entry.kind is CALL and entry.freeform:
+        freeform.add(entry.call_id)
+        return {"type": "custom_tool_call", "call_id": entry.call_id, "name": entry.tool, "input": text}
+    if entry.kind is CALL:
+        return {"type": "function_call", "call_id": entry.call_id, "name": entry.tool, "arguments": text}
+    if entry.kind is RESULT:
+        # The client drops an output whose type does not match its call's.
+        kind = "custom_tool_call_output" if entry.call_id in freeform else "function_call_output"
+        output = [_part(*item) for item in ((entry, text), *attached) if item[1]] if attached else text
+        return {"type": kind, "call_id": entry.call_id, "output": output}
+    if entry.sealed:
+        return {"type": "compaction", "encrypted_content": text}
+    if entry.kind is REPLY:
+        return {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
+    return {"type": "message", "role": "user", "content": [_part(entry, text)]}
+
+
+def _part(entry: Entry, body: str) -> Record:
+    if entry.picture:
+        return {"type": "input_image", "image_url": data_url(entry.picture.media_type, image_data(body))}
+    return {"type": "input_text", "text": body}
+
+
+def _event(kind: str, **fields: object) -> Record:
+    return {"type": "event_msg", "payload": {"type": kind, **fields}}

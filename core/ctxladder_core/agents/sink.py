@@ -1,0 +1,80 @@
+"""How a session that an agent resumes is written. A sink stages it; it gets its name only on `commit`."""
+
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import ClassVar
+
+import msgspec
+
+from ctxladder_core.base.atomic import StagedFile, staged_file
+from ctxladder_core.conversation.entry import Entry
+from ctxladder_core.conversation.model import Lineage
+from ctxladder_core.shrink.target import Target
+from ctxladder_core.storage.decoding import Record
+
+History = Iterable[tuple[Entry, str]]
+"""A mended history, each entry with its body. It can be gone through once."""
+Command = list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class NewSession:
+    """All that a sink needs besides the history."""
+
+    id: str
+    cwd: str
+    created_at: datetime
+    lineage: Lineage
+    target: Target
+    tokens: int
+    """Our estimate of the first request."""
+
+
+class Sink(ABC):
+    has_error_flags: ClassVar[bool] = True
+
+    @abstractmethod
+    def resumable_window(self, model: str | None, window: int | None) -> tuple[str | None, int]:
+        """The model to name and the window that a new session gets, if it asks for these."""
+
+    def new_id(self, now: datetime) -> str:
+        return str(uuid.uuid4())
+
+    @abstractmethod
+    def destination(self, session: NewSession) -> Path:
+        """Where the session is written unless the operator says otherwise."""
+
+    @abstractmethod
+    def encode(self, session: NewSession, history: History) -> Iterator[bytes]:
+        """The content of the new file, in pieces."""
+
+    @contextmanager
+    def stage(self, session: NewSession, history: History, path: Path) -> Iterator[StagedFile]:
+        """Write the session under a name that no agent reads. Unless the block commits it, nothing is left."""
+        with staged_file(path) as staged:
+            staged.file.writelines(self.encode(session, history))
+            yield staged
+
+    def announce(self, session: NewSession) -> None:  # noqa: B027  (most agents need nothing)
+        """Tell the agent about a session that is now at its destination, if the file alone is not enough."""
+
+    @abstractmethod
+    def resume_commands(self, session: NewSession, path: Path) -> list[Command]:
+        """What to run, in order, to resume the session that was written to `path`."""
+
+    def install_commands(self, session: NewSession, path: Path) -> list[Command]:
+        """What to run to get a session from `path` to where the agent looks for it."""
+        destination = self.destination(session)
+        if path == destination:
+            return []
+        return [["mkdir", "-p", str(destination.parent)], ["cp", str(path), str(destination)]]
+
+
+def json_lines(records: Iterable[Record]) -> Iterator[bytes]:
+    encode = msgspec.json.Encoder().encode
+    return (encode(record) + b"\n" for record in records)

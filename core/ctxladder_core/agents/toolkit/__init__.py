@@ -1,0 +1,1 @@
+"""Parts that the agents' readers and writers share."""

@@ -1,0 +1,103 @@
+"""The step that every reader shares: from a piece of a record to a measured, numbered entry."""
+
+from pathlib import Path
+from sys import intern
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxladder_core.agents.toolkit.images import inspect_image
+from ctxladder_core.agents.tools import Toolbox
+from ctxladder_core.base import limits
+from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.entry import (
+    CALL,
+    IMAGE,
+    NOTE,
+    OPAQUE,
+    OWN_RULES,
+    PROMPT,
+    REPLY,
+    RESULT,
+    Act,
+    Entry,
+    Kind,
+    Span,
+    digest,
+)
+from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.weight import weigh
+from ctxladder_core.storage.session import Reader
+
+_SPOKEN = frozenset({PROMPT, REPLY, NOTE})
+_OPENING_CHARS = 100
+_LONG_RESULT = 10_000
+
+
+class EntryMaker:
+    def __init__(self, findings: Findings, toolbox: Toolbox) -> None:
+        self._findings, self._describe = findings, toolbox.describe
+        self._count = 0
+        self.has_made_a_prompt = False
+
+    def text(self, kind: Kind, text: str, span: Span, slot: int, call_id: str = "") -> Entry:
+        """An entry that is a text and nothing more, or an image."""
+        self._count += 1
+        if kind is IMAGE:
+            picture = inspect_image(text)
+            return Entry(kind, self._count, span, slot, len(text), 0, digest(text), call_id, picture=picture)
+        if kind in _SPOKEN and (not text or text.isspace()):
+            self._findings.add("EMPTY_TEXT", span.line, "An empty text, which an API would refuse; left out.")
+            kind = OPAQUE
+        if kind is OPAQUE:
+            return Entry(kind, self._count, span, slot, len(text), 0, digest(text))
+        self.has_made_a_prompt |= kind is PROMPT
+        subject = "" if kind is REPLY else clip(text, _OPENING_CHARS)
+        entry = Entry(kind, self._count, span, slot, len(text), weigh(text), digest(text), call_id, False, subject)
+        return replace(entry, act=Act.RULES) if kind is NOTE and text.startswith(OWN_RULES) else entry
+
+    def hidden(self, kind: Kind, text: str, span: Span, slot: int, weight: int, sealed: bool = False) -> Entry:
+        """An entry whose size in the context is not that of its text: reasoning, or ciphertext."""
+        self._count += 1
+        return Entry(kind, self._count, span, slot, len(text), weight, digest(text), sealed=sealed)
+
+    def call(
+        self, text: str, span: Span, slot: int, call_id: str, tool: str, arguments: Any, qualifier: str = ""
+    ) -> Entry:
+        """A call. `text` is its input as the model wrote it, and `arguments` the same decoded."""
+        self._count += 1
+        freeform = type(arguments) is not dict
+        if not freeform and len(text) > 2 * limits.NESTING and _is_too_deep(arguments):
+            message = f"An input is nested deeper than the limit of {limits.NESTING}; carried as text."
+            self._findings.add("TOO_DEEP", span.line, message)
+            freeform, arguments = True, None
+        act, subject = self._describe(tool, arguments)
+        workdir = None if freeform else arguments.get("workdir")
+        return Entry(
+            CALL, self._count, span, slot, len(text), weigh(text), digest(text), call_id or "?",
+            False, subject, intern(tool), act, freeform, intern(workdir) if type(workdir) is str else "", qualifier,
+        )  # fmt: skip
+
+    def result(self, text: str, span: Span, slot: int, call_id: str, failed: bool) -> Entry:
+        self._count += 1
+        entry = Entry(RESULT, self._count, span, slot, len(text), weigh(text), digest(text), call_id or "?", failed)
+        is_plain = len(text) < _LONG_RESULT or text.isascii()
+        return entry if is_plain else replace(entry, extra_bytes=len(text.encode()) - len(text))
+
+
+class EntryReader(Reader):
+    """The base of an agent's reader."""
+
+    def __init__(self, path: Path, toolbox: Toolbox) -> None:
+        self.path, self.toolbox = path, toolbox
+        self.findings = Findings()
+        self.make = EntryMaker(self.findings, toolbox)
+
+    @property
+    def has_read_a_prompt(self) -> bool:
+        return self.make.has_made_a_prompt
+
+
+def _is_too_deep(arguments: dict[str, Any]) -> bool:
+    """Nearly every input is flat, which is quick to see."""
+    return not {dict, list}.isdisjoint(map(type, arguments.values())) and limits.too_deep(arguments)

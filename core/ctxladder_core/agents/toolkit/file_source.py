@@ -1,0 +1,71 @@
+"""The source of an agent that keeps each session in a file of its own."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from ctxladder_core.agents.source import Listing, Source
+from ctxladder_core.agents.toolkit.entries import EntryReader
+from ctxladder_core.agents.tools import Toolbox
+from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.storage.document import DocumentSession
+from ctxladder_core.storage.files import file_version
+from ctxladder_core.storage.head_and_tail import head_and_tail
+from ctxladder_core.storage.json_lines import Ancestor, JsonLinesSession
+from ctxladder_core.storage.sampling import Sample
+from ctxladder_core.storage.session import OpenSession
+
+if TYPE_CHECKING:
+    from ctxladder_core.agents.toolkit.masking import AllowList
+
+
+class FileSource(Source):
+    reader: ClassVar[type[EntryReader]]
+
+    def files(self) -> dict[str, Path]:
+        """The file of each session on this machine, by id."""
+        return {}
+
+    def titles(self) -> dict[str, str]:
+        """The titles that the agent keeps outside its session files, by id."""
+        return {}
+
+    def ancestors(self, path: Path, findings: Findings) -> list[Ancestor]:
+        """The files to read before `path`, oldest first."""
+        return []
+
+    @abstractmethod
+    def allow_list(self, path: Path) -> "AllowList":
+        """What survives when the session at `path` is redacted. Import it here: no other command needs it."""
+
+    def listings(self) -> Iterable[Listing]:
+        titles = self.titles()
+        for session_id, path in self.files().items():
+            try:
+                status = path.stat()
+                modified, size = status.st_mtime_ns, status.st_size
+            except OSError:  # Reading it will say why.
+                modified = size = 0
+            yield Listing(session_id, path, modified, size, titles.get(session_id, ""))
+
+    def open(self, location: Path, toolbox: Toolbox, sample: Sample | None) -> OpenSession:
+        new_reader = partial(self.reader, location, toolbox)
+        if sample and sample.is_document:
+            return DocumentSession(location, new_reader)
+        return JsonLinesSession(location, new_reader, self.ancestors)
+
+    def summarise(self, location: Path, toolbox: Toolbox) -> Conversation | None:
+        return head_and_tail(location, partial(self.reader, location, toolbox))
+
+    def version(self, location: Path) -> tuple[int, ...]:
+        return file_version(location.stat())
+
+    def redact(self, location: Path, out: Path, toolbox: Toolbox, sample: Sample | None) -> list[Path]:
+        from ctxladder_core.agents.toolkit.masking import Masker
+        from ctxladder_core.agents.toolkit.redacting import redact_files
+
+        ancestors, is_document = self.ancestors(location, Findings()), bool(sample and sample.is_document)
+        return redact_files(location, ancestors, out, Masker(self.allow_list(location), toolbox.names), is_document)

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, limits, time, strict documents and atomic writes."""

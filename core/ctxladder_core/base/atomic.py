@@ -1,0 +1,91 @@
+"""Writes files so that they appear whole or not at all, readable by their owner only."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from ctxladder_core.base.errors import InputError
+
+
+@contextmanager
+def reporting_writes(path: Path) -> Iterator[None]:
+    """Report a failure to write as one line that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError("WRITE_FAILED", f"{path}: cannot be written: {error.strerror or error}") from None
+
+
+def refuse_existing(path: Path) -> None:
+    if os.path.lexists(path):
+        raise InputError("OUTPUT_EXISTS", f"{path}: already exists, and is left as it is")
+
+
+def make_folders(folder: Path) -> None:
+    """Unlike `mkdir(parents=True)`, this makes the parents private too."""
+    for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
+        missing.mkdir(mode=0o700, exist_ok=True)
+
+
+@dataclass(frozen=True, slots=True)
+class StagedFile:
+    """A file that is being written under a name that matches no agent's."""
+
+    file: IO[bytes]
+    draft: Path
+    path: Path
+    overwrite: bool
+
+    def commit(self) -> None:
+        """Make it durable, and give it its name."""
+        self.file.flush()
+        os.fsync(self.file.fileno())
+        self.file.close()
+        _publish(self.draft, self.path, self.overwrite)
+        sync_folder(self.path.parent)
+
+
+@contextmanager
+def staged_file(path: Path, overwrite: bool = False) -> Iterator[StagedFile]:
+    """Unless the block commits the file, nothing is left of it."""
+    if not overwrite:
+        refuse_existing(path)
+    with reporting_writes(path):
+        descriptor, name = tempfile.mkstemp(prefix=".ctxladder-", suffix=".part", dir=path.parent)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                yield StagedFile(file, Path(name), path, overwrite)
+        finally:
+            Path(name).unlink(missing_ok=True)
+
+
+@contextmanager
+def new_file(path: Path, overwrite: bool = False) -> Iterator[IO[bytes]]:
+    """Yield a file that becomes `path` when the block ends well."""
+    with staged_file(path, overwrite) as staged:
+        yield staged.file
+        staged.commit()
+
+
+def _publish(draft: Path, path: Path, overwrite: bool) -> None:
+    if not overwrite:
+        # A link, unlike a rename, fails if another process has just taken the name.
+        with suppress(OSError):
+            path.hardlink_to(draft)
+            return
+        refuse_existing(path)  # Or else the file system has no links.
+    draft.replace(path)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in a folder durable, on the systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,125 @@
+"""Tool calls in no agent's words. Each agent decodes its own calls to these, and encodes those that it can."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+@dataclass(frozen=True, slots=True)
+class Shell:
+    command: str
+    workdir: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    path: str
+    first_line: int | None = None
+    """Counted from 1."""
+    line_count: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Replacement:
+    path: str
+    old: str
+    new: str
+    everywhere: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """Replaces texts in files. A hunk of a patch is one replacement, with its context on both sides."""
+
+    replacements: tuple[Replacement, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    path: str
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    """Looks for a regular expression in files or, with none, for the files that match `glob`."""
+
+    pattern: str = ""
+    path: str = ""
+    glob: str = ""
+
+
+class TaskState(StrEnum):
+    PENDING = "pending"
+    IN_PROGRESS = "in_progress"
+    COMPLETED = "completed"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    text: str
+    state: TaskState | None = TaskState.PENDING
+    id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Todo:
+    """States the whole to-do list."""
+
+    tasks: tuple[Task, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class TodoChange:
+    """Adds a task, which the agent numbers from 1; or, given its id, changes the text or state that is not empty."""
+
+    task: Task
+
+
+@dataclass(frozen=True, slots=True)
+class Delegate:
+    """Gives work to a subagent, or waits for one. The result is the subagent's conclusion."""
+
+    task: str = ""
+
+
+Action = Shell | Read | Edit | Write | Search | Todo | TodoChange | Delegate
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """What a call does: one thing, several if it is a script or a patch, or nothing that we know."""
+
+    actions: tuple[Action, ...] = ()
+    exact: bool = False
+    """The actions are all that it does, so another agent's tool can stand for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class EncodedCall:
+    """A call as one agent's model would write it."""
+
+    tool: str
+    input: str
+    freeform: bool = False
+    """The input is plain text, not a JSON object."""
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A result without the lines that its agent wraps around it."""
+
+    text: str
+    exit_code: int | None = None
+    declined: bool = False
+    """The person refused the call. The text is then their own reason, if they gave one."""
+
+
+class CallDecoder:
+    """Reads the calls and results of one session. This one knows no tool."""
+
+    def call(self, tool: str, text: str) -> Call:
+        return Call()
+
+    def output(self, tool: str, text: str) -> Output:
+        return Output(text)

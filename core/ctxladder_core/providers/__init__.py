@@ -1,1 +1,0 @@
-"""Readers and writers. Provider names appear only in this package."""

@@ -1,0 +1,65 @@
+"""What every way of keeping a session has in common."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import ClassVar
+
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.conversation.entry import PROMPT
+from ctxladder_core.conversation.model import Conversation
+
+_TAG = re.compile(r"<command-message>[^<]*|</?[a-z]+(?:[-_][a-z]+)+>")
+"""Clients wrap commands in tags such as `<command-name>`."""
+
+
+class OpenSession(ABC):
+    """A session that can be read again and again, as it changes."""
+
+    @abstractmethod
+    def read(self, progress: Progress = no_progress) -> Conversation:
+        """Return the conversation as it is now: the very same value, if nothing has changed."""
+
+
+class Reader(ABC):
+    """Takes a session's records one by one. It can be asked for the conversation at any point, and then fed more."""
+
+    keeps_bodies: ClassVar[bool] = False
+    """Its entries hold their text. So it can take a whole document as one record, but no file past a limit."""
+
+    @property
+    @abstractmethod
+    def has_read_a_prompt(self) -> bool: ...
+
+    @abstractmethod
+    def feed(self, raw: bytes, file: int, line: int, offset: int) -> None:
+        """Read one record, which is at `offset` in the session's file number `file`."""
+
+    @abstractmethod
+    def conversation(self) -> Conversation:
+        """The conversation so far."""
+
+    @staticmethod
+    def bodies(raw: bytes) -> list[str]:
+        """The bodies of one record's entries again, by slot. It is not asked if it keeps them."""
+        return []
+
+
+def located(conversation: Conversation, location: Path, version: tuple[int, ...], modified: float) -> Conversation:
+    """Add what only the storage knows, and a title and a time where the records have none."""
+    prompts = (entry.subject for entry in conversation.entries if entry.kind is PROMPT)
+    return replace(
+        conversation,
+        path=str(location.absolute()),
+        version=version,
+        title=conversation.title or " ".join(_TAG.sub(" ", next(prompts, "")).split()),
+        last_active=conversation.last_active or datetime.fromtimestamp(max(0, modified), UTC),
+    )
+
+
+def refuse_empty(conversation: Conversation) -> None:
+    if not conversation.entries and not conversation.compactions:
+        raise InputError("NO_CONVERSATION", "the file holds no conversation")

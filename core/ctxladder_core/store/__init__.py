@@ -1,0 +1,1 @@
+"""What exports removed, kept so that it can be recalled."""

@@ -1,0 +1,70 @@
+"""Works out a target from the source and the operator's options."""
+
+from dataclasses import replace
+
+from ctxladder_core.agents.registry import AGENTS, SINKS
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.models.calibration import Calibration, calibrate
+from ctxladder_core.models.catalogue import Model, maker_of
+from ctxladder_core.shrink.target import Target
+from ctxladder_core.status.pressure import window_of
+
+# Budgets are counted this much above the best estimate.
+_CALIBRATED_MARGIN = 0.04
+_TABLE_MARGIN = 0.08
+
+
+def model_of(conversation: Conversation) -> Model:
+    return AGENTS[conversation.provider].model(conversation.model)
+
+
+def calibration_of(conversation: Conversation) -> Calibration:
+    return calibrate(conversation, model_of(conversation).meter)
+
+
+def default_agent(conversation: Conversation) -> str:
+    """The source's own agent, if it can be exported to."""
+    return conversation.provider if conversation.provider in SINKS else next(iter(SINKS))
+
+
+def target_for(
+    conversation: Conversation,
+    to: str | None = None,
+    *,
+    model: str | None = None,
+    window: int | None = None,
+    raw_history: bool = False,
+    calibration: Calibration | None = None,
+) -> Target:
+    """The target for an agent and a model: by default, the source's own.
+
+    `window` is the source's, if the operator knows better than the file. It carries over to the same model.
+    """
+    to = to or default_agent(conversation)
+    if to not in SINKS:
+        raise InputError("BAD_OPTION", f"the target must be {' or '.join(SINKS)}")
+    agent, sink, maker = AGENTS[to], SINKS[to], maker_of(model)
+    if agent.maker and maker and maker is not agent.maker:
+        owner = next((other.name for other in AGENTS.values() if other.maker is maker), "another maker")
+        raise InputError("BAD_OPTION", f"{model} is a model of {owner}, and the target is {to}")
+    calibration = calibration or calibration_of(conversation)
+    at_home = to == conversation.provider
+    same_model = at_home and model in (None, conversation.model)
+    source_window = window_of(conversation, calibration, model_of(conversation), window)[0]
+    name, size = sink.resumable_window(*((conversation.model, source_window) if same_model else (model, None)))
+    meter = agent.model(name).meter
+    calibrated = at_home and calibration.calibrated and meter.family == calibration.meter.family
+    if calibrated:
+        meter = replace(meter, rate=calibration.meter.rate, overhead=calibration.meter.overhead)
+    return Target(
+        to,
+        name,
+        model_chosen=model is not None,
+        window=size,
+        meter=meter.with_margin(_CALIBRATED_MARGIN if calibrated else _TABLE_MARGIN),
+        calibrated_rate=meter.rate if calibrated else None,
+        images=agent.model(name).images,
+        has_error_flags=sink.has_error_flags,
+        keeps_sealed=not raw_history,
+    )

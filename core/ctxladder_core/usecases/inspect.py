@@ -1,0 +1,191 @@
+"""Runs every decision on a conversation, in order, and gathers them in one report."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+
+from ctxladder_core.agents.registry import SINKS
+from ctxladder_core.base.errors import Refusal
+from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.conversation.entry import CALL, Entry
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.gate.capsule import Capsule, field_use, verify_capsule
+from ctxladder_core.gate.decision import GateResult, decide, evaluate_gate
+from ctxladder_core.planning.applying import choices_of
+from ctxladder_core.planning.inventory import Snapshot, take_snapshot
+from ctxladder_core.planning.review import PlanReview, review_plan
+from ctxladder_core.planning.units import Seen, counterparts, derive_snapshot
+from ctxladder_core.shrink.context import Choices, ContextPlan, Unfittable, plan_conversation_context
+from ctxladder_core.shrink.ladder import Fate
+from ctxladder_core.shrink.stand_ins import all_originals, reference_to, with_reference
+from ctxladder_core.shrink.target import Target
+from ctxladder_core.status.capsule_texts import gate_request
+from ctxladder_core.status.pressure import measure_pressure
+from ctxladder_core.status.quota import quota_of
+from ctxladder_core.status.session import SessionInfo
+from ctxladder_core.status.situation import expiry, situation_of
+from ctxladder_core.usecases.allowance import allow_export
+from ctxladder_core.usecases.choose_target import calibration_of, default_agent, model_of, target_for
+from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.report import (
+    CapsuleCheck,
+    ContextInfo,
+    HistoryInfo,
+    Report,
+    timeline_of,
+)
+
+_MOST_HASHED = 4_000_000
+"""A preview fills in a reference only if that takes reading no more characters than this."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inspection:
+    """A report, with what a screen or an export needs in order to show or write the entries behind it."""
+
+    report: Report
+    conversation: Conversation
+    options: Options
+    context: ContextPlan
+    review: PlanReview | None
+    choices: Choices | None
+    expires_at: datetime | None
+    """When time alone will change the report."""
+
+    def body(self, entry: Entry) -> str:
+        """An entry's text as the new session would have it."""
+        text = self.conversation.readable(entry)
+        if not entry.stands_for:
+            return text
+        small = sum(original.chars for original in entry.stands_for) <= _MOST_HASHED
+        return with_reference(text, reference_to(entry.stands_for, self.conversation.read) if small else "<at export>")
+
+    def label(self, entry: Entry) -> str:
+        """A few words for an entry. A result goes by its call."""
+        return self._calls.get(entry.call_id, entry).label
+
+    def under(self, policy: str, progress: Progress = no_progress) -> ContextInfo:
+        """What another policy would do, with all else the same."""
+        options = replace(self.options, policy=policy)
+        context, _ = _plan_context(self.conversation, self.context.target, options, self.choices, progress)
+        return ContextInfo.of(context, self.conversation, policy, progress)
+
+    def prepare(self) -> None:
+        """Work out now what `label` and `fates` need, so that a screen never waits for it."""
+        _ = self._calls, self.fates
+
+    @cached_property
+    def _calls(self) -> dict[str, Entry]:
+        return {entry.call_id: entry for entry in self.context.unshrunk if entry.kind is CALL}
+
+    @cached_property
+    def fates(self) -> dict[int, Fate]:
+        """What becomes of each entry of the unshrunk history, in one word, by its number."""
+        fates = {entry.number: Fate.CUT if entry.stands_for else Fate.STAYS for entry in self.context.unshrunk}
+        for step in self.context.steps[1:]:
+            for change in step.changes:
+                fates |= {entry.number: change.fate for entry in all_originals(change.before)}
+        twins = counterparts(self.conversation, self.context.target)
+        return fates | {number: fates[twin] for number, twin in twins.items() if twin in fates}
+
+
+def inspect_session(
+    conversation: Conversation,
+    options: Options | None = None,
+    now: datetime | None = None,
+    *,
+    snapshot: Snapshot | None = None,
+    progress: Progress = no_progress,
+) -> Inspection:
+    """Decide everything about a conversation. It writes nothing.
+
+    `snapshot` is the one that a plan is checked against, if the caller has it already.
+    """
+    options, now = options or Options(), now or datetime.now(UTC)
+    calibration = calibration_of(conversation)
+    pressure = measure_pressure(conversation, calibration, model_of(conversation), options.window, now)
+    quota = quota_of(conversation, now)
+    target = target_for(
+        conversation, options.to,
+        model=options.model, window=options.window, raw_history=options.raw_history, calibration=calibration,
+    )  # fmt: skip
+
+    review = choices = None
+    if options.plan is not None:
+        snapshot = snapshot or snapshot_for(conversation, options, progress)
+        # The inventory counts in the source's tokens, and the budget in the target's.
+        room = int((options.budget or target.default_budget) * calibration.meter.rate / target.meter.rate)
+        review = review_plan(options.plan, snapshot, max(0, snapshot.total_tokens - room), progress)
+        if not review.error and not options.inventory:
+            choices = choices_of(review.proposals, calibration.meter, counterparts(conversation, target))
+    context, unfittable = _plan_context(conversation, target, options, choices, progress)
+
+    situation = options.worker or situation_of(conversation, pressure, options.threshold, now)
+    if options.worker:
+        gate = evaluate_gate(options.worker)
+    elif (decision := decide(situation)).safe_to_prepare:
+        gate = evaluate_gate(gate_request(conversation, context.unshrunk, situation, pressure, quota, now))
+    else:
+        gate = GateResult(decision=decision, capsule=None, replacement_intent=None)
+
+    report = Report(
+        session=SessionInfo.of(conversation),
+        history=HistoryInfo.of(context),
+        pressure=pressure,
+        timeline=timeline_of(conversation, calibration),
+        quota=quota,
+        gate=gate.decision,
+        export=allow_export(conversation, options, context, unfittable, review, situation),
+        context=ContextInfo.of(context, conversation, options.policy, progress),
+        plan_stages=review.stages if review else (),
+        capsule=gate.capsule,
+        capsule_check=_check(gate.capsule) if gate.capsule else None,
+        replacement_intent=gate.replacement_intent,
+        findings=tuple(sorted(conversation.findings + context.findings, key=lambda finding: finding.line or 0)),
+    )
+    return Inspection(report, conversation, options, context, review, choices, expiry(conversation, quota, now))
+
+
+def session_snapshot(conversation: Conversation) -> Snapshot:
+    """A session's inventory, in its own model's tokens."""
+    return snapshot_for(conversation, Options())
+
+
+def snapshot_for(
+    conversation: Conversation, options: Options, progress: Progress = no_progress, seen: Seen | None = None
+) -> Snapshot:
+    """The snapshot that a plan is checked against: that of the options' inventory, or else the session's."""
+    if options.inventory:
+        return take_snapshot(options.inventory)
+    return derive_snapshot(conversation, calibration_of(conversation).meter, progress, seen)
+
+
+def rescue_options(conversation: Conversation, options: Options, now: datetime) -> Options:
+    """The options that an inspector starts with: with the quota out, the target is another agent."""
+    to = options.to or default_agent(conversation)
+    if not options.to and not options.model and quota_of(conversation, now).exhausted:
+        to = next(name for name in SINKS if name != conversation.provider)
+    return replace(options, to=to)
+
+
+def _plan_context(
+    conversation: Conversation, target: Target, options: Options, choices: Choices | None, progress: Progress
+) -> tuple[ContextPlan, str | None]:
+    """The plan and, if it is unfittable, why."""
+    budget = options.budget or target.default_budget
+    try:
+        plan = plan_conversation_context(
+            conversation, target, budget, options.allow_source_turns,
+            policy=options.policy, recall=options.store, choices=choices, progress=progress,
+        )  # fmt: skip
+    except Unfittable as refusal:
+        return refusal.plan, refusal.message
+    return plan, None
+
+
+def _check(capsule: Capsule) -> CapsuleCheck:
+    try:
+        verify_capsule(capsule)
+    except Refusal:
+        return CapsuleCheck(verified=False, fields=field_use(capsule))
+    return CapsuleCheck(verified=True, fields=field_use(capsule))

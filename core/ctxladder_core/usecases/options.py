@@ -1,0 +1,49 @@
+"""The operator's choices. This module is light, so that a command can read its flags before anything loads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ctxladder_core.base.errors import InputError
+
+if TYPE_CHECKING:
+    from ctxladder_core.gate.request import GateRequest
+    from ctxladder_core.planning.inventory import Inventory
+    from ctxladder_core.planning.plan import CompactionPlan
+
+_MOST_TOKENS = 10**12
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    to: str | None = None
+    """The target client. By default, the source's own."""
+    budget: int | None = None
+    """The most history, in the target's estimated tokens. By default, what starts it at 60% of its window."""
+    policy: str = "careful"
+    threshold: float = 0.8
+    window: int | None = None
+    """The source's window, if the operator knows better than the file."""
+    model: str | None = None
+    """The target's model."""
+    raw_history: bool = False
+    allow_source_turns: bool = False
+    reconciled: bool = False
+    """The operator states that the client has stopped, and that they checked the open calls."""
+    store: bool = True
+    plan: CompactionPlan | str | bytes | None = None
+    """A plan, or the untrusted text of one."""
+    inventory: Inventory | None = None
+    """An inventory to check the plan against in place of the session's. Such a plan is never applied."""
+    worker: GateRequest | None = None
+    """A host's request, which takes the place of the gate request derived from the session."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.threshold <= 1:
+            raise InputError("BAD_OPTION", "the threshold must be above 0 and at most 1")
+        for name, tokens in (("budget", self.budget), ("window", self.window)):
+            if tokens is not None and not 0 < tokens <= _MOST_TOKENS:
+                raise InputError("BAD_OPTION", f"the {name} must be from 1 to {_MOST_TOKENS:,} tokens")
+        if self.model is not None and not (self.model.strip() and self.model.isprintable()):
+            raise InputError("BAD_OPTION", "the model's name must be printable text")

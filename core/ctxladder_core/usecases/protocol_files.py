@@ -1,0 +1,68 @@
+"""Reads the files of the protocols, and writes a plan. Every error names its file."""
+
+import json
+from pathlib import Path
+
+from ctxladder_core.base.atomic import new_file
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.reading import read_document, reporting_reads
+from ctxladder_core.gate.capsule import Capsule, verify_capsule
+from ctxladder_core.gate.decision import evaluate_gate
+from ctxladder_core.gate.request import GateRequest, parse_gate_request
+from ctxladder_core.planning.authorization import ValidatedPlan, check_plan
+from ctxladder_core.planning.inventory import Inventory, Snapshot, parse_inventory, take_snapshot
+from ctxladder_core.planning.plan import CompactionPlan, parse_plan
+from ctxladder_core.usecases.find import locate_session
+from ctxladder_core.usecases.inspect import session_snapshot
+from ctxladder_core.usecases.sessions import read_session
+
+
+def read_gate_request(path: Path) -> GateRequest:
+    """Read a request, and refuse it now if the gate would."""
+    request = read_document(path, parse_gate_request)
+    with reporting_reads(path):
+        evaluate_gate(request)
+    return request
+
+
+def read_inventory(path: Path) -> Inventory:
+    return read_document(path, parse_inventory)
+
+
+def read_plan_text(path: Path) -> bytes:
+    """A plan, unparsed: its review shows which stage fails."""
+    return read_document(path, bytes)
+
+
+def check_plan_file(path: Path, inventory: str, required_reduction: int) -> ValidatedPlan:
+    """Parse a plan, and authorize it against a session or an inventory file."""
+    plan = read_document(path, parse_plan)
+    snapshot = read_snapshot(inventory)
+    with reporting_reads(path):
+        return check_plan(plan, snapshot, required_reduction)
+
+
+def verify_capsule_file(path: Path) -> Capsule:
+    return read_document(path, verify_capsule)
+
+
+def read_snapshot(name: str) -> Snapshot:
+    """The snapshot of a session or, if `name` is none, of an inventory file."""
+    path = locate_session(name)
+    try:
+        return session_snapshot(read_session(path))
+    except InputError as error:
+        if error.code not in ("UNRECOGNISED", "EMPTY") and not path.is_fifo():
+            raise
+    return take_snapshot(read_inventory(path))
+
+
+def write_plan(plan: CompactionPlan, path: Path) -> None:
+    """Save a plan. It may take the place of another for the same session, and of nothing else."""
+    try:
+        old = read_document(path, parse_plan).inventory.id if path.is_file() else ""
+    except InputError:
+        old = ""
+    replaces_a_plan = old.rpartition("_")[0] == plan.inventory.id.rpartition("_")[0]
+    with new_file(path, overwrite=replaces_a_plan) as file:
+        file.write(json.dumps(plan.to_json(), indent=2).encode() + b"\n")

@@ -1,0 +1,163 @@
+"""The report: every decision about one session. The screens draw it, and `--json` prints it."""
+
+from typing import Literal
+
+from ctxladder_core.base.documents import Document
+from ctxladder_core.base.progress import Progress, reporting
+from ctxladder_core.conversation.entry import PROMPT, Kind
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.gate.capsule import Capsule, FieldUse, Intent
+from ctxladder_core.gate.decision import Decision
+from ctxladder_core.models.calibration import Calibration
+from ctxladder_core.planning.inventory import unit_id
+from ctxladder_core.planning.review import Stage
+from ctxladder_core.planning.units import unit_prefix
+from ctxladder_core.shrink.carrying import Loss
+from ctxladder_core.shrink.context import ContextPlan, Outcome
+from ctxladder_core.shrink.ladder import Change, Step
+from ctxladder_core.status.pressure import Pressure
+from ctxladder_core.status.quota import Quota
+from ctxladder_core.status.session import SessionInfo
+from ctxladder_core.usecases.allowance import Allowance
+
+_MOST_POINTS = 240
+
+
+class HistoryInfo(Document):
+    """What the target would get unshrunk, in the unit of the budget."""
+
+    tokens: int
+    turns: int
+    entries: int
+    tokens_by_kind: dict[str, int]
+
+    @classmethod
+    def of(cls, plan: ContextPlan) -> "HistoryInfo":
+        by_kind, turns = dict.fromkeys(Kind, 0), 0
+        for entry, tokens in zip(plan.unshrunk, plan.unshrunk_costs, strict=True):
+            by_kind[entry.kind] += tokens
+            turns += entry.kind is PROMPT
+        ranked = {kind.value: by_kind[kind] for kind in sorted(Kind, key=lambda kind: -by_kind[kind]) if by_kind[kind]}
+        return cls(tokens=plan.tokens_before, turns=turns, entries=len(plan.unshrunk), tokens_by_kind=ranked)
+
+
+class Point(Document):
+    """The host's token figure at one point of the session's life."""
+
+    tokens: int
+    compacted: bool
+    """A compaction came after it."""
+
+
+def timeline_of(conversation: Conversation, calibration: Calibration) -> tuple[Point, ...]:
+    """At most a few hundred points, each the highest figure of its stretch."""
+    readings = calibration.readings
+    size = len(readings) // _MOST_POINTS + 1
+    cuts = [compaction.index for compaction in conversation.compactions]
+    points = []
+    for first in range(0, len(readings), size):
+        stretch = readings[first : first + size]
+        end = readings[first + size].start if first + size < len(readings) else len(conversation.entries)
+        compacted = any(stretch[0].start < cut <= end for cut in cuts)
+        points.append(Point(tokens=max([reading.total for reading in stretch]), compacted=compacted))
+    return tuple(points)
+
+
+class ChangeInfo(Document):
+    id: str | None
+    """The first of the units that this change touched. A marker that it added is no unit of the source."""
+    last_id: str | None
+    entries: int
+    tokens_before: int
+    tokens_after: int
+    why: str
+
+    @classmethod
+    def of(cls, change: Change, prefix: str) -> "ChangeInfo":
+        before = change.before
+        return cls(
+            id=unit_id(prefix, abs(before[0].number)) if before else None,
+            last_id=unit_id(prefix, abs(before[-1].number)) if before else None,
+            entries=len(before),
+            tokens_before=change.tokens_before,
+            tokens_after=change.tokens_after,
+            why=change.why,
+        )
+
+
+class StepInfo(Document):
+    rung: str
+    purpose: str
+    tokens_before: int
+    tokens_after: int
+    saved_tokens: int
+    entries: int
+    units: tuple[ChangeInfo, ...]
+
+    @classmethod
+    def of(cls, step: Step, prefix: str, progress: Progress) -> "StepInfo":
+        return cls(
+            rung=step.rung,
+            purpose=step.purpose,
+            tokens_before=step.tokens_before,
+            tokens_after=step.tokens_after,
+            saved_tokens=step.tokens_before - step.tokens_after,
+            entries=sum([len(change.before) for change in step.changes]) or len(step.changes),
+            units=tuple([ChangeInfo.of(change, prefix) for change in reporting(step.changes, progress)]),
+        )
+
+
+class ContextInfo(Document):
+    kind: Outcome
+    target: str
+    model: str | None
+    window_tokens: int
+    policy: str
+    budget_tokens: int
+    tokens_before: int
+    tokens_after: int
+    prompts_kept: int
+    """How many of the person's prompts stay word for word."""
+    steps: tuple[StepInfo, ...]
+    losses: tuple[Loss, ...]
+
+    @classmethod
+    def of(cls, plan: ContextPlan, conversation: Conversation, policy: str, progress: Progress) -> "ContextInfo":
+        return cls(
+            kind=plan.kind,
+            target=plan.target.provider,
+            model=plan.target.model,
+            window_tokens=plan.target.window,
+            policy=policy,
+            budget_tokens=plan.budget_tokens,
+            tokens_before=plan.tokens_before,
+            tokens_after=plan.tokens_after,
+            prompts_kept=sum(entry.kind is PROMPT and not entry.stands_for for entry in plan.history),
+            steps=tuple(StepInfo.of(step, unit_prefix(conversation), progress) for step in plan.steps),
+            losses=plan.losses,
+        )
+
+
+class CapsuleCheck(Document):
+    """The verifier's result on the report's own capsule, and each field against its bound."""
+
+    verified: bool
+    fields: tuple[FieldUse, ...]
+
+
+class Report(Document):
+    schema_version: Literal[1] = 1
+    session: SessionInfo
+    history: HistoryInfo
+    pressure: Pressure
+    timeline: tuple[Point, ...]
+    quota: Quota
+    gate: Decision
+    export: Allowance
+    context: ContextInfo
+    plan_stages: tuple[Stage, ...]
+    capsule: Capsule | None
+    capsule_check: CapsuleCheck | None
+    replacement_intent: Intent | None
+    findings: tuple[Finding, ...]

@@ -1,0 +1,17 @@
+"""`ctxladder inventory`: the units that a plan decides on."""
+
+from argparse import ArgumentParser, Namespace
+
+from ctxladder_core.facade.protocols import read_snapshot
+from ctxladder_tui.cli import printed
+from ctxladder_tui.cli.output import emit
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a session or an inventory file")
+
+
+def run(arguments: Namespace) -> int:
+    snapshot = read_snapshot(arguments.file)
+    emit(arguments.json, snapshot.to_json(), printed.snapshot(snapshot))
+    return 0

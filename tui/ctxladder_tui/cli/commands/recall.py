@@ -1,0 +1,60 @@
+"""`ctxladder recall`: prints what an export removed."""
+
+import re
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator
+from itertools import islice
+
+from ctxladder_core.facade.store import Store
+from ctxladder_tui.cli.output import emit
+from ctxladder_tui.sanitize import sanitize
+
+_LINES = re.compile(r"(\d{0,15})(?:([:,-])(\d{0,15}))?", re.ASCII)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("reference", metavar="REF", help="as a placeholder gives it")
+    parser.add_argument("--grep", type=_pattern, metavar="PATTERN", help="only lines that match this regex")
+    parser.add_argument("--lines", type=_line_range, metavar="FROM:TO", help="only these lines, counted from 1")
+    parser.add_argument("-n", "--line-numbers", action="store_true", help="number the lines")
+
+
+def run(arguments: Namespace) -> int:
+    lines = _chosen_lines(arguments)
+    if arguments.json:
+        emit(True, {"ref": arguments.reference, "text": b"".join(lines).decode()}, ())
+    elif sys.stdout.isatty():
+        for line in lines:
+            print(sanitize(line.decode()).removesuffix("\n"))
+    else:
+        sys.stdout.buffer.writelines(lines)
+    return 0
+
+
+def _chosen_lines(arguments: Namespace) -> Iterator[bytes]:
+    first, last = arguments.lines or (1, None)
+    chosen = 0
+    for number, line in islice(enumerate(Store().recall_lines(arguments.reference), 1), first - 1, last):
+        if not arguments.grep or arguments.grep.search(line.decode()):
+            chosen += 1
+            yield b"%d:%b" % (number, line) if arguments.line_numbers else line
+    if not chosen and (arguments.grep or arguments.lines):
+        print("ctxladder: no line matches", file=sys.stderr)
+
+
+def _line_range(text: str) -> tuple[int, int | None]:
+    match = _LINES.fullmatch(text)
+    if match and (match[1] or match[3]):
+        first = int(match[1] or 1)
+        last = (int(match[3]) if match[3] else None) if match[2] else first
+        if first >= 1 and (last is None or last >= first):
+            return first, last
+    raise ArgumentTypeError(f"{text!r} is not a range of lines, such as 10:40, 10: or :40")
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ArgumentTypeError(f"{text!r} is not a regular expression ({error})") from None

@@ -1,0 +1,23 @@
+"""`ctxladder report`: what the inspector shows."""
+
+from argparse import ArgumentParser, Namespace
+from datetime import UTC, datetime
+
+from ctxladder_core.facade.basics import locate_session
+from ctxladder_core.facade.reports import inspect_session
+from ctxladder_core.facade.sessions import read_session
+from ctxladder_tui.cli import printed
+from ctxladder_tui.cli.flags import SESSION_HELP, add_inspection_flags, all_options
+from ctxladder_tui.cli.output import emit
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("session", metavar="SESSION", help=SESSION_HELP)
+    add_inspection_flags(parser)
+
+
+def run(arguments: Namespace) -> int:
+    options, now = all_options(arguments), datetime.now(UTC)
+    found = inspect_session(read_session(locate_session(arguments.session)), options, now).report
+    emit(arguments.json, found.to_json(), printed.report(found, now))
+    return 0

@@ -1,0 +1,72 @@
+"""The flags that several commands share, and the core's options that they stand for."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import fields, replace
+from decimal import Decimal
+from pathlib import Path
+
+from ctxladder_core.facade.basics import Options
+
+_FILES = ("plan", "inventory", "worker")
+_TOKENS = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d{1,6})?)([km]?)", re.ASCII)
+SESSION_HELP = "a path, a session id, or a unique prefix of one"
+
+
+def token_count(text: str) -> int:
+    """Read `80000`, `80,000`, `80k` or `1.5m`."""
+    match = _TOKENS.fullmatch(text.strip().lower())
+    count = match and Decimal(match[1].replace(",", "")) * {"": 1, "k": 1000, "m": 1_000_000}[match[2]]
+    # `80.000` is eighty to some people and eighty thousand to others.
+    if not match or count is None or count % 1 or ("." in text and not match[2]):
+        raise ArgumentTypeError(f"{text!r} is not a number of tokens, such as 80000 or 80k")
+    return int(count)
+
+
+def add_threshold(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        default=0.8,
+        metavar="R",
+        help="the share that counts as full (default: 0.8)",
+    )
+
+
+def add_target_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--to", metavar="CLIENT", help="claude or codex (default: the source's)")
+    add("--budget", type=token_count, metavar="N", help="tokens of history (default: start 60%% full)")
+    add("--policy", choices=("careful", "classic"), default="careful", help="how to shrink (default: careful)")
+    add_threshold(parser)
+    add("--window", type=token_count, metavar="N", help="the source's window, if you know it")
+    add("--model", metavar="NAME", help="the target's model")
+    add("--raw-history", action="store_true", help="replace an encrypted compaction by the original records")
+
+
+def add_inspection_flags(parser: ArgumentParser) -> None:
+    add_target_flags(parser)
+    add = parser.add_argument
+    add("--allow-source-turns", action="store_true", help="plan as if the source could still summarise")
+    add("--inventory", type=Path, metavar="FILE", help="show this inventory in place of the session's")
+    add("--plan", type=Path, metavar="FILE", help="check and preview this plan")
+    add("--worker", type=Path, metavar="FILE", help="use a host's gate request in place of the session's")
+
+
+def plain_options(arguments: Namespace) -> Options:
+    """The options that need no file."""
+    names = {field.name for field in fields(Options)}.difference(_FILES)
+    given = {name: value for name, value in vars(arguments).items() if name in names}
+    return Options(**given, store=not getattr(arguments, "no_store", False))
+
+
+def all_options(arguments: Namespace) -> Options:
+    options = plain_options(arguments)
+    paths = {name: path for name in _FILES if (path := getattr(arguments, name, None))}
+    if not paths:
+        return options
+    # These load the protocol models, which a screen without such files must not wait for.
+    from ctxladder_core.facade.protocols import read_gate_request, read_inventory, read_plan_text
+
+    readers = {"plan": read_plan_text, "inventory": read_inventory, "worker": read_gate_request}
+    return replace(options, **{name: readers[name](path) for name, path in paths.items()})  # type: ignore[arg-type]

@@ -1,1 +1,0 @@
-"""What each command does. Each takes the parsed flags and returns an exit status."""
