@@ -50,5 +50,5 @@ def test_real_documents_pass_their_schemas_and_a_bad_plan_does_not(cli):
 def test_the_manual_explains_every_finding():
     source = "".join(path.read_text("utf-8") for path in (ROOT / "core").rglob("*.py"))
     codes = set(re.findall(r'(?:\.add|Finding)\(\s*"([A-Z_]+)"', source))
-    decisions = (ROOT / "docs/decisions.md").read_text("utf-8")
-    assert len(codes) > 20 and [code for code in codes if f"`{code}`" not in decisions] == []
+    manual = "".join(page.read_text("utf-8") for page in (ROOT / "docs").rglob("*.md"))
+    assert len(codes) > 20 and [code for code in codes if f"`{code}`" not in manual] == []

@@ -2,6 +2,7 @@
 
 from abc import ABC
 from dataclasses import replace
+from pathlib import Path
 from typing import ClassVar
 
 from ctxladder_core.agents.sink import Sink
@@ -15,6 +16,8 @@ class Agent(ABC):
     """As in `--to`, and in the `provider` of a report."""
     title: ClassVar[str]
     """Its name for people."""
+    program: ClassVar[str | None] = None
+    """Its command, by which we tell that it is installed."""
     source: ClassVar[Source | None] = None
     """Finds and reads its sessions."""
     sink: ClassVar[Sink | None] = None
@@ -24,6 +27,10 @@ class Agent(ABC):
     """The maker of its models, if it is built for one."""
     overhead: ClassVar[int] = 0
     """The tokens of its system prompt and tools."""
+
+    def rule_files(self, cwd: Path) -> list[Path]:
+        """The existing files of standing instructions that it loads by itself when it works in `cwd`."""
+        return []
 
     def model(self, name: str | None) -> Model:
         """A model, as this agent runs it."""

@@ -2,9 +2,9 @@
 
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import ClassVar
@@ -13,7 +13,9 @@ import msgspec
 
 from ctxladder_core.base.atomic import StagedFile, staged_file
 from ctxladder_core.conversation.entry import Entry
-from ctxladder_core.conversation.model import Lineage
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.lineage import Lineage
+from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.storage.decoding import Record
 
@@ -35,12 +37,40 @@ class NewSession:
     """Our estimate of the first request."""
 
 
+@dataclass(frozen=True, slots=True)
+class ResumeRequest:
+    """What a new session should be like."""
+
+    source: Conversation
+    at_home: bool
+    """The source is a session of the sink's own agent."""
+    cwd: str
+    model: str | None
+    """The one that the operator named."""
+    window: int | None
+    """The source's, if the new session stays on the source's model."""
+
+
+@dataclass(frozen=True, slots=True)
+class Resume:
+    """What it will be like, given the agent's configuration on this machine."""
+
+    model: str | None
+    window: int
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """Whatever else the sink has decided. It gets this back as `NewSession.target.settings`."""
+    findings: tuple[Finding, ...] = ()
+    """What the operator has to know before anything is written, such as a permission that cannot be kept."""
+
+
 class Sink(ABC):
     has_error_flags: ClassVar[bool] = True
+    is_imported: ClassVar[bool] = False
+    """The agent copies the file into a store of its own, so the file does not show whether the session lives."""
 
     @abstractmethod
-    def resumable_window(self, model: str | None, window: int | None) -> tuple[str | None, int]:
-        """The model to name and the window that a new session gets, if it asks for these."""
+    def resume(self, request: ResumeRequest) -> Resume:
+        """Decide how the new session resumes. This may read the agent's configuration, and writes nothing."""
 
     def new_id(self, now: datetime) -> str:
         return str(uuid.uuid4())
@@ -66,6 +96,10 @@ class Sink(ABC):
     @abstractmethod
     def resume_commands(self, session: NewSession, path: Path) -> list[Command]:
         """What to run, in order, to resume the session that was written to `path`."""
+
+    def delete_commands(self, session_id: str) -> list[Command]:
+        """What the person has to run to remove a session that the agent has imported."""
+        return []
 
     def install_commands(self, session: NewSession, path: Path) -> list[Command]:
         """What to run to get a session from `path` to where the agent looks for it."""

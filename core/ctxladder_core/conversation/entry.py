@@ -147,9 +147,12 @@ OWN_TEXT: Final = "[ctxladder"
 """How every text that we put into a session starts. Readers know it from the person's prompts by this."""
 
 OWN_MARKER: Final = f"{OWN_TEXT} dropped"
+OWN_HAND_OVER: Final = f"{OWN_TEXT} hand-over"
 OWN_RULES: Final = f"{OWN_TEXT}: the system message of this conversation]"
 OWN_OPENING: Final = f"{OWN_TEXT}: the conversation resumes here]"
 """What a writer puts first when the history would otherwise start with the model."""
+LEDGER_TOOL: Final = "ctxladder_ledger"
+"""The tool of the calls that we make up, so that folded output stays a result."""
 
 
 def own_kind(text: str) -> Kind:

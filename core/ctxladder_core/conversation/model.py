@@ -1,6 +1,6 @@
 """A session, as every reader gives it and every decision takes it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -10,6 +10,8 @@ from msgspec import Struct
 from ctxladder_core.conversation.calls import Call, CallDecoder, Output
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.lineage import Lineage
+from ctxladder_core.conversation.trouble import Limit, QuotaWindow, RefusedRequest
 
 
 class Availability(StrEnum):
@@ -59,27 +61,16 @@ class Ending(StrEnum):
     """A limit, an error or an interrupt ended it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Limit:
-    """A usage limit that no successful reply has followed."""
+class Permissions(StrEnum):
+    """What the agent may do without asking, from the least to the most."""
 
-    line: int
-    hit_at: datetime | None
-    resets_at: datetime | None
-
-
-class Lineage(Struct, frozen=True, rename="camel"):
-    """What an export records about itself, inside the new session. This is a stored format."""
-
-    version: int = 1
-    source_provider: str = ""
-    source_id: str = ""
-    epoch: int = 1
-    """How many exports lie behind the session."""
-    title: str = ""
-    model: str | None = None
-    rate: float | None = None
-    """The calibrated token rate that it was fitted with, since it has no usage figures of its own."""
+    PLAN = "plan"
+    READ_ONLY = "read-only"
+    ASK = "ask"
+    """It asks before it edits or runs anything."""
+    ACCEPT_EDITS = "accept-edits"
+    """It changes the project unasked, and asks before it goes outside."""
+    UNRESTRICTED = "unrestricted"
 
 
 def _no_source(entry: Entry) -> str:
@@ -101,6 +92,7 @@ class Conversation:
     """Changes whenever the session does."""
     title: str = ""
     cwd: str = ""
+    """The folder that it last worked in."""
     model: str | None = None
     host_window: int | None = None
     ending: Ending = Ending.FINISHED
@@ -111,6 +103,16 @@ class Conversation:
     findings: tuple[Finding, ...] = ()
     fetch: Callable[[Entry], str] = field(default=_no_source, repr=False)
     decoder: CallDecoder = field(default_factory=CallDecoder)
+    git_branch: str = ""
+    permissions: Permissions | None = None
+    quota_windows: tuple[QuotaWindow, ...] = ()
+    refused: RefusedRequest | None = None
+    prompt_times: Mapping[int, datetime] = field(default_factory=dict)
+    """When each prompt was sent, by its entry's number."""
+    side_files: Mapping[int, str] = field(default_factory=dict)
+    """The file that holds all of a result of which the session has only a preview, by the result's number."""
+    native: Mapping[str, str] = field(default_factory=dict)
+    """Settings that only the session's own agent understands, for its sink."""
 
     def __repr__(self) -> str:
         return f"<Conversation {self.id} of {self.provider}, {len(self.entries):,} entries>"

@@ -1,10 +1,11 @@
 """The models that we know, by their names. Any agent looks its model up here, and adds what is its own."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from ctxladder_core.models.images import ImageLimits, by_patches_of_28, by_patches_of_32, by_scaled_area
+from ctxladder_core.models.images import ImageLimits, by_patches_of_28, by_patches_of_32, by_scaled_area, by_tiles
 from ctxladder_core.models.meter import Meter
 
 LONG_WINDOW = "[1m]"
@@ -17,6 +18,7 @@ class Maker(StrEnum):
 
     ANTHROPIC = "claude"
     OPENAI = "gpt"
+    GOOGLE = "gemini"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,8 @@ class Model:
     largest_window: int = 0
     """What it has once a session has passed `window`, if that is known."""
     images: ImageLimits = ImageLimits()
+    input_chars: int | None = None
+    """The longest input of a call that its API accepts."""
 
     def window_after(self, peak: int) -> int:
         """The window of a session that was seen to use `peak` tokens."""
@@ -79,7 +83,13 @@ _LARGER_GPT_WINDOWS = dict.fromkeys(("gpt-6.2-sol", "gpt-6.1-sol", "gpt-6.1-terr
 
 def _gpt(name: str) -> Model:
     meter = replace(_GPT, keeps_reasoning=not _FORGETS_REASONING.match(name))
-    return Model(meter, _LARGER_GPT_WINDOWS.get(name, GPT_WINDOW), images=_GPT_IMAGES)
+    return Model(meter, _LARGER_GPT_WINDOWS.get(name, GPT_WINDOW), images=_GPT_IMAGES, input_chars=1_048_576)
 
 
-_BY_MAKER = {Maker.ANTHROPIC: _claude, Maker.OPENAI: _gpt}
+_GEMINI = Model(Meter("Gemini", rate=1.0, call_framing=25, image=by_tiles), 1_048_576)
+
+_BY_MAKER: dict[Maker, Callable[[str], Model]] = {
+    Maker.ANTHROPIC: _claude,
+    Maker.OPENAI: _gpt,
+    Maker.GOOGLE: lambda name: _GEMINI,
+}

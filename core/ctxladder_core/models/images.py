@@ -33,3 +33,7 @@ def by_patches_of_28(width: int, height: int) -> int:
 
 def by_patches_of_32(width: int, height: int) -> int:
     return math.ceil(min(2500, math.ceil(width / 32) * math.ceil(height / 32)) * 1.2)
+
+
+def by_tiles(width: int, height: int) -> int:
+    return 258 * math.prod(math.ceil(side / 768) for side in _scaled(width, height, 3072))

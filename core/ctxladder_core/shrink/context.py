@@ -64,6 +64,8 @@ class ContextPlan:
     findings: tuple[Finding, ...]
     pinned: int = 0
     """How many entries a plan pinned."""
+    hand_over: str | None = None
+    """The note at the end of the history, if it has one."""
 
 
 class Unfittable(Refusal):

@@ -1,16 +1,33 @@
 """Where a history is going."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from ctxladder_core.conversation.calls import Call, EncodedCall
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Permissions
 from ctxladder_core.models.images import ImageLimits
 from ctxladder_core.models.meter import Meter
 
 _START_SHARE = 0.6
 
 
+@dataclass(frozen=True, slots=True)
+class RuleFile:
+    """Standing instructions that the source's agent loaded, and that the target's would not."""
+
+    path: str
+    text: str
+
+
+def _no_counterpart(call: Call) -> None:
+    return None
+
+
 @dataclass(frozen=True)
 class Target:
     provider: str
+    """The name of its agent."""
     model: str | None = None
     model_chosen: bool = False
     """The operator named the model; it is not merely the source's."""
@@ -20,9 +37,25 @@ class Target:
     calibrated_rate: float | None = None
     """The rate without its margin, if it came from the source's own figures."""
     images: ImageLimits = ImageLimits()
+    input_chars: int | None = None
+    """The longest input of a call that it accepts."""
     has_error_flags: bool = True
     keeps_sealed: bool = True
     """Whether it may be given its own provider's ciphertext."""
+    title: str = ""
+    source_title: str = ""
+    """The names of its agent and of the source's, for people."""
+    cwd: str = ""
+    tools: frozenset[str] = frozenset()
+    """The tools that its model is offered."""
+    encode: Callable[[Call], EncodedCall | None] = _no_counterpart
+    """Writes an exact call as one of those tools, if one does just the same."""
+    rules: tuple[RuleFile, ...] = ()
+    permissions: Permissions | None = None
+    """The source's, which the new session must not exceed."""
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """What its sink decided, for the sink alone."""
+    findings: tuple[Finding, ...] = ()
 
     def reads_ciphertext_of(self, provider: str) -> bool:
         return self.keeps_sealed and provider == self.provider

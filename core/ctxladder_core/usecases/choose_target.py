@@ -1,8 +1,11 @@
 """Works out a target from the source and the operator's options."""
 
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from ctxladder_core.agents.registry import AGENTS, SINKS
+from ctxladder_core.agents.sink import ResumeRequest
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.models.calibration import Calibration, calibrate
@@ -52,19 +55,35 @@ def target_for(
     at_home = to == conversation.provider
     same_model = at_home and model in (None, conversation.model)
     source_window = window_of(conversation, calibration, model_of(conversation), window)[0]
-    name, size = sink.resumable_window(*((conversation.model, source_window) if same_model else (model, None)))
-    meter = agent.model(name).meter
+    cwd = _working_folder(conversation)
+    resume = sink.resume(ResumeRequest(conversation, at_home, cwd, model, source_window if same_model else None))
+    known = agent.model(resume.model)
+    meter = known.meter
     calibrated = at_home and calibration.calibrated and meter.family == calibration.meter.family
     if calibrated:
         meter = replace(meter, rate=calibration.meter.rate, overhead=calibration.meter.overhead)
     return Target(
         to,
-        name,
+        resume.model,
         model_chosen=model is not None,
-        window=size,
+        window=resume.window,
         meter=meter.with_margin(_CALIBRATED_MARGIN if calibrated else _TABLE_MARGIN),
         calibrated_rate=meter.rate if calibrated else None,
-        images=agent.model(name).images,
+        images=known.images,
+        input_chars=known.input_chars,
         has_error_flags=sink.has_error_flags,
         keeps_sealed=not raw_history,
+        title=agent.title,
+        source_title=AGENTS[conversation.provider].title,
+        cwd=cwd,
+        tools=agent.tools.offered(resume.model),
+        encode=partial(agent.tools.encode, model=resume.model),
+        permissions=conversation.permissions,
+        settings=resume.settings,
+        findings=resume.findings,
     )
+
+
+def _working_folder(source: Conversation) -> str:
+    usable = source.cwd.isprintable() and len(source.cwd) < 4096 and Path(source.cwd).is_absolute()
+    return source.cwd if usable else str(Path.cwd()).encode(errors="replace").decode()

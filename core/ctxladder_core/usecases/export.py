@@ -21,7 +21,7 @@ from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.wording import clip, counted
 from ctxladder_core.conversation.entry import OWN_TEXT, Entry
 from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Conversation, Lineage
+from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.planning.applying import APPLY
 from ctxladder_core.shrink.stand_ins import RECALL, REF_LENGTH, all_originals, removed_text, with_reference
 from ctxladder_core.status.situation import epoch_of
@@ -117,12 +117,7 @@ def _new_session(inspection: Inspection, sink: Sink, now: datetime) -> NewSessio
         rate=context.target.calibrated_rate,
     )
     tokens = context.tokens_after + context.target.meter.overhead
-    return NewSession(sink.new_id(now), _working_folder(source), now, lineage, context.target, tokens)
-
-
-def _working_folder(source: Conversation) -> str:
-    usable = source.cwd.isprintable() and len(source.cwd) < 4096 and Path(source.cwd).is_absolute()
-    return source.cwd if usable else str(Path.cwd()).encode(errors="replace").decode()
+    return NewSession(sink.new_id(now), context.target.cwd, now, lineage, context.target, tokens)
 
 
 def _shell_line(cwd: str, commands: list[list[str]]) -> str:

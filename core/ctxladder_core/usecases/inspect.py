@@ -128,6 +128,7 @@ def inspect_session(
     else:
         gate = GateResult(decision=decision, capsule=None, replacement_intent=None)
 
+    findings = conversation.findings + target.findings + context.findings
     report = Report(
         session=SessionInfo.of(conversation),
         history=HistoryInfo.of(context),
@@ -137,11 +138,12 @@ def inspect_session(
         gate=gate.decision,
         export=allow_export(conversation, options, context, unfittable, review, situation),
         context=ContextInfo.of(context, conversation, options.policy, progress),
+        hand_over=context.hand_over,
         plan_stages=review.stages if review else (),
         capsule=gate.capsule,
         capsule_check=_check(gate.capsule) if gate.capsule else None,
         replacement_intent=gate.replacement_intent,
-        findings=tuple(sorted(conversation.findings + context.findings, key=lambda finding: finding.line or 0)),
+        findings=tuple(sorted(findings, key=lambda finding: finding.line or 0)),
     )
     return Inspection(report, conversation, options, context, review, choices, expiry(conversation, quota, now))
 

@@ -156,6 +156,8 @@ class Report(Document):
     gate: Decision
     export: Allowance
     context: ContextInfo
+    hand_over: str | None
+    """The note that the next model gets at the end of the history."""
     plan_stages: tuple[Stage, ...]
     capsule: Capsule | None
     capsule_check: CapsuleCheck | None

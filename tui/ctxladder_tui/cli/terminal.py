@@ -7,8 +7,8 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.output import say
+from ctxladder_tui.cli.printed import exports as printed
 
 if TYPE_CHECKING:
     from textual.screen import Screen

@@ -13,6 +13,7 @@ from ctxladder_core.models.catalogue import Maker, Model, is_current_claude
 class Claude(Agent):
     name = NAME
     title = "Claude Code"
+    program = "claude"
     source = ClaudeSource()
     sink = ClaudeSink()
     tools = ClaudeTools()

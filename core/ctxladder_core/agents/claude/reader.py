@@ -37,7 +37,9 @@ from ctxladder_core.conversation.entry import (
     Span,
 )
 from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Conversation, Ending, Limit, Lineage
+from ctxladder_core.conversation.lineage import Lineage
+from ctxladder_core.conversation.model import Conversation, Ending
+from ctxladder_core.conversation.trouble import Limit
 from ctxladder_core.conversation.weight import UNIT, weigh
 from ctxladder_core.models.catalogue import LONG_WINDOW
 from ctxladder_core.storage.decoding import UUID

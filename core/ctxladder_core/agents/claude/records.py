@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ctxladder_core.conversation.model import Lineage
+from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.storage.decoding import LineDecoder
 
 

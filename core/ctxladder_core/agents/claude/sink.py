@@ -6,16 +6,17 @@ from pathlib import Path
 
 from ctxladder_core.agents.claude.home import project_folder, projects
 from ctxladder_core.agents.claude.writer import records
-from ctxladder_core.agents.sink import Command, History, NewSession, Sink, json_lines
+from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
 from ctxladder_core.models.catalogue import FULL_WINDOW, LONG_WINDOW, Maker, look_up
 
 
 class ClaudeSink(Sink):
-    def resumable_window(self, model: str | None, window: int | None) -> tuple[str | None, int]:
+    def resume(self, request: ResumeRequest) -> Resume:
+        model, window = request.source.model if request.window else request.model, request.window
         if model and window and window > _usual_window(model) and not model.endswith(LONG_WINDOW):
             model += LONG_WINDOW
         # With no usage figure in it, a session on a current model starts in the working window, suffix or not.
-        return model, min(window or FULL_WINDOW, _usual_window(model))
+        return Resume(model, min(window or FULL_WINDOW, _usual_window(model)))
 
     def destination(self, session: NewSession) -> Path:
         return projects() / project_folder(os.path.realpath(session.cwd)) / f"{session.id}.jsonl"

@@ -13,6 +13,7 @@ from ctxladder_core.models.catalogue import Maker, Model
 class Codex(Agent):
     name = NAME
     title = "Codex"
+    program = "codex"
     source = CodexSource()
     sink = CodexSink()
     tools = CodexTools()

@@ -37,7 +37,9 @@ from ctxladder_core.conversation.entry import (
     Span,
     digest,
 )
-from ctxladder_core.conversation.model import Compaction, Conversation, Ending, Limit, Lineage, UsageSample
+from ctxladder_core.conversation.lineage import Lineage
+from ctxladder_core.conversation.model import Compaction, Conversation, Ending, UsageSample
+from ctxladder_core.conversation.trouble import Limit
 from ctxladder_core.conversation.weight import UNIT
 from ctxladder_core.storage.json_lines import LineSpan
 

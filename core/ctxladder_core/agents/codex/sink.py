@@ -6,15 +6,16 @@ from pathlib import Path
 from ctxladder_core.agents.codex import config, index
 from ctxladder_core.agents.codex.home import home
 from ctxladder_core.agents.codex.writer import records
-from ctxladder_core.agents.sink import Command, History, NewSession, Sink, json_lines
+from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
 from ctxladder_core.models.catalogue import GPT_WINDOW, Maker, look_up
 
 
 class CodexSink(Sink):
     has_error_flags = False
 
-    def resumable_window(self, model: str | None, window: int | None) -> tuple[str | None, int]:
-        return model, window or look_up(model, Maker.OPENAI).window
+    def resume(self, request: ResumeRequest) -> Resume:
+        model = request.source.model if request.window else request.model
+        return Resume(model, request.window or look_up(model, Maker.OPENAI).window)
 
     def destination(self, session: NewSession) -> Path:
         moment = session.created_at.astimezone()

@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ctxladder_core.facade.basics import InputError
-from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.output import emit
+from ctxladder_tui.cli.printed import reports as printed
 from ctxladder_tui.cli.terminal import has_a_screen, run_app
 
 

@@ -7,9 +7,9 @@ from ctxladder_core.facade.basics import locate_session
 from ctxladder_core.facade.exporting import export_session, refuse_existing, reporting_reads
 from ctxladder_core.facade.reports import inspect_session
 from ctxladder_core.facade.sessions import read_session
-from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.flags import SESSION_HELP, add_target_flags, all_options
 from ctxladder_tui.cli.output import emit
+from ctxladder_tui.cli.printed import exports as printed
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ctxladder_core.facade.protocols import evaluate_gate, read_gate_request
-from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.output import emit
+from ctxladder_tui.cli.printed import protocols as printed
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from ctxladder_core.facade.protocols import read_snapshot
-from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.output import emit
+from ctxladder_tui.cli.printed import protocols as printed
 
 
 def add_arguments(parser: ArgumentParser) -> None:

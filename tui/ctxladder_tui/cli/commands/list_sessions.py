@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ctxladder_core.facade.sessions import session_folders
 from ctxladder_core.facade.triage import check_agent, list_sessions, matches
-from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.flags import add_threshold, plain_options
 from ctxladder_tui.cli.output import emit
+from ctxladder_tui.cli.printed import triage as printed
 
 
 def add_arguments(parser: ArgumentParser) -> None:

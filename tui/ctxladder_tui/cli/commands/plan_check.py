@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ctxladder_core.facade.protocols import PlanStatus, check_plan_file
-from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.flags import token_count
 from ctxladder_tui.cli.output import emit
+from ctxladder_tui.cli.printed import protocols as printed
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from ctxladder_core.facade.basics import locate_session
 from ctxladder_core.facade.reports import inspect_session
 from ctxladder_core.facade.sessions import read_session
-from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.flags import SESSION_HELP, add_inspection_flags, all_options
 from ctxladder_tui.cli.output import emit
+from ctxladder_tui.cli.printed import reports as printed
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -1,0 +1,43 @@
+"""What a session's records say about its quota, and about a request that the server refused."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """A usage limit that no successful reply has followed."""
+
+    line: int
+    hit_at: datetime | None
+    resets_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class QuotaWindow:
+    """How much of one period's allowance is used, as the agent last reported it."""
+
+    minutes: int | None
+    used_percent: float
+    resets_at: datetime | None
+
+
+class Objection(StrEnum):
+    """What a server refused a request for."""
+
+    TOO_LONG = "too-long"
+    CIPHERTEXT = "ciphertext"
+    OVERSIZED_INPUT = "oversized-input"
+    IMAGE = "image"
+    INVALID = "invalid"
+
+
+@dataclass(frozen=True, slots=True)
+class RefusedRequest:
+    """A refusal that no successful reply has followed."""
+
+    line: int
+    objection: Objection
+    message: str
+    """The server's own words."""
