@@ -1,5 +1,6 @@
-"""A thread cannot be stopped from outside, so long work asks, as it reports progress, whether to go on."""
+"""Long work in a thread. As it reports progress, it lets the screen go first, and stops if nobody waits for it."""
 
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,48 +9,47 @@ from typing import ParamSpec
 
 from textual.worker import get_current_worker
 
+from ctxladder_core.facade.basics import Progress
+
 P = ParamSpec("P")
 
-_GIVE_WAY_SECONDS = 0.05
+_STRETCH_SECONDS = 0.003
+_LONGEST_WAIT_SECONDS = 0.1
 _REPORT_SECONDS = 0.2
-_STRETCH_SECONDS = 0.002
-_quiet_until = _last_pause = 0.0
 
 
 class _Cancelled(Exception):
     pass
 
 
-def give_way() -> None:
-    """Make workers wait for a moment. Python runs one thread at a time, and the screen's has to go first."""
-    global _quiet_until
-    _quiet_until = time.monotonic() + _GIVE_WAY_SECONDS
-
-
 def check_cancelled(share: float = 0) -> None:
-    """A progress callback: it gives way to the screen, and ends the work once nobody waits for it."""
-    global _last_pause
-    now = time.monotonic()
-    if now > _last_pause + _STRETCH_SECONDS:
-        # Even a short sleep matters: a thread that only keeps reading a file can starve all others.
-        time.sleep(max(_quiet_until - now, 0.00005))
-        _last_pause = time.monotonic()
+    """End the work, if it was cancelled: a thread cannot be stopped from outside."""
     if get_current_worker().is_cancelled:
         raise _Cancelled
 
 
-def throttled(show: Callable[[float], object]) -> Callable[[float], None]:
-    """The same, which also passes the share on to `show`, a few times a second."""
-    due = time.monotonic() + _REPORT_SECONDS
+def throttled(show: Callable[[float], object] = lambda share: None) -> Progress:
+    """The progress callback for one piece of work. It passes the share on to `show`, a few times a second."""
+    pause_at, report_at = (time.monotonic() + seconds for seconds in (_STRETCH_SECONDS, _REPORT_SECONDS))
 
     def progress(share: float) -> None:
-        nonlocal due
+        nonlocal pause_at, report_at
+        if time.monotonic() > pause_at:
+            _queue_behind_the_screen()
+            pause_at = time.monotonic() + _STRETCH_SECONDS
         check_cancelled()
-        if time.monotonic() > due:
+        if time.monotonic() > report_at:
             show(share)
-            due = time.monotonic() + _REPORT_SECONDS
+            report_at = time.monotonic() + _REPORT_SECONDS
 
     return progress
+
+
+def _queue_behind_the_screen() -> None:
+    """Python runs one thread at a time. Wait until the app has handled what it has; when it is idle, that is now."""
+    handled = threading.Event()
+    if get_current_worker().node.app.call_later(handled.set):
+        handled.wait(_LONGEST_WAIT_SECONDS)
 
 
 def cancellable(work: Callable[P, None]) -> Callable[P, None]:
@@ -59,3 +59,7 @@ def cancellable(work: Callable[P, None]) -> Callable[P, None]:
             work(*args, **kwargs)
 
     return run
+
+
+def give_way() -> None:
+    """Nothing: `throttled` does it."""

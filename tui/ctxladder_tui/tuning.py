@@ -1,11 +1,20 @@
-"""Every setting that holds for the whole process. Each is here because the benchmark shows its gain."""
+"""Every setting that holds for the whole process. Each is here because a benchmark shows its gain."""
 
 import gc
 import os
+import sys
 
 
 def tune_for_a_command() -> None:
-    # A large session is millions of small objects with no cycles, which the collector would visit in vain.
-    gc.set_threshold(200_000, 50, 100)
+    # A large session is very many small objects with no cycles. A full collection would visit them all in vain,
+    # and a key press would wait for it. So collections are young and small, and a full one is rare.
+    gc.set_threshold(10_000, 1, 10_000)
+    # A worker holds the interpreter for this long at a time, and one key press has to take it back many times.
+    sys.setswitchinterval(0.0005)
     # Pydantic would search every installed package for plug-ins, at each start.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+
+
+def free_closed_sessions() -> None:
+    """A closed screen is a cycle that holds its session, and only a full collection frees it."""
+    gc.collect()

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 from ctxladder_core.facade.basics import Options
 
 Clock = Callable[[], datetime]
+TabName = Literal["overview", "ladder", "inventory", "capsule", "conversation"]
 
 
 @dataclass(frozen=True)
@@ -18,3 +20,7 @@ class Visit:
     """A demo's explanation."""
     export_folder: Path | None = None
     """Where exports go, if not to their client: a demo must not add to anyone's sessions."""
+    tab: TabName | None = None
+    """The tab to open on. By default the Overview, or with a plan the Inventory."""
+    following: Callable[[], "Visit"] | None = None
+    """Stages the demo's next scenario."""

@@ -1,6 +1,5 @@
 """The first frame. It needs nothing of the core, which a worker imports and runs behind it."""
 
-import gc
 from collections.abc import Callable
 from functools import partial
 
@@ -12,6 +11,7 @@ from textual.screen import Screen
 from ctxladder_core.facade.basics import CtxladderError
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
+from ctxladder_tui.tuning import free_closed_sessions
 from ctxladder_tui.visit import Visit
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, bar, block, cell
 from ctxladder_tui.widgets.panel import Panel
@@ -44,6 +44,7 @@ class LoadingScreen(Screen[None]):
         from ctxladder_core.facade.workbench import Workbench
         from ctxladder_tui.screens.inspector import InspectorScreen
 
+        free_closed_sessions()
         try:
             bench = Workbench(
                 self._visit.path, self._visit.options, self.app.clock, throttled(partial(self.call_later, self._draw))
@@ -51,7 +52,6 @@ class LoadingScreen(Screen[None]):
         except CtxladderError as error:
             self.call_later(self._when_on_top, lambda failure=error: self._fail(failure))
         else:
-            _keep_collections_short()
             self.call_later(self._when_on_top, lambda: self.app.switch_screen(InspectorScreen(bench, self._visit)))
 
     def _when_on_top(self, act: Callable[[], object]) -> None:
@@ -73,12 +73,3 @@ class LoadingScreen(Screen[None]):
             self.app.pop_screen()
         else:
             self.app.exit()
-
-
-def _keep_collections_short() -> None:
-    """A key press waits for the garbage collector. Spare it what is loaded, and give it the rest in small batches.
-
-    Not from the start of the app, where small batches would delay the first rows of triage.
-    """
-    gc.freeze()
-    gc.set_threshold(5_000, 2, 1_000)
