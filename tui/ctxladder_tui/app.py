@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from textual.app import App
+from textual.app import App, SystemCommand
 from textual.binding import Binding
-from textual.events import Event, Key, MouseDown
 from textual.screen import Screen
 
 from ctxladder_core.facade.basics import CtxladderError
-from ctxladder_tui.background import give_way
+from ctxladder_tui.bindings import actions
+from ctxladder_tui.themes import DARK, LIGHT
 from ctxladder_tui.visit import Clock
 
 if TYPE_CHECKING:
@@ -23,21 +25,28 @@ if TYPE_CHECKING:
 
 
 class Ctxladder(App[CtxladderError | None]):
-    """It ends with the error that kept its only session from visit, if there was one."""
+    """It ends with the error that kept its only session from opening, if there was one."""
 
     TITLE = "ctxladder"
     CSS_PATH = "app.tcss"
-    ENABLE_COMMAND_PALETTE = False
+    BINDING_GROUP_TITLE = "Everywhere"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     BINDINGS = [
-        Binding("T", "toggle_dark", "theme", show=False, tooltip="Switch between dark and light."),
-        Binding("question_mark,f1", "help", "help", key_display="?", tooltip="Show this page."),
-        Binding("q,ctrl+c", "quit", "quit", tooltip="Leave. The resume command of each export is printed."),
+        Binding("question_mark,f1", "help", "help", id="help", tooltip="Explain the keys and the words."),
+        Binding("q", "quit", "quit", id="quit", tooltip="Leave. The resume command of each export is printed."),
+        Binding("ctrl+c", "quit", show=False, priority=True),
+        Binding("T", "toggle_dark", "theme", show=False, id="theme", tooltip="Switch between dark and light."),
+        Binding(
+            "ctrl+p", "command_palette", "more", show=False, priority=True, id="palette", tooltip="Find any action."
+        ),
     ]
 
     def __init__(self, first: Callable[[Ctxladder], Screen[None]], clock: Clock = lambda: datetime.now(UTC)) -> None:
         super().__init__()
         self.animation_level = "none"
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = (LIGHT if os.environ.get("CTXLADDER_THEME") == "light" else DARK).name
         self.clock = clock
         self.exports: list[Exported] = []
         self._first = first
@@ -46,10 +55,15 @@ class Ctxladder(App[CtxladderError | None]):
     def on_mount(self) -> None:
         self.push_screen(self._first(self))
 
-    async def on_event(self, event: Event) -> None:
-        if isinstance(event, Key | MouseDown):
-            give_way()
-        await super().on_event(event)
+    def get_system_commands(self, screen: Screen[object]) -> Iterator[SystemCommand]:
+        """The palette offers whatever a key would do just now."""
+        usable = [active for active in screen.active_bindings.values() if active.enabled]
+        for binding in actions(active.binding for active in usable if active.binding.id != "palette"):
+            name = f"{binding.description.capitalize()}  ({self.get_key_display(binding)})"
+            yield SystemCommand(name, binding.tooltip, partial(self.simulate_key, binding.key))
+
+    def action_toggle_dark(self) -> None:
+        self.theme = (LIGHT if self.current_theme.dark else DARK).name
 
     @property
     def can_go_back(self) -> bool:

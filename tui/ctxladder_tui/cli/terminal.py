@@ -23,8 +23,6 @@ def has_a_screen(arguments: Namespace) -> bool:
 def run_app(first: Callable[[Ctxladder], Screen[None]]) -> int:
     from ctxladder_tui.app import Ctxladder
 
-    # A worker that plans holds the interpreter for this long at a time, and a key press has to wait for it.
-    sys.setswitchinterval(0.0005)
     app = Ctxladder(first)
     try:
         error = app.run()

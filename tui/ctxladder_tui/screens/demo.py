@@ -5,14 +5,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Static
+from textual.widgets import Footer, Static
 
 from ctxladder_demo.scenarios import SCENARIOS, Scenario
 from ctxladder_tui.app import Ctxladder
+from ctxladder_tui.bindings import in_order
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.visit import Visit
 from ctxladder_tui.widgets.drawing import MUTED, block, cell, line
-from ctxladder_tui.widgets.keys import Keys, in_order
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
 
@@ -25,8 +25,8 @@ def staged(scenario: Scenario, app: Ctxladder) -> LoadingScreen:
 class DemoScreen(Screen[None]):
     app = getters.app(Ctxladder)
     BINDINGS = in_order(
-        Binding("enter", "open", "open", tooltip="Open the scenario in the inspector."),
-        Binding("escape", "back", "back", key_display="esc", show=False, tooltip="Go back."),
+        Binding("enter", "open", "open", id="demo.open", tooltip="Open the scenario in the inspector."),
+        Binding("escape", "back", "back", show=False, id="demo.back", tooltip="Go back."),
     )
 
     def compose(self) -> ComposeResult:
@@ -35,11 +35,10 @@ class DemoScreen(Screen[None]):
         yield Static(block(head), classes="head")
         yield self._rows
         yield Panel(id="about")
-        yield Keys()
+        yield Footer(compact=True)
 
     def on_mount(self) -> None:
         self._rows.show(list(SCENARIOS.values()))
-        self.query_one(Keys).offer(self.BINDINGS)
 
     @on(Rows.Moved)
     def _moved(self) -> None:

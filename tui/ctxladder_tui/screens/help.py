@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from textual.app import ComposeResult
-from textual.binding import Binding
+from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Static
 
+from ctxladder_tui.bindings import actions
 from ctxladder_tui.widgets.drawing import MUTED, Part, block, cell, line
-from ctxladder_tui.widgets.keys import described
-from ctxladder_tui.widgets.rows import Rows
 
 _WORDS = {
     "~": "An estimate. Only the host's own figure is EXACT.",
@@ -27,14 +26,11 @@ class HelpScreen(ModalScreen[None]):
 
     def __init__(self, below: Screen[object]) -> None:
         super().__init__()
-        tabs = {
-            f"{str(tab.id).title()} tab": tab.BINDINGS for tab in below.query("Tab") if "BINDINGS" in vars(type(tab))
-        }
-        self._groups = {
-            "This screen": below.BINDINGS,
-            **tabs,
-            "Everywhere": [*Rows.BINDINGS, *below.app.BINDINGS],
-        }
+        self._groups: dict[str, list[BindingType]] = {}
+        for node in (below, *below.query("*"), below.app):
+            if any(actions(node.BINDINGS)):
+                title = node.BINDING_GROUP_TITLE or ("This screen" if node is below else "In a list or a text")
+                self._groups.setdefault(title, []).extend(node.BINDINGS)
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog") as dialog:
@@ -44,11 +40,11 @@ class HelpScreen(ModalScreen[None]):
     def _lines(self) -> Iterator[Part]:
         for name, bindings in self._groups.items():
             yield (name, "bold")
-            for key, binding in described(bindings):
+            for binding in actions(bindings):
                 yield line(
                     "  ",
-                    cell((key, "bold $text-accent"), 9),
-                    cell(binding.description, 12),
+                    cell((self.app.get_key_display(binding), "bold $text-accent"), 9),
+                    cell(binding.description, 15),
                     (binding.tooltip, MUTED),
                 )
             yield ""

@@ -8,19 +8,20 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
+from textual.widgets import Footer
 
 from ctxladder_core.facade.basics import Options, counted
 from ctxladder_core.facade.sessions import session_folders
 from ctxladder_core.facade.triage import Board, Row, agents_with_sessions, matches
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.background import cancellable, check_cancelled, give_way
+from ctxladder_tui.background import cancellable, check_cancelled
+from ctxladder_tui.bindings import in_order
 from ctxladder_tui.screens.dialogs import AskScreen
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.visit import Visit
 from ctxladder_tui.watching import changes_or_ticks
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MUTED, WARN, Part, bar, block, cell, line, spread
-from ctxladder_tui.widgets.keys import Keys, in_order
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
 
@@ -30,12 +31,12 @@ _WIDE = 110
 class TriageScreen(Screen[None]):
     app = getters.app(Ctxladder)
     BINDINGS = in_order(
-        Binding("enter", "open", "inspect", tooltip="Open the session. Esc comes back."),
-        Binding("slash", "search", "filter", key_display="/", tooltip="Show only rows with these words."),
-        Binding("c", "client", "client", tooltip="Show only one client's sessions."),
-        Binding("h", "here", "here", tooltip="Show only the current project's sessions."),
-        Binding("d", "demo", "demo", tooltip="Open the bundled scenarios."),
-        Binding("escape", "show_all", "show all", key_display="esc", show=False, tooltip="Clear the filters."),
+        Binding("enter", "open", "inspect", id="triage.open", tooltip="Open the session. Esc comes back."),
+        Binding("slash", "search", "filter", id="triage.search", tooltip="Show only rows with these words."),
+        Binding("c", "client", "client", id="triage.client", tooltip="Show only one client's sessions."),
+        Binding("h", "here", "here", id="triage.here", tooltip="Show only the current project's sessions."),
+        Binding("d", "demo", "demo", id="triage.demo", tooltip="Open the bundled scenarios."),
+        Binding("escape", "show_all", "show all", show=False, id="triage.show_all", tooltip="Clear the filters."),
     )
 
     def __init__(self, options: Options) -> None:
@@ -55,10 +56,9 @@ class TriageScreen(Screen[None]):
         yield Panel(id="heading")
         yield self._rows
         yield Panel(id="about")
-        yield Keys()
+        yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self.query_one(Keys).offer(self.BINDINGS)
         self._list()
         self.on_screen_resume()
 
@@ -71,7 +71,6 @@ class TriageScreen(Screen[None]):
     @cancellable
     def _scan(self) -> None:
         for rows in self._board.scan(self.app.clock(), check_cancelled):
-            give_way()
             self.call_later(self._show, rows)
         self.call_later(self._scanned)
 

@@ -1,11 +1,11 @@
 """The line of keys at the bottom of a screen. Each can be clicked."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from ctxladder_tui.bindings import in_order as in_order
 from ctxladder_tui.widgets.drawing import MUTED, line
 from ctxladder_tui.widgets.panel import Panel
 
@@ -39,8 +39,3 @@ def _hints(bindings: Iterable[BindingType]) -> list[Content]:
         for key, binding in described(bindings)
         if binding.show
     ]
-
-
-def in_order(*bindings: Binding) -> list[BindingType]:
-    """Make keys act as they arrive. Otherwise one that is typed ahead can overtake the dialog that it was for."""
-    return [replace(binding, priority=True) for binding in bindings]

@@ -1,0 +1,54 @@
+"""What holds on every screen: the themes, the palette and the help page."""
+
+from itertools import combinations, product
+
+import pytest
+from textual.color import Color, rgb_to_lab
+
+from ctxladder_tui.themes import DARK, LIGHT
+from tests.support.contrast import LEAST, contrast
+from tests.support.machine import populate
+from tests.support.screens import drive, press, shown, triage_app
+
+THEMES = pytest.mark.parametrize("theme", [DARK, LIGHT], ids=["dark", "light"])
+MEANINGS = ("primary", "secondary", "accent", "success", "warning", "error")
+PARTS = [f"part-{number}" for number in range(1, 9)]
+
+
+def colours(theme, names):
+    variables = theme.to_color_system().generate() | theme.variables
+    return {name: Color.parse(variables[name]) for name in names}
+
+
+@THEMES
+def test_every_text_colour_reads_on_every_ground(theme):
+    inks = colours(theme, ["foreground", "text-muted", *(f"text-{meaning}" for meaning in MEANINGS), *PARTS])
+    grounds = colours(theme, ["background", "surface", "panel", "cursor", *(f"{each}-muted" for each in MEANINGS)])
+    assert [
+        (ink, ground) for ink, ground in product(inks, grounds) if contrast(inks[ink], grounds[ground]) < LEAST
+    ] == []
+
+
+@THEMES
+def test_the_parts_of_a_chart_differ(theme):
+    for one, other in combinations(map(rgb_to_lab, colours(theme, PARTS).values()), 2):
+        assert sum((a - b) ** 2 for a, b in zip(one, other, strict=True)) ** 0.5 > 20
+
+
+def test_the_theme_is_chosen_by_the_environment_and_by_a_key(monkeypatch):
+    async def script(pilot):
+        assert pilot.app.theme == LIGHT.name
+        await press(pilot, "T")
+        assert pilot.app.theme == DARK.name
+
+    monkeypatch.setenv("CTXLADDER_THEME", "light")
+    drive(triage_app(), script)
+
+
+def test_the_palette_runs_an_action_of_the_screen_below(home):
+    async def script(pilot):
+        await press(pilot, "ctrl+p", *"demo", "enter")
+        assert "ctxladder demo" in shown(pilot.app)
+
+    populate(home)
+    drive(triage_app(), script)
