@@ -27,9 +27,8 @@ def busy_until(conversation: Conversation) -> datetime | None:
 
 def expiry(conversation: Conversation, quota: Quota, now: datetime) -> datetime | None:
     """When time alone will change a verdict: a busy turn goes quiet, or the quota comes back."""
-    return min(
-        (moment for moment in (busy_until(conversation), quota.resets_at) if moment and moment > now), default=None
-    )
+    moments = (busy_until(conversation), quota.resets_at, *(window.resets_at for window in quota.windows))
+    return min((moment for moment in moments if moment and moment > now), default=None)
 
 
 def open_calls(conversation: Conversation) -> list[Entry]:

@@ -25,9 +25,10 @@ def head_and_tail(path: Path, new_reader: Callable[[], Reader]) -> Conversation 
         if status.st_size <= _SMALL:
             return None
         with open_session_file(path, Findings()) as file:
-            tail = _tail(file, new_reader)
-            if tail is None:
+            found = _tail(file, new_reader)
+            if found is None:
                 return None
+            tail, has_moved = found
             reader = new_reader()
             for line, (raw, offset) in enumerate(islice(lines_of(file), _HEAD_LINES), 1):
                 reader.feed(raw, 0, line, offset)
@@ -38,15 +39,18 @@ def head_and_tail(path: Path, new_reader: Callable[[], Reader]) -> Conversation 
         located(tail, path, file_version(status), status.st_mtime),
         id=head.id,
         title=tail.title or head.title,
-        cwd=head.cwd or tail.cwd,
+        cwd=tail.cwd if has_moved else head.cwd or tail.cwd,
+        git_branch=tail.git_branch or head.git_branch,
+        permissions=tail.permissions or head.permissions,
+        native={**head.native, **tail.native},
         model=tail.model or head.model,
         lineage=tail.lineage or head.lineage,
         subagent=head.subagent,
     )
 
 
-def _tail(file: IO[bytes], new_reader: Callable[[], Reader]) -> Conversation | None:
-    """The shortest tail that holds a usage figure or a compaction."""
+def _tail(file: IO[bytes], new_reader: Callable[[], Reader]) -> tuple[Conversation, bool] | None:
+    """The shortest tail that holds a usage figure or a compaction, and whether it states the folder."""
     size, length = file.seek(0, 2), _FIRST_TAIL
     while length < size and length <= _LONGEST_TAIL:
         reader = new_reader()
@@ -54,6 +58,6 @@ def _tail(file: IO[bytes], new_reader: Callable[[], Reader]) -> Conversation | N
             reader.feed(raw, 0, line, offset)
         tail = reader.conversation()
         if tail.readings or tail.compactions:
-            return tail
+            return tail, reader.has_read_a_move
         length *= 4
     return None

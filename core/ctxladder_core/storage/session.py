@@ -34,6 +34,11 @@ class Reader(ABC):
     @abstractmethod
     def has_read_a_prompt(self) -> bool: ...
 
+    @property
+    def has_read_a_move(self) -> bool:
+        """Whether a record has stated the session's folder anew, so that its start no longer counts."""
+        return False
+
     @abstractmethod
     def feed(self, raw: bytes, file: int, line: int, offset: int) -> None:
         """Read one record, which is at `offset` in the session's file number `file`."""

@@ -19,6 +19,7 @@ from ctxladder_core.agents.claude.records import (
     Message,
     Record,
 )
+from ctxladder_core.agents.claude.settings import Settings
 from ctxladder_core.agents.toolkit.entries import EntryReader
 from ctxladder_core.agents.toolkit.resets import reset_time
 from ctxladder_core.agents.tools import Toolbox
@@ -67,10 +68,14 @@ class ClaudeReader(EntryReader):
         super().__init__(path, toolbox)
         self._main, self._side = _Thread(), _Thread()
         self._pointer: str | None = None
-        self._titles: dict[str, str] = {}
-        self._session_id = self._agent_id = self._cwd = self._time = ""
+        self._settings = Settings()
+        self._session_id = self._agent_id = self._first_cwd = self._git_branch = self._time = ""
         self._lineage: Lineage | None = None
-        self._side_files: list[tuple[int, str]] = []
+        self._side_files: list[tuple[Entry, str]] = []
+
+    @property
+    def has_read_a_move(self) -> bool:
+        return bool(self._settings.moved_to)
 
     @staticmethod
     def bodies(raw: bytes) -> list[str]:
@@ -88,7 +93,10 @@ class ClaudeReader(EntryReader):
         thread = self._side if record.is_sidechain else self._main
         self._session_id = record.session_id or self._session_id
         self._agent_id = record.agent_id or self._agent_id
-        self._cwd = self._cwd or record.cwd
+        self._first_cwd = self._first_cwd or record.cwd
+        if thread is self._main:
+            self._git_branch = record.git_branch or self._git_branch
+            self._settings.mode = record.permission_mode or self._settings.mode
         self._time = record.timestamp or self._time
         span = LineSpan(line, file, offset, len(raw))
         pieces = pieces_of(record, raw)
@@ -124,10 +132,7 @@ class ClaudeReader(EntryReader):
         found = Findings()
         branch = live_branch(thread.nodes, self._pointer, found)
         entries, readings, compactions = lay_out(branch)
-        for line, name in self._side_files:
-            if not self._has_side_file(name):
-                message = f"The side file {name} is missing; the preview in the transcript is what is carried."
-                found.add("MISSING_SIDE_FILE", line, message)
+        side_files, settings = self._find_side_files(found), self._settings
         own_id = self.path.stem if UUID.fullmatch(self.path.stem) else self._session_id
         model = next((node.model for node in reversed(branch) if node.model), None)
         chosen = thread.chosen_model or (self._lineage.model if self._lineage else None)
@@ -137,8 +142,13 @@ class ClaudeReader(EntryReader):
             entries=tuple(entries),
             compactions=tuple(compactions),
             readings=tuple(readings),
-            title=self._titles.get("custom-title") or self._titles.get("ai-title") or self._titles.get("summary", ""),
-            cwd=self._cwd,
+            title=settings.title,
+            cwd=settings.moved_to or self._first_cwd,
+            git_branch="" if self._git_branch == "HEAD" else self._git_branch,
+            permissions=settings.permissions,
+            native={"permission_mode": settings.mode} if settings.mode else {},
+            prompt_times=self.prompt_times(entries),
+            side_files=side_files,
             model=chosen if chosen and model in (None, chosen.removesuffix(LONG_WINDOW)) else model,
             ending=thread.ending,
             last_active=parse_time(self._time),
@@ -151,14 +161,17 @@ class ClaudeReader(EntryReader):
 
     def _entry(self, piece: Piece, span: Span, slot: int) -> Entry:
         kind, text, block = piece
+        if kind is PROMPT:
+            return self.sent_at(self._time, self.make.text(kind, text, span, slot))
         if block is None:
             return self.make.text(kind, text, span, slot)
         if kind is CALL:
             return self.make.call(text, span, slot, block.id, block.name, arguments_of(block))
         if kind is RESULT:
+            result = self.make.result(text, span, slot, block.tool_use_id, bool(block.is_error))
             if name := notices.side_file_name(text):
-                self._side_files.append((span.line, name))
-            return self.make.result(text, span, slot, block.tool_use_id, bool(block.is_error))
+                self._side_files.append((result, name))
+            return result
         if kind is REASONING:
             if not (block.signature or block.data):
                 message = "Thinking without a signature, which an API would refuse; left out like all thinking."
@@ -175,8 +188,8 @@ class ClaudeReader(EntryReader):
         elif record.type not in SIDE_TYPES:
             message = f"A record of the unknown type {clip(record.type, 40)!r}; skipped."
             self.findings.add("UNKNOWN_RECORD", line, message)
-        elif title := record.custom_title or record.ai_title or record.summary:
-            self._titles[record.type] = title
+        else:
+            self._settings.read_side_record(record)
 
     def _read_reply(self, record: Record, pieces: list[Piece], node: Node, thread: _Thread) -> None:
         message = record.message if isinstance(record.message, Message) else Message()
@@ -226,6 +239,8 @@ class ClaudeReader(EntryReader):
         elif record.attachment and isinstance(identity := record.attachment.get("identity"), dict):
             model = identity.get("modelId")
             thread.chosen_model = model if isinstance(model, str) else thread.chosen_model
+        elif record.attachment and thread is self._main:
+            self._settings.read_attachment(record.attachment.get("type"))
         node.progress = record.type == "progress"
 
     def _read_command_output(self, text: str, node: Node, thread: _Thread) -> None:
@@ -237,9 +252,16 @@ class ClaudeReader(EntryReader):
         hit_at = parse_time(self._time)
         thread.ending, thread.limit = _STOPPED, Limit(node.line, hit_at, reset_time(notice[:2000], hit_at))
 
-    def _has_side_file(self, name: str) -> bool:
-        # A session that we exported still points into the folder of its source, which we do not follow.
-        return bool(self._lineage) or notices.side_file(self.path, name).is_file()
+    def _find_side_files(self, findings: Findings) -> dict[int, str]:
+        found = {}
+        for result, name in self._side_files:
+            if (path := notices.side_file(self.path, name)).is_file():
+                found[result.number] = str(path.absolute())
+            # A session that we exported still points into the folder of its source, which we do not follow.
+            elif not self._lineage:
+                message = f"The side file {name} is missing; the preview in the transcript is what is carried."
+                findings.add("MISSING_SIDE_FILE", result.span.line, message)
+        return found
 
 
 def _thinking_weight(block: Block) -> int:

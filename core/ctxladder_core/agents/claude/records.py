@@ -69,6 +69,11 @@ class Origin(Struct, gc=False):
     kind: str = ""
 
 
+class Worktree(Struct, rename="camel", gc=False):
+    worktree_path: str = ""
+    original_cwd: str = ""
+
+
 class Record(Struct, rename="camel", gc=False):
     type: str = ""
     subtype: str | None = None
@@ -79,6 +84,8 @@ class Record(Struct, rename="camel", gc=False):
     session_id: str = ""
     agent_id: str | None = None
     cwd: str = ""
+    git_branch: str | None = None
+    permission_mode: str | None = None
     is_sidechain: bool = False
     is_meta: bool | None = None
     is_compact_summary: bool = False
@@ -96,6 +103,8 @@ class Record(Struct, rename="camel", gc=False):
     custom_title: str = ""
     ai_title: str = ""
     summary: str = ""
+    relocated_cwd: str = ""
+    worktree_session: Worktree | None = None
     ctxladder: Lineage | None = None
 
 
@@ -105,7 +114,8 @@ CHAIN_TYPES = frozenset({"user", "assistant", "attachment", "system", "progress"
 SIDE_TYPES = frozenset({
     "agent-color", "agent-name", "agent-setting", "ai-title", "api-request", "api-request-blob",
     "api-request-route", "api-request-shape", "atis-latch", "attribution-snapshot", "bridge-session",
-    "call-started", "cost-state", "custom-title", "file-history-delta", "file-history-snapshot", "last-prompt",
-    "mode", "permission-mode", "pr-link", "queue-operation", "summary", "tag", "tools-used", "worktree-state",
+    "call-started", "cost-state", "custom-title", "file-history-delta", "file-history-snapshot", "frame-link",
+    "last-prompt", "mode", "permission-mode", "pr-link", "queue-operation", "relocated", "result", "started",
+    "summary", "tag", "tools-used", "worktree-state",
 })  # fmt: skip
 """Bookkeeping, outside the chain."""

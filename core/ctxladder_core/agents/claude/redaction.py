@@ -6,6 +6,7 @@ from pathlib import Path
 from ctxladder_core.agents.claude import notices
 from ctxladder_core.agents.claude.pieces import ATTACHMENT_TEXTS, CARRIED_ATTACHMENTS, UNSENT_ATTACHMENTS
 from ctxladder_core.agents.claude.records import CHAIN_TYPES, SIDE_TYPES
+from ctxladder_core.agents.claude.settings import ENTERS_PLAN_MODE, LEAVES_PLAN_MODE, PERMISSION_MODES
 from ctxladder_core.agents.toolkit.masking import (
     ID,
     IMAGE_DATA,
@@ -54,6 +55,10 @@ _RECORD: Fields = {
     **dict.fromkeys(("uuid", "parentUuid", "logicalParentUuid", "leafUuid", "sessionId", "agentId", "messageId"), ID),
     **dict.fromkeys(("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage", "apiErrorStatus"), NUMBER),
     **dict.fromkeys(("cwd", "content", "customTitle", "aiTitle", "summary", "toolUseResult"), TEXT),
+    "relocatedCwd": TEXT,
+    "worktreeSession": {"worktreePath": TEXT, "originalCwd": TEXT},
+    "gitBranch": one_of("HEAD"),
+    "permissionMode": one_of(*PERMISSION_MODES),
     "timestamp": TIME,
     "version": VERSION,
     "requestedModel": MODEL,
@@ -61,7 +66,7 @@ _RECORD: Fields = {
     "origin": {"kind": one_of("task-notification")},
     "rendered": _NESTED_TEXT,
     "attachment": {
-        "type": one_of(*CARRIED_ATTACHMENTS, *UNSENT_ATTACHMENTS, "model"),
+        "type": one_of(*CARRIED_ATTACHMENTS, *UNSENT_ATTACHMENTS, *ENTERS_PLAN_MODE, LEAVES_PLAN_MODE, "model"),
         "commandMode": one_of("prompt"),
         "identity": {"modelId": MODEL},
         **dict.fromkeys(ATTACHMENT_TEXTS, _NESTED_TEXT),

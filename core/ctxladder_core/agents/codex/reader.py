@@ -2,7 +2,6 @@
 
 import re
 from collections import deque
-from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from ctxladder_core.agents.codex import pieces as items
 from ctxladder_core.agents.codex.pieces import Piece, compaction_pieces, pieces_of
+from ctxladder_core.agents.codex.quota import when_usable, windows_of
 from ctxladder_core.agents.codex.records import (
     BARE_DECODER,
     BOOKKEEPING,
@@ -17,13 +17,13 @@ from ctxladder_core.agents.codex.records import (
     RECORD_TYPES,
     Payload,
     RateLimits,
-    RateWindow,
     Record,
 )
+from ctxladder_core.agents.codex.settings import Settings
 from ctxladder_core.agents.toolkit.entries import EntryReader
 from ctxladder_core.agents.toolkit.resets import reset_time
 from ctxladder_core.agents.tools import Toolbox, parse_arguments
-from ctxladder_core.base.instants import from_epoch, parse_time
+from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import (
     CALL,
@@ -81,7 +81,10 @@ class CodexReader(EntryReader):
         """The model's entries since the last usage figure, as a range."""
         self._header, self._header_file = Payload(), -1
         self._lineage: Lineage | None = None
-        self._model: str | None = None
+        self._settings = Settings()
+        self._has_moved = False
+        self._compaction_ids: dict[int, str] = {}
+        """The id that the server gave each summary in ciphertext, by its entry's number."""
         self._window: int | None = None
         self._title = self._time = self._latest = ""
         self._previous, self._replaying = b"", False
@@ -89,7 +92,12 @@ class CodexReader(EntryReader):
         self._ending = _FINISHED
         self._has_turn_events = self._command_failed = False
         self._limit: Limit | None = None
-        self._rate_limits: RateLimits | None = None
+        self._rate_limits = RateLimits(), ""
+        """The latest that had a window, and their timestamp."""
+
+    @property
+    def has_read_a_move(self) -> bool:
+        return self._has_moved
 
     @staticmethod
     def bodies(raw: bytes) -> list[str]:
@@ -121,19 +129,20 @@ class CodexReader(EntryReader):
         elif kind == "event_msg":
             self._read_event(payload, line)
         elif kind == "turn_context":
-            self._model = payload.model or self._model
+            self._read_settings(payload)
         elif kind == "compacted":
             self._read_compaction(payload, LineSpan(line, file, offset, len(raw)))
         elif kind == "session_meta":
             # A forked subagent repeats its parent's header after its own.
             if file != self._header_file:
                 self._header, self._header_file = payload, file
+                self._settings.read(payload)
                 self._lineage = payload.ctxladder or self._lineage
         elif kind not in BOOKKEEPING:
             self.findings.add("UNKNOWN_RECORD", line, f"A record of the unknown type {clip(kind, 40)!r}; skipped.")
 
     def conversation(self) -> Conversation:
-        header, lineage = self._header, self._lineage
+        header, lineage, settings = self._header, self._lineage, self._settings
         return Conversation(
             id=header.id or self.path.stem,
             provider=NAME,
@@ -141,8 +150,13 @@ class CodexReader(EntryReader):
             compactions=tuple(self._compactions),
             readings=tuple(self._readings),
             title=self._title or (lineage.title if lineage else ""),
-            cwd=header.cwd or "",
-            model=self._model or (lineage.model if lineage else None),
+            cwd=settings.cwd,
+            git_branch=(header.git and header.git.branch) or "",
+            permissions=settings.permissions,
+            native=settings.native | self._compaction_id(),
+            prompt_times=self.prompt_times(self._entries),
+            quota_windows=windows_of(*self._rate_limits),
+            model=settings.model or (lineage.model if lineage else None),
             host_window=self._window if self._window and 0 < self._window < 1e9 else None,
             ending=self._ending,
             last_active=parse_time(self._time),
@@ -152,6 +166,16 @@ class CodexReader(EntryReader):
             decoder=self.toolbox,
             findings=self.findings.all(),
         )
+
+    def _compaction_id(self) -> dict[str, str]:
+        for entry in self._compactions[-1].history if self._compactions else ():
+            if entry.number in self._compaction_ids:
+                return {"compaction_id": self._compaction_ids[entry.number]}
+        return {}
+
+    def _read_settings(self, stated: Payload) -> None:
+        self._settings.read(stated)
+        self._has_moved |= bool(stated.cwd)
 
     def _is_repeat(self, record: Record, raw: bytes) -> bool:
         """Items have no id. A copy follows its original at once, or else comes after the clock went back."""
@@ -195,6 +219,7 @@ class CodexReader(EntryReader):
                 final = kind is REPLY and not self._has_turn_events and item.phase != "commentary"
                 self._ending = _FINISHED if final else _UNFINISHED
             elif kind is PROMPT:
+                self.sent_at(record.timestamp, entry)
                 self._turns.append(self._turn_start or self._mark(slot))
                 self._turn_start, self._reply, self._ending = None, None, _UNFINISHED
             entries.append(entry)
@@ -216,7 +241,10 @@ class CodexReader(EntryReader):
         if kind is REASONING:
             return self.make.hidden(kind, text, span, slot, _sealed_weight(item))
         if kind is SUMMARY and item.type in items.SEALED:
-            return self.make.hidden(kind, text, span, slot, _sealed_weight(item), sealed=True)
+            summary = self.make.hidden(kind, text, span, slot, _sealed_weight(item), sealed=True)
+            if item.id:
+                self._compaction_ids[summary.number] = item.id
+            return summary
         if kind is OPAQUE and item.type not in items.SERVER_SIDE and item.type not in ("message", "agent_message"):
             message = f"An item or part of the unknown type {clip(item.type, 40)!r}; left out."
             self.findings.add("UNKNOWN_BLOCK", span.line, message)
@@ -256,11 +284,14 @@ class CodexReader(EntryReader):
             self._command_failed = True
         elif kind == "thread_rolled_back" and event.num_turns > 0 and self._turns:
             self._roll_back(event.num_turns)
+        elif kind == "thread_settings_applied" and event.thread_settings:
+            self._read_settings(event.thread_settings)
         elif kind == "thread_name_updated":
             self._title = event.thread_name or self._title
 
     def _read_usage(self, event: Payload, line: int) -> None:
-        self._rate_limits = event.rate_limits or self._rate_limits
+        if (limits := event.rate_limits) and (limits.primary or limits.secondary):
+            self._rate_limits = limits, self._time
         if event.info is None:
             return
         self._window = event.info.model_context_window or self._window
@@ -282,7 +313,8 @@ class CodexReader(EntryReader):
         message = str(fields.get("message") or event.message or event.error or "")[:2000]
         if USAGE_LIMIT.search(f"{fields.get('codex_error_info') or event.codex_error_info} {message}"):
             hit_at = parse_time(self._time)
-            self._limit = Limit(line, hit_at, _reset_of(self._rate_limits, hit_at) or reset_time(message, hit_at))
+            resets_at = when_usable(windows_of(*self._rate_limits), hit_at) or reset_time(message, hit_at)
+            self._limit = Limit(line, hit_at, resets_at)
 
     def _mark(self, back: int = 0) -> _Mark:
         return _Mark(len(self._entries) - back, len(self._readings), len(self._compactions))
@@ -310,19 +342,3 @@ def _has_failed(output: str, command_failed: bool) -> bool:
 def _sealed_weight(item: Payload) -> int:
     """The client's own rule for ciphertext: three quarters of its length less 650, at four bytes a token."""
     return max(0, len(item.encrypted_content or "") * 3 // 4 - 650) * UNIT // 4
-
-
-def _reset_of(limits: RateLimits | None, hit_at: datetime | None) -> datetime | None:
-    """When the last of the windows that are used up resets."""
-    windows = (limits.primary, limits.secondary) if limits else ()
-    resets = [_window_reset(window, hit_at) for window in windows if window and window.used_percent >= 100]
-    return max((reset for reset in resets if reset and (not hit_at or reset > hit_at)), default=None)
-
-
-def _window_reset(window: RateWindow, hit_at: datetime | None) -> datetime | None:
-    if isinstance(window.resets_at, str):
-        return parse_time(window.resets_at)
-    if window.resets_at:
-        return from_epoch(window.resets_at)
-    delay = window.resets_in_seconds
-    return hit_at + timedelta(seconds=delay) if hit_at and delay and 0 < delay < 1e8 else None

@@ -32,6 +32,7 @@ class TokenInfo(Struct, gc=False):
 
 class RateWindow(Struct, gc=False):
     used_percent: float = 0
+    window_minutes: int | None = None
     resets_at: float | str | None = None
     resets_in_seconds: float | None = None
 
@@ -49,6 +50,24 @@ class HistoryBase(Struct, gc=False):
 
 class Completed(Struct, gc=False):
     exit_code: int | None = None
+
+
+class Git(Struct, gc=False):
+    branch: str | None = None
+
+
+class FileAccess(Struct, gc=False):
+    access: str = ""
+
+
+class FileSystem(Struct, gc=False):
+    type: str = ""
+    entries: list[FileAccess] = []
+
+
+class Profile(Struct, gc=False):
+    type: str = ""
+    file_system: FileSystem | None = None
 
 
 class Payload(Struct, gc=False):
@@ -82,12 +101,22 @@ class Payload(Struct, gc=False):
     # Compactions and headers
     replacement_history: "list[Payload] | None" = None
     id: str | None = None
-    cwd: str | None = None
-    model: str | None = None
+    git: Git | None = None
     source: Any = None
     history_base: HistoryBase | None = None
     ctxladder: Lineage | None = None
     record_type: str | None = None
+    # Settings
+    thread_settings: "Payload | None" = None
+    cwd: str | None = None
+    model: str | None = None
+    model_provider: str | None = None
+    model_provider_id: str | None = None
+    multi_agent_version: str | None = None
+    approval_policy: Any = None
+    sandbox_policy: Any = None
+    permission_profile: Profile | None = None
+    collaboration_mode: Any = None
 
 
 class Record(Struct, gc=False):

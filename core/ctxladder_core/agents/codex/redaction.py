@@ -5,6 +5,7 @@ from pathlib import Path
 from ctxladder_core.agents.codex import pieces
 from ctxladder_core.agents.codex.reader import EXIT_STATUS, FAILURES, USAGE_LIMIT
 from ctxladder_core.agents.codex.records import RECORD_TYPES
+from ctxladder_core.agents.codex.settings import APPROVAL_POLICIES, SANDBOXES
 from ctxladder_core.agents.toolkit.masking import (
     ARGUMENTS,
     ID,
@@ -37,7 +38,8 @@ _ITEMS = (
 )
 _EVENTS = (
     "agent_message", "error", "item_completed", "task_complete", "task_started", "thread_name_updated",
-    "thread_rolled_back", "token_count", "turn_aborted", "turn_complete", "turn_started", "user_message",
+    "thread_rolled_back", "thread_settings_applied", "token_count", "turn_aborted", "turn_complete", "turn_started",
+    "user_message",
 )  # fmt: skip
 _PART: Fields = {
     "type": one_of("input_text", "output_text", "summary_text", "input_image"),
@@ -46,7 +48,7 @@ _PART: Fields = {
 }
 _USAGE: Fields = dict.fromkeys(("input_tokens", "output_tokens", "reasoning_output_tokens", "total_tokens"), NUMBER)
 _RATE_WINDOW: Fields = {
-    **dict.fromkeys(("used_percent", "resets_in_seconds"), NUMBER),
+    **dict.fromkeys(("used_percent", "window_minutes", "resets_in_seconds"), NUMBER),
     "resets_at": lambda masker, value: (TIME if isinstance(value, str) else NUMBER)(masker, value),
 }
 _LABEL = for_text(
@@ -77,9 +79,19 @@ _PAYLOAD: dict[str, Rule | Fields] = {
     "item": {"exit_code": NUMBER},
     "source": {"subagent": TEXT},
     "history_base": {"thread_id": ID, "end_ordinal_exclusive": NUMBER, "end_byte_offset": NUMBER},
+    "git": {"branch": TEXT},
+    **dict.fromkeys(("model_provider", "model_provider_id"), one_of("openai")),
+    "multi_agent_version": one_of("disabled", "v1", "v2"),
+    "approval_policy": one_of(*APPROVAL_POLICIES),
+    "sandbox_policy": dict.fromkeys(("type", "mode"), one_of(*SANDBOXES)),
+    "permission_profile": {
+        "type": one_of("managed", "disabled", "external"),
+        "file_system": {"type": one_of("restricted", "unrestricted"), "entries": {"access": one_of("read", "write")}},
+    },
+    "collaboration_mode": {"mode": one_of("plan", "default")},
     "ctxladder": LINEAGE,
 }
-_PAYLOAD["replacement_history"] = _PAYLOAD
+_PAYLOAD["replacement_history"] = _PAYLOAD["thread_settings"] = _PAYLOAD
 
 
 def allow_list(path: Path) -> AllowList:

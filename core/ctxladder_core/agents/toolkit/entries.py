@@ -1,5 +1,7 @@
 """The step that every reader shares: from a piece of a record to a measured, numbered entry."""
 
+from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 from sys import intern
 from typing import Any
@@ -9,6 +11,7 @@ from msgspec.structs import replace
 from ctxladder_core.agents.toolkit.images import inspect_image
 from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base import limits
+from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import (
     CALL,
@@ -92,10 +95,22 @@ class EntryReader(Reader):
         self.path, self.toolbox = path, toolbox
         self.findings = Findings()
         self.make = EntryMaker(self.findings, toolbox)
+        self._sent_at: dict[int, datetime] = {}
 
     @property
     def has_read_a_prompt(self) -> bool:
         return self.make.has_made_a_prompt
+
+    def sent_at(self, timestamp: str, prompt: Entry) -> Entry:
+        """Note when a prompt was sent, and return it."""
+        if prompt.kind is PROMPT and (moment := parse_time(timestamp)):
+            self._sent_at[prompt.number] = moment
+        return prompt
+
+    def prompt_times(self, entries: Iterable[Entry]) -> dict[int, datetime]:
+        """The times that were noted of the prompts among `entries`."""
+        times = self._sent_at
+        return {entry.number: times[entry.number] for entry in entries if entry.number in times}
 
 
 def _is_too_deep(arguments: dict[str, Any]) -> bool:
