@@ -18,6 +18,7 @@ from ctxladder_core.conversation.model import Availability, Compaction, Conversa
 from ctxladder_core.shrink.careful import careful
 from ctxladder_core.shrink.carrying import Loss, carry
 from ctxladder_core.shrink.classic import classic
+from ctxladder_core.shrink.hand_over import Reason
 from ctxladder_core.shrink.ladder import Change, Draft, Fate, Policy, Rung, Step, climb
 from ctxladder_core.shrink.stand_ins import Wording
 from ctxladder_core.shrink.target import Target
@@ -112,6 +113,7 @@ def plan_conversation_context(
     policy: str = "classic",
     recall: bool = True,
     choices: Choices | None = None,
+    reason: Reason = Reason.CHOSEN,
     progress: Progress = no_progress,
 ) -> ContextPlan:
     """Decide what `target` gets. Raises Unfittable if the policy cannot fit the budget.

@@ -1,0 +1,136 @@
+"""Where the work stands: the facts that whoever takes over needs first.
+
+They come from what the person said and from the calls that the agent made. Of a result, only whether it failed
+is used, so nothing here quotes a tool's output. Few bodies are read, however long the session is.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from ctxladder_core.conversation.activity import RECENT_ENTRIES, last_turn, unanswered
+from ctxladder_core.conversation.calls import Task, TaskState, Todo, TodoChange
+from ctxladder_core.conversation.entry import CALL, PROMPT, REPLY, RESULT, Act, Entry
+from ctxladder_core.conversation.model import Conversation, Ending
+
+_SCRIPTED_ENTRIES = 300
+"""A script may change the to-do list too. Every call among this many of the last entries is looked into."""
+_SHORT_REQUEST = 60
+"""Characters. A shorter prompt, such as "yes" or "go on", leans on those before it."""
+_MOST_REQUESTS = 4
+_VERDICT_CHARS = 20_000
+
+_TEST_COMMAND = re.compile(
+    r"(?:^|[;&|(\n]|-l?c ['\"]?)\s*"
+    r"(?:(?:\w+=\S*|env|time|timeout \S+|npx|bunx|\w+ (?:run|exec)(?: --?\S+)*|\S*python[\d.]* -m)\s+)*(?:\S*/)?"
+    r"(?:pytest|unittest|jest|vitest|rspec|ctest|tox|nox|phpunit|cargo nextest|"
+    r"(?:go|cargo|npm|pnpm|yarn|bun|deno|make|just|mise|mvn|gradlew?|dotnet|swift|mix)(?: run)? test)\b"
+)
+_SAYS_FAILED = re.compile(r"\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^(?:--- )?FAIL(?:ED)?\b", re.MULTILINE)
+_SAYS_PASSED = re.compile(r"\b[1-9]\d* (?:passed|passing)\b|\b0 failures\b|^(?:ok|OK|PASS)\b", re.MULTILINE)
+
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class LastTests:
+    command: str
+    verdict: Verdict
+    outdated: bool
+    """Files were edited after they ran."""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkState:
+    prompts: tuple[Entry, ...]
+    """The person's own words, oldest first. `Conversation.read` gives the text of each."""
+    answered: bool
+    """The agent finished its reply to the last of them."""
+    tasks: tuple[Task, ...]
+    changed_files: tuple[str, ...]
+    """What the agent's editing tools changed, the latest first."""
+    tests: LastTests | None
+    unknown_calls: tuple[Entry, ...]
+    """The calls of the last turn that have no result."""
+
+    @property
+    def request(self) -> tuple[Entry, ...]:
+        """The last prompt; and before it, if it is short, those back to one that can stand alone."""
+        latest = self.prompts[-_MOST_REQUESTS:]
+        start = max((place for place, prompt in enumerate(latest) if prompt.chars >= _SHORT_REQUEST), default=0)
+        return latest[start:]
+
+
+def work_state(conversation: Conversation, without: Collection[int] = ()) -> WorkState:
+    """The state of the whole session, compactions aside. It says nothing of the entries numbered in `without`."""
+    everything = conversation.entries
+    entries = [entry for entry in everything if entry.number not in without] if without else everything
+    turn = last_turn(everything)
+    spoken = [entry.kind for entry in turn if entry.kind in (PROMPT, REPLY, CALL, RESULT)]
+    failed = {entry.call_id for entry in everything if entry.failed}
+    unknown = [call for call in unanswered(turn) if call.number not in without]
+    void = failed | {call.call_id for call in unknown}
+    acts = {Act.EDIT, Act.PLAN, Act.TASK}
+    done = [entry for entry in entries if entry.act in acts and entry.call_id not in void]
+    edits = [call for call in done if call.act is Act.EDIT]
+    scripts = [call for call in entries[-_SCRIPTED_ENTRIES:] if call.act is Act.RUN and call.call_id not in void]
+    planning = sorted([*(call for call in done if call.act is not Act.EDIT), *scripts], key=lambda call: call.number)
+    subjects = dict.fromkeys(call.subject for call in reversed(edits))
+    return WorkState(
+        prompts=tuple([entry for entry in entries if entry.kind is PROMPT]),
+        answered=spoken[-1:] == [REPLY] and conversation.ending is Ending.FINISHED,
+        tasks=_tasks(conversation, planning),
+        changed_files=tuple(dict.fromkeys(path for files in subjects for path in files.split("\n") if path.strip())),
+        tests=_last_tests(conversation, entries[-RECENT_ENTRIES:], edits[-1].number if edits else 0),
+        unknown_calls=tuple(unknown),
+    )
+
+
+def _tasks(conversation: Conversation, calls: Sequence[Entry]) -> tuple[Task, ...]:
+    """The latest whole list, with the changes since."""
+    tasks: dict[str, Task] = {}
+    for action in reversed(list(_back_to_a_whole_list(conversation, calls))):
+        if isinstance(action, Todo):
+            tasks = {task.id or str(place): task for place, task in enumerate(action.tasks, 1)}
+        elif not action.task.id:
+            tasks[str(len(tasks) + 1)] = action.task
+        elif old := tasks.get(action.task.id):
+            tasks[action.task.id] = replace(
+                old, text=action.task.text or old.text, state=action.task.state or old.state
+            )
+    return tuple(task for task in tasks.values() if task.state is not TaskState.CANCELLED)
+
+
+def _back_to_a_whole_list(conversation: Conversation, calls: Sequence[Entry]) -> Iterator[Todo | TodoChange]:
+    for call in reversed(calls):
+        for action in reversed(conversation.call(call).actions):
+            if isinstance(action, Todo | TodoChange):
+                yield action
+            if isinstance(action, Todo):
+                return
+
+
+def _last_tests(conversation: Conversation, entries: Sequence[Entry], last_edit: int) -> LastTests | None:
+    results: dict[str, Entry] = {}
+    for entry in reversed(entries):
+        if entry.kind is RESULT:
+            results[entry.call_id] = entry
+        elif entry.act is Act.RUN and entry.call_id in results and _TEST_COMMAND.search(entry.subject):
+            output = conversation.output(entry, results[entry.call_id])
+            if output.declined:
+                continue
+            # A pipe hides the exit code, and a run in the background has none yet: so the output is asked too.
+            end = output.text[-_VERDICT_CHARS:]
+            if results[entry.call_id].failed or output.exit_code or _SAYS_FAILED.search(end):
+                verdict = Verdict.FAILED
+            elif _SAYS_PASSED.search(end) or (output.exit_code == 0 and "|" not in entry.subject):
+                verdict = Verdict.PASSED
+            else:
+                verdict = Verdict.UNKNOWN
+            return LastTests(entry.subject, verdict, outdated=last_edit > entry.number)
+    return None
