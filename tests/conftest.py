@@ -1,7 +1,10 @@
+import os
 import time
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.support.home import SETTINGS_PREFIXES, scratch_home
 
 settings.register_profile(
     "quick",
@@ -18,10 +21,10 @@ settings.load_profile("quick")
 def home(tmp_path_factory, monkeypatch):
     """Every test has a home of its own, and the same time zone and colours on every machine."""
     folder = tmp_path_factory.mktemp("home")
-    monkeypatch.setenv("HOME", str(folder))
-    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(folder / ".claude"))
-    monkeypatch.setenv("CODEX_HOME", str(folder / ".codex"))
-    monkeypatch.setenv("XDG_DATA_HOME", str(folder / "data"))
+    for name in [name for name in os.environ if name.startswith(SETTINGS_PREFIXES)]:
+        monkeypatch.delenv(name)
+    for name, value in scratch_home(folder).items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("TZ", "UTC")
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.delenv("TEXTUAL_THEME", raising=False)

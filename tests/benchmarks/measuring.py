@@ -7,8 +7,10 @@ import select
 import statistics
 import struct
 import subprocess
+import sys
 import termios
 import time
+from functools import partial
 from typing import NamedTuple
 
 
@@ -66,3 +68,25 @@ class Terminal:
         self._since = time.perf_counter()
         os.write(self._side, key.encode())
         return self.wait_for(text)
+
+
+JSON_PASS = "import json, sys\nfor name in sys.argv[1:]:\n  for line in open(name, 'rb'): json.loads(line)"
+EMPTY_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Empty(App):
+    def compose(self): yield Static("drawn")
+Empty().run()
+"""
+
+
+def json_pass(*paths):
+    return cost_of(sys.executable, "-c", JSON_PASS, *paths)
+
+
+def drawn(text, *command):
+    with Terminal(*command) as terminal:
+        return terminal.wait_for(text)
+
+
+empty_app = partial(drawn, "drawn", sys.executable, "-c", EMPTY_APP)

@@ -1,0 +1,19 @@
+"""The environment in which nothing reaches the real home."""
+
+_FOLDERS = {
+    "HOME": "",
+    "CLAUDE_CONFIG_DIR": ".claude",
+    "CODEX_HOME": ".codex",
+    "GEMINI_CLI_HOME": "",
+    "PI_CODING_AGENT_DIR": ".pi/agent",
+    "XDG_CACHE_HOME": "cache",
+    "XDG_CONFIG_HOME": "config",
+    "XDG_DATA_HOME": "data",
+    "XDG_STATE_HOME": "state",
+}
+SETTINGS_PREFIXES = ("ANTHROPIC_", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_", "PI_")
+"""The agents' other variables, which would change their models and their folders."""
+
+
+def scratch_home(folder):
+    return {name: str(folder / inside) for name, inside in _FOLDERS.items()}
