@@ -3,10 +3,11 @@
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.base.wording import clip, counted
-from ctxladder_core.usecases.find import locate_session
+from ctxladder_core.usecases.find import LAST, locate_session
 from ctxladder_core.usecases.options import Options
 
 __all__ = [
+    "LAST",
     "CtxladderError",
     "InputError",
     "Options",

@@ -10,6 +10,8 @@ from ctxladder_core.models.images import ImageLimits
 from ctxladder_core.models.meter import Meter
 
 _START_SHARE = 0.6
+_MOST_GROWTH = 1.5
+_SMALLEST_CAP = 40_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,10 @@ class Target:
     encode: Callable[[Call], EncodedCall | None] = _no_counterpart
     """Writes an exact call as one of those tools, if one does just the same."""
     rules: tuple[RuleFile, ...] = ()
+    loaded_rules: frozenset[str] = frozenset()
+    """The paths of the rule files that it loads by itself."""
+    source_tokens: int | None = None
+    """The tokens that the source has in use."""
     permissions: Permissions | None = None
     """The source's, which the new session must not exceed."""
     settings: Mapping[str, str] = field(default_factory=dict)
@@ -62,5 +68,8 @@ class Target:
 
     @property
     def default_budget(self) -> int:
-        """The history that starts a session at 60% of the window, fixed overhead included."""
-        return max(int(self.window * _START_SHARE) - self.meter.overhead, self.window // 10, 1)
+        """The history that starts a session at 60% of the window, and is not much more than the source had."""
+        room = max(int(self.window * _START_SHARE) - self.meter.overhead, self.window // 10, 1)
+        if self.source_tokens is None:
+            return room
+        return min(room, max(int(self.source_tokens * _MOST_GROWTH), _SMALLEST_CAP))

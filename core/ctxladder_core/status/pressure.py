@@ -4,6 +4,7 @@ Used tokens are the host's latest figure plus an estimate of whatever followed i
 nothing that the model sees followed it, and the signal is exact only if the window is not assumed either.
 """
 
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
@@ -47,53 +48,66 @@ def window_of(
     if conversation.host_window:
         return conversation.host_window, WindowSource.HOST
     # Input alone shows what was accepted: the reply may run past the window.
-    peak = max([reading.input for reading in calibration.readings], default=0)
+    peak = max([sample.input for sample in calibration.readings], default=0)
     latest = calibration.readings[-1].total if calibration.readings else 0
     return max(model.window_after(peak), latest), WindowSource.ASSUMED
 
 
+@dataclass(frozen=True, slots=True)
+class TokensInUse:
+    used: int
+    error: int
+    """How far off it may be."""
+    provenance: str
+    line: int | None = None
+    """That of the host's figure, if one was used."""
+    exact: bool = False
+
+
+def tokens_in_use(conversation: Conversation, calibration: Calibration) -> TokensInUse:
+    cut = conversation.compactions[-1].index if conversation.compactions else 0
+    if calibration.readings and (sample := calibration.readings[-1]).start >= cut:
+        rest = [entry for entry in conversation.entries[sample.end :] if entry.kind is not OPAQUE]
+        estimate = sum(calibration.sent(rest))
+        provenance = f"The host reported {sample.total:,} tokens on line {sample.line}"
+        if rest:
+            provenance += (
+                f", plus about {estimate:,} for the {counted(len(rest), 'entry')} since, by {calibration.method}"
+            )
+        return TokensInUse(
+            sample.total + estimate, round(estimate * calibration.spread), provenance, sample.line, not rest
+        )
+    # The overhead already counts the boilerplate of a first request.
+    rest = [entry for entry in conversation.effective_history() if entry.kind is not BOILERPLATE]
+    estimate, overhead = sum(calibration.sent(rest)), calibration.meter.overhead
+    lack = "since the last compaction" if calibration.readings else "that can be believed"
+    provenance = (
+        f"No host figure {lack if conversation.readings else 'in the file'}; "
+        f"about {estimate:,} tokens in {counted(len(rest), 'entry')}, by {calibration.method}"
+    )
+    provenance += f", plus about {overhead:,} of fixed overhead" if overhead else ""
+    return TokensInUse(
+        estimate + overhead, round(estimate * calibration.spread + overhead * _OVERHEAD_SPREAD), provenance
+    )
+
+
 def measure_pressure(
-    conversation: Conversation,
-    calibration: Calibration,
-    model: Model,
-    operator: int | None,
-    now: datetime,
+    conversation: Conversation, calibration: Calibration, model: Model, operator: int | None, now: datetime
 ) -> Pressure:
     window, window_source = window_of(conversation, calibration, model, operator)
-    cut = conversation.compactions[-1].index if conversation.compactions else 0
-    reading = calibration.readings[-1] if calibration.readings and calibration.readings[-1].start >= cut else None
-    if reading:
-        rest = [entry for entry in conversation.entries[reading.end :] if entry.kind is not OPAQUE]
-        estimate = sum(calibration.sent(rest))
-        used, error = reading.total + estimate, round(estimate * calibration.spread)
-        provenance = f"The host reported {reading.total:,} tokens on line {reading.line}"
-        if rest:
-            since = counted(len(rest), "entry")
-            provenance += f", plus about {estimate:,} for the {since} since, by {calibration.method}"
-    else:
-        # The overhead already counts the boilerplate of a first request.
-        rest = [entry for entry in conversation.effective_history() if entry.kind is not BOILERPLATE]
-        estimate, overhead = sum(calibration.sent(rest)), calibration.meter.overhead
-        used, error = estimate + overhead, round(estimate * calibration.spread + overhead * _OVERHEAD_SPREAD)
-        lack = "since the last compaction" if calibration.readings else "that can be believed"
-        provenance = (
-            f"No host figure {lack if conversation.readings else 'in the file'}; "
-            f"about {estimate:,} tokens in {counted(len(rest), 'entry')}, by {calibration.method}"
-        )
-        provenance += f", plus about {overhead:,} of fixed overhead" if overhead else ""
-    tokens_exact = reading is not None and not rest
-    exact = tokens_exact and window_source is not WindowSource.ASSUMED
+    tokens = tokens_in_use(conversation, calibration)
+    exact = tokens.exact and window_source is not WindowSource.ASSUMED
     return Pressure(
-        used_tokens=used,
-        used_tokens_range=(max(0, used - error), used + error),
-        tokens_precision=Precision.EXACT if tokens_exact else Precision.ESTIMATED,
+        used_tokens=tokens.used,
+        used_tokens_range=(max(0, tokens.used - tokens.error), tokens.used + tokens.error),
+        tokens_precision=Precision.EXACT if tokens.exact else Precision.ESTIMATED,
         window_tokens=window,
         window_source=window_source,
-        host_line=reading.line if reading else None,
-        utilization_ratio=min(1.0, used / window),
+        host_line=tokens.line,
+        utilization_ratio=min(1.0, tokens.used / window),
         precision=Precision.EXACT if exact else Precision.ESTIMATED,
         source=PressureSource.HOST_NATIVE if exact else PressureSource.CARRIER_ESTIMATE,
-        provenance=f"{provenance}. The window of {window:,} is {_WINDOW_WORDS[window_source]}.",
+        provenance=f"{tokens.provenance}. The window of {window:,} is {_WINDOW_WORDS[window_source]}.",
         observed_at=stamp(min(now, conversation.last_active or now)),
     )
 

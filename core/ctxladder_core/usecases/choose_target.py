@@ -1,5 +1,7 @@
 """Works out a target from the source and the operator's options."""
 
+import os
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -7,15 +9,20 @@ from pathlib import Path
 from ctxladder_core.agents.registry import AGENTS, SINKS
 from ctxladder_core.agents.sink import ResumeRequest
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.models.calibration import Calibration, calibrate
 from ctxladder_core.models.catalogue import Model, maker_of
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.status.pressure import window_of
+from ctxladder_core.status.pressure import tokens_in_use, window_of
+from ctxladder_core.usecases.rules import rules_for
 
 # Budgets are counted this much above the best estimate.
 _CALIBRATED_MARGIN = 0.04
 _TABLE_MARGIN = 0.08
+
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""What would act on a terminal. Other spaces, and joiners, are ordinary parts of a name."""
 
 
 def model_of(conversation: Conversation) -> Model:
@@ -38,11 +45,13 @@ def target_for(
     model: str | None = None,
     window: int | None = None,
     raw_history: bool = False,
+    cwd: str | None = None,
     calibration: Calibration | None = None,
 ) -> Target:
     """The target for an agent and a model: by default, the source's own.
 
     `window` is the source's, if the operator knows better than the file. It carries over to the same model.
+    `cwd` is the folder to resume in, if not the source's latest.
     """
     to = to or default_agent(conversation)
     if to not in SINKS:
@@ -55,7 +64,8 @@ def target_for(
     at_home = to == conversation.provider
     same_model = at_home and model in (None, conversation.model)
     source_window = window_of(conversation, calibration, model_of(conversation), window)[0]
-    cwd = _working_folder(conversation)
+    cwd, folder_findings = _working_folder(conversation, cwd)
+    rules, loaded_rules, rule_findings = rules_for(conversation, agent, Path(cwd))
     resume = sink.resume(ResumeRequest(conversation, at_home, cwd, model, source_window if same_model else None))
     known = agent.model(resume.model)
     meter = known.meter
@@ -80,10 +90,21 @@ def target_for(
         encode=partial(agent.tools.encode, model=resume.model),
         permissions=conversation.permissions,
         settings=resume.settings,
-        findings=resume.findings,
+        findings=resume.findings + folder_findings + rule_findings,
+        rules=rules,
+        loaded_rules=loaded_rules,
+        source_tokens=tokens_in_use(conversation, calibration).used,
     )
 
 
-def _working_folder(source: Conversation) -> str:
-    usable = source.cwd.isprintable() and len(source.cwd) < 4096 and Path(source.cwd).is_absolute()
-    return source.cwd if usable else str(Path.cwd()).encode(errors="replace").decode()
+def _working_folder(source: Conversation, chosen: str | None) -> tuple[str, tuple[Finding, ...]]:
+    if chosen:
+        folder = Path(chosen).absolute()
+        if _UNPRINTABLE.search(str(folder)) or not os.path.isdir(folder):  # noqa: PTH112  (it never raises)
+            raise InputError("BAD_OPTION", f"{folder}: no folder that a session can resume in")
+        return os.path.normpath(folder), ()
+    if Path(source.cwd).is_absolute() and len(source.cwd) < 4096 and not _UNPRINTABLE.search(source.cwd):
+        return source.cwd, ()
+    message = "The session's folder cannot be named in a command here, so the current one is used. --cwd names another."
+    findings = (Finding("FOLDER_UNUSABLE", None, message),) if source.cwd else ()
+    return os.fsencode(Path.cwd()).decode(errors="replace"), findings

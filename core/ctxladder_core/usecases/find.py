@@ -1,10 +1,14 @@
-"""Finds the location that `SESSION` means: a path, a session id, or a unique prefix of one."""
+"""Finds the location that `SESSION` means: a path, a session id, a unique prefix of one, or `last`.
+
+The agents are imported only once they are needed, so that a screen that is given a path need not wait for them.
+"""
 
 import os
 from pathlib import Path
 
-from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.errors import CtxladderError, InputError
 
+LAST = "last"
 _MOST_LISTED = 4
 
 
@@ -13,9 +17,12 @@ def locate_session(name: str) -> Path:
     looks_like_a_path = path.name != name or "." in name
     if not name.strip():
         raise InputError("NOT_FOUND", "the session's name is empty")
-    if os.path.lexists(path) or looks_like_a_path:
+    if looks_like_a_path or (os.path.lexists(path) and not (name == LAST and path.is_dir())):
         return path
-    # A screen that is given a path need not wait for the agents to load.
+    return _latest_in(Path.cwd()) if name == LAST else _by_id(name)
+
+
+def _by_id(name: str) -> Path:
     from ctxladder_core.agents.registry import SOURCES
     from ctxladder_core.usecases.sessions import session_folders
 
@@ -30,3 +37,26 @@ def locate_session(name: str) -> Path:
         more = ", …" if len(matches) > _MOST_LISTED else ""
         raise InputError("AMBIGUOUS", f"{name}: ambiguous, {len(matches)} session ids start with it: {listed}{more}")
     return matches[0].location
+
+
+def _latest_in(folder: Path) -> Path:
+    """The latest session that worked in this folder; or else in the nearest one above, short of the home."""
+    from ctxladder_core.agents.registry import SOURCES, toolbox_of
+    from ctxladder_core.usecases.sessions import read_session
+
+    above = [parent for parent in folder.parents if not Path.home().is_relative_to(parent)]
+    listings = [(agent, listing) for agent, source in SOURCES.items() for listing in source.listings()]
+    latest: dict[Path, Path] = {}
+    for agent, listing in sorted(listings, key=lambda pair: -pair[1].modified_ns):
+        try:
+            session = SOURCES[agent].summarise(listing.location, toolbox_of(agent)) or read_session(listing.location)
+        except CtxladderError:
+            continue
+        if session.cwd and not session.subagent and "\0" not in session.cwd:
+            latest.setdefault(Path(os.path.realpath(session.cwd)), listing.location)
+        if folder in latest:
+            break
+    for candidate in (folder, *above):
+        if candidate in latest:
+            return latest[candidate]
+    raise InputError("NOT_FOUND", f"no session has worked in {folder}; `ctxladder list` shows those of all folders")

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 
-from ctxladder_core.agents.registry import SINKS
 from ctxladder_core.base.errors import Refusal
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.conversation.entry import CALL, Entry
@@ -19,12 +18,15 @@ from ctxladder_core.shrink.context import Choices, ContextPlan, Unfittable, plan
 from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.shrink.stand_ins import all_originals, reference_to, with_reference
 from ctxladder_core.shrink.target import Target
+from ctxladder_core.status.breakdown import TokenMap, map_tokens
 from ctxladder_core.status.capsule_texts import gate_request
 from ctxladder_core.status.pressure import measure_pressure
 from ctxladder_core.status.quota import quota_of
 from ctxladder_core.status.session import SessionInfo
 from ctxladder_core.status.situation import expiry, situation_of
+from ctxladder_core.status.timeline import timeline_of
 from ctxladder_core.usecases.allowance import allow_export
+from ctxladder_core.usecases.availability import offered_targets, warn_of_quota
 from ctxladder_core.usecases.choose_target import calibration_of, default_agent, model_of, target_for
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.report import (
@@ -32,7 +34,6 @@ from ctxladder_core.usecases.report import (
     ContextInfo,
     HistoryInfo,
     Report,
-    timeline_of,
 )
 
 _MOST_HASHED = 4_000_000
@@ -51,6 +52,8 @@ class Inspection:
     choices: Choices | None
     expires_at: datetime | None
     """When time alone will change the report."""
+    token_map: TokenMap
+    """The entries behind the report's breakdown."""
 
     def body(self, entry: Entry) -> str:
         """An entry's text as the new session would have it."""
@@ -107,7 +110,8 @@ def inspect_session(
     quota = quota_of(conversation, now)
     target = target_for(
         conversation, options.to,
-        model=options.model, window=options.window, raw_history=options.raw_history, calibration=calibration,
+        model=options.model, window=options.window, raw_history=options.raw_history, cwd=options.cwd,
+        calibration=calibration,
     )  # fmt: skip
 
     review = choices = None
@@ -128,11 +132,13 @@ def inspect_session(
     else:
         gate = GateResult(decision=decision, capsule=None, replacement_intent=None)
 
-    findings = conversation.findings + target.findings + context.findings
+    token_map = map_tokens(conversation, calibration, pressure.used_tokens)
+    findings = conversation.findings + target.findings + context.findings + warn_of_quota(conversation, target, now)
     report = Report(
         session=SessionInfo.of(conversation),
         history=HistoryInfo.of(context),
         pressure=pressure,
+        breakdown=token_map.breakdown(),
         timeline=timeline_of(conversation, calibration),
         quota=quota,
         gate=gate.decision,
@@ -145,7 +151,9 @@ def inspect_session(
         replacement_intent=gate.replacement_intent,
         findings=tuple(sorted(findings, key=lambda finding: finding.line or 0)),
     )
-    return Inspection(report, conversation, options, context, review, choices, expiry(conversation, quota, now))
+    return Inspection(
+        report, conversation, options, context, review, choices, expiry(conversation, quota, now), token_map
+    )
 
 
 def session_snapshot(conversation: Conversation) -> Snapshot:
@@ -166,7 +174,7 @@ def rescue_options(conversation: Conversation, options: Options, now: datetime) 
     """The options that an inspector starts with: with the quota out, the target is another agent."""
     to = options.to or default_agent(conversation)
     if not options.to and not options.model and quota_of(conversation, now).exhausted:
-        to = next(name for name in SINKS if name != conversation.provider)
+        to = next(name for name in offered_targets(conversation, now) if name != conversation.provider)
     return replace(options, to=to)
 
 

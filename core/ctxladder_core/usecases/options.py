@@ -18,15 +18,19 @@ _MOST_TOKENS = 10**12
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Options:
     to: str | None = None
-    """The target client. By default, the source's own."""
+    """The target agent. By default, the source's own."""
     budget: int | None = None
-    """The most history, in the target's estimated tokens. By default, what starts it at 60% of its window."""
+    """The most history, in the target's estimated tokens. By default, what starts it at 60% of its window,
+    but at most 1.5 times the source's tokens in use, or 40,000 if that is more.
+    """
     policy: str = "careful"
     threshold: float = 0.8
     window: int | None = None
     """The source's window, if the operator knows better than the file."""
     model: str | None = None
     """The target's model."""
+    cwd: str | None = None
+    """The folder to resume in. By default, the source's latest."""
     raw_history: bool = False
     allow_source_turns: bool = False
     reconciled: bool = False

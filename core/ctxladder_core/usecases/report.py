@@ -9,19 +9,18 @@ from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.gate.capsule import Capsule, FieldUse, Intent
 from ctxladder_core.gate.decision import Decision
-from ctxladder_core.models.calibration import Calibration
 from ctxladder_core.planning.inventory import unit_id
 from ctxladder_core.planning.review import Stage
 from ctxladder_core.planning.units import unit_prefix
 from ctxladder_core.shrink.carrying import Loss
 from ctxladder_core.shrink.context import ContextPlan, Outcome
 from ctxladder_core.shrink.ladder import Change, Step
+from ctxladder_core.status.breakdown import Breakdown
 from ctxladder_core.status.pressure import Pressure
 from ctxladder_core.status.quota import Quota
 from ctxladder_core.status.session import SessionInfo
+from ctxladder_core.status.timeline import Point
 from ctxladder_core.usecases.allowance import Allowance
-
-_MOST_POINTS = 240
 
 
 class HistoryInfo(Document):
@@ -40,28 +39,6 @@ class HistoryInfo(Document):
             turns += entry.kind is PROMPT
         ranked = {kind.value: by_kind[kind] for kind in sorted(Kind, key=lambda kind: -by_kind[kind]) if by_kind[kind]}
         return cls(tokens=plan.tokens_before, turns=turns, entries=len(plan.unshrunk), tokens_by_kind=ranked)
-
-
-class Point(Document):
-    """The host's token figure at one point of the session's life."""
-
-    tokens: int
-    compacted: bool
-    """A compaction came after it."""
-
-
-def timeline_of(conversation: Conversation, calibration: Calibration) -> tuple[Point, ...]:
-    """At most a few hundred points, each the highest figure of its stretch."""
-    readings = calibration.readings
-    size = len(readings) // _MOST_POINTS + 1
-    cuts = [compaction.index for compaction in conversation.compactions]
-    points = []
-    for first in range(0, len(readings), size):
-        stretch = readings[first : first + size]
-        end = readings[first + size].start if first + size < len(readings) else len(conversation.entries)
-        compacted = any(stretch[0].start < cut <= end for cut in cuts)
-        points.append(Point(tokens=max([reading.total for reading in stretch]), compacted=compacted))
-    return tuple(points)
 
 
 class ChangeInfo(Document):
@@ -151,6 +128,7 @@ class Report(Document):
     session: SessionInfo
     history: HistoryInfo
     pressure: Pressure
+    breakdown: Breakdown
     timeline: tuple[Point, ...]
     quota: Quota
     gate: Decision

@@ -6,11 +6,11 @@ from dataclasses import fields, replace
 from decimal import Decimal
 from pathlib import Path
 
-from ctxladder_core.facade.basics import Options
+from ctxladder_core.facade.basics import LAST, Options
 
 _FILES = ("plan", "inventory", "worker")
 _TOKENS = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d{1,6})?)([km]?)", re.ASCII)
-SESSION_HELP = "a path, a session id, or a unique prefix of one"
+SESSION_HELP = "a path, a session id, a unique prefix of one, or `last`: this folder's latest"
 
 
 def token_count(text: str) -> int:
@@ -21,6 +21,11 @@ def token_count(text: str) -> int:
     if not match or count is None or count % 1 or ("." in text and not match[2]):
         raise ArgumentTypeError(f"{text!r} is not a number of tokens, such as 80000 or 80k")
     return int(count)
+
+
+def add_session(parser: ArgumentParser) -> None:
+    """A session that may be left out."""
+    parser.add_argument("session", nargs="?", default=LAST, metavar="SESSION", help=f"{SESSION_HELP} (the default)")
 
 
 def add_threshold(parser: ArgumentParser) -> None:
@@ -35,12 +40,17 @@ def add_threshold(parser: ArgumentParser) -> None:
 
 def add_target_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--to", metavar="CLIENT", help="claude or codex (default: the source's)")
-    add("--budget", type=token_count, metavar="N", help="tokens of history (default: start 60%% full)")
+    add(
+        "--to",
+        metavar="AGENT",
+        help="claude, codex, opencode, opencode1, gemini, pi or markdown (default: the source's)",
+    )
+    add("--budget", type=token_count, metavar="N", help="tokens of history (default: at most 60%% of the window)")
     add("--policy", choices=("careful", "classic"), default="careful", help="how to shrink (default: careful)")
     add_threshold(parser)
     add("--window", type=token_count, metavar="N", help="the source's window, if you know it")
     add("--model", metavar="NAME", help="the target's model")
+    add("--cwd", metavar="DIR", help="the folder to resume in (default: the source's latest)")
     add("--raw-history", action="store_true", help="replace an encrypted compaction by the original records")
 
 

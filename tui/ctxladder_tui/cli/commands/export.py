@@ -3,17 +3,19 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ctxladder_core.facade.basics import locate_session
+from ctxladder_core.facade.basics import LAST, locate_session
 from ctxladder_core.facade.exporting import export_session, refuse_existing, reporting_reads
 from ctxladder_core.facade.reports import inspect_session
 from ctxladder_core.facade.sessions import read_session
-from ctxladder_tui.cli.flags import SESSION_HELP, add_target_flags, all_options
-from ctxladder_tui.cli.output import emit
+from ctxladder_tui import phrases
+from ctxladder_tui.cli.flags import add_session, add_target_flags, all_options
+from ctxladder_tui.cli.output import emit, say
 from ctxladder_tui.cli.printed import exports as printed
+from ctxladder_tui.cli.printed.layout import section
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("session", metavar="SESSION", help=SESSION_HELP)
+    add_session(parser)
     add_target_flags(parser)
     parser.add_argument("--out", type=Path, metavar="FILE", help="write here, not into the client's folder")
     parser.add_argument("--plan", type=Path, metavar="FILE", help="apply this plan first, if it is authorized")
@@ -29,6 +31,14 @@ def run(arguments: Namespace) -> int:
     if inspection.review and inspection.review.error:
         with reporting_reads(arguments.plan):
             raise inspection.review.error
+    if arguments.session == LAST and not arguments.json:
+        session = inspection.report.session
+        say(
+            section(
+                "Session",
+                [f"the latest of this folder: {phrases.title(session)}", f"{session.provider} · {session.id}"],
+            )
+        )
     exported = export_session(inspection, arguments.out)
     emit(arguments.json, exported.to_json(), printed.exported(exported, options.store))
     return 0

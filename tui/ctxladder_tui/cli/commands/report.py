@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from ctxladder_core.facade.basics import locate_session
 from ctxladder_core.facade.reports import inspect_session
 from ctxladder_core.facade.sessions import read_session
-from ctxladder_tui.cli.flags import SESSION_HELP, add_inspection_flags, all_options
+from ctxladder_tui.cli.flags import add_inspection_flags, add_session, all_options
 from ctxladder_tui.cli.output import emit
 from ctxladder_tui.cli.printed import reports as printed
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("session", metavar="SESSION", help=SESSION_HELP)
+    add_session(parser)
     add_inspection_flags(parser)
 
 

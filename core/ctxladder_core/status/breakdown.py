@@ -1,0 +1,177 @@
+"""Where the tokens in use are.
+
+The parts are estimates at the source's own rate, and always add up to the pressure. What the records do not
+account for is a part of its own. If they account for too much, as when the agent has cleared old results without
+recording it, all parts shrink alike.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ctxladder_core.base.documents import Document
+from ctxladder_core.conversation.entry import BOILERPLATE, CALL, PROMPT, Act, Entry, Kind
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.models.calibration import Calibration
+
+_MOST_SHARES = 200
+_MOST_OVERHEAD = 3
+_VIEWER = re.compile(r"(?:^|[;&|]\s*|-l?c ['\"]?)(?:cat|nl|sed -n|head|tail|bat) (?!<<|>)([^;&|>]*)")
+_PATH = re.compile(r"(?<![^\s'\"])[\w./~@][\w./@-]*[./]\w*[A-Za-z]\w*(?![^\s'\"])")
+
+
+class Part(StrEnum):
+    OVERHEAD = "overhead"
+    """The agent's system prompt, its tools, and what it adds to each session."""
+    REASONING = "reasoning"
+    SUMMARIES = "summaries"
+    PROMPTS = "prompts"
+    NOTES = "notes"
+    REPLIES = "replies"
+    CALLS = "calls"
+    RESULTS = "results"
+    IMAGES = "images"
+    UNEXPLAINED = "unexplained"
+
+
+class Grouping(StrEnum):
+    PART = "part"
+    TOOL = "tool"
+    FILE = "file"
+    TURN = "turn"
+
+
+_PART_OF = {
+    Kind.BOILERPLATE: Part.OVERHEAD,
+    Kind.REASONING: Part.REASONING,
+    Kind.SUMMARY: Part.SUMMARIES,
+    Kind.MARKER: Part.SUMMARIES,
+    Kind.PROMPT: Part.PROMPTS,
+    Kind.NOTE: Part.NOTES,
+    Kind.REPLY: Part.REPLIES,
+    Kind.CALL: Part.CALLS,
+    Kind.RESULT: Part.RESULTS,
+    Kind.IMAGE: Part.IMAGES,
+    Kind.OPAQUE: Part.UNEXPLAINED,
+}
+
+
+class Share(Document):
+    name: str
+    tokens: int
+
+
+class Breakdown(Document):
+    """Each list has the largest first. A tool's or a file's share is that of its calls and their results."""
+
+    parts: tuple[Share, ...]
+    by_tool: tuple[Share, ...]
+    by_file: tuple[Share, ...]
+    by_turn: tuple[Share, ...]
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class TokenMap:
+    """What each entry that the agent sends adds to the tokens in use."""
+
+    entries: Sequence[Entry]
+    costs: Sequence[int]
+    overhead: int
+    used: int
+    first_turn: int
+    """How many prompts came before the last compaction."""
+    kept: int
+    """How many of the entries that compaction left."""
+    cwd: str
+
+    def breakdown(self) -> Breakdown:
+        by_kind = dict.fromkeys(Kind, 0)
+        calls: dict[str, Entry] = {}
+        by_call: dict[tuple[str, Act, str], int] = {}
+        for entry, cost in zip(self.entries, self.costs, strict=True):
+            by_kind[entry.kind] += cost
+            if entry.kind is CALL:
+                calls[entry.call_id] = entry
+            if call := calls.get(entry.call_id):
+                key = call.tool, call.act, call.subject
+                by_call[key] = by_call.get(key, 0) + cost
+        parts: Counter[str] = Counter({Part.OVERHEAD: self.overhead})
+        for kind, tokens in by_kind.items():
+            parts[_PART_OF[kind]] += tokens
+        parts[Part.UNEXPLAINED] += self.used - parts.total()
+        tools: Counter[str] = Counter()
+        files: Counter[str] = Counter()
+        for (tool, act, subject), tokens in by_call.items():
+            tools[tool] += tokens
+            for path in (paths := _files(act, subject, self.cwd)):
+                files[path] += tokens // len(paths)
+        turns = {name: sum(self.costs[start:end]) for name, start, end in self._turns()}
+        return Breakdown(
+            parts=_ranked(parts, always=Part.UNEXPLAINED),
+            by_tool=_ranked(tools),
+            by_file=_ranked(files),
+            by_turn=_ranked(turns),
+        )
+
+    def entries_behind(self, grouping: Grouping, name: str) -> list[tuple[Entry, int]]:
+        """The entries of one share, each with its tokens, the largest first."""
+        places = (index for index in self._places(grouping, name) if self.costs[index])
+        return sorted(((self.entries[index], self.costs[index]) for index in places), key=lambda pair: -pair[1])
+
+    def _places(self, grouping: Grouping, name: str) -> Iterable[int]:
+        if grouping is Grouping.TURN:
+            return next((range(start, end) for turn, start, end in self._turns() if turn == name), ())
+        if grouping is Grouping.PART:
+            return (index for index, entry in enumerate(self.entries) if _PART_OF[entry.kind] == name)
+        ids = {
+            call.call_id
+            for call in self.entries
+            if call.kind is CALL
+            and name in (_files(call.act, call.subject, self.cwd) if grouping is Grouping.FILE else (call.tool,))
+        }
+        return (index for index, entry in enumerate(self.entries) if entry.call_id in ids)
+
+    def _turns(self) -> Iterator[tuple[str, int, int]]:
+        """Each turn's name and its range. Turns are numbered through the whole session."""
+        starts = [index for index, entry in enumerate(self.entries) if entry.kind is PROMPT and index >= self.kept]
+        ends = [*starts, len(self.entries)]
+        yield "from the compaction on" if self.kept else "before the first prompt", 0, ends[0]
+        for number, (start, end) in enumerate(zip(starts, ends[1:], strict=True), self.first_turn + 1):
+            yield f"{number}. {self.entries[start].subject}", start, end
+
+
+def map_tokens(conversation: Conversation, calibration: Calibration, used: int) -> TokenMap:
+    entries = conversation.effective_history()
+    latest = conversation.compactions[-1] if conversation.compactions else None
+    cut, kept = (latest.index, len(latest.history)) if latest else (0, 0)
+    costs = calibration.sent(entries)
+    first = next((sample for sample in calibration.readings if sample.start >= cut), None)
+    opening = first.start - cut + kept if first else len(entries)
+    # The overhead already counts the boilerplate that came before the first usage figure.
+    for index, entry in enumerate(entries[:opening]):
+        if entry.kind is BOILERPLATE:
+            costs[index] = 0
+    overhead = calibration.meter.overhead
+    # Past a few times the usual, it is no overhead: the file starts in the middle of a session.
+    if first and 0 <= (measured := first.input - sum(costs[:opening])) <= _MOST_OVERHEAD * overhead:
+        overhead = measured
+    if (explained := sum(costs) + overhead) > used:
+        costs, overhead = [cost * used // explained for cost in costs], overhead * used // explained
+    earlier_prompts = sum([entry.kind is PROMPT for entry in conversation.entries[:cut]])
+    return TokenMap(entries, costs, overhead, used, earlier_prompts, kept, conversation.cwd)
+
+
+def _files(act: Act, subject: str, cwd: str) -> set[str]:
+    """The files that a call reads or edits, with a tool or in a shell, relative to the project."""
+    if act is Act.RUN:
+        paths = [path for words in _VIEWER.findall(subject) for path in _PATH.findall(words)]
+    else:
+        paths = subject.split("\n") if act in (Act.READ, Act.EDIT) else []
+    return {path.removeprefix(f"{cwd}/" if cwd else "").removeprefix("./") for path in paths if path}
+
+
+def _ranked(tokens: Mapping[str, int], always: str | None = None) -> tuple[Share, ...]:
+    names = sorted((name for name in tokens if tokens[name] or name == always), key=lambda name: (-tokens[name], name))
+    return tuple(Share(name=name, tokens=tokens[name]) for name in names[:_MOST_SHARES])
