@@ -42,13 +42,18 @@ UNKNOWN = Model(Meter("an unknown model", rate=1.1), 200_000)
 
 
 def maker_of(name: str | None) -> Maker | None:
-    return next((maker for maker in Maker if (name or "").startswith(maker)), None)
+    return next((maker for maker in Maker if _bare(name).startswith(maker)), None)
 
 
 def look_up(name: str | None, maker: Maker | None = None) -> Model:
     """The model of this name. If its `maker` is known, one that we do not know is taken to be that maker's newest."""
     maker = maker or maker_of(name)
-    return _BY_MAKER[maker](name or "") if maker else UNKNOWN
+    return _BY_MAKER[maker](_bare(name)) if maker else UNKNOWN
+
+
+def _bare(name: str | None) -> str:
+    """Agents that run many providers' models name them as `provider/model`."""
+    return (name or "").rpartition("/")[2]
 
 
 _CLAUDE_VERSION = re.compile(r"claude-(?:[a-z]+-)?(\d\d?)(?:[-.](\d\d?))?(?!\d)")

@@ -121,7 +121,7 @@ def _units(conversation: Conversation, prefix: str, meter: Meter, progress: Prog
             recovery_ref=None if entry.sealed else {"artifactId": digest.removeprefix("sha256:")[:REF_LENGTH]},
             protected_reasons=(protected[index],) if index in protected else (),
             dependencies=(Dependency(unit_id=unit_id(prefix, call.number), relation=Relation.DEPENDS_ON),)
-            if call
+            if call and call.number > 0
             else (),
             content_digest=digest,
             label=(call or entry).label if tool else clip(preview, 160) or entry.kind.value,

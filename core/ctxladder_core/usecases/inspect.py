@@ -15,13 +15,14 @@ from ctxladder_core.planning.inventory import Snapshot, take_snapshot
 from ctxladder_core.planning.review import PlanReview, review_plan
 from ctxladder_core.planning.units import Seen, counterparts, derive_snapshot
 from ctxladder_core.shrink.context import Choices, ContextPlan, Unfittable, plan_conversation_context
+from ctxladder_core.shrink.hand_over import Reason
 from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.shrink.stand_ins import all_originals, reference_to, with_reference
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.breakdown import TokenMap, map_tokens
 from ctxladder_core.status.capsule_texts import gate_request
-from ctxladder_core.status.pressure import measure_pressure
-from ctxladder_core.status.quota import quota_of
+from ctxladder_core.status.pressure import Pressure, measure_pressure
+from ctxladder_core.status.quota import Quota, quota_of
 from ctxladder_core.status.session import SessionInfo
 from ctxladder_core.status.situation import expiry, situation_of
 from ctxladder_core.status.timeline import timeline_of
@@ -70,7 +71,14 @@ class Inspection:
     def under(self, policy: str, progress: Progress = no_progress) -> ContextInfo:
         """What another policy would do, with all else the same."""
         options = replace(self.options, policy=policy)
-        context, _ = _plan_context(self.conversation, self.context.target, options, self.choices, progress)
+        context, _ = _plan_context(
+            self.conversation,
+            self.context.target,
+            options,
+            self.choices,
+            _reason(self.report.quota, self.report.pressure, options),
+            progress,
+        )
         return ContextInfo.of(context, self.conversation, policy, progress)
 
     def prepare(self) -> None:
@@ -122,7 +130,9 @@ def inspect_session(
         review = review_plan(options.plan, snapshot, max(0, snapshot.total_tokens - room), progress)
         if not review.error and not options.inventory:
             choices = choices_of(review.proposals, calibration.meter, counterparts(conversation, target))
-    context, unfittable = _plan_context(conversation, target, options, choices, progress)
+    context, unfittable = _plan_context(
+        conversation, target, options, choices, _reason(quota, pressure, options), progress
+    )
 
     situation = options.worker or situation_of(conversation, pressure, options.threshold, now)
     if options.worker:
@@ -178,15 +188,27 @@ def rescue_options(conversation: Conversation, options: Options, now: datetime) 
     return replace(options, to=to)
 
 
+def _reason(quota: Quota, pressure: Pressure, options: Options) -> Reason:
+    """Why the session is moved, as the hand-over note tells the next model."""
+    if quota.exhausted:
+        return Reason.QUOTA_OUT
+    return Reason.FULL if pressure.utilization_ratio >= options.threshold else Reason.CHOSEN
+
+
 def _plan_context(
-    conversation: Conversation, target: Target, options: Options, choices: Choices | None, progress: Progress
+    conversation: Conversation,
+    target: Target,
+    options: Options,
+    choices: Choices | None,
+    reason: Reason,
+    progress: Progress,
 ) -> tuple[ContextPlan, str | None]:
     """The plan and, if it is unfittable, why."""
     budget = options.budget or target.default_budget
     try:
         plan = plan_conversation_context(
             conversation, target, budget, options.allow_source_turns,
-            policy=options.policy, recall=options.store, choices=choices, progress=progress,
+            policy=options.policy, recall=options.store, choices=choices, reason=reason, progress=progress,
         )  # fmt: skip
     except Unfittable as refusal:
         return refusal.plan, refusal.message
