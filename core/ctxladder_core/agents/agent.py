@@ -18,6 +18,8 @@ class Agent(ABC):
     """Its name for people."""
     program: ClassVar[str | None] = None
     """Its command, by which we tell that it is installed."""
+    variant_of: ClassVar[str | None] = None
+    """The agent whose sessions it writes, if it only forces one of that agent's formats. It is never offered."""
     source: ClassVar[Source | None] = None
     """Finds and reads its sessions."""
     sink: ClassVar[Sink | None] = None

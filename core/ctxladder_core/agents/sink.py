@@ -11,6 +11,7 @@ from typing import ClassVar
 
 import msgspec
 
+from ctxladder_core.agents.tools import Tools
 from ctxladder_core.base.atomic import StagedFile, staged_file
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.findings import Finding
@@ -49,6 +50,8 @@ class ResumeRequest:
     """The one that the operator named."""
     window: int | None
     """The source's, if the new session stays on the source's model."""
+    window_is_assumed: bool = False
+    """Neither the source nor the operator gave that window."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +64,10 @@ class Resume:
     """Whatever else the sink has decided. It gets this back as `NewSession.target.settings`."""
     findings: tuple[Finding, ...] = ()
     """What the operator has to know before anything is written, such as a permission that cannot be kept."""
+    tools: Tools | None = None
+    """If the configuration decides which the agent has."""
+    compacts_at: int | None = None
+    """The tokens in use at which the agent compacts by itself, if that may be early in the window."""
 
 
 class Sink(ABC):

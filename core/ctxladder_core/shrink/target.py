@@ -10,6 +10,7 @@ from ctxladder_core.models.images import ImageLimits
 from ctxladder_core.models.meter import Meter
 
 _START_SHARE = 0.6
+_SHORT_OF_COMPACTION = 0.85
 _MOST_GROWTH = 1.5
 _SMALLEST_CAP = 40_000
 
@@ -44,6 +45,9 @@ class Target:
     has_error_flags: bool = True
     keeps_sealed: bool = True
     """Whether it may be given its own provider's ciphertext."""
+    at_home: bool = False
+    """It is the source's own agent."""
+    compacts_at: int | None = None
     title: str = ""
     source_title: str = ""
     """The names of its agent and of the source's, for people."""
@@ -69,7 +73,8 @@ class Target:
     @property
     def default_budget(self) -> int:
         """The history that starts a session at 60% of the window, and is not much more than the source had."""
-        room = max(int(self.window * _START_SHARE) - self.meter.overhead, self.window // 10, 1)
+        start = min(self.window * _START_SHARE, (self.compacts_at or self.window) * _SHORT_OF_COMPACTION)
+        room = max(int(start) - self.meter.overhead, self.window // 10, 1)
         if self.source_tokens is None:
             return room
         return min(room, max(int(self.source_tokens * _MOST_GROWTH), _SMALLEST_CAP))

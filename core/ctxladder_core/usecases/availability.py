@@ -18,16 +18,17 @@ _MOST_READ_BYTES = 8 << 20
 
 def offered_targets(conversation: Conversation, now: datetime) -> list[str]:
     """The targets that are worth offering, and at least one besides the session's own agent."""
-    programs = [name for name in SINKS if AGENTS[name].program]
+    targets = [name for name in SINKS if not AGENTS[name].variant_of]
+    programs = [name for name in targets if AGENTS[name].program]
     # Where none is found, the session was brought from elsewhere, and we know nothing of where it goes next.
     installed = [name for name in programs if _is_installed(name)] or programs
-    usable = [name for name in SINKS if name in installed or name not in programs]
+    usable = [name for name in targets if name in installed or name not in programs]
     offered = [name for name in usable if not known_quota(name, conversation, now).exhausted]
-    return offered if set(offered) - {conversation.provider} else list(SINKS)
+    return offered if set(offered) - {conversation.provider} else targets
 
 
 def warn_of_quota(conversation: Conversation, target: Target, now: datetime) -> tuple[Finding, ...]:
-    quota = known_quota(target.provider, conversation, now)
+    quota = known_quota(AGENTS[target.provider].variant_of or target.provider, conversation, now)
     if not quota.exhausted:
         return ()
     others = " or ".join(f"--to {name}" for name in offered_targets(conversation, now) if name != target.provider)

@@ -14,7 +14,7 @@ from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.models.calibration import Calibration, calibrate
 from ctxladder_core.models.catalogue import Model, maker_of
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.status.pressure import tokens_in_use, window_of
+from ctxladder_core.status.pressure import WindowSource, tokens_in_use, window_of
 from ctxladder_core.usecases.rules import rules_for
 
 # Budgets are counted this much above the best estimate.
@@ -61,13 +61,16 @@ def target_for(
         owner = next((other.name for other in AGENTS.values() if other.maker is maker), "another maker")
         raise InputError("BAD_OPTION", f"{model} is a model of {owner}, and the target is {to}")
     calibration = calibration or calibration_of(conversation)
-    at_home = to == conversation.provider
+    at_home = (agent.variant_of or to) == conversation.provider
     same_model = at_home and model in (None, conversation.model)
-    source_window = window_of(conversation, calibration, model_of(conversation), window)[0]
+    source_window, window_source = window_of(conversation, calibration, model_of(conversation), window)
     cwd, folder_findings = _working_folder(conversation, cwd)
     rules, loaded_rules, rule_findings = rules_for(conversation, agent, Path(cwd))
-    resume = sink.resume(ResumeRequest(conversation, at_home, cwd, model, source_window if same_model else None))
-    known = agent.model(resume.model)
+    assumed = window_source is WindowSource.ASSUMED
+    resume = sink.resume(
+        ResumeRequest(conversation, at_home, cwd, model, source_window if same_model else None, assumed)
+    )
+    known, tools = agent.model(resume.model), resume.tools or agent.tools
     meter = known.meter
     calibrated = at_home and calibration.calibrated and meter.family == calibration.meter.family
     if calibrated:
@@ -83,11 +86,13 @@ def target_for(
         input_chars=known.input_chars,
         has_error_flags=sink.has_error_flags,
         keeps_sealed=not raw_history,
+        at_home=at_home,
+        compacts_at=resume.compacts_at,
         title=agent.title,
         source_title=AGENTS[conversation.provider].title,
         cwd=cwd,
-        tools=agent.tools.offered(resume.model),
-        encode=partial(agent.tools.encode, model=resume.model),
+        tools=tools.offered(resume.model),
+        encode=partial(tools.encode, model=resume.model),
         permissions=conversation.permissions,
         settings=resume.settings,
         findings=resume.findings + folder_findings + rule_findings,
