@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from ctxladder_core.agents.toolkit.scripts import PATCH_START, patched_files, scripted_commands
+from ctxladder_core.agents.toolkit.patches import PATCH_START, patched_files
+from ctxladder_core.agents.toolkit.scripts import scripted_commands
 from ctxladder_core.conversation.calls import Call, CallDecoder, EncodedCall, Output
 from ctxladder_core.conversation.entry import Act
 

@@ -16,6 +16,8 @@ class Read:
     first_line: int | None = None
     """Counted from 1."""
     line_count: int | None = None
+    numbered: bool = False
+    """The result has each line's number before it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +115,8 @@ class Output:
     exit_code: int | None = None
     declined: bool = False
     """The person refused the call. The text is then their own reason, if they gave one."""
+    running: bool = False
+    """The work went on in the background, so the text is not its outcome."""
 
 
 class CallDecoder:
