@@ -9,6 +9,7 @@ import pytest
 from ctxladder_core.agents.registry import AGENTS, toolbox_of
 from ctxladder_core.agents.toolkit.patches import read_patch, write_patch
 from ctxladder_core.conversation.calls import (
+    Ask,
     Call,
     Delegate,
     Edit,
@@ -51,6 +52,7 @@ def patch(body):
         ("TodoWrite", {"todos": [{"content": "Test", "status": "completed"}, 3]}, [DONE], True),
         ("TaskUpdate", {"taskId": "2", "status": "deleted"}, [TodoChange(Task("", TaskState.CANCELLED, "2"))], False),
         ("Agent", {"description": "Review", "prompt": "…"}, [Delegate("Review")], False),
+        ("AskUserQuestion", {"questions": []}, [Ask()], False),
         ("exec_command", {"cmd": "ls", "workdir": "/a", "yield_time_ms": 9}, [Shell("ls", "/a")], True),
         ("exec_command", {"cmd": "ls", "tty": True}, [LS], False),
         ("shell", {"command": ["bash", "-lc", "ls"]}, [LS], True),
@@ -91,7 +93,7 @@ def test_a_call_is_exact_only_if_its_actions_are_all_that_it_does(tool, argument
         ("Edit", f"{REFUSED} To tell you how to proceed, the user said:\nNot prod", Output("Not prod", declined=True)),
         ("Agent", "Found it.\nagentId: a1 (to continue)\n<usage>tool_uses: 6</usage>", Output("Found it.")),
         ("Agent", "Async agent launched successfully. (…)", Output("", running=True)),
-        ("exec_command", "Command: sh -c 'a\nb'\nChunk ID: 1\nProcess exited with code 1\nOutput:\n x", Output(" x", 1)),
+        ("exec_command", "Command: 'a\nb'\nChunk ID: 1\nProcess exited with code 1\nOutput:\n x", Output(" x", 1)),
         ("write_stdin", "Chunk ID: 1\nProcess running with session ID 7\nOutput:\n", Output("", running=True)),
         ("exec_command", "exec command rejected by user", Output("", declined=True)),
         ("apply_patch", '{"output":"Success.\\n","metadata":{"exit_code":0}}', Output("Success.\n", 0)),

@@ -85,7 +85,12 @@ class Delegate:
     task: str = ""
 
 
-Action = Shell | Read | Edit | Write | Search | Todo | TodoChange | Delegate
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """Asks the person. The result is their answer."""
+
+
+Action = Shell | Read | Edit | Write | Search | Todo | TodoChange | Delegate | Ask
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from ctxladder_core.agents.toolkit.arguments import (
 )
 from ctxladder_core.agents.tools import Arguments, Tools
 from ctxladder_core.conversation.calls import (
+    Ask,
     Call,
     Delegate,
     Edit,
@@ -59,7 +60,7 @@ class ClaudeTools(Tools):
         **dict.fromkeys(("TodoWrite", "ExitPlanMode"), Act.PLAN),
         **dict.fromkeys(("TaskCreate", "TaskUpdate"), Act.TASK),
         **dict.fromkeys(("Agent", "Glob", "Grep", "Task", "WebFetch", "WebSearch"), Act.OTHER),
-        **dict.fromkeys(("AskUserQuestion", "EnterPlanMode", "Skill", "ToolSearch"), Act.OTHER),
+        **dict.fromkeys(("AskUserQuestion", "EnterPlanMode", "Skill", "TaskOutput", "ToolSearch"), Act.OTHER),
     }
     known_everywhere = True
 
@@ -92,7 +93,9 @@ class ClaudeTools(Tools):
                 return Call((TodoChange(Task(subject)),))
             case "TaskUpdate", {"taskId": str(number) | int(number)}:
                 return Call((TodoChange(Task(text_at(arguments, "subject"), task_state(arguments), str(number))),))
-            case "Agent" | "Task", _:
+            case "AskUserQuestion" | "ExitPlanMode", _:
+                return Call((Ask(),))
+            case "Agent" | "Task" | "TaskOutput", _:
                 return Call((Delegate(text_at(arguments, "description") or text_at(arguments, "prompt")),))
         return Call()
 

@@ -9,7 +9,7 @@ from ctxladder_core.agents.toolkit.arguments import has_only, json_call, objects
 from ctxladder_core.agents.toolkit.patches import PATCH_START, read_patch, write_patch
 from ctxladder_core.agents.toolkit.scripts import read_script
 from ctxladder_core.agents.tools import Arguments, Tools
-from ctxladder_core.conversation.calls import Call, Delegate, EncodedCall, Output, Read, Shell
+from ctxladder_core.conversation.calls import Ask, Call, Delegate, EncodedCall, Output, Read, Shell
 from ctxladder_core.conversation.entry import Act
 from ctxladder_core.storage.decoding import compact_json
 
@@ -29,7 +29,7 @@ class CodexTools(Tools):
         "apply_patch": Act.EDIT,
         **dict.fromkeys(("exec", "exec_command", "shell", "shell_command", "local_shell"), Act.RUN),
         "update_plan": Act.PLAN,
-        **dict.fromkeys(("write_stdin", "wait", *_SUBAGENT_TOOLS), Act.OTHER),
+        **dict.fromkeys(("write_stdin", "wait", "request_user_input", *_SUBAGENT_TOOLS), Act.OTHER),
     }
     known_everywhere = True
 
@@ -43,8 +43,10 @@ class CodexTools(Tools):
                 return _shell(fields.get("cmd") or fields.get("command"), fields)
             case "view_image", {"path": str(path)}:
                 return Call((Read(path),), path.lower().endswith(_IMAGES))
-            case "update_plan", {"plan": list()} as fields:
+            case "update_plan", dict(fields) if isinstance(fields.get("plan"), list):
                 return todo_call(objects_at(fields, "plan"), "step", has_only(fields, "plan"))
+            case "request_user_input", _:
+                return Call((Ask(),))
             case _, dict(fields) if tool in _SUBAGENT_TOOLS:
                 return Call((Delegate(text_at(fields, "task_name") or text_at(fields, "message")),))
         return Call()
@@ -83,8 +85,8 @@ def _shell(command: object, fields: dict[str, object]) -> Call:
             return read_patch(patch)
         case str(line) | [_, "-c" | "-lc", str(line)]:
             pass
-        case [_, *_] as words if all(isinstance(word, str) for word in words):
-            line = shlex.join(words)
+        case [str(), *_] as words:
+            line = shlex.join(map(str, words))
         case _:
             return Call()
     shell = Shell(line, text_at(fields, "workdir") or text_at(fields, "working_directory"))

@@ -10,7 +10,7 @@ _TOKEN = re.compile(
     r"""//[^\n]*|/\*.*?(?:\*/|\Z)|("(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?|`(?:[^`\\]++|\\.)*+`?|[\w$]+|\S)""",
     re.DOTALL,
 )
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|.)", re.DOTALL)
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 _COMPUTED = re.compile(r"(?<!\\)(?:\\\\)*(?:\$\{|\\u\{)")
 _CONSTANTS = {"true": True, "false": False, "null": None}
@@ -42,7 +42,7 @@ class _NotLiteralError(ValueError):
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        self._tokens = [token for token in reversed(_TOKEN.findall(text)) if token]
+        self._tokens: list[str] = [token for token in reversed(_TOKEN.findall(text)) if token]
         """What is left to read, the next token last."""
         self._literals: dict[str, Any] = {}
         self._names: set[str] = set()
@@ -125,5 +125,7 @@ def _unquoted(token: str) -> str:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    code = escape[1] or escape[2]
-    return chr(int(code, 16)) if code else _ESCAPES.get(escape[3], escape[3])
+    if code := escape[1] or escape[2]:
+        return chr(int(code, 16))
+    character = escape[0][1]
+    return _ESCAPES.get(character, character)
