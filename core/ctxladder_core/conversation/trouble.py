@@ -28,8 +28,15 @@ class Objection(StrEnum):
 
     TOO_LONG = "too-long"
     CIPHERTEXT = "ciphertext"
+    REASONING = "reasoning"
     OVERSIZED_INPUT = "oversized-input"
     IMAGE = "image"
+    DOCUMENT = "document"
+    UNPAIRED_CALL = "unpaired-call"
+    EMPTY_TEXT = "empty-text"
+    BAD_CHARACTER = "bad-character"
+    BAD_NAME = "bad-name"
+    LOGIN = "login"
     INVALID = "invalid"
 
 
@@ -41,3 +48,7 @@ class RefusedRequest:
     objection: Objection
     message: str
     """The server's own words."""
+    length: int | None = None
+    """The length that it states of a string that is too long."""
+    window: int | None = None
+    """The window that it states, in tokens."""

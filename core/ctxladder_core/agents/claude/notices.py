@@ -5,8 +5,25 @@ from pathlib import Path
 
 from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OWN_TEXT, PROMPT, Kind, own_kind
 
-EXHAUSTED = ("You've hit your", "You're out of extra usage", "Claude AI usage limit reached")
-LIMIT_NOTICES = (*EXHAUSTED[:2], "You've used", "You're now using extra usage", "You're close to")
+EXHAUSTED = (
+    "You've hit your", "You've reached your", "You're out of usage credits", "You're out of extra usage",
+    "Your org is out of usage", "Your seat type doesn't include", "Your usage allocation has been disabled",
+    "Your group's usage limit is set to $0", "Fable 5 requires usage credits", "Claude AI usage limit reached",
+    "Credit balance is too low",
+)  # fmt: skip
+"""How the client says that a limit is in force."""
+_WARNINGS = (
+    "You're now using", "Now using your usage allocation", "Now using usage credits", "Now using credits",
+    "Now using extra usage", "You've used", "You're close to",
+)  # fmt: skip
+ERRORS = (
+    "API Error:", "API Error (", "Failed to authenticate. API Error", "Please run /login", "Invalid API key ·",
+    "Not logged in ·", "Login expired ·", "Prompt is too long", "Request timed out",
+)  # fmt: skip
+NO_SUMMARY = (*EXHAUSTED, *_WARNINGS, *ERRORS)
+"""The openings of the notices that a compaction may store in place of a summary."""
+COMMAND_FAILED = "<local-command-stderr>"
+COMPACTION_FAILED = "Error during compaction"
 INTERRUPTED = "[Request interrupted by user"
 SIDE_FILE = "<persisted-output>"
 
@@ -28,15 +45,9 @@ PREAMBLE = re.compile(
     re.DOTALL,
 )
 """What the client puts before the text of a summary."""
-_RATE_LIMITED = re.compile(r"\b429\b|rate_limit_error|(?:usage|hour|weekly|session) limit reached", re.IGNORECASE)
-_NOT_QUOTA = re.compile(r"overloaded|not your usage limit", re.IGNORECASE)
 _SIDE_FILE_NAME = re.compile(r"tool-results[/\\]([\w-][\w.-]{0,200})")
 
-FIXED_PATTERNS = (
-    "</?ide_(?:selection|opened_file)>",
-    _BUILT_IN.pattern,
-    f"(?i:{_RATE_LIMITED.pattern}|{_NOT_QUOTA.pattern})",
-)
+FIXED_PATTERNS = ("</?ide_(?:selection|opened_file)>", _BUILT_IN.pattern)
 """The patterns above that match only the client's own words."""
 
 
@@ -63,15 +74,11 @@ def user_kind(text: str, by_client: bool) -> Kind:
     return NOTE if text.startswith(LOCAL) else PROMPT
 
 
+def command_output(text: str) -> str:
+    return text.removeprefix(COMMAND_FAILED).removesuffix("</local-command-stderr>")
+
+
 def summary_text(text: str) -> str:
     """A stored summary without the client's preamble."""
     preamble = PREAMBLE.match(text)
     return text[preamble.end() if preamble else 0 :].replace("’", "'")
-
-
-def says_quota_is_out(text: str, rate_limited: bool = False) -> bool:
-    """Whether an error's text is about quota, and not about an overloaded server or an expired login."""
-    text = text[:2000].replace("’", "'")
-    if any(notice in text for notice in EXHAUSTED):
-        return True
-    return (rate_limited or bool(_RATE_LIMITED.search(text))) and not _NOT_QUOTA.search(text)

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from ctxladder_core.agents.claude.notices import says_quota_is_out, user_kind
+from ctxladder_core.agents.claude.notices import NO_SUMMARY, user_kind
 from ctxladder_core.agents.claude.records import Block, Message, Record, Source
 from ctxladder_core.agents.toolkit.images import data_url, image_piece
+from ctxladder_core.agents.toolkit.server_errors import read_error
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
@@ -69,7 +70,7 @@ def is_error(record: Record, pieces: list[Piece]) -> bool:
     if record.is_api_error_message:
         return True
     synthetic = isinstance(record.message, Message) and record.message.model == SYNTHETIC
-    return synthetic and any(says_quota_is_out(text) for _, text, _ in pieces)
+    return synthetic and any(text.startswith(NO_SUMMARY) or read_error(text, 0, None) for _, text, _ in pieces)
 
 
 def _blocks(content: str | list[Block | str] | Block | None) -> list[Block]:

@@ -21,7 +21,7 @@ from ctxladder_core.agents.claude.records import (
 )
 from ctxladder_core.agents.claude.settings import Settings
 from ctxladder_core.agents.toolkit.entries import EntryReader
-from ctxladder_core.agents.toolkit.resets import reset_time
+from ctxladder_core.agents.toolkit.server_errors import read_error
 from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.wording import clip
@@ -40,7 +40,7 @@ from ctxladder_core.conversation.entry import (
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Conversation, Ending
-from ctxladder_core.conversation.trouble import Limit
+from ctxladder_core.conversation.trouble import Limit, RefusedRequest
 from ctxladder_core.conversation.weight import UNIT, weigh
 from ctxladder_core.models.catalogue import LONG_WINDOW
 from ctxladder_core.storage.decoding import UUID
@@ -59,8 +59,16 @@ class _Thread:
     latest: str | None = None
     ending: Ending = _FINISHED
     limit: Limit | None = None
+    refusals: dict[int, RefusedRequest] = field(default_factory=dict)
+    """By their lines."""
     chosen_model: str | None = None
     """The model as the client asked for it. Only this spelling shows a 1M window."""
+
+    def note(self, trouble: Limit | RefusedRequest | None) -> None:
+        if isinstance(trouble, Limit):
+            self.ending, self.limit = _STOPPED, trouble
+        elif trouble:
+            self.ending, self.refusals[trouble.line] = _STOPPED, trouble
 
 
 class ClaudeReader(EntryReader):
@@ -153,6 +161,7 @@ class ClaudeReader(EntryReader):
             ending=thread.ending,
             last_active=parse_time(self._time),
             limit=thread.limit,
+            refused=_standing_refusal(branch, thread.refusals),
             lineage=self._lineage,
             subagent=subagent,
             decoder=self.toolbox,
@@ -195,9 +204,12 @@ class ClaudeReader(EntryReader):
         message = record.message if isinstance(record.message, Message) else Message()
         if len(pieces) == 1 and pieces[0][0] is OPAQUE and pieces[0][2] is None:
             thread.ending = _STOPPED
-            rate_limited = record.error == "rate_limit" or record.api_error_status == 429
-            if notices.says_quota_is_out(pieces[0][1], rate_limited):
-                self._read_limit(pieces[0][1], node, thread)
+            trouble = read_error(
+                pieces[0][1], node.line, parse_time(self._time),
+                code=str(record.error), status=record.api_error_status,
+                bare_429_passes=bool(record.api_error_is_transient),
+            )  # fmt: skip
+            thread.note(trouble)
             return
         node.reply = message.id or node.uuid
         finished = message.stop_reason not in (None, "tool_use", "pause_turn")
@@ -206,21 +218,16 @@ class ClaudeReader(EntryReader):
             node.model = message.model and intern(message.model)
             thread.chosen_model = record.requested_model or thread.chosen_model
             thread.limit = None
-            if message.usage:
-                node.input, node.output = message.usage.input, message.usage.output_tokens or 0
+            if usage := message.usage:
+                usage = usage.last_request if usage.iterations else usage
+                node.input, node.output = usage.input, usage.output_tokens or 0
 
     def _read_user(self, pieces: list[Piece], node: Node, thread: _Thread) -> None:
         for kind, text, _ in pieces:
             if kind is RESULT:
                 thread.ending = _UNFINISHED
             elif kind is SUMMARY:
-                summary = notices.summary_text(text)
-                node.rejected = summary.startswith(notices.LIMIT_NOTICES)
-                if node.rejected:
-                    message = "A compaction stored a usage-limit notice as its summary; it is never used."
-                    self.findings.add("REJECTED_SUMMARY", node.line, message)
-                if summary.startswith(notices.EXHAUSTED):
-                    self._read_limit(summary, node, thread)
+                self._read_summary(notices.summary_text(text), node, thread)
             elif text.startswith(notices.INTERRUPTED):
                 thread.ending = _STOPPED
             elif text.startswith(notices.LOCAL) and node.entries[0].kind is not PROMPT:
@@ -243,14 +250,23 @@ class ClaudeReader(EntryReader):
             self._settings.read_attachment(record.attachment.get("type"))
         node.progress = record.type == "progress"
 
-    def _read_command_output(self, text: str, node: Node, thread: _Thread) -> None:
-        """A `/compact` that meets the limit leaves no error record, only its output."""
-        if text.startswith("<local-command-stderr>") and notices.says_quota_is_out(text):
-            self._read_limit(text, node, thread)
+    def _read_summary(self, summary: str, node: Node, thread: _Thread) -> None:
+        node.rejected = summary.startswith(notices.NO_SUMMARY)
+        if node.rejected:
+            what = "an API error" if summary.startswith(notices.ERRORS) else "a usage-limit notice"
+            message = f"A compaction stored {what} as its summary; it is never used."
+            self.findings.add("REJECTED_SUMMARY", node.line, message)
+        if summary.startswith((*notices.EXHAUSTED, *notices.ERRORS)):
+            # What was refused here is the compaction, of a history that the client has now replaced.
+            trouble = read_error(summary, node.line, parse_time(self._time))
+            thread.note(trouble if isinstance(trouble, Limit) else None)
 
-    def _read_limit(self, notice: str, node: Node, thread: _Thread) -> None:
-        hit_at = parse_time(self._time)
-        thread.ending, thread.limit = _STOPPED, Limit(node.line, hit_at, reset_time(notice[:2000], hit_at))
+    def _read_command_output(self, text: str, node: Node, thread: _Thread) -> None:
+        """A `/compact` that fails leaves no error record, only its output."""
+        if text.startswith(notices.COMMAND_FAILED):
+            trouble = read_error(notices.command_output(text), node.line, parse_time(self._time))
+            if isinstance(trouble, Limit) or notices.COMPACTION_FAILED in text:
+                thread.note(trouble)
 
     def _find_side_files(self, findings: Findings) -> dict[int, str]:
         found = {}
@@ -262,6 +278,14 @@ class ClaudeReader(EntryReader):
                 message = f"The side file {name} is missing; the preview in the transcript is what is carried."
                 findings.add("MISSING_SIDE_FILE", result.span.line, message)
         return found
+
+
+def _standing_refusal(branch: list[Node], refusals: dict[int, RefusedRequest]) -> RefusedRequest | None:
+    """The latest refusal on the branch, unless a reply or a compaction has succeeded since."""
+    for node in reversed(branch):
+        if node.line in refusals or node.model or node.boundary:
+            return refusals.get(node.line)
+    return None
 
 
 def _thinking_weight(block: Block) -> int:

@@ -36,6 +36,13 @@ class Usage(Struct, gc=False):
     cache_creation_input_tokens: int | None = None
     cache_read_input_tokens: int | None = None
     output_tokens: int | None = None
+    type: str = ""
+    iterations: "list[Usage] | None" = None
+
+    @property
+    def last_request(self) -> "Usage":
+        """A reply that took several requests, as with an advisor, has their sum at the top."""
+        return next((each for each in reversed(self.iterations or ()) if each.type == "message" and each.input), self)
 
     @property
     def input(self) -> int:
@@ -91,6 +98,7 @@ class Record(Struct, rename="camel", gc=False):
     is_compact_summary: bool = False
     is_api_error_message: bool = False
     api_error_status: int | None = None
+    api_error_is_transient: bool | None = None
     error: Any = None
     origin: Origin | str | None = None
     message: Message | str | None = None

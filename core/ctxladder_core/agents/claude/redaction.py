@@ -2,12 +2,15 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ctxladder_core.agents.claude import notices
-from ctxladder_core.agents.claude.pieces import ATTACHMENT_TEXTS, CARRIED_ATTACHMENTS, UNSENT_ATTACHMENTS
+from ctxladder_core.agents.claude.pieces import ATTACHMENT_TEXTS, CARRIED_ATTACHMENTS, SYNTHETIC, UNSENT_ATTACHMENTS
 from ctxladder_core.agents.claude.records import CHAIN_TYPES, SIDE_TYPES
 from ctxladder_core.agents.claude.settings import ENTERS_PLAN_MODE, LEAVES_PLAN_MODE, PERMISSION_MODES
 from ctxladder_core.agents.toolkit.masking import (
+    ERROR,
+    FOLDER,
     ID,
     IMAGE_DATA,
     INPUT,
@@ -28,9 +31,17 @@ from ctxladder_core.agents.toolkit.masking import (
     one_of,
 )
 
+
+def _text(masker: Masker, text: str) -> str:
+    """The client's reports of a failed command or compaction are errors, in the place of any other text."""
+    is_error = text.startswith(notices.COMMAND_FAILED) or notices.summary_text(text).startswith(notices.NO_SUMMARY)
+    return masker.error(text) if is_error else masker.text(text)
+
+
 BLOCK: dict[str, Rule | Fields] = {
     "type": one_of("text", "thinking", "redacted_thinking", "tool_use", "tool_result", "tool_reference", "image"),
-    **dict.fromkeys(("text", "thinking", "signature", "data"), TEXT),
+    **dict.fromkeys(("thinking", "signature", "data"), TEXT),
+    "text": for_text(_text),
     **dict.fromkeys(("id", "tool_use_id"), ID),
     **dict.fromkeys(("name", "tool_name"), TOOL),
     "input": INPUT,
@@ -48,21 +59,25 @@ BLOCK["content"] = BLOCK
 _NESTED_TEXT: dict[str, Fields] = dict.fromkeys(("type", "source", "base64"), TEXT)
 _NESTED_TEXT |= dict.fromkeys(("content", "file", "text"), _NESTED_TEXT)
 
-_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+_USAGE = dict.fromkeys(
+    ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"), NUMBER
+)
 _RECORD: Fields = {
     "type": one_of(*CHAIN_TYPES, *SIDE_TYPES),
     "subtype": one_of("compact_boundary", "turn_duration", "stop_hook_summary", "local_command", "informational"),
     **dict.fromkeys(("uuid", "parentUuid", "logicalParentUuid", "leafUuid", "sessionId", "agentId", "messageId"), ID),
-    **dict.fromkeys(("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage", "apiErrorStatus"), NUMBER),
-    **dict.fromkeys(("cwd", "content", "customTitle", "aiTitle", "summary", "toolUseResult"), TEXT),
-    "relocatedCwd": TEXT,
-    "worktreeSession": {"worktreePath": TEXT, "originalCwd": TEXT},
+    **dict.fromkeys(("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage"), NUMBER),
+    **dict.fromkeys(("apiErrorStatus", "apiErrorIsTransient"), NUMBER),
+    "content": for_text(_text),
+    **dict.fromkeys(("customTitle", "aiTitle", "summary", "toolUseResult"), TEXT),
+    **dict.fromkeys(("cwd", "relocatedCwd"), FOLDER),
+    "worktreeSession": {"worktreePath": FOLDER, "originalCwd": FOLDER},
     "gitBranch": one_of("HEAD"),
     "permissionMode": one_of(*PERMISSION_MODES),
     "timestamp": TIME,
     "version": VERSION,
     "requestedModel": MODEL,
-    "error": one_of("rate_limit"),
+    "error": ERROR,
     "origin": {"kind": one_of("task-notification")},
     "rendered": _NESTED_TEXT,
     "attachment": {
@@ -83,20 +98,27 @@ _MESSAGE: Fields = {
     "role": ROLE,
     "model": MODEL,
     "stop_reason": one_of("end_turn", "tool_use", "pause_turn", "max_tokens", "stop_sequence"),
-    "usage": dict.fromkeys(_USAGE, NUMBER),
+    "usage": {**_USAGE, "iterations": {**_USAGE, "type": one_of("message")}},
 }
 _PHRASES = (
-    *notices.EXHAUSTED, *notices.LIMIT_NOTICES, *notices.LOCAL, *notices.INJECTED,
-    "<local-command-stderr>", "<command-args>", "</command-args>", "<system-reminder>", "</system-reminder>",
+    *notices.NO_SUMMARY, *notices.LOCAL, *notices.INJECTED, notices.COMMAND_FAILED, notices.COMPACTION_FAILED,
+    "<command-args>", "</command-args>", "<system-reminder>", "</system-reminder>",
     "This session is being continued", "Summary:", "<summary>",
 )  # fmt: skip
 
 
 def allow_list(path: Path) -> AllowList:
-    result = for_text(partial(_result, path), BLOCK)
-    fields = {**_RECORD, "message": {**_MESSAGE, "content": {**BLOCK, "content": result}}}
-    phrases = (*_PHRASES, *(notice.replace("'", "’") for notice in notices.LIMIT_NOTICES))
-    return AllowList(fields, phrases, notices.FIXED_PATTERNS, notices.says_quota_is_out)
+    fields = {**_RECORD, "message": partial(_message, {**BLOCK, "content": for_text(partial(_result, path), BLOCK)})}
+    phrases = (*_PHRASES, *(notice.replace("'", "’") for notice in notices.NO_SUMMARY))
+    return AllowList(fields, phrases, notices.FIXED_PATTERNS)
+
+
+def _message(block: Fields, masker: Masker, message: Any) -> Any:
+    if isinstance(message, dict) and message.get("model") == SYNTHETIC:
+        content = for_text(Masker.error, {**block, "text": ERROR})
+    else:
+        content = for_text(_text, block)
+    return for_text(_text, {**_MESSAGE, "content": content})(masker, message)
 
 
 def _result(path: Path, masker: Masker, text: str) -> str:

@@ -21,7 +21,7 @@ from ctxladder_core.agents.codex.records import (
 )
 from ctxladder_core.agents.codex.settings import Settings
 from ctxladder_core.agents.toolkit.entries import EntryReader
-from ctxladder_core.agents.toolkit.resets import reset_time
+from ctxladder_core.agents.toolkit.server_errors import read_error
 from ctxladder_core.agents.tools import Toolbox, parse_arguments
 from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.wording import clip
@@ -39,7 +39,7 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Compaction, Conversation, Ending, UsageSample
-from ctxladder_core.conversation.trouble import Limit
+from ctxladder_core.conversation.trouble import Limit, RefusedRequest
 from ctxladder_core.conversation.weight import UNIT
 from ctxladder_core.storage.json_lines import LineSpan
 
@@ -53,7 +53,6 @@ FAILURES = (
     "execution error",
     "aborted",
 )
-USAGE_LIMIT = re.compile(r"usage.limit|quota.exceeded", re.IGNORECASE)
 _KEPT_PROMPT_CHARS = 80_000
 """What the client keeps of earlier prompts at a compaction that lists no history: 20,000 of its tokens."""
 _REPLAY_REACH = 256
@@ -92,6 +91,7 @@ class CodexReader(EntryReader):
         self._ending = _FINISHED
         self._has_turn_events = self._command_failed = False
         self._limit: Limit | None = None
+        self._refused: RefusedRequest | None = None
         self._rate_limits = RateLimits(), ""
         """The latest that had a window, and their timestamp."""
 
@@ -161,6 +161,7 @@ class CodexReader(EntryReader):
             ending=self._ending,
             last_active=parse_time(self._time),
             limit=self._limit,
+            refused=self._refused,
             lineage=lineage,
             subagent=isinstance(header.source, dict) and "subagent" in header.source,
             decoder=self.toolbox,
@@ -208,13 +209,14 @@ class CodexReader(EntryReader):
         if item.type in items.SEALED and pieces:
             history = (self._entry(pieces[0], span, 0),)
             self._compactions.append(Compaction(len(entries), span.line, history))
+            self._refused = None
             return
         for slot, piece in enumerate(pieces):
             entry = self._entry(piece, span, slot, record.failed)
             kind = entry.kind
             if kind in _BY_MODEL:
                 self._reply = self._reply[0] if self._reply else len(entries), len(entries) + 1
-                self._limit = None
+                self._limit = self._refused = None
                 # Without turn events, only the shape of the history shows that a turn has ended.
                 final = kind is REPLY and not self._has_turn_events and item.phase != "commentary"
                 self._ending = _FINISHED if final else _UNFINISHED
@@ -255,7 +257,7 @@ class CodexReader(EntryReader):
         if payload.replacement_history is None:
             history[:0] = self._recent_prompts()
         self._compactions.append(Compaction(len(self._entries), span.line, tuple(history)))
-        self._reply = None
+        self._reply = self._refused = None
 
     def _recent_prompts(self) -> list[Entry]:
         prompts, room = [], _KEPT_PROMPT_CHARS
@@ -310,11 +312,15 @@ class CodexReader(EntryReader):
     def _read_error(self, event: Payload, line: int) -> None:
         self._turn_start, self._ending = None, _STOPPED
         fields = event.error if isinstance(event.error, dict) else {}
-        message = str(fields.get("message") or event.message or event.error or "")[:2000]
-        if USAGE_LIMIT.search(f"{fields.get('codex_error_info') or event.codex_error_info} {message}"):
-            hit_at = parse_time(self._time)
-            resets_at = when_usable(windows_of(*self._rate_limits), hit_at) or reset_time(message, hit_at)
-            self._limit = Limit(line, hit_at, resets_at)
+        message = str(fields.get("message") or event.message or event.error or "")
+        code = str(fields.get("codex_error_info") or event.codex_error_info)
+        at = parse_time(self._time)
+        resets_at = when_usable(windows_of(*self._rate_limits), at)
+        trouble = read_error(message, line, at, code=code, resets_at=resets_at, bare_429_passes=True)
+        if isinstance(trouble, Limit):
+            self._limit = trouble
+        elif trouble:
+            self._refused = trouble
 
     def _mark(self, back: int = 0) -> _Mark:
         return _Mark(len(self._entries) - back, len(self._readings), len(self._compactions))
@@ -323,7 +329,7 @@ class CodexReader(EntryReader):
         mark = self._turns[-min(turns, len(self._turns))]
         del self._turns[-turns:], self._entries[mark.entries :]
         del self._readings[mark.readings :], self._compactions[mark.compactions :]
-        self._reply = self._turn_start = None
+        self._reply = self._turn_start = self._refused = None
         self._ending = _FINISHED
 
 

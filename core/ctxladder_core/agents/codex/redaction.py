@@ -1,13 +1,16 @@
 """The fields of a rollout that survive redaction."""
 
 from pathlib import Path
+from typing import Any
 
 from ctxladder_core.agents.codex import pieces
-from ctxladder_core.agents.codex.reader import EXIT_STATUS, FAILURES, USAGE_LIMIT
+from ctxladder_core.agents.codex.reader import EXIT_STATUS, FAILURES
 from ctxladder_core.agents.codex.records import RECORD_TYPES
 from ctxladder_core.agents.codex.settings import APPROVAL_POLICIES, SANDBOXES
 from ctxladder_core.agents.toolkit.masking import (
     ARGUMENTS,
+    ERROR,
+    FOLDER,
     ID,
     IMAGE_URL,
     INPUT,
@@ -21,6 +24,7 @@ from ctxladder_core.agents.toolkit.masking import (
     VERSION,
     AllowList,
     Fields,
+    Masker,
     Rule,
     each,
     for_text,
@@ -64,18 +68,20 @@ _PAYLOAD: dict[str, Rule | Fields] = {
     "record_type": one_of("state"),
     "timestamp": TIME,
     "cli_version": VERSION,
+    "cwd": FOLDER,
     "model": MODEL,
     "name": TOOL,
     "arguments": ARGUMENTS,
     **dict.fromkeys(("input", "action"), INPUT),
     **dict.fromkeys(("id", "call_id", "namespace"), ID),
     **dict.fromkeys(("content", "summary", "output"), _PART),
-    **dict.fromkeys(("encrypted_content", "message", "codex_error_info", "thread_name", "cwd", "instructions"), TEXT),
+    **dict.fromkeys(("encrypted_content", "message", "thread_name", "instructions"), TEXT),
     **dict.fromkeys(("model_context_window", "num_turns"), NUMBER),
     "internal_chat_message_metadata_passthrough": {"content_item_kinds": each(_LABEL)},
     "info": {"last_token_usage": _USAGE, "total_token_usage": _USAGE, "model_context_window": NUMBER},
     "rate_limits": {"primary": _RATE_WINDOW, "secondary": _RATE_WINDOW},
-    "error": {"message": TEXT, "codex_error_info": TEXT},
+    "codex_error_info": ERROR,
+    "error": for_text(Masker.error, {"message": ERROR, "codex_error_info": ERROR}),
     "item": {"exit_code": NUMBER},
     "source": {"subagent": TEXT},
     "history_base": {"thread_id": ID, "end_ordinal_exclusive": NUMBER, "end_byte_offset": NUMBER},
@@ -94,12 +100,17 @@ _PAYLOAD: dict[str, Rule | Fields] = {
 _PAYLOAD["replacement_history"] = _PAYLOAD["thread_settings"] = _PAYLOAD
 
 
+def _payload(masker: Masker, payload: Any) -> Any:
+    is_error = isinstance(payload, dict) and payload.get("type") == "error"
+    return masker.apply({**_PAYLOAD, "message": ERROR} if is_error else _PAYLOAD, payload)
+
+
 def allow_list(path: Path) -> AllowList:
     return AllowList(
         # The oldest rollouts have their items bare.
         {
             **_PAYLOAD,
-            "payload": _PAYLOAD,
+            "payload": _payload,
             **dict.fromkeys(("ordinal", "ctxladder_failed", "ctxladder_note"), NUMBER),
         },
         (
@@ -111,6 +122,5 @@ def allow_list(path: Path) -> AllowList:
             "Output:\n",
             '{"output"',
         ),
-        (EXIT_STATUS.pattern, f"(?i:{USAGE_LIMIT.pattern})", r">\Z", r"\](?=\n|\Z)"),
-        USAGE_LIMIT.search,
+        (EXIT_STATUS.pattern, r">\Z", r"\](?=\n|\Z)"),
     )

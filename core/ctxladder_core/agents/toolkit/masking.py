@@ -22,10 +22,11 @@ from typing import Any
 
 from ctxladder_core.agents.toolkit.images import data_url, inspect_image
 from ctxladder_core.agents.toolkit.resets import reset_phrase, reset_time
+from ctxladder_core.agents.toolkit.server_errors import READ_CHARS, fixed_words
 from ctxladder_core.agents.tools import Tools, parse_arguments
 from ctxladder_core.base import limits
 from ctxladder_core.base.instants import from_epoch
-from ctxladder_core.conversation.entry import OWN_MARKER, OWN_OPENING, OWN_RULES, OWN_TEXT
+from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_HAND_OVER, OWN_MARKER, OWN_OPENING, OWN_RULES, OWN_TEXT
 from ctxladder_core.storage.decoding import UUID
 
 Rule = Callable[["Masker", Any], Any]
@@ -36,6 +37,7 @@ _SHARED_PHRASES = (
     OWN_OPENING,
     OWN_RULES,
     OWN_MARKER,
+    OWN_HAND_OVER,
     OWN_TEXT,
     "*** Begin Patch",
     "*** Add File: ",
@@ -56,7 +58,6 @@ class AllowList:
     """The client's own words, by which a reader tells what a text is."""
     patterns: Iterable[str] = ()
     """The same, as regular expressions that can match no free text."""
-    is_limit_notice: Callable[[str], object] = lambda text: False
 
 
 class _Classes(dict[int, str]):
@@ -99,7 +100,7 @@ def _name_alphabet(character: str) -> str:
 class Masker:
     def __init__(self, allowed: AllowList, tools: Collection[str]) -> None:
         """`tools` are the names of the tools that survive."""
-        self._allowed, self.tools = allowed, tools
+        self._allowed, self.tools = allowed, {*tools, LEDGER_TOOL}
         phrases = sorted((*_SHARED_PHRASES, *allowed.phrases), key=len, reverse=True)
         self._kept = re.compile("|".join((*allowed.patterns, *map(re.escape, phrases))))
         self._key = secrets.token_bytes(32)  # Never kept, so nobody can test a guess against the copy.
@@ -127,10 +128,15 @@ class Masker:
 
     def text(self, text: str) -> str:
         """Equal texts stay equal, and different ones nearly always different."""
-        spans = [match.span() for match in self._kept.finditer(text)]
-        reset = reset_phrase(text[:2000]) if self._allowed.is_limit_notice(text) else None
-        if reset and reset_time(reset[0], from_epoch(1)):
-            spans = sorted([*spans, reset.span()])
+        return self._masked(text, [])
+
+    def error(self, text: str) -> str:
+        """The text of an error also keeps the words that say what it means, and its reset time."""
+        spans, reset = fixed_words(text), reset_phrase(text[:READ_CHARS])
+        return self._masked(text, [*spans, reset.span()] if reset and reset_time(reset[0], from_epoch(1)) else spans)
+
+    def _masked(self, text: str, kept: list[tuple[int, int]]) -> str:
+        spans = sorted([*kept, *(match.span() for match in self._kept.finditer(text))])
         pieces, done, salt = [], 0, self._digest(text)
         for start, end in (*spans, (len(text), len(text))):
             lines = text[done:start].translate(_CLASSES).split("\n")
@@ -207,6 +213,10 @@ def _image_url(masker: Masker, url: str) -> str:
 TEXT: Fields = {}
 """The field keeps its name, and its value is masked."""
 ID = for_text(Masker.name)
+FOLDER = for_text(lambda masker, path: f"/{masker.text(path[1:])}" if path.startswith("/") else masker.text(path))
+"""It stays absolute."""
+ERROR = for_text(Masker.error)
+"""What `read_error` is given."""
 NUMBER = only(lambda value: isinstance(value, int | float))
 """A number or a flag."""
 TIME = only(lambda value: isinstance(value, str) and _TIME.fullmatch(value))
@@ -219,8 +229,8 @@ ARGUMENTS = for_text(_arguments, INPUT)
 IMAGE_DATA = for_text(_blank_image)
 IMAGE_URL = for_text(_image_url, {"url": for_text(_image_url)})
 LINEAGE: Fields = {
-    **dict.fromkeys(("version", "epoch", "rate"), NUMBER),
+    **dict.fromkeys(("version", "epoch", "rate", "spoken", "shrunk"), NUMBER),
     **dict.fromkeys(("sourceProvider", "title"), TEXT),
-    "sourceId": ID,
+    **dict.fromkeys(("sourceId", "sessionId"), ID),
     "model": MODEL,
 }

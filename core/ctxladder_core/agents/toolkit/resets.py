@@ -8,10 +8,10 @@ from ctxladder_core.base.instants import from_epoch
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-_LEAD = r"(?:resets?|try again)"
+_LEAD = r"(?:resets?|try again|retry)"
 _EPOCH = re.compile(r"(?<=limit reached)\|(\d{10})\b")
-_UNIT = r"(?:days?|hours?|hrs?|min(?:ute)?s?|sec(?:ond)?s?|[dhms])(?![a-z])"
-_DELAY = re.compile(rf"{_LEAD} in ((?:\d{{1,4}} ?{_UNIT},? ?(?:and )?){{1,4}})", re.IGNORECASE)
+_UNIT = r"(?:days?|hours?|hrs?|min(?:ute)?s?|sec(?:ond)?s?|ms|[dhms])(?![a-z])"
+_DELAY = re.compile(rf"{_LEAD} in ((?:\d{{1,4}}(?:\.\d{{1,9}})? ?{_UNIT},? ?(?:and )?){{1,4}})", re.IGNORECASE)
 _CLOCK = re.compile(
     rf"{_LEAD} (?:at |on )?"
     rf"(?:(?P<weekday>{'|'.join(_WEEKDAYS)})[a-z]{{0,6}},? (?:at )?)?"
@@ -20,7 +20,7 @@ _CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))?(?: ?(?P<half>[ap]m)|(?<=:\d\d))(?: \((?P<zone>[A-Za-z0-9_/+-]{1,40})\))?",
     re.IGNORECASE,
 )
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 def reset_phrase(notice: str) -> re.Match[str] | None:
@@ -36,8 +36,8 @@ def reset_time(notice: str, seen_at: datetime | None) -> datetime | None:
     if not match or not seen_at:
         return None
     if match.re is _DELAY:
-        parts = re.findall(r"(\d+) ?([dhms])", match[1].lower())
-        return seen_at + timedelta(seconds=sum(int(count) * _SECONDS[unit] for count, unit in parts))
+        parts = re.findall(r"([\d.]+) ?(ms|[dhms])", match[1].lower())
+        return seen_at + timedelta(seconds=sum(float(count) * _SECONDS[unit] for count, unit in parts))
     try:
         return _next_on_the_clock(match, seen_at).astimezone(UTC)
     except (ValueError, LookupError, OSError, OverflowError):  # An impossible date, or an unknown zone.

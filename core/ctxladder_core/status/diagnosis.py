@@ -1,0 +1,176 @@
+"""Why the server refuses a session, and whether an export cures it.
+
+The request before the refused one was accepted, so the cause is looked for among the newest entries first. A record
+is named only on evidence: the server quoted its id or its length, or it is the only one of the kind objected to.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+
+from ctxladder_core.base.documents import Document
+from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.activity import unanswered
+from ctxladder_core.conversation.entry import CALL, IMAGE, LEFT_BEHIND, OPAQUE, REASONING, REPLY, RESULT, Entry
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.trouble import Objection, RefusedRequest
+from ctxladder_core.gate.secrets import mask_secrets
+
+_MOST_MESSAGE_CHARS = 400
+_MOST_READ = 200
+"""How many of the newest entries are read in search of a string that the server measured."""
+_LONGEST_INPUT = 1 << 20
+
+
+class Cure(StrEnum):
+    """Whether an export cures it."""
+
+    YES = "yes"
+    PERHAPS = "perhaps"
+    NO = "no"
+
+
+class Cause(Document):
+    """A record that the server objects to."""
+
+    line: int
+    what: str
+
+
+class Diagnosis(Document):
+    objection: Objection
+    line: int | None
+    """Of the refusal."""
+    headline: str
+    """One sentence: that the last request was refused, and for what."""
+    server_message: str
+    cause: Cause | None = None
+    cure: Cure
+    remedy: str
+    """One sentence: what an export does about it."""
+    raw_history: bool = False
+    """The cure needs the history from before a compaction in ciphertext."""
+    window: int | None = None
+    """The cure needs this window, which the server named."""
+    withheld: tuple[int, ...] = ()
+    """The cure needs placeholders for these entries, by their numbers."""
+
+    def given(self, is_shrunk: bool) -> "Diagnosis":
+        """The diagnosis, once it is known whether the export is any smaller than its source."""
+        if self.objection is not Objection.TOO_LONG or is_shrunk:
+            return self
+        remedy = f"{_OPENINGS[Cure.PERHAPS]}: this budget shrinks nothing, so choose a lower one."
+        return self.model_copy(update={"cure": Cure.PERHAPS, "remedy": remedy})
+
+    def finding(self) -> Finding:
+        cause = f" The cause is {self.cause.what} on line {self.cause.line:,}." if self.cause else ""
+        return Finding("REQUEST_REFUSED", self.line, f"{self.headline}{cause} {self.remedy}")
+
+
+_VERDICTS = {
+    Objection.TOO_LONG: ("as too long", Cure.YES, "it shrinks the history to fit"),
+    Objection.CIPHERTEXT: ("for ciphertext that it cannot verify", Cure.YES, "it carries no such ciphertext"),
+    Objection.REASONING: ("for the model's earlier reasoning", Cure.YES, "it carries no reasoning"),
+    Objection.OVERSIZED_INPUT: ("for a call's input that is too long", Cure.YES, "it cuts that input"),
+    Objection.IMAGE: ("for an image", Cure.YES, "it puts a placeholder there"),
+    Objection.DOCUMENT: ("for a PDF", Cure.YES, "it puts a placeholder there"),
+    Objection.UNPAIRED_CALL: ("for a call and a result that do not pair", Cure.YES, "it pairs every call"),
+    Objection.EMPTY_TEXT: ("for an empty text", Cure.YES, "it leaves empty texts out"),
+    Objection.BAD_CHARACTER: ("for a damaged character", Cure.YES, "it replaces that character"),
+    Objection.BAD_NAME: ("for an id or a name that is not valid", Cure.PERHAPS, "it respells those of calls"),
+    Objection.LOGIN: ("for its login", Cure.NO, "log in again, or move to another agent"),
+    Objection.INVALID: ("as invalid", Cure.PERHAPS, "it writes every record afresh, but the cause cannot be told"),
+}
+_OPENINGS = {Cure.YES: "An export cures it", Cure.PERHAPS: "An export may cure it", Cure.NO: "An export is no cure"}
+
+
+def diagnose(conversation: Conversation) -> Diagnosis | None:
+    """None, unless the server refused the last request."""
+    refused = conversation.refused
+    if refused is None:
+        return None
+    suspects = _suspects(conversation, refused)
+    reason, cure, how = _VERDICTS[refused.objection]
+    sealed = any(entry.sealed for entry in suspects)
+    withheld = [entry for entry in suspects if entry.kind is IMAGE]
+    if sealed and conversation.compactions and not conversation.compactions[-1].index:
+        how = "it leaves the encrypted summary out, though the file holds nothing older to put in its place"
+    elif sealed:
+        how = "it uses the raw history in place of the encrypted summary"
+    elif cure is Cure.PERHAPS and len(suspects) == 1 and suspects[0].kind in LEFT_BEHIND:
+        cure, how = Cure.YES, "it leaves that record out"
+    elif refused.objection is Objection.INVALID and len(suspects) == 1:
+        how, withheld = "it puts a placeholder there", suspects
+    return Diagnosis(
+        objection=refused.objection,
+        line=refused.line,
+        headline=f"The server refused the last request {reason}.",
+        server_message=mask_secrets(clip(refused.message, _MOST_MESSAGE_CHARS)),
+        cause=Cause(line=suspects[0].span.line, what=_name(suspects[0])) if len(suspects) == 1 else None,
+        cure=cure,
+        remedy=f"{_OPENINGS[cure]}: {how}.",
+        raw_history=sealed,
+        window=refused.window if refused.objection is Objection.TOO_LONG else None,
+        withheld=tuple(entry.number for entry in withheld),
+    )
+
+
+def _suspects(conversation: Conversation, refused: RefusedRequest) -> list[Entry]:
+    """The entries of which one, at least, is the cause."""
+    history = [entry for entry in conversation.effective_history() if entry.span.line != refused.line]
+
+    def among(is_suspect: Callable[[Entry], object]) -> list[Entry]:
+        return [entry for entry in history if is_suspect(entry)]
+
+    match refused.objection:
+        case Objection.CIPHERTEXT:
+            return among(lambda entry: entry.sealed) or among(lambda entry: entry.kind is REASONING)
+        case Objection.REASONING:
+            return among(lambda entry: entry.kind is REASONING)
+        case Objection.IMAGE:
+            images = among(lambda entry: entry.kind is IMAGE)
+            damaged = [image for image in images if not (image.picture and image.picture.media_type)]
+            return damaged or [entry for entry in _never_accepted(history) if entry.kind is IMAGE] or images
+        case Objection.OVERSIZED_INPUT:
+            calls = among(lambda entry: entry.kind is CALL)
+            measured = [call for call in calls if call.chars == refused.length]
+            return measured or [call for call in calls if call.chars > _LONGEST_INPUT]
+        case Objection.UNPAIRED_CALL:
+            return _quoted(history, refused.message) or unanswered(history)
+        case Objection.INVALID | Objection.BAD_NAME:
+            return _quoted(history, refused.message) or _measured(conversation, history, refused.length)
+    return []
+
+
+def _never_accepted(history: Sequence[Entry]) -> Sequence[Entry]:
+    """What came after the model last wrote anything."""
+    by_model = (index for index in reversed(range(len(history))) if history[index].kind in (REPLY, CALL, REASONING))
+    return history[next(by_model, -1) + 1 :]
+
+
+def _quoted(history: Sequence[Entry], message: str) -> list[Entry]:
+    """The first entry of each call whose id the server quotes."""
+    words = set(re.findall(r"[\w-]{6,}", message))
+    return list({entry.call_id: entry for entry in reversed(history) if entry.call_id in words}.values())
+
+
+def _measured(conversation: Conversation, history: Sequence[Entry], length: int | None) -> list[Entry]:
+    """The newest entry that is, or that holds, a string of the length that the server states."""
+    if not length:
+        return []
+    long_enough = [entry for entry in history if entry.kind in (CALL, RESULT, OPAQUE) and entry.chars >= length]
+    for entry in long_enough[: -_MOST_READ - 1 : -1]:
+        if entry.chars == length:
+            return [entry]
+        if entry.kind is not RESULT and length in map(len, conversation.read(entry).split('"')):
+            return [entry]
+    return []
+
+
+def _name(entry: Entry) -> str:
+    if entry.sealed:
+        return "the encrypted summary"
+    if entry.kind is CALL:
+        return f"the call of {clip(entry.tool, 64)}"
+    return "the record" if entry.kind is OPAQUE else f"the {entry.kind.value}"
