@@ -18,8 +18,8 @@ def test_recent_trouble_comes_first_and_old_trouble_after_recent_calm(home):
 
 def test_a_row_agrees_with_the_inspector_or_is_provisional(home):
     populate(home)
-    *_, refined = Board(0.8).scan(NOW)
-    quick = list_sessions(NOW)
+    quick, *_, refined = Board(0.8).scan(NOW)
+    quick, refined = (sorted(rows, key=lambda row: row.session.id) for rows in (quick, refined))
     assert any(row.provisional for row in quick) and not any(row.provisional for row in refined)
     for row, glanced in zip(refined, quick, strict=True):
         report = inspect_session(read_session(row.session.path), now=NOW).report

@@ -1,6 +1,34 @@
 """Every session on this machine."""
 
+from ctxladder_core.status.growth import Growth
+from ctxladder_core.status.quota import WindowUse
 from ctxladder_core.usecases.board import Board
-from ctxladder_core.usecases.triage import Row, agents_with_sessions, check_agent, list_sessions, matches
+from ctxladder_core.usecases.preview import Exchange, Preview
+from ctxladder_core.usecases.triage import (
+    Alarm,
+    Row,
+    Verdict,
+    check_agent,
+    latest_quotas,
+    list_sessions,
+    matches,
+    quota_alarm,
+    session_row,
+)
 
-__all__ = ["Board", "Row", "agents_with_sessions", "check_agent", "list_sessions", "matches"]
+__all__ = [
+    "Alarm",
+    "Board",
+    "Exchange",
+    "Growth",
+    "Preview",
+    "Row",
+    "Verdict",
+    "WindowUse",
+    "check_agent",
+    "latest_quotas",
+    "list_sessions",
+    "matches",
+    "quota_alarm",
+    "session_row",
+]

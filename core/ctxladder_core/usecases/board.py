@@ -1,71 +1,89 @@
 """The triage table, kept up to date. A row is read again when its session changes, or its time is up."""
 
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from ctxladder_core.agents.source import SessionRef
-from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.storage.session import OpenSession
+from ctxladder_core.usecases.preview import Preview, preview_of
 from ctxladder_core.usecases.sessions import open_session
-from ctxladder_core.usecases.triage import Listed, Row, by_urgency, find_sessions, read_row
+from ctxladder_core.usecases.triage import LATEST, Listed, Row, by_urgency, find_sessions, read_row, row_of, summarise
 
-_FOLLOWED = 24
-"""This many of the latest sessions are read whole, and after that only as they grow."""
-_MOST_FOLLOWED_BYTES = 64 << 20
+_MOST_WHOLE_BYTES = 64 << 20
 _FIRST_ROWS = 12
 _BATCH_SECONDS = 0.4
 
 
 class Board:
+    """The latest sessions are followed: read whole once, and after that only as they grow."""
+
     def __init__(self, threshold: float) -> None:
         self._threshold = threshold
         self._rows: dict[SessionRef, tuple[Listed, Row | None]] = {}
+        self._failures: list[Row] = []
         self._followed: dict[SessionRef, OpenSession] = {}
-        self._locations: dict[tuple[str, str], Path] = {}
-
-    def location_of(self, row: Row) -> Path:
-        return self._locations[row.session.provider, row.session.id]
+        self._following = threading.Lock()
+        self._large: dict[Path, SessionRef] = {}
+        self._latest: dict[Path, SessionRef] = {}
 
     def scan(self, now: datetime, progress: Progress = no_progress) -> Iterator[list[Row]]:
         """Yield the table in order, now and then while files are read, and at last complete."""
-        found = find_sessions()
-        self._locations |= {(listed.ref.agent, listed.ref.id): listed.ref.location for listed in found}
+        found, self._failures = find_sessions()
         self._rows = {listed.ref: self._rows[listed.ref] for listed in found if listed.ref in self._rows}
-        latest = {listed.ref for listed in found[:_FOLLOWED] if listed.listing.size <= _MOST_FOLLOWED_BYTES}
-        self._followed = {ref: session for ref, session in self._followed.items() if ref in latest}
+        self._large = _by_location([listed for listed in found if listed.listing.size > _MOST_WHOLE_BYTES])
+        latest = [listed for listed in found[:LATEST] if listed.listing.size <= _MOST_WHOLE_BYTES]
+        self._latest = _by_location(latest)
+        with self._following:
+            self._followed = {ref: each for ref, each in self._followed.items() if ref in self._latest.values()}
         outdated = [listed for listed in found if self._is_outdated(listed, now)]
         due = time.monotonic() + _BATCH_SECONDS
         for count, listed in enumerate(outdated, 1):
             progress(count / len(outdated))
-            self._read(listed, now, progress)
+            self._read(listed, now, progress, whole=listed.ref in self._followed)
             if count == _FIRST_ROWS or time.monotonic() > due:
                 yield self._table(now)
                 due = time.monotonic() + _BATCH_SECONDS
         yield self._table(now)
-        provisional = [
-            listed for listed, row in self._rows.values() if listed.ref in latest and row and row.provisional
-        ]
+        provisional = [listed for listed in latest if (row := self._rows[listed.ref][1]) and row.provisional]
         for listed in provisional:
-            with suppress(CtxladderError):  # The row will say what is wrong.
-                self._followed[listed.ref] = open_session(listed.ref.location)
-            self._read(listed, now, progress)
+            self._read(listed, now, progress, whole=True)
         if provisional:
             yield self._table(now)
+
+    def preview(self, row: Row, now: datetime, progress: Progress = no_progress) -> Preview:
+        """More about one row. Another thread may be scanning. Raises InputError."""
+        location = Path(row.session.path)
+        summary = summarise(self._large[location]) if location in self._large else None
+        if ref := self._latest.get(location):
+            conversation = self._follow(ref, progress)
+        else:
+            conversation = summary or open_session(location).read(progress)
+        growth = None if summary else row_of(conversation, now, self._threshold).growth
+        return preview_of(conversation, growth, is_whole=summary is None)
 
     def _is_outdated(self, listed: Listed, now: datetime) -> bool:
         known, row = self._rows.get(listed.ref, (None, None))
         return known != listed or bool(row and (row.error or (row.expires_at and now >= row.expires_at)))
 
-    def _read(self, listed: Listed, now: datetime, progress: Progress) -> None:
-        whole = None
-        if session := self._followed.get(listed.ref):
-            with suppress(CtxladderError):  # The row will say what is wrong.
-                whole = session.read(progress)
-        self._rows[listed.ref] = listed, read_row(listed, now, self._threshold, whole)
+    def _read(self, listed: Listed, now: datetime, progress: Progress, whole: bool) -> None:
+        read_whole = partial(self._follow, listed.ref, progress) if whole else None
+        self._rows[listed.ref] = listed, read_row(listed, now, self._threshold, read_whole)
+
+    def _follow(self, ref: SessionRef, progress: Progress) -> Conversation:
+        with self._following:
+            if ref not in self._followed:
+                self._followed[ref] = open_session(ref.location)
+            return self._followed[ref].read(progress)
 
     def _table(self, now: datetime) -> list[Row]:
-        return by_urgency([row for _, row in self._rows.values() if row], now)
+        return by_urgency([row for _, row in self._rows.values() if row] + self._failures, now)
+
+
+def _by_location(found: list[Listed]) -> dict[Path, SessionRef]:
+    return {listed.ref.location.absolute(): listed.ref for listed in found}

@@ -1,10 +1,14 @@
 """Every session on this machine, most urgent first. There is no cache: a row is always of its file, now."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from enum import StrEnum
+from enum import IntEnum, StrEnum
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import computed_field
 
 from ctxladder_core.agents.registry import SOURCES, toolbox_of
 from ctxladder_core.agents.source import Listing, SessionRef
@@ -12,6 +16,7 @@ from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.gate.decision import Decision, GateState, decide, is_busy
+from ctxladder_core.status.growth import Growth, growth_of
 from ctxladder_core.status.pressure import Pressure, measure_pressure
 from ctxladder_core.status.quota import Quota, quota_of
 from ctxladder_core.status.session import SessionInfo
@@ -21,40 +26,84 @@ from ctxladder_core.usecases.sessions import read_session
 
 _RECENT = timedelta(days=3)
 _NEVER = datetime.min.replace(tzinfo=UTC)
+_LOW_QUOTA_PERCENT = 90
+_FEW_TURNS = 2
+LATEST = 24
+"""This many of the latest sessions are worth reading whole."""
+_LISTED_WHOLE_BYTES = 32 << 20
 _PROVISIONAL = (
     "Provisional: from the host's latest figure near the end of the file. Open the session to read all of it."
 )
 
 
-class Condition(StrEnum):
+class Verdict(StrEnum):
     """A session's state in a few plain words."""
 
     UNREADABLE = "unreadable"
     EXPORTED = "exported"
-    FINE = "fine"
-    BUSY = "busy"
-    OPEN_CALL = "open call"
+    REFUSED = "refused"
     QUOTA_OUT = "quota out"
     FULL = "full: ready"
     FULL_BUSY = "full: busy"
     FULL_OPEN_CALL = "full: open call"
     FULL_NO_REPLY = "full: no reply"
     FULL_DISABLED = "full: disabled"
+    OPEN_CALL = "open call"
+    QUOTA_LOW = "quota low"
+    FILLING = "filling up"
+    BUSY = "busy"
+    FINE = "fine"
+
+
+class Alarm(IntEnum):
+    """How pressing a verdict is."""
+
+    NONE = 0
+    COMING = 1
+    TROUBLE = 2
+    STUCK = 3
 
 
 _WHEN_FULL = {
-    GateState.PREPARE_REQUIRED: Condition.FULL,
-    GateState.WAIT_SAFE_BOUNDARY: Condition.FULL_BUSY,
-    GateState.BLOCKED_RECONCILIATION: Condition.FULL_OPEN_CALL,
-    GateState.BLOCKED_CHECKPOINT: Condition.FULL_NO_REPLY,
-    GateState.BLOCKED_DISABLED: Condition.FULL_DISABLED,
+    GateState.PREPARE_REQUIRED: Verdict.FULL,
+    GateState.WAIT_SAFE_BOUNDARY: Verdict.FULL_BUSY,
+    GateState.BLOCKED_RECONCILIATION: Verdict.FULL_OPEN_CALL,
+    GateState.BLOCKED_CHECKPOINT: Verdict.FULL_NO_REPLY,
+    GateState.BLOCKED_DISABLED: Verdict.FULL_DISABLED,
+}
+
+
+class _Meaning(NamedTuple):
+    alarm: Alarm
+    advice: str = ""
+    wants_export: bool = False
+
+
+_MEANINGS = {
+    Verdict.UNREADABLE: _Meaning(Alarm.TROUBLE),
+    Verdict.EXPORTED: _Meaning(Alarm.NONE, "The work goes on in its export."),
+    Verdict.REFUSED: _Meaning(Alarm.STUCK, "The server refused the last request."),
+    Verdict.QUOTA_OUT: _Meaning(Alarm.STUCK, "Out of quota. Move the work to another agent, or wait.", True),
+    Verdict.FULL: _Meaning(Alarm.TROUBLE, "The window is nearly full. Go on in a smaller session.", True),
+    Verdict.FULL_BUSY: _Meaning(Alarm.TROUBLE, "The window is nearly full. Export when this turn has ended."),
+    Verdict.FULL_OPEN_CALL: _Meaning(Alarm.TROUBLE, "Nearly full, and a call has no result. Check what it did."),
+    Verdict.FULL_NO_REPLY: _Meaning(Alarm.TROUBLE, "The window filled up before the first reply.", True),
+    Verdict.FULL_DISABLED: _Meaning(Alarm.TROUBLE, "The window is nearly full, and the host has disabled it."),
+    Verdict.OPEN_CALL: _Meaning(Alarm.TROUBLE, "A call has no result. Check what it did before you go on."),
+    Verdict.QUOTA_LOW: _Meaning(Alarm.TROUBLE, "The quota is nearly used up. Another agent can take over.", True),
+    Verdict.FILLING: _Meaning(Alarm.COMING, "At this rate, the window is about to fill up."),
+    Verdict.BUSY: _Meaning(Alarm.NONE),
+    Verdict.FINE: _Meaning(Alarm.NONE),
 }
 
 
 class Row(Document):
     session: SessionInfo
     pressure: Pressure | None = None
+    growth: Growth | None = None
+    """A provisional row has none."""
     quota: Quota | None = None
+    refused: bool = False
     gate: Decision | None = None
     busy: bool = False
     unknown_effect: bool = False
@@ -66,17 +115,52 @@ class Row(Document):
     """The id of the latest export of this session."""
     error: str | None = None
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
-    def condition(self) -> Condition:
-        if self.gate is None:
-            return Condition.UNREADABLE
+    def verdict(self) -> Verdict:
+        """The first of these that holds."""
+        if not (self.gate and self.quota):
+            return Verdict.UNREADABLE
         if self.successor:
-            return Condition.EXPORTED
+            return Verdict.EXPORTED
+        if self.refused:
+            return Verdict.REFUSED
+        if self.quota.exhausted:
+            return Verdict.QUOTA_OUT
         if self.gate.compact_required:
             return _WHEN_FULL[self.gate.state]
-        if self.busy or self.unknown_effect:
-            return Condition.BUSY if self.busy else Condition.OPEN_CALL
-        return Condition.QUOTA_OUT if self.quota and self.quota.exhausted else Condition.FINE
+        if self.unknown_effect:
+            return Verdict.OPEN_CALL
+        if quota_alarm(self.quota):
+            return Verdict.QUOTA_LOW
+        if self.growth and self.growth.turns_left <= _FEW_TURNS:
+            return Verdict.FILLING
+        return Verdict.BUSY if self.busy else Verdict.FINE
+
+    @property
+    def alarm(self) -> Alarm:
+        return _MEANINGS[self.verdict].alarm
+
+    @property
+    def is_trouble(self) -> bool:
+        return self.alarm >= Alarm.TROUBLE
+
+    @property
+    def advice(self) -> str:
+        """What is wrong and what to do; empty if nothing is."""
+        return self.error or _MEANINGS[self.verdict].advice
+
+    @property
+    def wants_export(self) -> bool:
+        """Whether an export is the thing to do now."""
+        return _MEANINGS[self.verdict].wants_export
+
+
+def quota_alarm(quota: Quota) -> Alarm:
+    if quota.exhausted:
+        return Alarm.STUCK
+    is_low = any(window.used_percent >= _LOW_QUOTA_PERCENT for window in quota.windows)
+    return Alarm.TROUBLE if is_low else Alarm.NONE
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,55 +171,77 @@ class Listed:
     listing: Listing
 
 
-def find_sessions() -> list[Listed]:
-    """The sessions of every agent, the latest written first."""
-    found = [
-        Listed(SessionRef(agent, listing.id, listing.location), listing)
-        for agent, source in SOURCES.items()
-        for listing in source.listings()
-    ]
-    return sorted(found, key=lambda listed: (listed.listing.modified_ns, listed.listing.size), reverse=True)
+def find_sessions() -> tuple[list[Listed], list[Row]]:
+    """The sessions of every agent, the latest written first; and a row for each agent that could not list its own."""
+    found, failures = [], []
+    for agent, source in SOURCES.items():
+        try:
+            for listing in source.listings():
+                found.append(Listed(SessionRef(agent, listing.id, listing.location), listing))
+        except (CtxladderError, OSError) as error:
+            failures.append(_unreadable(SessionRef(agent, agent, source.folders()[0]), error))
+    found.sort(key=lambda listed: (listed.listing.modified_ns, listed.listing.size), reverse=True)
+    return found, failures
 
 
-def read_row(listed: Listed, now: datetime, threshold: float, whole: Conversation | None = None) -> Row | None:
-    """A session's row, from `whole` if the caller has read it all. A subagent's has none."""
-    ref = listed.ref
-    try:
-        partial = None if whole else SOURCES[ref.agent].summarise(ref.location, toolbox_of(ref.agent))
-        conversation = whole or partial or read_session(ref.location)
-    except CtxladderError as error:
-        if error.code == "NO_CONVERSATION":  # Clients leave files that hold only bookkeeping.
-            return None
-        return Row(
-            session=SessionInfo(id=ref.id, provider=ref.agent, path=str(ref.location)),
-            error=error.message,
-        )
-    if conversation.subagent:
-        return None
-    pressure = measure_pressure(conversation, calibration_of(conversation), model_of(conversation), None, now)
+def session_row(location: Path, now: datetime | None = None, threshold: float = 0.8) -> Row:
+    """The row of one session, which is read whole. Raises InputError."""
+    return row_of(read_session(location), now or datetime.now(UTC), threshold)
+
+
+def row_of(conversation: Conversation, now: datetime, threshold: float, provisional: bool = False) -> Row:
+    calibration = calibration_of(conversation)
+    pressure = measure_pressure(conversation, calibration, model_of(conversation), None, now)
     quota = quota_of(conversation, now)
     situation = situation_of(conversation, pressure, threshold, now)
-    if partial:
+    if provisional:
         pressure = pressure.model_copy(update={"provenance": _PROVISIONAL, "host_line": None})
         quota = quota.model_copy(update={"line": None})
     return Row(
-        session=SessionInfo.of(conversation).model_copy(
-            update={"id": ref.id, "title": listed.listing.title or conversation.title}
-        ),
+        session=SessionInfo.of(conversation),
         pressure=pressure,
+        growth=None if provisional else growth_of(conversation, calibration.readings, pressure),
         quota=quota,
+        refused=conversation.refused is not None,
         gate=decide(situation),
         busy=is_busy(situation),
         unknown_effect=situation.has_unknown_effect,
-        provisional=partial is not None,
+        provisional=provisional,
         expires_at=expiry(conversation, quota, now),
     )
+
+
+def summarise(ref: SessionRef) -> Conversation | None:
+    """Enough of a session for a provisional row; or None if it is as well to read it whole."""
+    return SOURCES[ref.agent].summarise(ref.location, toolbox_of(ref.agent))
+
+
+def read_row(
+    listed: Listed, now: datetime, threshold: float, read_whole: Callable[[], Conversation] | None = None
+) -> Row | None:
+    """A session's row, which may be provisional without `read_whole`. A subagent's has none."""
+    ref = listed.ref
+    try:
+        summary = None if read_whole else summarise(ref)
+        conversation = summary or (read_whole() if read_whole else read_session(ref.location))
+    except (CtxladderError, OSError) as error:
+        is_empty = isinstance(error, CtxladderError) and error.code == "NO_CONVERSATION"
+        return None if is_empty else _unreadable(ref, error)  # Agents leave files that hold only bookkeeping.
+    if conversation.subagent:
+        return None
+    named = replace(conversation, id=ref.id, title=listed.listing.title or conversation.title)
+    return row_of(named, now, threshold, provisional=summary is not None)
+
+
+def _unreadable(ref: SessionRef, error: CtxladderError | OSError) -> Row:
+    message = error.message if isinstance(error, CtxladderError) else f"{ref.location}: {error.strerror}"
+    return Row(session=SessionInfo(id=ref.id, provider=ref.agent, path=str(ref.location)), error=message)
 
 
 def check_agent(name: str | None) -> None:
     """Refuse to filter by an agent that keeps no sessions here."""
     if name not in (None, *agents_with_sessions()):
-        raise InputError("BAD_OPTION", f"the provider must be {' or '.join(agents_with_sessions())}")
+        raise InputError("BAD_OPTION", f"the provider must be one of {', '.join(agents_with_sessions())}")
 
 
 def agents_with_sessions() -> list[str]:
@@ -143,9 +249,24 @@ def agents_with_sessions() -> list[str]:
 
 
 def list_sessions(now: datetime | None = None, threshold: float = 0.8) -> list[Row]:
-    """The triage table."""
-    now = now or datetime.now(UTC)
-    return by_urgency([row for listed in find_sessions() if (row := read_row(listed, now, threshold))], now)
+    """The triage table. The latest sessions are read whole, as far as that is quick."""
+    now, room = now or datetime.now(UTC), _LISTED_WHOLE_BYTES
+    found, rows = find_sessions()
+    for place, listed in enumerate(found):
+        read_whole = None
+        if place < LATEST and listed.listing.size <= room:
+            room -= listed.listing.size
+            read_whole = partial(read_session, listed.ref.location)
+        if row := read_row(listed, now, threshold, read_whole):
+            rows.append(row)
+    return by_urgency(rows, now)
+
+
+def latest_quotas(rows: Iterable[Row]) -> list[Row]:
+    """For each agent, the row with the latest news of its quota, which all of its sessions share."""
+    telling = (row for row in rows if row.quota and (row.quota.windows or row.quota.exhausted))
+    latest = {row.session.provider: row for row in sorted(telling, key=_last_active)}
+    return [latest[agent] for agent in sorted(latest)]
 
 
 def by_urgency(rows: Iterable[Row], now: datetime) -> list[Row]:
@@ -181,12 +302,11 @@ def _last_active(row: Row) -> datetime:
 def _urgency(row: Row, now: datetime) -> tuple[int, float, timedelta]:
     """Recent trouble, then recent calm, then old trouble, then the rest. Smaller is more urgent."""
     age = now - _last_active(row)
-    if not (row.pressure and row.quota and row.gate) or row.successor:
-        return 4, 0, age
-    trouble = 4 * row.quota.exhausted + 2 * row.gate.compact_required + row.unknown_effect
+    if not (row.pressure and row.quota) or row.successor:
+        return 3, 0, age
     if age < _RECENT or row.quota.exhausted:
-        return 0 if trouble else 1, -trouble - row.pressure.utilization_ratio, age
-    return 2 if trouble else 3, 0, age
+        return 0, -2 * row.alarm - row.pressure.utilization_ratio, age
+    return 1 if row.is_trouble else 2, 0, age
 
 
 def matches(row: Row, text: str = "", provider: str | None = None, project: Path | None = None) -> bool:
@@ -198,5 +318,5 @@ def matches(row: Row, text: str = "", provider: str | None = None, project: Path
         session.cwd and (project.is_relative_to(session.cwd) or Path(session.cwd).is_relative_to(project))
     ):
         return False
-    words = f"{session.title} {session.cwd} {session.id} {session.provider} {session.model or ''}".casefold()
-    return all(word in words for word in text.casefold().split())
+    words = f"{session.title} {session.cwd} {session.id} {session.provider} {session.model or ''} {row.verdict}"
+    return all(word in words.casefold() for word in text.casefold().split())

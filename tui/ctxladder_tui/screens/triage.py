@@ -12,7 +12,7 @@ from textual.widgets import Footer
 
 from ctxladder_core.facade.basics import Options, counted
 from ctxladder_core.facade.sessions import session_folders
-from ctxladder_core.facade.triage import Board, Row, agents_with_sessions, matches
+from ctxladder_core.facade.triage import Board, Row, matches
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, check_cancelled
@@ -108,7 +108,7 @@ class TriageScreen(Screen[None]):
     @on(Rows.Chosen)
     def action_open(self) -> None:
         if row := self._rows.current:
-            self.app.push_screen(LoadingScreen(Visit(self._board.location_of(row), self._options)))
+            self.app.push_screen(LoadingScreen(Visit(Path(row.session.path), self._options)))
 
     async def action_search(self) -> None:
         def accept(words: str) -> None:
@@ -118,7 +118,7 @@ class TriageScreen(Screen[None]):
         await self.app.push_screen(AskScreen("Filter by title, project, model or id", self._search, accept))
 
     def action_client(self) -> None:
-        choices = [None, *agents_with_sessions()]
+        choices = [None, *sorted({row.session.provider for row in self._all})]
         self._client = choices[(choices.index(self._client) + 1) % len(choices)]
         self._list()
 
@@ -172,7 +172,7 @@ class TriageScreen(Screen[None]):
             phrases.age(session.last_active, now),
             meter,
             (phrases.until(row.quota, now) if row.quota else "", BAD),
-            (row.condition, colour),
+            (row.verdict, colour),
         )
 
 

@@ -23,6 +23,6 @@ def run(arguments: Namespace) -> int:
     now, project = datetime.now(UTC), Path.cwd() if arguments.here else None
     rows = list_sessions(now, plain_options(arguments).threshold)
     shown = [row for row in rows if matches(row, arguments.search, arguments.provider, project)]
-    lines = printed.table(shown, now) if rows else printed.no_sessions(session_folders())
+    lines = printed.table(shown, rows, now) if rows else printed.no_sessions(session_folders())
     emit(arguments.json, {"sessions": [row.to_json() for row in shown] if arguments.json else []}, lines)
     return 0
