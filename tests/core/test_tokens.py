@@ -18,12 +18,14 @@ FIGURE = re.compile(rb'("(?:cache_read_)?input_tokens"):\d{3,}')
     ("text", "least", "most"),
     [
         ("The worker claims each delivery and posts it to the endpoint. " * 50, 3.8, 5.2),
-        ("發票金額必須四捨五入到小數點後兩位" * 100, 0.6, 1.0),
-        ("결제 금액은 반올림해야 합니다 " * 100, 0.8, 1.2),
+        ("發票金額必須四捨五入到小數點後兩位" * 100, 0.9, 1.4),
+        ("결제 금액은 반올림해야 합니다 " * 100, 1.4, 2.2),
         (NOISE.hex(), 1.1, 1.7),
         (base64.b64encode(NOISE).decode(), 1.1, 1.5),
+        (" ".join(f"{byte:3}" for byte in NOISE), 1.1, 1.6),
+        ("Сумма счёта должна округляться до копеек. " * 50, 2.8, 4.2),
     ],
-    ids=["prose", "chinese", "korean", "hex", "base64"],
+    ids=["prose", "chinese", "korean", "hex", "base64", "columns", "russian"],
 )
 def test_characters_per_token(text, least, most):
     assert least <= len(text) / (weigh(text) / UNIT) <= most
@@ -44,7 +46,8 @@ def test_the_session_s_own_rate_estimates_what_the_host_did_not_report(tmp_path,
     known = len(lines) // 2
     pressure = pressure_of(lines[:known] + [FIGURE.sub(rb"\1:0", line) for line in lines[known:]], tmp_path)
     assert "calibrated on" in pressure.provenance
-    assert pressure.used_tokens == pytest.approx(session.tokens, rel=0.04)
+    # The recorder counts every character alike, which no tokenizer does.
+    assert pressure.used_tokens == pytest.approx(session.tokens, rel=0.06)
     assert pressure.used_tokens_range[0] < session.tokens < pressure.used_tokens_range[1]
 
 

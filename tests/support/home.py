@@ -5,6 +5,8 @@ _FOLDERS = {
     "CLAUDE_CONFIG_DIR": ".claude",
     "CODEX_HOME": ".codex",
     "GEMINI_CLI_HOME": "",
+    "GEMINI_CLI_SYSTEM_DEFAULTS_PATH": "system/gemini-defaults.json",
+    "GEMINI_CLI_SYSTEM_SETTINGS_PATH": "system/gemini-settings.json",
     "PI_CODING_AGENT_DIR": ".pi/agent",
     "XDG_CACHE_HOME": "cache",
     "XDG_CONFIG_HOME": "config",

@@ -67,7 +67,9 @@ class Resume:
     tools: Tools | None = None
     """If the configuration decides which the agent has."""
     compacts_at: int | None = None
-    """The tokens in use at which the agent compacts by itself, if that may be early in the window."""
+    """The tokens in use at which the agent compacts or cuts the history by itself, if that may come early."""
+    offered: frozenset[str] | None = None
+    """If the resume command leaves the model only some of its tools."""
 
 
 class Sink(ABC):

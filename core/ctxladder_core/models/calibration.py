@@ -89,6 +89,12 @@ def calibrate(conversation: Conversation, table: Meter) -> Calibration:
     )
 
 
+def calibrated_from(conversation: Conversation, table: Meter) -> int:
+    """The place of the first entry whose weight the rate depends on."""
+    recent = _believable(conversation, table)[-_RECENT - 1 :]
+    return recent[0].start if recent else len(conversation.entries)
+
+
 def _believable(conversation: Conversation, table: Meter) -> tuple[UsageSample, ...]:
     """Leave out figures that no window could hold and the text cannot explain, or that are next to nothing."""
     readings = conversation.readings

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field
 from ctxladder_core.base.documents import Count, Document, Timestamp, load_json, validate
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.wording import clip
-from ctxladder_core.conversation.weight import weigh
+from ctxladder_core.conversation.weight import inventory_weight
 from ctxladder_core.models.meter import Meter
 
 INVALID_INVENTORY = "INVALID_INVENTORY"
@@ -238,7 +238,7 @@ def _registered(inventory: Inventory) -> Inventory:
             sequence += 1
             unit = unit.model_copy(update={"id": unit_id(prefix, sequence)})
         if unit.token_cost is None:
-            unit = unit.model_copy(update={"token_cost": Meter().tokens_of(weigh(unit.content))})
+            unit = unit.model_copy(update={"token_cost": Meter().tokens_of(inventory_weight(unit.content))})
         if unit.id in seen:
             raise _fault(f"$.units[{index}].id", f"{unit.id} is repeated")
         if any(link.unit_id == unit.id for link in unit.dependencies):

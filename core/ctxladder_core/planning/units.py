@@ -10,6 +10,7 @@ from ctxladder_core.conversation.entry import CALL, LEFT_BEHIND, PROMPT, RESULT,
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.mending import mend
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.weight import inventory_weight
 from ctxladder_core.models.meter import Meter
 from ctxladder_core.planning.inventory import (
     PREVIEW_CHARS,
@@ -26,12 +27,13 @@ from ctxladder_core.planning.inventory import (
     snapshot_of,
     unit_id,
 )
+from ctxladder_core.planning.unit_costs import inventory_meter, reweighed
 from ctxladder_core.shrink.context import usable_history
 from ctxladder_core.shrink.stand_ins import REF_LENGTH
 from ctxladder_core.shrink.target import Target
 
-Seen = dict[int, tuple[str, str]]
-"""The content digest and the preview of each body read so far, so that a growing session reads only new ones."""
+Seen = dict[int, tuple[str, str, int]]
+"""The content digest, the preview and the weight of each body read so far, so that none is read twice."""
 
 _BY_KIND = {
     Kind.PROMPT: (UnitKind.USER_CONTEXT, Authority.USER),
@@ -83,10 +85,10 @@ def counterparts(conversation: Conversation, target: Target) -> dict[int, int]:
 
 
 def derive_snapshot(
-    conversation: Conversation, meter: Meter, progress: Progress = no_progress, seen: Seen | None = None
+    conversation: Conversation, table: Meter, progress: Progress = no_progress, seen: Seen | None = None
 ) -> Snapshot:
-    """Read once each body that is not in `seen`, and return the snapshot. `meter` has the source's rates."""
-    prefix = unit_prefix(conversation)
+    """Read once each body that is not in `seen`, and return the snapshot. `table` has its model's rates."""
+    prefix, meter = unit_prefix(conversation), inventory_meter(conversation, table)
     return snapshot_of(prefix, _units(conversation, prefix, meter, progress, {} if seen is None else seen))
 
 
@@ -97,7 +99,7 @@ def _units(conversation: Conversation, prefix: str, meter: Meter, progress: Prog
     prompts = [index for index, entry in enumerate(history) if entry.kind is PROMPT]
     protected = {result: Protection.UNRESOLVED_ERROR for _, result in open_errors(history, pairs)}
     protected |= dict.fromkeys(prompts[-1:], Protection.LATEST_USER_TURN)
-    for index, (entry, tokens) in enumerate(zip(reporting(history, progress, 32), meter.costs(history), strict=True)):
+    for index, entry in enumerate(reporting(history, progress, 32)):
         if entry.number < 0:
             continue
         if entry.digest not in seen:
@@ -105,15 +107,16 @@ def _units(conversation: Conversation, prefix: str, meter: Meter, progress: Prog
             seen[entry.digest] = (
                 digest_of(body),
                 "" if entry.picture or entry.sealed else body[:PREVIEW_CHARS],
+                inventory_weight(body),
             )
-        digest, preview = seen[entry.digest]
+        digest, preview, weight = seen[entry.digest]
         call = None if entry.kind is CALL else calls.get(entry.call_id)
         kind, authority = _classify(entry, call, is_first_prompt=[index] == prompts[:1])
         tool = (call or entry).tool
         yield Unit(
             id=unit_id(prefix, entry.number),
             kind=kind,
-            tokens=tokens,
+            tokens=meter.cost(reweighed(entry, weight)),
             authority=authority,
             source={"type": entry.kind.value, "tool": tool} if tool else {"type": entry.kind.value},
             # Ciphertext can be stored, but nobody could read it back.

@@ -91,7 +91,7 @@ def target_for(
         title=agent.title,
         source_title=AGENTS[conversation.provider].title,
         cwd=cwd,
-        tools=tools.offered(resume.model),
+        tools=tools.offered(resume.model) if resume.offered is None else resume.offered,
         encode=partial(tools.encode, model=resume.model),
         permissions=conversation.permissions,
         settings=resume.settings,
@@ -100,6 +100,13 @@ def target_for(
         loaded_rules=loaded_rules,
         source_tokens=tokens_in_use(conversation, calibration).used,
     )
+
+
+def warn_of_compaction(target: Target, history_tokens: int) -> tuple[Finding, ...]:
+    if target.compacts_at is None or history_tokens + target.meter.overhead < target.compacts_at:
+        return ()
+    message = f"{target.title} compacts or cuts a session from about {target.compacts_at:,} tokens; lower the budget."
+    return (Finding("COMPACTS_FIRST", None, message),)
 
 
 def _working_folder(source: Conversation, chosen: str | None) -> tuple[str, tuple[Finding, ...]]:

@@ -28,7 +28,13 @@ from ctxladder_core.status.situation import expiry, situation_of
 from ctxladder_core.status.timeline import timeline_of
 from ctxladder_core.usecases.allowance import allow_export
 from ctxladder_core.usecases.availability import offered_targets, warn_of_quota
-from ctxladder_core.usecases.choose_target import calibration_of, default_agent, model_of, target_for
+from ctxladder_core.usecases.choose_target import (
+    calibration_of,
+    default_agent,
+    model_of,
+    target_for,
+    warn_of_compaction,
+)
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.report import (
     CapsuleCheck,
@@ -144,6 +150,7 @@ def inspect_session(
 
     token_map = map_tokens(conversation, calibration, pressure.used_tokens)
     findings = conversation.findings + target.findings + context.findings + warn_of_quota(conversation, target, now)
+    findings += warn_of_compaction(target, context.tokens_after)
     report = Report(
         session=SessionInfo.of(conversation),
         history=HistoryInfo.of(context),
@@ -177,7 +184,7 @@ def snapshot_for(
     """The snapshot that a plan is checked against: that of the options' inventory, or else the session's."""
     if options.inventory:
         return take_snapshot(options.inventory)
-    return derive_snapshot(conversation, calibration_of(conversation).meter, progress, seen)
+    return derive_snapshot(conversation, model_of(conversation).meter, progress, seen)
 
 
 def rescue_options(conversation: Conversation, options: Options, now: datetime) -> Options:

@@ -41,7 +41,7 @@ from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Conversation, Ending
 from ctxladder_core.conversation.trouble import Limit, RefusedRequest
-from ctxladder_core.conversation.weight import UNIT, weigh
+from ctxladder_core.conversation.weight import UNIT, inventory_weight
 from ctxladder_core.models.catalogue import LONG_WINDOW
 from ctxladder_core.storage.decoding import UUID
 from ctxladder_core.storage.json_lines import LineSpan
@@ -291,4 +291,4 @@ def _standing_refusal(branch: list[Node], refusals: dict[int, RefusedRequest]) -
 def _thinking_weight(block: Block) -> int:
     """The signature holds the whole of the thinking, encrypted, even when the visible text is cut or absent."""
     sealed = len(block.signature or block.data) - 260
-    return sealed * UNIT * 27 // 100 if sealed > 0 else weigh(block.thinking) + UNIT
+    return sealed * UNIT * 27 // 100 if sealed > 0 else inventory_weight(block.thinking) + UNIT
