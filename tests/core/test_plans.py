@@ -153,3 +153,10 @@ def test_an_invalid_inventory_is_named_with_its_field(cli):
     result = cli("inventory", PLANS / "invalid-inventory.json")
     assert result.status == 2
     assert all(part in result.err for part in ("invalid-inventory.json", "$.units[0].recoveryRef", "INVALID_INVENTORY"))
+
+
+@pytest.mark.parametrize("text", ["```json\n{}\n```\n", "Here is the plan:\r\n\r\n~~~\r\n{}\r\n~~~"])
+def test_a_plan_inside_a_markdown_fence_is_refused_by_that_name(text):
+    with pytest.raises(InputError, match="Markdown fence") as refusal:
+        parse_plan(text.encode())
+    assert refusal.value.code == "MALFORMED_JSON"

@@ -5,6 +5,7 @@ path of the field.
 """
 
 import json
+import re
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -14,6 +15,8 @@ from ctxladder_core.base import limits
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.instants import instant
 from ctxladder_core.base.wording import clip
+
+_FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
 
 
 class Document(BaseModel):
@@ -86,7 +89,9 @@ def load_json(source: str | bytes, code: str) -> Any:
     except UnicodeError:
         raise InputError(code, "not valid JSON: the text is not valid Unicode (save it as UTF-8)", "$") from None
     except ValueError as error:
-        raise InputError(code, f"not valid JSON: {error}", "$") from None
+        is_fenced = isinstance(error, json.JSONDecodeError) and _FENCE.search(error.doc)
+        cause = "it is inside a Markdown fence; keep only what stands between the fence's lines" if is_fenced else error
+        raise InputError(code, f"not valid JSON: {cause}", "$") from None
     return data
 
 

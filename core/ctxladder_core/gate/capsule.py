@@ -4,7 +4,7 @@ A capsule is built and verified by the same checks, so that we never emit one th
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Final, Literal
 
 import rfc8785
@@ -14,7 +14,7 @@ from ctxladder_core.base.documents import Count, Document, Filled, Timestamp, lo
 from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.instants import instant
 from ctxladder_core.gate.request import INVALID_INPUT, GateRequest, PressureSignal, Threshold
-from ctxladder_core.gate.secrets import find_secret
+from ctxladder_core.gate.secrets import find_secret, find_strict_secret
 
 SCHEMA: Final = "chat_swarm.worker_auto_compact_capsule.v1"
 KIB: Final = 1024
@@ -124,7 +124,7 @@ def verify_capsule(source: str | bytes | Capsule) -> Capsule:
 def refuse_secrets(request: GateRequest) -> None:
     worker = request.worker
     fields = request.model_dump(mode="json", exclude={"worker"})
-    _check_secrets(fields | {"swarmId": worker.swarm_id, "workerId": worker.id})
+    _check_secrets(fields | {"swarmId": worker.swarm_id, "workerId": worker.id}, find_secret)
 
 
 def field_use(capsule: Capsule) -> tuple[FieldUse, ...]:
@@ -149,7 +149,7 @@ def _checked(data: Any) -> Capsule:
     for name, path, text in _texts(data):
         if len(text.encode()) > TEXT_BYTES[name]:
             raise _fault(path, f"is {len(text.encode()):,} bytes; the bound is {TEXT_BYTES[name]:,}")
-    _check_secrets(data)
+    _check_secrets(data, find_strict_secret)
     if instant(capsule.created_at) < instant(capsule.pressure.observed_at):
         raise _fault("$.createdAt", "is before pressure.observedAt")
     canonical = _canonical(data)
@@ -160,9 +160,9 @@ def _checked(data: Any) -> Capsule:
     return capsule
 
 
-def _check_secrets(fields: dict[str, Any]) -> None:
+def _check_secrets(fields: dict[str, Any], find: Callable[[str], str | None]) -> None:
     for _, path, text in _texts(fields):
-        if kind := find_secret(text):
+        if kind := find(text):
             raise _fault(path, f"holds what looks like {kind}")
 
 
