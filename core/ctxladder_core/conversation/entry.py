@@ -73,6 +73,13 @@ class Span(Struct, frozen=True, gc=False):
     """Its line in a file; or else its place among the session's records, from 1."""
 
 
+class OutsideSpan(Span, frozen=True, gc=False):
+    """The body is not in the session, but in the store or in a side file. `line` is that of what points at it."""
+
+    def read(self) -> str:
+        raise NotImplementedError
+
+
 def digest(body: str) -> int:
     """A quick checksum, the same in every process."""
     return xxh3_64_intdigest(body.encode())

@@ -8,7 +8,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from ctxladder_core.conversation.calls import Call, CallDecoder, Output
-from ctxladder_core.conversation.entry import Entry
+from ctxladder_core.conversation.entry import Entry, OutsideSpan
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.trouble import Limit, QuotaWindow, RefusedRequest
@@ -119,7 +119,9 @@ class Conversation:
 
     def read(self, entry: Entry) -> str:
         """Return an entry's body. Raises `Refusal` if the source no longer holds it."""
-        return self.fetch(entry) if entry.text is None else entry.text
+        if entry.text is not None:
+            return entry.text
+        return entry.span.read() if isinstance(entry.span, OutsideSpan) else self.fetch(entry)
 
     def readable(self, entry: Entry) -> str:
         """An entry's body for people: of an image or of ciphertext, only what it is."""
