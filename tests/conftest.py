@@ -27,7 +27,7 @@ def home(tmp_path_factory, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("TZ", "UTC")
     monkeypatch.delenv("NO_COLOR", raising=False)
-    monkeypatch.delenv("TEXTUAL_THEME", raising=False)
+    monkeypatch.delenv("CTXLADDER_THEME", raising=False)
     time.tzset()
     return folder
 

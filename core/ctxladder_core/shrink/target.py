@@ -65,6 +65,8 @@ class Target:
     """The source's, which the new session must not exceed."""
     settings: Mapping[str, str] = field(default_factory=dict)
     """What its sink decided, for the sink alone."""
+    withheld: frozenset[int] = frozenset()
+    """The numbers of the entries that the server refused. Placeholders stand for them."""
     findings: tuple[Finding, ...] = ()
 
     def reads_ciphertext_of(self, provider: str) -> bool:
@@ -73,8 +75,9 @@ class Target:
     @property
     def default_budget(self) -> int:
         """The history that starts a session at 60% of the window, and is not much more than the source had."""
-        start = min(self.window * _START_SHARE, (self.compacts_at or self.window) * _SHORT_OF_COMPACTION)
-        room = max(int(start) - self.meter.overhead, self.window // 10, 1)
+        usable = self.compacts_at or self.window
+        start = min(self.window * _START_SHARE, usable * _SHORT_OF_COMPACTION)
+        room = max(int(start) - self.meter.overhead, usable // 10, 1)
         if self.source_tokens is None:
             return room
         return min(room, max(int(self.source_tokens * _MOST_GROWTH), _SMALLEST_CAP))

@@ -12,6 +12,7 @@ from ctxladder_core.base.instants import stamp
 from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.trouble import Objection
 from ctxladder_core.gate.request import Precision, PressureSignal, PressureSource
 from ctxladder_core.models.calibration import Calibration
 from ctxladder_core.models.catalogue import Model
@@ -45,6 +46,8 @@ def window_of(
 ) -> tuple[int, WindowSource]:
     if operator:
         return operator, WindowSource.OPERATOR
+    if (refused := conversation.refused) and refused.objection is Objection.TOO_LONG and refused.window:
+        return refused.window, WindowSource.HOST
     if conversation.host_window:
         return conversation.host_window, WindowSource.HOST
     # Input alone shows what was accepted: the reply may run past the window.

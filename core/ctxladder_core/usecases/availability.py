@@ -1,19 +1,16 @@
 """Which agents a session can go to now: those that are installed here, and not known to be out of quota."""
 
-import heapq
 import shutil
 from datetime import datetime
 
-from ctxladder_core.agents.registry import AGENTS, SINKS, SOURCES, toolbox_of
-from ctxladder_core.base.errors import CtxladderError
+from ctxladder_core.agents.registry import AGENTS, SINKS, SOURCES
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.quota import Quota, quota_of
-from ctxladder_core.usecases.sessions import read_session
+from ctxladder_core.usecases.listings import listings_of, summaries
 
 _LATEST_SESSIONS = 5
-_MOST_READ_BYTES = 8 << 20
 
 
 def offered_targets(conversation: Conversation, now: datetime) -> list[str]:
@@ -41,15 +38,8 @@ def known_quota(agent: str, conversation: Conversation, now: datetime) -> Quota:
     """What this session says of an agent's quota, or else the latest of that agent's that got an answer."""
     if agent == conversation.provider and (own := quota_of(conversation, now)).exhausted:
         return own
-    listings = SOURCES[agent].listings() if agent in SOURCES else ()
-    for listing in heapq.nlargest(_LATEST_SESSIONS, listings, key=lambda listing: listing.modified_ns):
-        try:
-            other = SOURCES[agent].summarise(listing.location, toolbox_of(agent))
-            if other is None and listing.size <= _MOST_READ_BYTES:
-                other = read_session(listing.location)
-        except CtxladderError:
-            continue
-        if other and (other.limit or other.readings):
+    for _, other in summaries(listings_of([agent])[:_LATEST_SESSIONS]):
+        if other.limit or other.readings:
             return quota_of(other, now).model_copy(update={"line": None})
     return Quota(exhausted=False)
 

@@ -14,6 +14,7 @@ from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.models.calibration import Calibration, calibrate
 from ctxladder_core.models.catalogue import Model, maker_of
 from ctxladder_core.shrink.target import Target
+from ctxladder_core.status.diagnosis import diagnose
 from ctxladder_core.status.pressure import WindowSource, tokens_in_use, window_of
 from ctxladder_core.usecases.rules import rules_for
 
@@ -60,6 +61,7 @@ def target_for(
     if agent.maker and maker and maker is not agent.maker:
         owner = next((other.name for other in AGENTS.values() if other.maker is maker), "another maker")
         raise InputError("BAD_OPTION", f"{model} is a model of {owner}, and the target is {to}")
+    diagnosis = diagnose(conversation)  # Its cure is chosen by default.
     calibration = calibration or calibration_of(conversation)
     at_home = (agent.variant_of or to) == conversation.provider
     same_model = at_home and model in (None, conversation.model)
@@ -85,7 +87,7 @@ def target_for(
         images=known.images,
         input_chars=known.input_chars,
         has_error_flags=sink.has_error_flags,
-        keeps_sealed=not raw_history,
+        keeps_sealed=not (raw_history or (diagnosis and diagnosis.raw_history)),
         at_home=at_home,
         compacts_at=resume.compacts_at,
         title=agent.title,
@@ -96,6 +98,7 @@ def target_for(
         permissions=conversation.permissions,
         settings=resume.settings,
         findings=resume.findings + folder_findings + rule_findings,
+        withheld=frozenset(diagnosis.withheld if diagnosis else ()),
         rules=rules,
         loaded_rules=loaded_rules,
         source_tokens=tokens_in_use(conversation, calibration).used,

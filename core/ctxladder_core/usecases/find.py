@@ -6,7 +6,7 @@ The agents are imported only once they are needed, so that a screen that is give
 import os
 from pathlib import Path
 
-from ctxladder_core.base.errors import CtxladderError, InputError
+from ctxladder_core.base.errors import InputError
 
 LAST = "last"
 _MOST_LISTED = 4
@@ -23,10 +23,10 @@ def locate_session(name: str) -> Path:
 
 
 def _by_id(name: str) -> Path:
-    from ctxladder_core.agents.registry import SOURCES
+    from ctxladder_core.usecases.listings import listings_of
     from ctxladder_core.usecases.sessions import session_folders
 
-    listings = (listing for source in SOURCES.values() for listing in source.listings())
+    listings = [listing for _, listing in listings_of()]
     matches = [listing for listing in listings if listing.id.lower().startswith(name.lower())]
     matches = [listing for listing in matches if listing.id == name] or matches
     if not matches:
@@ -41,17 +41,11 @@ def _by_id(name: str) -> Path:
 
 def _latest_in(folder: Path) -> Path:
     """The latest session that worked in this folder; or else in the nearest one above, short of the home."""
-    from ctxladder_core.agents.registry import SOURCES, toolbox_of
-    from ctxladder_core.usecases.sessions import read_session
+    from ctxladder_core.usecases.listings import listings_of, summaries
 
     above = [parent for parent in folder.parents if not Path.home().is_relative_to(parent)]
-    listings = [(agent, listing) for agent, source in SOURCES.items() for listing in source.listings()]
     latest: dict[Path, Path] = {}
-    for agent, listing in sorted(listings, key=lambda pair: -pair[1].modified_ns):
-        try:
-            session = SOURCES[agent].summarise(listing.location, toolbox_of(agent)) or read_session(listing.location)
-        except CtxladderError:
-            continue
+    for listing, session in summaries(listings_of()):
         if session.cwd and not session.subagent and "\0" not in session.cwd:
             latest.setdefault(Path(os.path.realpath(session.cwd)), listing.location)
         if folder in latest:

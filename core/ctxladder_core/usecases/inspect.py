@@ -14,13 +14,14 @@ from ctxladder_core.planning.applying import choices_of
 from ctxladder_core.planning.inventory import Snapshot, take_snapshot
 from ctxladder_core.planning.review import PlanReview, review_plan
 from ctxladder_core.planning.units import Seen, counterparts, derive_snapshot
-from ctxladder_core.shrink.context import Choices, ContextPlan, Unfittable, plan_conversation_context
+from ctxladder_core.shrink.context import Choices, ContextPlan, Outcome, Unfittable, plan_conversation_context
 from ctxladder_core.shrink.hand_over import Reason
 from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.shrink.stand_ins import all_originals, reference_to, with_reference
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.breakdown import TokenMap, map_tokens
 from ctxladder_core.status.capsule_texts import gate_request
+from ctxladder_core.status.diagnosis import diagnose
 from ctxladder_core.status.pressure import Pressure, measure_pressure
 from ctxladder_core.status.quota import Quota, quota_of
 from ctxladder_core.status.session import SessionInfo
@@ -151,8 +152,12 @@ def inspect_session(
     token_map = map_tokens(conversation, calibration, pressure.used_tokens)
     findings = conversation.findings + target.findings + context.findings + warn_of_quota(conversation, target, now)
     findings += warn_of_compaction(target, context.tokens_after)
+    if diagnosis := diagnose(conversation):
+        diagnosis = diagnosis.given(is_shrunk=context.kind is Outcome.SHRUNK)
+        findings += (diagnosis.finding(),)
     report = Report(
         session=SessionInfo.of(conversation),
+        diagnosis=diagnosis,
         history=HistoryInfo.of(context),
         pressure=pressure,
         breakdown=token_map.breakdown(),

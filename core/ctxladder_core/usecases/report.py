@@ -16,6 +16,7 @@ from ctxladder_core.shrink.carrying import Loss
 from ctxladder_core.shrink.context import ContextPlan, Outcome
 from ctxladder_core.shrink.ladder import Change, Step
 from ctxladder_core.status.breakdown import Breakdown
+from ctxladder_core.status.diagnosis import Diagnosis
 from ctxladder_core.status.pressure import Pressure
 from ctxladder_core.status.quota import Quota
 from ctxladder_core.status.session import SessionInfo
@@ -126,6 +127,8 @@ class CapsuleCheck(Document):
 class Report(Document):
     schema_version: Literal[1] = 1
     session: SessionInfo
+    diagnosis: Diagnosis | None
+    """If the server refused the last request."""
     history: HistoryInfo
     pressure: Pressure
     breakdown: Breakdown
