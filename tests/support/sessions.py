@@ -37,6 +37,13 @@ RECORDED = [
     if not path.stem.endswith("compaction-request")
 ]
 
+_SAMPLE_PATTERNS = ("transcripts/*.jsonl", "rollouts/*/*.jsonl", "**/sessions/*.json*")
+SAMPLES = {
+    folder.name: sorted(path for pattern in _SAMPLE_PATTERNS for path in folder.glob(pattern))
+    for folder in (FIXTURES / "recorded").iterdir()
+} | {"messages": sorted((FIXTURES / "messages").iterdir())}
+"""The session files of each agent."""
+
 
 def vectors(name):
     return [json.loads(line) for line in (FIXTURES / "vectors" / f"{name}.jsonl").read_bytes().splitlines()]
