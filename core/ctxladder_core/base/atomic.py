@@ -1,7 +1,8 @@
 """Writes files so that they appear whole or not at all, readable by their owner only."""
 
 import os
-import tempfile
+import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -9,6 +10,9 @@ from pathlib import Path
 from typing import IO
 
 from ctxladder_core.base.errors import InputError
+
+_DRAFT, _PART = ".ctxladder-", ".part"
+_ABANDONED_SECONDS = 24 * 3600
 
 
 @contextmanager
@@ -29,6 +33,10 @@ def make_folders(folder: Path) -> None:
     """Unlike `mkdir(parents=True)`, this makes the parents private too."""
     for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
         missing.mkdir(mode=0o700, exist_ok=True)
+
+
+def create_private(path: Path) -> IO[bytes]:
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +63,13 @@ def staged_file(path: Path, overwrite: bool = False) -> Iterator[StagedFile]:
     if not overwrite:
         refuse_existing(path)
     with reporting_writes(path):
-        descriptor, name = tempfile.mkstemp(prefix=".ctxladder-", suffix=".part", dir=path.parent)
+        _remove_abandoned(path.parent)
+        draft = path.with_name(f"{_draft_prefix(path)}{os.urandom(6).hex()}{_PART}")
         try:
-            with os.fdopen(descriptor, "wb") as file:
-                yield StagedFile(file, Path(name), path, overwrite)
+            with create_private(draft) as file:
+                yield StagedFile(file, draft, path, overwrite)
         finally:
-            Path(name).unlink(missing_ok=True)
+            draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -69,6 +78,22 @@ def new_file(path: Path, overwrite: bool = False) -> Iterator[IO[bytes]]:
     with staged_file(path, overwrite) as staged:
         yield staged.file
         staged.commit()
+
+
+def drafts_of(path: Path) -> list[Path]:
+    """The drafts that were to become `path`, which a killed process leaves."""
+    return list(path.parent.glob(f"{_draft_prefix(path)}*{_PART}"))
+
+
+def _draft_prefix(path: Path) -> str:
+    return f"{_DRAFT}{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
+def _remove_abandoned(folder: Path) -> None:
+    for draft in folder.glob(f"{_DRAFT}*{_PART}"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                draft.unlink()
 
 
 def _publish(draft: Path, path: Path, overwrite: bool) -> None:

@@ -1,6 +1,15 @@
 """Where an exported session came from."""
 
+from collections.abc import Iterable
+from typing import Final
+
 from msgspec import Struct
+
+from ctxladder_core.conversation.entry import CALL, PROMPT, REPLY, Entry
+
+RESTORED: Final = 10**9
+"""Entries that come back from the store are numbered from here, so that those of the file keep their numbers."""
+_SPOKEN = frozenset({PROMPT, REPLY, CALL})
 
 
 class Lineage(Struct, frozen=True, rename="camel"):
@@ -15,3 +24,18 @@ class Lineage(Struct, frozen=True, rename="camel"):
     model: str | None = None
     rate: float | None = None
     """The calibrated token rate that it was fitted with, since it has no usage figures of its own."""
+    session_id: str = ""
+    """The export's own id, which a fork carries along. The first release left it out, and the two below."""
+    spoken: int = 0
+    """How many prompts, replies and calls were written. A session that has more has been continued."""
+    shrunk: bool = False
+    """Whether anything was replaced by a stand-in."""
+
+    @property
+    def origin(self) -> str:
+        """How its title ends."""
+        return "".join(filter(str.isprintable, f" (from {self.source_provider} {self.source_id[:8]})"))
+
+
+def count_spoken(entries: Iterable[Entry]) -> int:
+    return sum([entry.kind in _SPOKEN for entry in entries])

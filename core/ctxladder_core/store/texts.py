@@ -2,36 +2,32 @@
 
     <user data folder>/ctxladder/store/v1/<id of the new session>/<SHA-256 of the text>.zst
 
-An export's folder holds all that its session can recall, including what it inherited from earlier exports.
-Equal content is shared between folders by hard links, so the file system counts the references: `forget`
-removes one folder, needs no lock, and cannot take anything from another. A folder appears by one rename.
+An export's folder holds all that its session can recall, including what it inherited from earlier exports, and
+a manifest that says whose it is. Equal content is shared between folders by hard links, so removing one folder
+cannot take anything from another. A folder comes and goes by one rename, so readers need no lock. Every change
+is made under the one lock.
 """
 
-import filecmp
 import hashlib
+import io
 import os
 import re
-import shutil
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from platformdirs import user_data_path
 
-from ctxladder_core.base.atomic import make_folders, reporting_writes, sync_folder
-from ctxladder_core.base.compression import zstd
+from ctxladder_core.base.atomic import make_folders, reporting_writes
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.reading import reporting_reads
 from ctxladder_core.base.wording import clip
+from ctxladder_core.store.deposit import Deposit, discard, settle
+from ctxladder_core.store.folder import checked_lines, exports_in
+from ctxladder_core.store.lock import locked
 
 _REFERENCE = re.compile(r"[0-9a-f]{4,64}")
-_DRAFT = ".draft-"
-_ABANDONED_SECONDS = 24 * 3600
-_BUFFER = 1 << 18
-_QUICK: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.window_log: 17}
-"""A window that fits in the processor's cache. Compression is the largest single cost of a large export."""
+_MOST_LISTED = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,27 +49,23 @@ class Store:
 
     def recall_lines(self, reference: str) -> Iterator[bytes]:
         """The same as lines of UTF-8, without holding it all. The text is checked before any of it is given."""
-        path = self.find(reference)
-        with reporting_reads(path):
-            try:
-                with zstd.open(path) as file:
-                    intact = hashlib.file_digest(file, "sha256").hexdigest() == path.stem
-            except (EOFError, zstd.ZstdError):
-                intact = False
-            if not intact:
-                raise InputError("STORE_DAMAGED", "the stored text does not match its hash")
-            with zstd.open(path) as file:
-                yield from file
+        wanted = _hex_digits(reference)
+        if self._matches(wanted):
+            yield from checked_lines(self.find(wanted))
+            return
+        # A unit's `recoveryRef` is the hash of its own body, which may have been stored among others.
+        bodies = (body for export in exports_in(self.folder) for body in export.bodies())
+        body = next((body for body in bodies if hashlib.sha256(body).hexdigest().startswith(wanted)), None)
+        if body is None:
+            raise self._unknown(wanted)
+        yield from io.BytesIO(body)
 
     def find(self, reference: str) -> Path:
-        wanted = reference.strip().lower().removeprefix("sha256:")
-        if not _REFERENCE.fullmatch(wanted):
-            raise InputError(
-                "BAD_REF", f"{clip(reference, 80)}: a REF is 4 to 64 hex digits, as a placeholder gives it"
-            )
-        found = {path.stem: path for folder in self._exports() for path in folder.glob(f"{wanted}*.zst")}
+        """The file of a stored text."""
+        wanted = _hex_digits(reference)
+        found = self._matches(wanted)
         if not found:
-            raise InputError("UNKNOWN_REF", f"{wanted}: not in the store at {self.folder}; it may have been forgotten")
+            raise self._unknown(wanted)
         if len(found) > 1:
             listed = ", ".join(digest[: len(wanted) + 8] for digest in sorted(found)[:4])
             raise InputError("AMBIGUOUS_REF", f"{wanted}: ambiguous, {len(found)} texts start with it: {listed}")
@@ -81,114 +73,46 @@ class Store:
 
     def forget(self, session_id: str) -> Forgotten:
         """Delete what one export stored, and nothing that another still needs. A unique prefix will do."""
-        found = [folder for folder in self._exports() if session_id and folder.name.startswith(session_id)]
-        if len(found) != 1:
-            code, why = ("AMBIGUOUS", "ambiguous") if found else ("NOT_FOUND", "no export has this id")
-            held = [folder.name for folder in found or self._exports()]
-            listed = ", ".join(held[:8]) + ", …" * (len(held) > 8) or "nothing"
-            raise InputError(code, f"{clip(session_id, 80)}: {why}; the store at {self.folder} holds {listed}")
-        with reporting_writes(found[0]):
-            shared = [path.stat().st_nlink > 1 for path in found[0].iterdir()]
-            shutil.rmtree(found[0].rename(self.folder / f"{_DRAFT}{found[0].name}"))
-        return Forgotten(found[0].name, shared.count(False), shared.count(True))
+        with locked(self.folder), reporting_writes(self.folder):
+            found = [
+                export for export in exports_in(self.folder) if session_id and export.session_id.startswith(session_id)
+            ]
+            if len(found) != 1:
+                code, why = ("AMBIGUOUS", "ambiguous") if found else ("NOT_FOUND", "no export has this id")
+                held = [export.session_id for export in found or exports_in(self.folder)] or ["nothing"]
+                listed = ", ".join(held[:_MOST_LISTED]) + (", …" if len(held) > _MOST_LISTED else "")
+                raise InputError(code, f"{clip(session_id, 80)}: {why}; the store at {self.folder} holds {listed}")
+            shared = [path.stat().st_nlink > 1 for path in found[0].texts()]
+            discard(found[0].path)
+        return Forgotten(found[0].session_id, shared.count(False), shared.count(True))
 
     @contextmanager
-    def deposit(self, session_id: str) -> Iterator["Deposit"]:
-        """Collect one export's texts. If the block fails, even after `commit`, they are taken out again."""
-        deposit = Deposit(self, session_id)
-        try:
-            yield deposit
-        except BaseException:
-            deposit.withdraw()
-            raise
-
-    def _exports(self) -> list[Path]:
-        return sorted(path for path in self.folder.glob("[!.]*") if path.is_dir())
-
-
-class Deposit:
-    """One export's folder, while it is written. Nothing is created until there is something to store."""
-
-    def __init__(self, store: Store, session_id: str) -> None:
-        self._store = store
-        self._draft, self._final = store.folder / f"{_DRAFT}{session_id}", store.folder / session_id
-        self._written: list[Path] = []
-        self._inherited: set[str] = set()
-        self._elsewhere: dict[str, Path] | None = None
-
-    def put(self, pieces: Iterable[str]) -> str:
-        """Store one text, and return its SHA-256."""
-        digest, compressor = hashlib.sha256(), zstd.ZstdCompressor(options=_QUICK)
-        with reporting_writes(self._store.folder):
-            elsewhere, part = self._open(), self._draft / "part"
-            with open(part, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                for chunk in _chunks(pieces):
-                    digest.update(chunk)
-                    file.write(compressor.compress(chunk))
-                file.write(compressor.flush())
-            path = self._draft / f"{digest.hexdigest()}.zst"
-            with suppress(OSError, KeyError):  # Sharing saves space, and nothing depends on it.
-                if filecmp.cmp(elsewhere[path.name], part, shallow=False):
-                    path.hardlink_to(elsewhere[path.name])
-            if path.exists():
-                part.unlink()
-            else:
-                self._written.append(part.rename(path))
-        return digest.hexdigest()
-
-    def inherit(self, reference: str) -> bool:
-        """Hold on to an earlier export's text, and to all that it may point at. False if it is gone."""
-        with reporting_writes(self._store.folder):
-            if reference in self._inherited:
-                return True
+    def deposit(self, session_id: str, session: Path | None = None) -> Iterator[Deposit]:
+        """Collect one export's texts. If the block fails they are taken out again, unless `session` got its name."""
+        with reporting_writes(self.folder):
+            make_folders(self.folder)
+        with locked(self.folder):
+            deposit, taken = Deposit(self.folder, self.find, session_id, session), session and os.path.lexists(session)
             try:
-                folder = self._store.find(reference).parent
-            except InputError:
-                return False
-            self._open()
-            for source in folder.glob("*.zst"):
-                self._inherited.add(source.name[: len(reference)])
-                if not (path := self._draft / source.name).exists():
-                    try:
-                        path.hardlink_to(source)
-                    except OSError:
-                        self._written.append(Path(shutil.copy(source, path)))
-        return True
+                deposit.begin()
+                yield deposit
+            except BaseException:
+                if taken or not (session and os.path.lexists(session)):
+                    deposit.withdraw()
+                raise
+            finally:
+                with suppress(OSError):  # The next holder of the lock tries again.
+                    settle(self.folder)
 
-    def commit(self) -> None:
-        """Make the folder durable and visible."""
-        if self._elsewhere is None:
-            return
-        with reporting_writes(self._store.folder):
-            for path in self._written:
-                with path.open("ab") as file:
-                    os.fsync(file.fileno())
-            sync_folder(self._draft)
-            self._draft.rename(self._final)
-            sync_folder(self._store.folder)
+    def _matches(self, prefix: str) -> dict[str, Path]:
+        return {path.stem: path for export in exports_in(self.folder) for path in export.texts(prefix)}
 
-    def withdraw(self) -> None:
-        for folder in (self._draft, self._final):
-            shutil.rmtree(folder, ignore_errors=True)
-
-    def _open(self) -> dict[str, Path]:
-        """Create the draft folder, and return the texts that other exports hold, by file name."""
-        if self._elsewhere is None:
-            make_folders(self._draft)
-            for draft in self._store.folder.glob(f"{_DRAFT}*"):
-                with suppress(OSError):  # What a killed export left.
-                    if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
-                        shutil.rmtree(draft)
-            self._elsewhere = {path.name: path for path in self._store.folder.glob("[!.]*/*.zst")}
-        return self._elsewhere
+    def _unknown(self, reference: str) -> InputError:
+        return InputError("UNKNOWN_REF", f"{reference}: not in the store at {self.folder}; it may have been forgotten")
 
 
-def _chunks(pieces: Iterable[str]) -> Iterator[bytearray]:
-    """UTF-8 in chunks large enough for hashing and compression to run at full speed."""
-    held = bytearray()
-    for piece in pieces:
-        held += piece.encode()
-        if len(held) >= _BUFFER:
-            yield held
-            held = bytearray()
-    yield held
+def _hex_digits(reference: str) -> str:
+    wanted = reference.strip().lower().removeprefix("sha256:")
+    if not _REFERENCE.fullmatch(wanted):
+        raise InputError("BAD_REF", f"{clip(reference, 80)}: a REF is 4 to 64 hex digits, as a placeholder gives it")
+    return wanted

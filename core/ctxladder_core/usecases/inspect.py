@@ -1,25 +1,22 @@
 """Runs every decision on a conversation, in order, and gathers them in one report."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
 
 from ctxladder_core.base.errors import Refusal
 from ctxladder_core.base.progress import Progress, no_progress
-from ctxladder_core.conversation.entry import CALL, Entry
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.gate.capsule import Capsule, field_use, verify_capsule
 from ctxladder_core.gate.decision import GateResult, decide, evaluate_gate
+from ctxladder_core.models.calibration import Calibration
 from ctxladder_core.planning.applying import choices_of
 from ctxladder_core.planning.inventory import Snapshot, take_snapshot
 from ctxladder_core.planning.review import PlanReview, review_plan
-from ctxladder_core.planning.units import Seen, counterparts, derive_snapshot
-from ctxladder_core.shrink.context import Choices, ContextPlan, Outcome, Unfittable, plan_conversation_context
+from ctxladder_core.planning.units import Seen, counterparts, derive_snapshot, unit_number
+from ctxladder_core.shrink.context import Outcome
 from ctxladder_core.shrink.hand_over import Reason
-from ctxladder_core.shrink.ladder import Fate
-from ctxladder_core.shrink.stand_ins import all_originals, reference_to, with_reference
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.status.breakdown import TokenMap, map_tokens
+from ctxladder_core.status.breakdown import map_tokens
 from ctxladder_core.status.capsule_texts import gate_request
 from ctxladder_core.status.diagnosis import diagnose
 from ctxladder_core.status.pressure import Pressure, measure_pressure
@@ -27,6 +24,8 @@ from ctxladder_core.status.quota import Quota, quota_of
 from ctxladder_core.status.session import SessionInfo
 from ctxladder_core.status.situation import expiry, situation_of
 from ctxladder_core.status.timeline import timeline_of
+from ctxladder_core.store.heritage import heritage_of
+from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.allowance import allow_export
 from ctxladder_core.usecases.availability import offered_targets, warn_of_quota
 from ctxladder_core.usecases.choose_target import (
@@ -36,6 +35,7 @@ from ctxladder_core.usecases.choose_target import (
     target_for,
     warn_of_compaction,
 )
+from ctxladder_core.usecases.inspection import Inspection as Inspection
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.report import (
     CapsuleCheck,
@@ -43,68 +43,7 @@ from ctxladder_core.usecases.report import (
     HistoryInfo,
     Report,
 )
-
-_MOST_HASHED = 4_000_000
-"""A preview fills in a reference only if that takes reading no more characters than this."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Inspection:
-    """A report, with what a screen or an export needs in order to show or write the entries behind it."""
-
-    report: Report
-    conversation: Conversation
-    options: Options
-    context: ContextPlan
-    review: PlanReview | None
-    choices: Choices | None
-    expires_at: datetime | None
-    """When time alone will change the report."""
-    token_map: TokenMap
-    """The entries behind the report's breakdown."""
-
-    def body(self, entry: Entry) -> str:
-        """An entry's text as the new session would have it."""
-        text = self.conversation.readable(entry)
-        if not entry.stands_for:
-            return text
-        small = sum(original.chars for original in entry.stands_for) <= _MOST_HASHED
-        return with_reference(text, reference_to(entry.stands_for, self.conversation.read) if small else "<at export>")
-
-    def label(self, entry: Entry) -> str:
-        """A few words for an entry. A result goes by its call."""
-        return self._calls.get(entry.call_id, entry).label
-
-    def under(self, policy: str, progress: Progress = no_progress) -> ContextInfo:
-        """What another policy would do, with all else the same."""
-        options = replace(self.options, policy=policy)
-        context, _ = _plan_context(
-            self.conversation,
-            self.context.target,
-            options,
-            self.choices,
-            _reason(self.report.quota, self.report.pressure, options),
-            progress,
-        )
-        return ContextInfo.of(context, self.conversation, policy, progress)
-
-    def prepare(self) -> None:
-        """Work out now what `label` and `fates` need, so that a screen never waits for it."""
-        _ = self._calls, self.fates
-
-    @cached_property
-    def _calls(self) -> dict[str, Entry]:
-        return {entry.call_id: entry for entry in self.context.unshrunk if entry.kind is CALL}
-
-    @cached_property
-    def fates(self) -> dict[int, Fate]:
-        """What becomes of each entry of the unshrunk history, in one word, by its number."""
-        fates = {entry.number: Fate.CUT if entry.stands_for else Fate.STAYS for entry in self.context.unshrunk}
-        for step in self.context.steps[1:]:
-            for change in step.changes:
-                fates |= {entry.number: change.fate for entry in all_originals(change.before)}
-        twins = counterparts(self.conversation, self.context.target)
-        return fates | {number: fates[twin] for number, twin in twins.items() if twin in fates}
+from ctxladder_core.usecases.shrinking import Shrinking
 
 
 def inspect_session(
@@ -113,6 +52,7 @@ def inspect_session(
     now: datetime | None = None,
     *,
     snapshot: Snapshot | None = None,
+    store: Store | None = None,
     progress: Progress = no_progress,
 ) -> Inspection:
     """Decide everything about a conversation. It writes nothing.
@@ -129,17 +69,14 @@ def inspect_session(
         calibration=calibration,
     )  # fmt: skip
 
-    review = choices = None
-    if options.plan is not None:
-        snapshot = snapshot or snapshot_for(conversation, options, progress)
-        # The inventory counts in the source's tokens, and the budget in the target's.
-        room = int((options.budget or target.default_budget) * calibration.meter.rate / target.meter.rate)
-        review = review_plan(options.plan, snapshot, max(0, snapshot.total_tokens - room), progress)
-        if not review.error and not options.inventory:
-            choices = choices_of(review.proposals, calibration.meter, counterparts(conversation, target))
-    context, unfittable = _plan_context(
-        conversation, target, options, choices, _reason(quota, pressure, options), progress
-    )
+    review = _review(conversation, options, snapshot, calibration, target, progress)
+    choices, decided = None, frozenset[int]()
+    if review and not review.error and not options.inventory:
+        choices = choices_of(review.proposals, calibration.meter, counterparts(conversation, target))
+        decided = frozenset(unit_number(proposal.unit.id) for proposal in review.proposals if proposal.explicit)
+    heritage = heritage_of(conversation, store or Store())
+    shrinking = Shrinking(conversation, heritage, target, _reason(quota, pressure, options), choices, decided)
+    context, unfittable = shrinking.run(options, progress)
 
     situation = options.worker or situation_of(conversation, pressure, options.threshold, now)
     if options.worker:
@@ -174,7 +111,7 @@ def inspect_session(
         findings=tuple(sorted(findings, key=lambda finding: finding.line or 0)),
     )
     return Inspection(
-        report, conversation, options, context, review, choices, expiry(conversation, quota, now), token_map
+        report, conversation, options, context, review, choices, expiry(conversation, quota, now), token_map, shrinking
     )
 
 
@@ -200,31 +137,27 @@ def rescue_options(conversation: Conversation, options: Options, now: datetime) 
     return replace(options, to=to)
 
 
+def _review(
+    conversation: Conversation,
+    options: Options,
+    snapshot: Snapshot | None,
+    calibration: Calibration,
+    target: Target,
+    progress: Progress,
+) -> PlanReview | None:
+    if options.plan is None:
+        return None
+    snapshot = snapshot or snapshot_for(conversation, options, progress)
+    # The inventory counts in the source's tokens, and the budget in the target's.
+    room = int((options.budget or target.default_budget) * calibration.meter.rate / target.meter.rate)
+    return review_plan(options.plan, snapshot, max(0, snapshot.total_tokens - room), progress)
+
+
 def _reason(quota: Quota, pressure: Pressure, options: Options) -> Reason:
     """Why the session is moved, as the hand-over note tells the next model."""
     if quota.exhausted:
         return Reason.QUOTA_OUT
     return Reason.FULL if pressure.utilization_ratio >= options.threshold else Reason.CHOSEN
-
-
-def _plan_context(
-    conversation: Conversation,
-    target: Target,
-    options: Options,
-    choices: Choices | None,
-    reason: Reason,
-    progress: Progress,
-) -> tuple[ContextPlan, str | None]:
-    """The plan and, if it is unfittable, why."""
-    budget = options.budget or target.default_budget
-    try:
-        plan = plan_conversation_context(
-            conversation, target, budget, options.allow_source_turns,
-            policy=options.policy, recall=options.store, choices=choices, reason=reason, progress=progress,
-        )  # fmt: skip
-    except Unfittable as refusal:
-        return refusal.plan, refusal.message
-    return plan, None
 
 
 def _check(capsule: Capsule) -> CapsuleCheck:

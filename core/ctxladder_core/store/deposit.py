@@ -1,0 +1,152 @@
+"""One export's folder while it is written, and what is done with one whose export was cut short.
+
+The folder is a draft until `commit`. From its first moment until the session has its name, it holds a note of
+where the session goes. So whoever takes the lock next can finish or undo the work of a process that was killed.
+"""
+
+import filecmp
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from ctxladder_core.base.atomic import create_private, drafts_of, make_folders, reporting_writes, sync_folder
+from ctxladder_core.base.compression import zstd
+from ctxladder_core.store.folder import TEXT
+from ctxladder_core.store.notices import reachable
+
+DRAFT = ".draft-"
+_PENDING = "pending"
+_BUFFER = 1 << 18
+_QUICK: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.window_log: 17}
+"""A window that fits in the processor's cache. Compression is the largest single cost of a large export."""
+
+
+class Deposit:
+    """Its maker holds the store's lock."""
+
+    def __init__(self, store: Path, find: Callable[[str], Path], session_id: str, session: Path | None) -> None:
+        self._store, self._find, self._session = store, find, session
+        self._draft, self._final = store / f"{DRAFT}{session_id}", store / session_id
+        self._written: list[Path] = []
+
+    def begin(self) -> None:
+        with reporting_writes(self._store):
+            make_folders(self._draft)
+        if self._session:
+            self.add(_PENDING, os.fsencode(self._session))
+
+    def put(self, pieces: Iterable[str]) -> str:
+        """Store one text, and return its SHA-256."""
+        return self.put_measured(pieces)[0]
+
+    def put_measured(self, pieces: Iterable[str]) -> tuple[str, list[int]]:
+        """The same, and the size of each piece in bytes."""
+        digest, compressor = hashlib.sha256(), zstd.ZstdCompressor(options=_QUICK)
+        part, sizes = self._draft / "part", list[int]()
+        with reporting_writes(self._store):
+            with create_private(part) as file:
+                for chunk in _chunks(pieces, sizes):
+                    digest.update(chunk)
+                    file.write(compressor.compress(chunk))
+                file.write(compressor.flush())
+            path = self._draft / f"{digest.hexdigest()}{TEXT}"
+            with suppress(OSError, KeyError):  # Sharing saves space, and nothing depends on it.
+                if filecmp.cmp(self._elsewhere[path.name], part, shallow=False):
+                    path.hardlink_to(self._elsewhere[path.name])
+            if path.exists() and filecmp.cmp(path, part, shallow=False):
+                part.unlink()
+            else:
+                self._written.append(part.replace(path))
+        return digest.hexdigest(), sizes
+
+    def add(self, name: str, data: bytes) -> None:
+        """Write a file that is no text."""
+        with reporting_writes(self._store), create_private(self._draft / name) as file:
+            file.write(data)
+        self._written.append(self._draft / name)
+
+    def inherit(self, reference: str) -> bool:
+        """Hold on to an earlier export's text, and to all that it points at. False if it is gone."""
+        texts, dead = reachable([reference], self._find)
+        self.hold(texts)
+        return not dead
+
+    def hold(self, files: Iterable[Path]) -> None:
+        """Hold on to files of earlier exports."""
+        with reporting_writes(self._store):
+            for source in files:
+                if not (path := self._draft / source.name).exists():
+                    try:
+                        path.hardlink_to(source)
+                    except OSError:
+                        self._written.append(Path(shutil.copy(source, path)))
+
+    def commit(self) -> None:
+        """Make the folder durable and visible."""
+        with reporting_writes(self._store):
+            for path in self._written:
+                with path.open("ab") as file:
+                    os.fsync(file.fileno())
+            sync_folder(self._draft)
+            self._draft.rename(self._final)
+            sync_folder(self._store)
+
+    def withdraw(self) -> None:
+        with suppress(OSError):
+            if self._final.exists():
+                discard(self._final)
+
+    @cached_property
+    def _elsewhere(self) -> dict[str, Path]:
+        """The texts that other exports hold, by file name."""
+        return {path.name: path for path in self._store.glob(f"[!.]*/*{TEXT}")}
+
+
+def discard(folder: Path) -> None:
+    """Delete an export's folder. One rename takes it out of the store, and `settle` finishes what is left."""
+    _remove_draft(folder.rename(folder.with_name(f"{DRAFT}{folder.name}")))
+
+
+def settle(store: Path) -> None:
+    """Clear up after every export or deletion that is over. Under the lock, none is running."""
+    for draft in list(store.glob(f"{DRAFT}*")):
+        _remove_draft(draft)
+    for note in list(store.glob(f"[!.]*/{_PENDING}")):
+        session = _session_of(note)
+        # A session that is merely missing may have been moved. Only its draft shows that it never had its name.
+        if not os.path.lexists(session) and drafts_of(session):
+            discard(note.parent)
+        else:
+            _remove_note(note)
+
+
+def _remove_draft(folder: Path) -> None:
+    if (folder / _PENDING).exists():
+        _remove_note(folder / _PENDING)
+    shutil.rmtree(folder)
+
+
+def _remove_note(note: Path) -> None:
+    for draft in drafts_of(_session_of(note)):
+        draft.unlink(missing_ok=True)
+    note.unlink()
+
+
+def _session_of(note: Path) -> Path:
+    return Path(os.fsdecode(note.read_bytes()))
+
+
+def _chunks(pieces: Iterable[str], sizes: list[int]) -> Iterator[bytearray]:
+    """UTF-8 in chunks large enough for hashing and compression to run at full speed."""
+    held = bytearray()
+    for piece in map(str.encode, pieces):
+        sizes.append(len(piece))
+        held += piece
+        if len(held) >= _BUFFER:
+            yield held
+            held = bytearray()
+    yield held

@@ -1,0 +1,93 @@
+"""One export's folder in the store, and how its texts are read."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from io import BufferedIOBase
+from pathlib import Path
+
+from ctxladder_core.base.compression import zstd
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.reading import reporting_reads
+from ctxladder_core.store.index import INDEX, Contents, Index, read_index
+from ctxladder_core.store.manifest import Manifest, read_manifest
+
+TEXT = ".zst"
+_DAMAGED = "the stored text does not match its hash"
+
+
+@dataclass(frozen=True)
+class ExportFolder:
+    path: Path
+
+    @property
+    def session_id(self) -> str:
+        return self.path.name
+
+    @cached_property
+    def manifest(self) -> Manifest | None:
+        return read_manifest(self.path)
+
+    def texts(self, prefix: str = "") -> list[Path]:
+        return sorted(self.path.glob(f"{prefix}*{TEXT}"))
+
+    def text(self, sha256: str) -> Path:
+        return self.path / f"{sha256}{TEXT}"
+
+    def indexes(self) -> list[Path]:
+        """Its own index, and then those that came with the texts of earlier exports."""
+        return sorted(self.path.glob(f"*{INDEX}"), key=lambda path: (path.stem != self.session_id, path))
+
+    def index(self) -> Index:
+        return read_index(self.path / f"{self.session_id}{INDEX}")
+
+    def created_at(self) -> datetime:
+        return self.manifest.created_at if self.manifest else datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
+
+    def stored_bytes(self) -> int:
+        """With those that it shares with other exports."""
+        return sum(path.stat().st_size for path in self.path.iterdir())
+
+    def pieces(self, contents: Contents) -> Iterator[bytes]:
+        """Each entry of a text, with its heading. The text is checked after the last."""
+        digest = hashlib.sha256()
+        with open_text(self.text(contents.sha256)) as file:
+            for piece in map(file.read, contents.sizes):
+                digest.update(piece)
+                yield piece
+            if digest.hexdigest() != contents.sha256:
+                raise InputError("STORE_DAMAGED", _DAMAGED)
+
+    def bodies(self) -> Iterator[bytes]:
+        """Every entry that lies in a text of several. What cannot be read is passed over."""
+        for path in self.indexes():
+            with suppress(InputError):
+                for contents in read_index(path).texts:
+                    if len(contents.sizes) > 1:
+                        yield from map(contents.body, self.pieces(contents))
+
+
+def exports_in(store: Path) -> list[ExportFolder]:
+    return [ExportFolder(path) for path in sorted(store.glob("[!.]*")) if path.is_dir()]
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[BufferedIOBase]:
+    with reporting_reads(path):
+        try:
+            with zstd.open(path) as file:
+                yield file
+        except (EOFError, zstd.ZstdError):
+            raise InputError("STORE_DAMAGED", _DAMAGED) from None
+
+
+def checked_lines(path: Path) -> Iterator[bytes]:
+    """A text's lines. It is checked before any of them is given."""
+    with open_text(path) as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != path.stem:
+            raise InputError("STORE_DAMAGED", _DAMAGED)
+        file.seek(0)
+        yield from file

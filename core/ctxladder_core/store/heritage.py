@@ -1,0 +1,76 @@
+"""Which export a session is, continues or was forked from, and so what it needs of the store."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+from ctxladder_core.base.wording import counted
+from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_TEXT, Entry
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.store.folder import ExportFolder, exports_in
+from ctxladder_core.store.manifest import Manifest
+from ctxladder_core.store.notices import reachable, references_in
+from ctxladder_core.store.texts import Store
+
+STORE_GONE = "EARLIER_STORE_GONE"
+
+
+@dataclass(frozen=True, slots=True)
+class Heritage:
+    export: ExportFolder | None = None
+    """Its folder, if that has a manifest."""
+    texts: tuple[Path, ...] = ()
+    indexes: tuple[Path, ...] = ()
+    dead_references: int = 0
+    is_whole: bool = True
+    """Nothing of the sessions behind it is missing."""
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        dead = counted(self.dead_references, "placeholder")
+        message = f"{dead} of an earlier export cannot be recalled: its store is gone."
+        return (Finding(STORE_GONE, None, message),) if self.dead_references else ()
+
+
+def heritage_of(conversation: Conversation, store: Store) -> Heritage:
+    export = export_behind(conversation, exports_in(store.folder))
+    if export and export.manifest:
+        dead, is_whole = export.manifest.dead_references, export.manifest.holds_source
+        return Heritage(export, tuple(export.texts()), tuple(export.indexes()), dead, is_whole)
+    entries = every_entry(conversation)
+    if not (export or conversation.lineage or _has_our_notes(entries)):
+        return Heritage()
+    references = references_in(conversation.read(entry) for entry in entries if not entry.picture)
+    texts, dead = reachable(references, store.find)
+    unmentioned = [text for text in export.texts() if text not in texts] if export else []
+    return Heritage(None, (*texts, *unmentioned), (), dead, is_whole=False)
+
+
+def export_behind(conversation: Conversation, exports: Sequence[ExportFolder]) -> ExportFolder | None:
+    """The export that a session is, or else the latest one that it descends from."""
+    named = next((export for export in exports if export.session_id == conversation.id), None)
+    manifests = {export: export.manifest for export in exports if export.manifest} if not named else {}
+    fitting = ancestors_among(conversation, manifests.values())
+    latest = max(fitting, key=lambda each: (each.lineage.epoch, len(each.marks), each.created_at), default=None)
+    return named or next((export for export, manifest in manifests.items() if manifest is latest), None)
+
+
+def ancestors_among(conversation: Conversation, manifests: Collection[Manifest]) -> list[Manifest]:
+    """The exports that a session may be, continue or be forked from. Twins cannot always be told apart."""
+    if conversation.lineage:
+        return [each for each in manifests if each.lineage.session_id == conversation.lineage.session_id]
+    # A client may copy the messages into a fork, and nothing of ours around them.
+    marks = {mark for manifest in manifests for mark in manifest.marks}
+    found = {entry.digest for entry in every_entry(conversation) if entry.digest in marks} if marks else set()
+    return [manifest for manifest in manifests if manifest.marks and found.issuperset(manifest.marks)]
+
+
+def every_entry(conversation: Conversation) -> list[Entry]:
+    """Its entries, and what its compactions left in their place."""
+    return list(chain(conversation.entries, *(compaction.history for compaction in conversation.compactions)))
+
+
+def _has_our_notes(entries: Sequence[Entry]) -> bool:
+    return any(entry.tool == LEDGER_TOOL if entry.tool else entry.subject.startswith(OWN_TEXT) for entry in entries)

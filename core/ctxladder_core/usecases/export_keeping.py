@@ -1,0 +1,132 @@
+"""What an export puts in the store: all of its source that the new session does not get, and an index of it."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from ctxladder_core.base.progress import Progress
+from ctxladder_core.conversation.entry import (
+    CALL,
+    LEFT_BEHIND,
+    OWN_HAND_OVER,
+    PROMPT,
+    REASONING,
+    SUMMARY,
+    Entry,
+    digest,
+)
+from ctxladder_core.planning.applying import APPLY
+from ctxladder_core.shrink.context import usable_history
+from ctxladder_core.shrink.stand_ins import REF_LENGTH, all_originals, removed_text, with_reference
+from ctxladder_core.store.deposit import Deposit
+from ctxladder_core.store.index import NOWHERE, Contents, Index, Written, key_of
+from ctxladder_core.usecases.inspection import Inspection
+from ctxladder_core.usecases.restore_side_files import whole_results
+
+_READS_PER_REPORT = 1024
+_MOST_MARKS = 16
+_NOT_WORTH_KEEPING = LEFT_BEHIND - {REASONING}
+
+
+class Keeper:
+    """Reads what is written, and stores what is not. Without a deposit it only reads."""
+
+    def __init__(self, inspection: Inspection, deposit: Deposit | None, progress: Progress) -> None:
+        self._context, self._conversation = inspection.context, inspection.conversation
+        self._deposit, self._progress = deposit, progress
+        self._texts: list[Contents] = []
+        self._alone: dict[Entry, int] = {}
+        self._written: list[Written] = []
+        self._settled: dict[int, str] = {}
+        self._marks: list[int] = []
+        self._reads = 0
+
+    def history(self) -> Iterator[tuple[Entry, str]]:
+        """The new session's entries, each with its body."""
+        restorable = self._deposit and any(entry.stands_for for entry in self._context.history)
+        for entry in self._context.history:
+            body, text = self._read(entry), None
+            if entry.stands_for and self._deposit:
+                text = self._put(entry.stands_for)
+                body = with_reference(body, self._texts[text].sha256)
+            if restorable:
+                place = self._places.get((entry.stands_for or (entry,))[0].number, NOWHERE)
+                self._written.append(Written(key_of(entry, body), entry.kind, place, text))
+            if entry.kind is not CALL and (entry.stands_for or body.startswith(OWN_HAND_OVER)):
+                self._marks.append(digest(body))
+            yield entry, body
+
+    def marks(self) -> tuple[int, ...]:
+        """Our last few texts, and the prompts at both ends. Without a text of ours, a fork is like the source."""
+        prompts = [entry.digest for entry in self._context.history if entry.kind is PROMPT and entry.text is None]
+        return (*self._marks[-_MOST_MARKS:], *prompts[:1], *prompts[-1:]) if self._marks else ()
+
+    def store_the_rest(self) -> str | None:
+        """Store what left no placeholder, and return the reference of what is never carried."""
+        if not self._deposit:
+            return None
+        self._store_settled()
+        if self._earlier:
+            self._put(self._earlier)
+        left = [entry for entry in self._context.left_behind if entry.chars]
+        return self._texts[self._put(left)].sha256[:REF_LENGTH] if left else None
+
+    def index(self) -> Index:
+        timeline = (*self._earlier, *self._context.unshrunk) if self._texts else ()
+        prompts = [place for place, entry in enumerate(timeline) if entry.kind is PROMPT]
+        return Index(texts=self._texts, history=self._written, prompts=prompts, settled=self._settled)
+
+    def _store_settled(self) -> None:
+        """Side files and what a plan removed. Each is a text of its own, and is never restored."""
+        wholes = whole_results(self._conversation)
+        for whole in wholes.values():
+            self._put((whole,))
+        previews = [entry for entry in self._context.unshrunk if entry.number in wholes] if wholes else []
+        planned = [change for step in self._context.steps if step.rung == APPLY for change in step.changes]
+        for original in all_originals(entry for change in planned for entry in change.before):
+            self._put((original,))
+        for entry in (*previews, *(change.after for change in planned)):
+            if entry and entry.stands_for:
+                reference = self._texts[self._put(entry.stands_for)].sha256
+                self._settled[self._places[entry.number]] = with_reference(self._read(entry), reference)
+
+    @cached_property
+    def _earlier(self) -> list[Entry]:
+        """What the source's own compactions had already taken out of its history."""
+        source = self._conversation
+        if not source.compactions:
+            return []
+        history, stripped = usable_history(source, self._context.target.reads_ciphertext_of(source.provider))
+        usable = source.compactions[: len(source.compactions) - len(stripped)]
+        summaries = (entry for compaction in usable for entry in compaction.history if entry.kind is SUMMARY)
+        used = {entry.number for entry in history}
+        return [
+            entry
+            for entry in (*source.entries, *summaries)
+            if entry.number not in used and entry.chars and not entry.sealed and entry.kind not in _NOT_WORTH_KEEPING
+        ]
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {entry.number: place for place, entry in enumerate((*self._earlier, *self._context.unshrunk))}
+
+    def _put(self, entries: Sequence[Entry]) -> int:
+        """Store entries as one text, and return its place in the index."""
+        assert self._deposit
+        if len(entries) == 1:
+            if entries[0] in self._alone:
+                return self._alone[entries[0]]
+            self._alone[entries[0]] = len(self._texts)
+        sha256, sizes = self._deposit.put_measured(self._reported(removed_text(entries, self._conversation.read)))
+        place_of = self._places.get
+        self._texts.append(Contents.of(sha256, sizes, [place_of(entry.number, NOWHERE) for entry in entries], entries))
+        return len(self._texts) - 1
+
+    def _read(self, entry: Entry) -> str:
+        return "".join(self._reported(iter([self._conversation.read(entry)])))
+
+    def _reported(self, texts: Iterator[str]) -> Iterator[str]:
+        for text in texts:
+            self._reads += 1
+            if not self._reads % _READS_PER_REPORT:
+                self._progress(min(1, self._reads / (len(self._earlier) + len(self._context.unshrunk))))
+            yield text

@@ -1,0 +1,122 @@
+"""Puts back what the ladder of an earlier export removed, so that no text is shrunk twice.
+
+What a plan removed stays out, and so does whatever a compaction has since replaced. The session's own entries
+keep their numbers and their order, so its inventory, and any plan for that, is still the one of its file.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from operator import itemgetter
+
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.progress import Progress
+from ctxladder_core.base.wording import counted
+from ctxladder_core.conversation.entry import CALL, LEDGER_TOOL, PROMPT, RESULT, SUMMARY, Entry
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.shrink.context import usable_history
+from ctxladder_core.shrink.target import Target
+from ctxladder_core.store.heritage import Heritage
+from ctxladder_core.store.index import NOWHERE, Written, key_of
+from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.restore_originals import Originals, Placed, originals_of
+from ctxladder_core.usecases.restore_side_files import whole_results, with_recall
+
+
+def restore(
+    conversation: Conversation,
+    heritage: Heritage,
+    target: Target,
+    options: Options,
+    held: Collection[int],
+    progress: Progress,
+) -> tuple[Conversation, tuple[Finding, ...]]:
+    """The conversation that the ladder starts from. The entries whose numbers are `held` stay as they are."""
+    findings = heritage.findings
+    if options.policy == "classic":
+        return conversation, findings
+    if options.store and (wholes := whole_results(conversation)):
+        entries = (
+            with_recall(entry, wholes[entry.number], conversation)
+            if entry.number in wholes and entry.number not in held
+            else entry
+            for entry in conversation.entries
+        )
+        conversation = replace(conversation, entries=tuple(entries))
+    if heritage.export:
+        try:
+            originals = originals_of(heritage.export, conversation.provider)
+            conversation, count = _restored(conversation, originals, target, held, progress)
+        except InputError as error:
+            return conversation, (*findings, _not_restored(error.message))
+        message = f"{counted(count, 'entry')} that an earlier export removed came back from the store before shrinking."
+        findings += (Finding("RESTORED", None, message),) if count else ()
+    elif not findings and (heritage.texts or (conversation.lineage and conversation.lineage.shrunk)):
+        findings = (_not_restored("the store has no manifest for it"),)
+    return conversation, findings
+
+
+def _not_restored(why: str) -> Finding:
+    return Finding("NOT_RESTORED", None, f"What an earlier export removed stays out: {why}.")
+
+
+def _restored(
+    conversation: Conversation, originals: Originals, target: Target, held: Collection[int], progress: Progress
+) -> tuple[Conversation, int]:
+    """The conversation, and how many entries came back."""
+    _, stripped = usable_history(conversation, target.reads_ciphertext_of(conversation.provider))
+    *older, base = (None, *conversation.compactions[: len(conversation.compactions) - len(stripped)])
+    history, written = conversation.history_from(base), originals.index.history
+    found = _recognise(history, written)
+    if base and not any(entry.kind is SUMMARY and entry.number in found for entry in base.history):
+        return conversation, 0  # The client has compacted since.
+
+    held_calls = {entry.call_id for entry in history if entry.number in held and entry.tool == LEDGER_TOOL}
+    going: set[int] = set()
+    coming: list[Placed] = []
+    for entry in history:
+        text = written[found[entry.number]].stands_for if entry.number in found else None
+        is_held = entry.number in held or entry.call_id in held_calls
+        if text is not None and not is_held and originals.can_restore(text):
+            progress(0)
+            going.add(entry.number)
+            coming += originals.of(text, entry.span.line)
+    if not going:
+        return conversation, 0
+    answered = {entry.call_id for entry in history if entry.kind is RESULT and entry.number in going}
+    going |= {e.number for e in history if e.kind is CALL and e.tool == LEDGER_TOOL and e.call_id in answered}
+    # A prompt that is missing from the end was rewound, and all that followed it with it.
+    rewound = [each.place for each in written[max(found.values()) + 1 :] if each.kind is PROMPT]
+    coming = sorted((each for each in coming if not rewound or each[0] < rewound[0]), key=itemgetter(0))
+
+    places = {number: written[at].place for number, at in found.items() if written[at].place != NOWHERE}
+    merged = [entry for entry in _merge(history, places, deque(coming)) if entry.number not in going]
+    start = base.index if base else 0
+    split = max((at + 1 for at, entry in enumerate(merged) if entry.kind is SUMMARY), default=0) if base else 0
+    entries = (*conversation.entries[:start], *merged[split:])
+    grown = len(entries) - len(conversation.entries)
+    compactions = (
+        *filter(None, (*older, base and replace(base, history=tuple(merged[:split])))),
+        *(replace(each, index=each.index and each.index + grown) for each in stripped),
+    )
+    return replace(conversation, entries=entries, compactions=compactions, readings=()), len(coming)
+
+
+def _recognise(history: Sequence[Entry], written: Sequence[Written]) -> dict[int, int]:
+    """Map the number of each entry that the export wrote to its position in `written`."""
+    waiting: dict[str, deque[int]] = defaultdict(deque)
+    for at, each in enumerate(written):
+        waiting[each.key].append(at)
+    return {entry.number: twins.popleft() for entry in history if (twins := waiting.get(key_of(entry)))}
+
+
+def _merge(history: Sequence[Entry], places: dict[int, int], coming: deque[Placed]) -> Iterator[Entry]:
+    """`history` with each original before the first entry that stood after it, and before all that was added."""
+    last = next(reversed(places))
+    for entry in history:
+        while coming and coming[0][0] < places.get(entry.number, NOWHERE):
+            yield coming.popleft()[1]
+        yield entry
+        while coming and entry.number == last:
+            yield coming.popleft()[1]

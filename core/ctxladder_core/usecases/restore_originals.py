@@ -1,0 +1,87 @@
+"""Makes entries again of what an export stored."""
+
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from ctxladder_core.agents.registry import toolbox_of
+from ctxladder_core.agents.toolkit.entries import EntryMaker
+from ctxladder_core.agents.tools import parse_arguments
+from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, RESULT, Entry, OutsideSpan
+from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.lineage import RESTORED
+from ctxladder_core.store.folder import ExportFolder
+from ctxladder_core.store.index import NOWHERE, Contents, Index
+
+Placed = tuple[int, Entry]
+
+
+class _Spool:
+    """Bodies in a file without a name. Unlike a stored text, it can be read anywhere, and outlasts a `forget`."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    def add(self, body: bytes, line: int) -> "_Spooled":
+        with self._lock:
+            return _Spooled(line, self, self._file.seek(0, 2), self._file.write(body))
+
+    def read(self, offset: int, size: int) -> str:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size).decode()
+
+
+class _Spooled(OutsideSpan, frozen=True, gc=False):
+    spool: _Spool
+    offset: int
+    size: int
+
+    def read(self) -> str:
+        return self.spool.read(self.offset, self.size)
+
+
+class Originals:
+    """What the stand-ins of one export stand for. Each text is unpacked once."""
+
+    def __init__(self, export: ExportFolder, agent: str) -> None:
+        self.index: Index = export.index()
+        self._export, self._spool = export, _Spool()
+        self._make = EntryMaker(Findings(), toolbox_of(agent))
+        self._unpacked: dict[int, list[Placed]] = {}
+
+    def can_restore(self, text: int) -> bool:
+        """Ciphertext is good only inside the compaction that it came with."""
+        contents = self.index.texts[text]
+        return not any(contents.sealed) and NOWHERE not in contents.places
+
+    def of(self, text: int, line: int) -> list[Placed]:
+        """The entries in one of the index's texts. `line` is that of their stand-in."""
+        if text not in self._unpacked:
+            self._unpacked[text] = list(self._unpack(self.index.texts[text], line))
+        return self._unpacked[text]
+
+    def _unpack(self, contents: Contents, line: int) -> Iterator[Placed]:
+        for at, piece in enumerate(self._export.pieces(contents)):
+            place, kind, call_id = contents.places[at], contents.kinds[at], contents.call_ids[at]
+            settled = self.index.settled.get(place)
+            body = contents.body(piece) if settled is None else settled.encode()
+            text, span = body.decode(errors="replace"), self._spool.add(body, line)
+            if kind is CALL:
+                arguments = None if contents.freeform[at] or settled is not None else parse_arguments(text)
+                entry = self._make.call(text, span, 0, call_id, contents.tools[at], arguments)
+            elif kind is RESULT:
+                entry = self._make.result(text, span, 0, call_id, contents.failed[at])
+            else:
+                entry = self._make.text(NOTE if kind is IMAGE and settled else kind, text, span, 0, call_id)
+            yield place, replace(entry, number=RESTORED + place, qualifier=contents.qualifiers[at])
+
+
+originals_of = lru_cache(maxsize=1)(Originals)
+"""The inspector asks again whenever an option changes. A folder in the store never does."""
