@@ -3,7 +3,8 @@
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from ctxladder_core.facade.store import Store
@@ -16,6 +17,7 @@ _LINES = re.compile(r"(\d{0,15})(?:([:,-])(\d{0,15}))?", re.ASCII)
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("reference", metavar="REF", help="as a placeholder gives it")
     parser.add_argument("--grep", type=_pattern, metavar="PATTERN", help="only lines that match this regex")
+    parser.add_argument("-C", "--context", type=_count, default=0, metavar="N", help="with N lines around each match")
     parser.add_argument("--lines", type=_line_range, metavar="FROM:TO", help="only these lines, counted from 1")
     parser.add_argument("-n", "--line-numbers", action="store_true", help="number the lines")
 
@@ -34,13 +36,39 @@ def run(arguments: Namespace) -> int:
 
 def _chosen_lines(arguments: Namespace) -> Iterator[bytes]:
     first, last = arguments.lines or (1, None)
-    chosen = 0
-    for number, line in islice(enumerate(Store().recall_lines(arguments.reference), 1), first - 1, last):
-        if not arguments.grep or arguments.grep.search(line.decode()):
-            chosen += 1
-            yield b"%d:%b" % (number, line) if arguments.line_numbers else line
-    if not chosen and (arguments.grep or arguments.lines):
+    lines = islice(enumerate(Store().recall_lines(arguments.reference), 1), first - 1, last)
+    previous = 0
+    for number, line, matches in _grep(lines, arguments.grep, arguments.context):
+        if arguments.context and previous and number > previous + 1:
+            yield b"--\n"
+        previous = number
+        yield b"%d%b%b" % (number, b":" if matches else b"-", line) if arguments.line_numbers else line
+    if not previous and (arguments.grep or arguments.lines):
         print("ctxladder: no line matches", file=sys.stderr)
+
+
+def _grep(
+    lines: Iterable[tuple[int, bytes]], pattern: re.Pattern[str] | None, context: int
+) -> Iterator[tuple[int, bytes, bool]]:
+    """The numbered lines that match, and those around them, each with whether it matches."""
+    before: deque[tuple[int, bytes, bool]] = deque(maxlen=context)
+    until = 0
+    for number, line in lines:
+        if not pattern or pattern.search(line.decode()):
+            yield from before
+            yield number, line, True
+            before.clear()
+            until = number + context
+        elif number <= until:
+            yield number, line, False
+        else:
+            before.append((number, line, False))
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise ArgumentTypeError(f"{text!r} is not a number of lines")
+    return int(text)
 
 
 def _line_range(text: str) -> tuple[int, int | None]:

@@ -1,0 +1,123 @@
+"""Finds text in sessions and in all that lies behind them: before their compactions, and down their lineage."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+from pathlib import Path
+
+from ctxladder_core.base.errors import CtxladderError, InputError
+from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, PROMPT, REPLY, SUMMARY
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.store.heritage import every_entry, heritage_of
+from ctxladder_core.store.texts import Store
+from ctxladder_core.usecases.exports import Listings, listings_by_id
+from ctxladder_core.usecases.restore_side_files import whole_results
+from ctxladder_core.usecases.search_ranking import Ranking
+from ctxladder_core.usecases.search_scope import Project
+from ctxladder_core.usecases.search_texts import Describe, Text, session_texts, stored_texts
+from ctxladder_core.usecases.sessions import read_session
+
+USUAL_LIMIT = 10
+_EXCERPT_CHARS = 520
+"""Ten of them, with their headings and commands, stay under 8,000 characters."""
+_WEIGHTS = {PROMPT: 1.4, REPLY: 1.4, SUMMARY: 1.2, BOILERPLATE: 0.5, OPAQUE: 0.5}
+_ECHO = 0.1
+"""The weight of a search that an agent ran, and of its output: these match best, and add nothing."""
+_SEARCH = "ctxladder search"
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    session_id: str
+    turn: int | None
+    what: str
+    text: str
+    command: str
+    """Prints the whole entry."""
+    entry: int | None
+    """Its number, if it is in that session itself and not in the store."""
+    whole: str = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    matches: tuple[Match, ...]
+    sessions: int
+    findings: tuple[Finding, ...]
+    """What could not be searched."""
+
+
+def search_sessions(
+    sessions: Iterable[Conversation],
+    query: str,
+    limit: int = USUAL_LIMIT,
+    *,
+    within: Project | None = None,
+    store: Store | None = None,
+    progress: Progress = no_progress,
+) -> Found:
+    """The best matches in all of `sessions`. With `within`, no lineage is followed out of that project."""
+    if not query.strip() or limit < 1:
+        raise InputError("BAD_OPTION", "a search needs a query, and a limit of at least 1")
+    ranking, walk = Ranking[Describe](query, limit), _Walk(store or Store(), within, progress)
+    for session in sessions:
+        for text, kind, call, describe in walk.texts(session):
+            if counted := ranking.count(text):
+                ranking.offer(text, counted, _ECHO if _SEARCH in call else _WEIGHTS.get(kind, 1), describe)
+    matches = []
+    for excerpt in ranking.excerpts(_EXCERPT_CHARS):
+        at = excerpt.origin()
+        matches.append(Match(at.session_id, at.turn, at.what, excerpt.text, at.command, at.entry, excerpt.whole))
+    return Found(tuple(matches), len(walk.sessions), tuple(walk.findings))
+
+
+def whole_entry(session: Conversation, number: int) -> str:
+    entry = next((entry for entry in every_entry(session) if entry.number == number), None)
+    if entry is None:
+        raise InputError("NOT_FOUND", f"{session.path}: has no entry {number}")
+    return session.readable(whole_results(session).get(number, entry))
+
+
+class _Walk:
+    """Goes through each session and each stored text once."""
+
+    def __init__(self, store: Store, within: Project | None, progress: Progress) -> None:
+        self._store, self._within, self._progress = store, within, progress
+        self._stored: set[str] = set()
+        self.sessions: set[str] = set()
+        self.findings: list[Finding] = []
+
+    def texts(self, session: Conversation) -> Iterator[Text]:
+        if session.path in self.sessions:
+            return
+        self.sessions.add(session.path)
+        heritage = heritage_of(session, self._store)
+        self.findings += heritage.findings
+        try:
+            yield from session_texts(session, cache(partial(self._show_command, session)), self._progress)
+            yield from stored_texts(session, heritage, self._stored, self._progress)
+        except CtxladderError as error:
+            self.findings.append(Finding("NOT_SEARCHED", None, f"Part of {clip(session.id, 40)} is missed: {error}."))
+        if not heritage.is_whole and (source := self._source_of(session)):
+            yield from self.texts(source)
+
+    @cached_property
+    def _listings(self) -> Listings:
+        return listings_by_id()
+
+    def _source_of(self, session: Conversation) -> Conversation | None:
+        if session.lineage and (listed := self._listings.get(session.lineage.source_id)):
+            with suppress(CtxladderError):
+                source = read_session(listed[1].location)
+                return source if not self._within or self._within.holds(source) else None
+        return None
+
+    def _show_command(self, session: Conversation) -> list[str]:
+        _, listing = self._listings.get(session.id, (None, None))
+        name = session.id if listing and listing.location == Path(session.path) else session.path
+        is_here = (self._within or Project.at(Path.cwd())).holds(session)
+        return [*_SEARCH.split(), *(["--this-project"] if is_here else []), "--in", name, "--entry"]

@@ -1,0 +1,175 @@
+"""Ranks texts against a query, in one pass and with no index.
+
+A query is only text. Whatever holds all of it, in any case and with any spacing, comes first. The rest is ranked by
+BM25 on its words: first whole texts, by substring, which is cheap; then the best stretches of the best of those.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+_CANDIDATES = 200
+_MOST_TERMS = 32
+_MOST_HITS = 400
+"""Of one term in one text."""
+_EXCERPTS_OF_A_TEXT = 2
+_SATURATION, _LENGTH_BIAS = 1.2, 0.75
+_WHOLE_TEXT_SHARE = 0.3
+_WORD = re.compile(r"\w+")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2,}")
+"""Thai, Lao, Japanese and Chinese put no spaces between words."""
+_ENDING = re.compile(r"(?<=[a-z]{4})(?:ations?|ions?|ings?|ied|ies|ed|es|ly|e|y|(?<!s)s)$")
+_COMMON = frozenset(
+    """a about after all an and any are as at be been before but by can could did do does for from had has have how i
+    if in into is it its of on or s should so than that the their them then there these they this to was we were what
+    when where which while who why will with would you""".split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Candidate(Generic[T]):
+    text: str
+    counts: list[int]
+    has_phrase: bool
+    weight: float
+    origin: T
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt(Generic[T]):
+    text: str
+    whole: str
+    origin: T
+
+
+class Ranking(Generic[T]):
+    def __init__(self, query: str, limit: int) -> None:
+        words = _fold(query).split()
+        self._limit, self._room = limit, max(_CANDIDATES, 2 * limit)
+        self._words = words
+        self._phrase = re.compile(r"\s+".join(map(re.escape, words)))
+        self._terms = _terms(words)
+        self._texts = self._chars = 0
+        self._texts_with = [0] * len(self._terms)
+        self._candidates: dict[str, _Candidate[T]] = {}
+
+    def count(self, text: str) -> tuple[list[int], bool] | None:
+        """Take in a text's statistics. Unless this is None, the text matches, and is to be offered with it."""
+        self._texts += 1
+        self._chars += len(text)
+        folded = _fold(text)
+        counts = list(map(folded.count, self._terms))
+        if not any(counts):
+            return None
+        for at, count in enumerate(counts):
+            self._texts_with[at] += count > 0
+        return counts, all(map(folded.__contains__, self._words)) and bool(self._phrase.search(folded))
+
+    def offer(self, text: str, counted: tuple[list[int], bool], weight: float, origin: T) -> None:
+        """Of equal texts, the first is kept. `weight` scales its score."""
+        self._candidates.setdefault(text, _Candidate(text, *counted, weight, origin))
+        if len(self._candidates) > 4 * self._room:
+            self._candidates = {candidate.text: candidate for candidate, _ in self._best()}
+
+    def excerpts(self, width: int) -> list[Excerpt[T]]:
+        """The best first, each of at most `width` characters."""
+        rarities = self._rarities()
+        scored = [
+            ((has_phrase, (score + _WHOLE_TEXT_SHARE * whole) * candidate.weight), candidate, start, end)
+            for candidate, whole in self._best()
+            for has_phrase, score, start, end in self._stretches(candidate, rarities, width * 2 // 3)
+        ]
+        scored.sort(key=lambda each: each[0], reverse=True)
+        excerpts: dict[str, Excerpt[T]] = {}
+        for _, candidate, start, end in scored:
+            if len(excerpts) < self._limit:
+                text = _around(candidate.text, start, end, width)
+                excerpts.setdefault(
+                    "".join(_WORD.findall(text)) or text, Excerpt(text, candidate.text, candidate.origin)
+                )
+        return list(excerpts.values())
+
+    def _rarities(self) -> list[float]:
+        return [math.log(1 + (self._texts - count + 0.5) / (count + 0.5)) for count in self._texts_with]
+
+    def _best(self) -> list[tuple[_Candidate[T], float]]:
+        rarities, usual = self._rarities(), self._chars / max(1, self._texts)
+
+        def score(candidate: _Candidate[T]) -> float:
+            damping = _SATURATION * (1 - _LENGTH_BIAS + _LENGTH_BIAS * len(candidate.text) / usual)
+            return sum([rarity * n / (n + damping) for rarity, n in zip(rarities, candidate.counts, strict=True)])
+
+        scored = [(candidate, score(candidate)) for candidate in self._candidates.values()]
+        scored.sort(key=lambda pair: (pair[0].has_phrase, pair[1] * pair[0].weight), reverse=True)
+        return scored[: self._room]
+
+    def _stretches(
+        self, candidate: _Candidate[T], rarities: list[float], span: int
+    ) -> Iterator[tuple[bool, float, int, int]]:
+        """The best few stretches of a text that do not overlap: whether each is the phrase, its score and its ends."""
+        folded = _fold(candidate.text)
+        hits = sorted(
+            (start, at)
+            for at, term in enumerate(self._terms)
+            if candidate.counts[at]
+            for start in _starts(term, folded)
+        )
+        stretches = []
+        for match in islice(self._phrase.finditer(folded), _MOST_HITS) if candidate.has_phrase else ():
+            start, end = match.span()
+            sides = folded[max(0, start - 1) : start], folded[end : end + 1]
+            stretches.append((True, sum(rarities) / (1 + sum(side.isalnum() for side in sides)), start, end))
+        inside, following = Counter[int](), 0
+        for start, term in hits:
+            while following < len(hits) and hits[following][0] < start + span:
+                inside[hits[following][1]] += 1
+                following += 1
+            score = sum([rarities[at] * n / (n + _SATURATION / 2) for at, n in inside.items()])
+            last, last_term = hits[following - 1]
+            stretches.append((False, score, start, last + len(self._terms[last_term])))
+            inside[term] -= 1
+        for _ in range(_EXCERPTS_OF_A_TEXT):
+            if stretches:
+                yield (best := max(stretches, key=lambda each: each[:2]))
+                stretches = [each for each in stretches if each[3] < best[2] - span or each[2] > best[3] + span]
+
+
+def _fold(text: str) -> str:
+    """Lower case, with every character in its place."""
+    return text.lower() if text.isascii() else text.replace("\u0130", "i").lower().replace("\u03c2", "\u03c3")
+
+
+def _terms(words: list[str]) -> list[str]:
+    """What is counted. A text that holds the whole query holds one of them."""
+    pairs = ["".join(pair) for run in _UNSPACED.findall(" ".join(words)) for pair in pairwise(run)]
+    if len(words) == 1 and not pairs:
+        return words  # A name is looked for as it is.
+    parts = _WORD.findall(" ".join(words))
+    stems = [_ENDING.sub("", part) for part in parts if part not in _COMMON]
+    names = [name for word in words if len(_WORD.findall(name := word.strip("\"'`()[],.:;?!"))) > 1]
+    return list(dict.fromkeys([*stems, *names, *pairs] or parts or words))[:_MOST_TERMS]
+
+
+def _starts(term: str, folded: str) -> Iterator[int]:
+    """Where a word starts with `term`. A short term has to be all of the word."""
+    pattern = re.escape(term)
+    if term.isascii() and term[0].isalnum():
+        pattern += f"(?<![a-z0-9]{pattern})" + ("(?![a-z0-9]{2})" if len(term) < 4 else "")
+    return (match.start() for match in islice(re.finditer(pattern, folded), _MOST_HITS))
+
+
+def _around(text: str, start: int, end: int, width: int) -> str:
+    """`width` characters that hold a stretch, from the start of a line where one is near."""
+    spare = max(0, width - 2 - (end - start))
+    first = max(0, min(start - spare // 3, len(text) - width + 2))
+    if first and (line := text.find("\n", first - 1, start)) >= 0:
+        first = line + 1
+    last = first + width - 2
+    before = "…" if first and text[first - 1] != "\n" else ""
+    return before + text[first:last].strip("\n") + ("…" if last < len(text) else "")
