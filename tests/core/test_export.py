@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import resource
 import shlex
 import signal
@@ -24,6 +23,7 @@ from ctxladder_core import (
 )
 from tests.support.api_rules import check_file
 from tests.support.commands import CTXLADDER, spawn
+from tests.support.exports import everything_recallable, references
 from tests.support.sessions import CLIENTS, EARLIER, chat, export, inspect, story, texts
 
 every_target = pytest.mark.parametrize("to", CLIENTS)
@@ -36,18 +36,6 @@ def source(tmp_path):
 
 def sessions_in(home):
     return [*home.glob(".claude/projects/*/*.jsonl"), *home.glob(".codex/sessions/**/rollout-*")]
-
-
-def references(text):
-    return re.findall(r"ctxladder recall ([0-9a-f]{12})", text)
-
-
-def everything_recallable(path):
-    """The text of a session, and all that can be reached from it."""
-    found = ["\n".join(texts(read_session(path)))]
-    for text in found:
-        found += map(Store().recall, references(text))
-    return "\n".join(found)
 
 
 @every_target
