@@ -8,11 +8,8 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents.registry import toolbox_of
-from ctxladder_core.agents.toolkit.entries import EntryMaker
-from ctxladder_core.agents.tools import parse_arguments
-from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, RESULT, Entry, OutsideSpan
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.agents.remaking import Remaker
+from ctxladder_core.conversation.entry import IMAGE, NOTE, Entry, OutsideSpan
 from ctxladder_core.conversation.lineage import RESTORED
 from ctxladder_core.store.folder import ExportFolder
 from ctxladder_core.store.index import NOWHERE, Contents, Index
@@ -53,7 +50,7 @@ class Originals:
     def __init__(self, export: ExportFolder, agent: str) -> None:
         self.index: Index = export.index()
         self._export, self._spool = export, _Spool()
-        self._make = EntryMaker(Findings(), toolbox_of(agent))
+        self._remake = Remaker(agent)
         self._unpacked: dict[int, list[Placed]] = {}
 
     def can_restore(self, text: int) -> bool:
@@ -73,13 +70,9 @@ class Originals:
             settled = self.index.settled.get(place)
             body = contents.body(piece) if settled is None else settled.encode()
             text, span = body.decode(errors="replace"), self._spool.add(body, line)
-            if kind is CALL:
-                arguments = None if contents.freeform[at] or settled is not None else parse_arguments(text)
-                entry = self._make.call(text, span, 0, call_id, contents.tools[at], arguments)
-            elif kind is RESULT:
-                entry = self._make.result(text, span, 0, call_id, contents.failed[at])
-            else:
-                entry = self._make.text(NOTE if kind is IMAGE and settled else kind, text, span, 0, call_id)
+            kind = NOTE if kind is IMAGE and settled else kind
+            freeform = contents.freeform[at] or settled is not None
+            entry = self._remake.entry(kind, text, span, call_id, contents.tools[at], contents.failed[at], freeform)
             yield place, replace(entry, number=RESTORED + place, qualifier=contents.qualifiers[at])
 
 
