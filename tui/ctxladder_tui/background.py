@@ -59,7 +59,3 @@ def cancellable(work: Callable[P, None]) -> Callable[P, None]:
             work(*args, **kwargs)
 
     return run
-
-
-def give_way() -> None:
-    """Nothing: `throttled` does it."""

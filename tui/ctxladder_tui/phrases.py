@@ -6,10 +6,20 @@ from datetime import datetime
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
-from ctxladder_core.facade.basics import counted
+from ctxladder_core.facade.basics import counted, rounded
 
 if TYPE_CHECKING:
-    from ctxladder_core.facade.reports import ContextInfo, Finding, Loss, Pressure, Quota, SessionInfo, StepInfo
+    from ctxladder_core.facade.reports import (
+        Advice,
+        ContextInfo,
+        Finding,
+        Loss,
+        Pressure,
+        Quota,
+        Report,
+        SessionInfo,
+        StepInfo,
+    )
 
 PROVISIONAL = "? provisional: only the head and the tail of the file were read"
 
@@ -21,6 +31,23 @@ OUTCOMES = {
     "unfittable": "the ladder cannot fit it",
     "requires-compaction": "over budget, so the source's model would have to summarise",
     "requires-portable-handoff": "the compaction is ciphertext, so the source's model would have to summarise",
+}
+SHORT_OUTCOMES = {
+    "ready": "fits",
+    "existing-compaction": "fits",
+    "raw-history": "uncompacted",
+    "shrunk": "cut to fit",
+    "unfittable": "too large",
+    "requires-compaction": "too large",
+    "requires-portable-handoff": "encrypted",
+}
+GATE_STATES = {
+    "NOT_REQUIRED": "has room",
+    "BLOCKED_RECONCILIATION": "open call",
+    "BLOCKED_DISABLED": "worker off",
+    "WAIT_SAFE_BOUNDARY": "mid-turn",
+    "BLOCKED_CHECKPOINT": "no reply yet",
+    "PREPARE_REQUIRED": "time to hand over",
 }
 
 _WINDOWS = {"host": "reported", "operator": "given", "assumed": "assumed"}
@@ -35,10 +62,28 @@ def percent(pressure: Pressure) -> str:
     return f"{about(pressure.precision)}{pressure.utilization_ratio:.0%}"
 
 
+def estimate(tokens: int) -> str:
+    return f"~{rounded(tokens)}"
+
+
 def fullness(pressure: Pressure) -> str:
-    used = f"{about(pressure.tokens_precision)}{pressure.used_tokens:,} {pressure.tokens_precision}"
-    window = f"{pressure.window_tokens:,} {_WINDOWS[pressure.window_source]}"
-    return f"{used} of {window} · {pressure.utilization_ratio:.0%} {pressure.precision}"
+    """`~88% full: 175,730 tokens, exact; window 200k, assumed`."""
+    used = f"{about(pressure.tokens_precision)}{pressure.used_tokens:,} tokens, {pressure.tokens_precision.lower()}"
+    window = f"window {rounded(pressure.window_tokens)}, {_WINDOWS[pressure.window_source]}"
+    return f"{percent(pressure)} full: {used}; {window}"
+
+
+def trouble(advice: Advice, report: Report, now: datetime) -> str:
+    returns = until(report.quota, now) if report.quota.exhausted and not report.diagnosis else ""
+    return f"{advice.trouble} until {returns}" if returns else advice.trouble or "All is well"
+
+
+def diagnosis(report: Report) -> list[str]:
+    """Why the last request was refused, if it was."""
+    if not (found := report.diagnosis):
+        return []
+    cause = [f"The cause is {found.cause.what} on line {found.cause.line:,}."] if found.cause else []
+    return [found.headline, *cause, found.remedy, f"It said: {found.server_message}"]
 
 
 def likely_range(pressure: Pressure) -> str:
@@ -52,15 +97,13 @@ def until(quota: Quota, now: datetime) -> str:
         return ""
     moment = quota.resets_at.astimezone()
     day = "" if moment.date() == now.astimezone().date() else f"{moment:%b} {moment.day} "
-    return f"{'~' * quota.reset_assumed}{day}{moment:%H:%M}"
+    return f"{'~' if quota.reset_assumed else ''}{day}{moment:%H:%M}"
 
 
 def age(moment: datetime | None, now: datetime) -> str:
     if moment is None:
         return ""
-    minutes = int((now - moment).total_seconds() // 60)
-    units = ((525_600, "y"), (1440, "d"), (60, "h"), (1, "m"))
-    return next((f"{minutes // size}{unit}" for size, unit in units if minutes >= size), "now")
+    return _period(int((now - moment).total_seconds() // 60)) or "now"
 
 
 def title(session: SessionInfo) -> str:
@@ -78,7 +121,7 @@ def label(text: str, session: SessionInfo) -> str:
 
 def origin(session: SessionInfo) -> str:
     model = (session.model or "").removeprefix(f"{session.provider}-")
-    return " · ".join(filter(None, (session.provider, model, "subagent" * session.subagent)))
+    return " · ".join(filter(None, (session.provider, model, "subagent" if session.subagent else "")))
 
 
 def sizes(context: ContextInfo) -> str:
@@ -94,7 +137,11 @@ def effect(step: StepInfo) -> str:
     if not step.units:
         return "nothing to do"
     entries = counted(step.entries, "entry")
-    return f"-{step.saved_tokens:,} in {entries}" if step.saved_tokens else entries
+    return (
+        f"{'saves' if step.saved_tokens > 0 else 'adds'} {estimate(abs(step.saved_tokens))} in {entries}"
+        if step.saved_tokens
+        else entries
+    )
 
 
 def loss(lost: Loss) -> str:
@@ -103,3 +150,16 @@ def loss(lost: Loss) -> str:
 
 def place(finding: Finding) -> str:
     return f"{finding.code}, line {finding.line}" if finding.line else finding.code
+
+
+def quota_used(quota: Quota) -> str:
+    """`98% of 5h, 41% of 7d`."""
+    return ", ".join(
+        f"{window.used_percent:.0f}% {f'of {_period(window.minutes)}' if window.minutes else 'used'}"
+        for window in quota.windows
+    )
+
+
+def _period(minutes: int) -> str:
+    units = ((525_600, "y"), (1440, "d"), (60, "h"), (1, "m"))
+    return next((f"{minutes // size}{unit}" for size, unit in units if minutes >= size), "")

@@ -22,5 +22,7 @@ class Visit:
     """Where exports go, if not to their client: a demo must not add to anyone's sessions."""
     tab: TabName | None = None
     """The tab to open on. By default the Overview, or with a plan the Inventory."""
+    search: str = ""
+    """Words to look for in the Conversation tab."""
     following: Callable[[], "Visit"] | None = None
     """Stages the demo's next scenario."""

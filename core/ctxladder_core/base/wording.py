@@ -12,3 +12,11 @@ def counted(count: int, noun: str) -> str:
     if count != 1:
         noun = noun[:-1] + "ies" if noun.endswith("y") else noun + "s"
     return f"{count:,} {noun}"
+
+
+def rounded(tokens: int) -> str:
+    """`940`, `2.1k`, `124k`, `1.3M`."""
+    if tokens < 1_000:
+        return str(tokens)
+    size, unit = (tokens / 1_000, "k") if tokens < 999_500 else (tokens / 1_000_000, "M")
+    return f"{size:.1f}".removesuffix(".0") + unit if size < 10 else f"{size:.0f}{unit}"

@@ -2,7 +2,7 @@
 
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.progress import Progress, reporting
-from ctxladder_core.base.wording import clip, counted
+from ctxladder_core.base.wording import clip, counted, rounded
 from ctxladder_core.usecases.find import LAST, locate_session
 from ctxladder_core.usecases.options import Options
 
@@ -17,4 +17,5 @@ __all__ = [
     "counted",
     "locate_session",
     "reporting",
+    "rounded",
 ]

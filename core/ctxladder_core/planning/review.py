@@ -70,7 +70,7 @@ def review_plan(
         validated = authorize_explicit(plan, proposals, required_reduction, progress)
         if validated.status is PlanStatus.REJECTED:
             raise Refusal("PLAN_REJECTED", f"The plan is rejected: {why_rejected(validated)}.")
-        results.append(f"{validated.status}: {savings(validated.runtime)}")
+        results.append(f"{validated.status}: {_share_removed(validated.runtime, snapshot)}")
     except CtxladderError as fault:
         error = fault
     stages = [Stage(name=name, passed=True, result=result) for name, result in zip(STAGES, results, strict=False)]
@@ -81,19 +81,24 @@ def review_plan(
 
 
 def savings(runtime: Runtime) -> str:
-    needed = f" of {runtime.required_reduction_tokens:,} needed" * bool(runtime.required_reduction_tokens)
-    falls_short = runtime.potential_reduction_upper_bound < runtime.required_reduction_tokens
-    return (
-        f"saves at most {runtime.potential_reduction_upper_bound:,}{needed}{'; the ladder does the rest' * falls_short}"
-    )
+    """The figures are the inventory's, and so differ from a ladder's, which are the target's."""
+    bound, required = runtime.potential_reduction_upper_bound, runtime.required_reduction_tokens
+    needed = f", with {required:,} needed" if required else ""
+    rest = "; the ladder does the rest" if bound < required else ""
+    return f"removes at most {bound:,} of the inventory's tokens{needed}{rest}"
+
+
+def _share_removed(runtime: Runtime, snapshot: Snapshot) -> str:
+    """As a share, it stands beside the ladder's saving, which is in the target's tokens, without contradicting it."""
+    tokens = runtime.potential_reduction_upper_bound, runtime.required_reduction_tokens
+    bound, required = (-(-100 * each // max(1, snapshot.total_tokens)) for each in tokens)
+    return f"removes at most {bound}% of the inventory" + (f", with {required}% needed" if required else "")
 
 
 def why_rejected(validated: ValidatedPlan) -> str:
     rejected = [decision for decision in validated.decisions if decision.permission is Permission.REJECTED]
     named = [f"{'+'.join(decision.reason_codes)} on {decision.unit_id}" for decision in rejected[:3]]
-    return ", ".join(validated.reason_codes or named) + (
-        ", …" if len(rejected) > 3 and not validated.reason_codes else ""
-    )
+    return ", ".join(validated.reason_codes or [*named, *(["…"] if len(rejected) > 3 else [])])
 
 
 def mark(unit: Unit, action: Action) -> PlanDecision:

@@ -1,70 +1,73 @@
-"""The inspector. A key changes the options; a worker asks the core again; the answer is drawn."""
+"""The inspector. A key changes the choices; a worker asks the core again; the answer is drawn."""
 
 from dataclasses import dataclass, replace
 
 from textual import getters, on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.content import Content
 from textual.message import Message
 from textual.screen import Screen
 from textual.timer import Timer
-from textual.widgets import ContentSwitcher, Static
+from textual.widgets import Footer, TabbedContent, Tabs
 
-from ctxladder_core.facade.basics import CtxladderError, Options, counted
-from ctxladder_core.facade.workbench import Marks, View, Workbench, next_target, other_policy
+from ctxladder_core.facade.basics import CtxladderError, Options, counted, rounded
+from ctxladder_core.facade.workbench import Marks, View, Workbench, load_plan, save_marks
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
+from ctxladder_tui.bindings import in_order
 from ctxladder_tui.cli.flags import token_count
 from ctxladder_tui.screens.dialogs import AskScreen, tell
 from ctxladder_tui.screens.exporting import ExportScreen
-from ctxladder_tui.visit import Visit
+from ctxladder_tui.screens.loading import LoadingScreen
+from ctxladder_tui.visit import TabName, Visit
 from ctxladder_tui.watching import changes_or_ticks
 from ctxladder_tui.widgets.capsule import CapsuleTab
-from ctxladder_tui.widgets.drawing import MUTED, WARN, line, spread
+from ctxladder_tui.widgets.controls import Controls
+from ctxladder_tui.widgets.conversation import ConversationTab
+from ctxladder_tui.widgets.drawing import BAD, MAIN, hints, line
 from ctxladder_tui.widgets.inventory import InventoryTab
-from ctxladder_tui.widgets.keys import Keys, in_order
 from ctxladder_tui.widgets.ladder import LadderTab
 from ctxladder_tui.widgets.overview import OverviewTab
 from ctxladder_tui.widgets.panel import Panel
-from ctxladder_tui.widgets.tab import Tab
+from ctxladder_tui.widgets.tab import InspectorTab
 from ctxladder_tui.widgets.verdict import verdict_strip
 
-_BUDGETS = [
-    step * scale for scale in (100, 1_000, 10_000, 100_000) for step in (10, 12, 15, 20, 25, 30, 40, 50, 60, 80)
-]
+_TABS = {
+    OverviewTab: "What fills the window, and each verdict with its reasons.",
+    LadderTab: "What each rung saves, and each change as a diff.",
+    InventoryTab: "Every unit, to sort, filter and mark.",
+    CapsuleTab: "The hand-over note and the capsule.",
+    ConversationTab: "The turns, and what becomes of each entry.",
+}
 _SETTLE_SECONDS = 0.06
 """Planning starts after the key's own frame is drawn, and once for a burst of keys."""
+
+
+def _key(keys: str, action: str, description: str, tooltip: str, show: bool = False) -> Binding:
+    return Binding(keys, action, description, show, id=f"inspector.{description.replace(' ', '-')}", tooltip=tooltip)
 
 
 class InspectorScreen(Screen[None]):
     app = getters.app(Ctxladder)
     AUTO_FOCUS = ""
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
+    BINDING_GROUP_TITLE = "Inspector"
     BINDINGS = in_order(
-        Binding("e", "export", "export", tooltip="Write the new session, after a confirmation."),
-        Binding("plus,equals_sign", "budget(1)", "budget", key_display="+-", tooltip="Raise or lower the budget."),
-        Binding("minus", "budget(-1)"),
-        Binding("t", "target", "target", tooltip="Switch the client to export to."),
-        Binding("p", "policy", "policy", tooltip="Switch between the careful and the classic ladder."),
-        Binding("b", "ask_budget", "set budget", show=False, tooltip="Type a budget."),
-        Binding("r", "raw_history", "raw history", show=False, tooltip="Use the records behind ciphertext."),
-        Binding(
-            "a",
-            "source_turns",
-            "ask source",
-            show=False,
-            tooltip="Plan as if the source could summarise, or not.",
-        ),
-        Binding("1", "tab(0)", "tabs", key_display="1-4", show=False, tooltip="Show a tab."),
-        *(Binding(str(index + 1), f"tab({index})") for index in (1, 2, 3)),
-        Binding(
-            "escape",
-            "back",
-            "back",
-            key_display="esc",
-            show=False,
-            tooltip="Stop planning, or go back to the list.",
-        ),
+        _key("e", "export", "export", "Write the new session, after a confirmation.", show=True),
+        _key("t", "target", "target", "Switch to the next agent that it could be exported to.", show=True),
+        _key("plus,equals_sign", "budget(1)", "raise budget", "Let the new session have more history."),
+        _key("minus", "budget(-1)", "lower budget", "Let it have less."),
+        _key("b", "ask_budget", "set budget", "Type a budget."),
+        _key("p", "policy", "policy", "Switch between the careful and the classic ladder."),
+        _key("r", "raw_history", "raw history", "Use the records behind an encrypted compaction, or not."),
+        _key("a", "source_turns", "source turns", "Plan as if the source's model could summarise, or not."),
+        _key("u", "undo", "undo", "Take back the last change to the marks."),
+        _key("U", "unmark", "unmark all", "Take off every mark, or drop the plan."),
+        _key("w", "save", "save plan", "Save the marks as a plan file."),
+        _key("o", "load", "load plan", "Load a plan file."),
+        *(_key(str(key), f"tab({tab.NAME!r})", tab.NAME, about) for key, (tab, about) in enumerate(_TABS.items(), 1)),
+        _key("greater_than_sign", "next_scenario", "next scenario", "In the demo, open the next scenario."),
+        _key("escape", "back", "back", "Stop planning, close what is open, or go back to the list."),
     )
 
     @dataclass
@@ -73,91 +76,130 @@ class InspectorScreen(Screen[None]):
         answer: View | CtxladderError | None
         """None once there is no more to come."""
 
-    def __init__(self, bench: Workbench, visit: Visit) -> None:
+    def __init__(self, bench: Workbench, view: View, visit: Visit) -> None:
         super().__init__()
-        self.view = bench.first_view
+        self.view = view
+        self.working = True
         self._bench, self._visit = bench, visit
-        self._options: Options = self.view.inspection.options
-        self._marks: Marks = {}
-        self._shown: tuple[Options, Marks] = self._options, self._marks
-        """What the view on show was made with."""
-        self._tabs = [tab(self.view) for tab in (OverviewTab, LadderTab, InventoryTab, CapsuleTab)]
-        self._tab: Tab = self._tabs[0]
+        self._controls = Controls(view.inspection.options, view.marks, self._choices_changed)
+        self._options_shown = self._controls.options
+        self._tabs = {tab.NAME: tab(number, view, self._controls) for number, tab in enumerate(_TABS, 1)}
+        has_plan = visit.options.plan is not None or visit.options.inventory
+        self._tab = self._tabs[
+            visit.tab or ("conversation" if visit.search else "inventory" if has_plan else "overview")
+        ]
         self._request = 0
         self._timer: Timer | None = None
         self._activity = ""
-        self._failure: CtxladderError | None = None
-        self._awaiting_verdict = self._wants_export = False
-        self.working = True
+        self._plan_name = "plan.json"
+        self._has_failed = self._awaiting_verdict = self._wants_export = False
 
     def compose(self) -> ComposeResult:
         yield Panel(id="verdict")
-        if self._visit.note:
-            yield Static(line(("demo ", "bold"), self._visit.note), id="note")
-        yield Panel(id="tabs")
-        yield ContentSwitcher(*self._tabs, initial=self._tab.id)
-        yield Keys()
+        yield Panel(id="note")
+        with TabbedContent(initial=self._tab.NAME):
+            yield from self._tabs.values()
+        yield Panel(id="plan-result")
+        yield Footer(compact=True)
 
     def on_mount(self) -> None:
+        self.query_one(Tabs).can_focus = False
+        if self._visit.note:
+            onward = hints((">", "next")) if self._visit.following else ""
+            self.query_one("#note", Panel).show(lambda width: line(("demo ", "bold"), self._visit.note, "  ", onward))
         self._draw_strip()
-        self.action_tab(2 if self._options.plan is not None or self._options.inventory else 0)
-        self.call_after_refresh(self._ask, self._request, self._options, self._marks, self.view)
+        self.action_tab(self._tab.NAME)
+        if self._visit.search:
+            self.query_one(ConversationTab).search(self._visit.search)
+        self.call_after_refresh(self._restart, "", self.view)
         self._follow()
 
-    def action_tab(self, index: int) -> None:
-        self._tab = self._tabs[index]
-        self.query_one(ContentSwitcher).current = self._tab.id
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "next_scenario" or self._visit.following is not None
+
+    def action_tab(self, name: TabName) -> None:
+        self._tab = self._tabs[name]
+        self.query_one(TabbedContent).active = name
         self._tab.show(self.view)
-        self._tab.take_focus()
-        self.query_one("#tabs", Panel).show(self._draw_tabs)
-        self.query_one(Keys).offer(self.BINDINGS[:1], vars(type(self._tab)).get("BINDINGS", ()), self.BINDINGS[1:])
+        self.set_focus(self._tab.main, scroll_visible=False)
+
+    @on(TabbedContent.TabActivated)
+    def _tab_clicked(self) -> None:
+        pane = self.query_one(TabbedContent).active_pane
+        if isinstance(pane, InspectorTab) and pane is not self._tab:
+            self.action_tab(pane.NAME)
+
+    @on(InspectorTab.Reveal)
+    def _reveal(self, event: InspectorTab.Reveal) -> None:
+        self.action_tab("conversation")
+        self.query_one(ConversationTab).reveal(event.entry)
 
     def action_budget(self, direction: int) -> None:
-        budget = self._options.budget or self.view.inspection.context.budget_tokens
-        steps = [step for step in _BUDGETS if (step - budget) * direction > 0]
-        self._change(replace(self._options, budget=min(steps, key=lambda step: abs(step - budget), default=budget)))
+        self._controls.set(self._bench.with_next_budget(self._controls.options, self.view, direction))
 
     async def action_ask_budget(self) -> None:
         def accept(text: str) -> None:
-            self._change(replace(self._options, budget=token_count(text) if text else None))
+            self._controls.set(replace(self._controls.options, budget=token_count(text) if text else None))
 
         await self.app.push_screen(AskScreen("Budget, such as 80k (nothing for the default)", "", accept))
 
     def action_target(self) -> None:
-        to, first = next_target(self._options.to), self._bench.first_view.inspection.options
-        # A model that was named belongs to the client that it was named for.
-        self._change(replace(self._options, to=to, model=first.model if to == first.to else None))
+        self._controls.set(self._bench.with_next_target(self._controls.options))
 
     def action_policy(self) -> None:
-        self._change(replace(self._options, policy=other_policy(self._options.policy)))
+        self._controls.set(self._bench.with_other_policy(self._controls.options))
 
     def action_raw_history(self) -> None:
-        self._change(replace(self._options, raw_history=not self._options.raw_history))
+        options = self._controls.options
+        self._controls.set(replace(options, raw_history=not options.raw_history))
 
     def action_source_turns(self) -> None:
-        self._change(replace(self._options, allow_source_turns=not self._options.allow_source_turns))
+        options = self._controls.options
+        self._controls.set(replace(options, allow_source_turns=not options.allow_source_turns))
 
-    @on(InventoryTab.Chose)
-    def _chose(self, event: InventoryTab.Chose) -> None:
-        self._marks = event.marks
-        self._change(replace(self._options, plan=event.plan))
+    def action_undo(self) -> None:
+        if not self._controls.undo():
+            tell(self, "There is nothing to undo.")
+
+    def action_unmark(self) -> None:
+        self._controls.choose({})
+
+    async def action_save(self) -> None:
+        def save(name: str) -> None:
+            count, self._plan_name = save_marks(self._controls.marks, self.view, name), name
+            tell(self, f"Saved {counted(count, 'mark')} to {name}")
+
+        await self.app.push_screen(AskScreen("Save the marks as", self._plan_name, save))
+
+    async def action_load(self) -> None:
+        def load(name: str) -> None:
+            self._controls.choose({}, load_plan(name))
+            self._plan_name = name
+
+        await self.app.push_screen(AskScreen("Load the plan", self._plan_name, load))
 
     def action_export(self) -> None:
         self._wants_export = self._awaiting_verdict
-        if not self._wants_export and self.app.screen is self:
+        if not self._wants_export and self.is_active:
             self.app.push_screen(ExportScreen(self.view.inspection, self._visit.export_folder))
 
+    def action_next_scenario(self) -> None:
+        if self._visit.following:
+            self.app.switch_screen(LoadingScreen(self._visit.following()))
+
     def action_back(self) -> None:
-        if self._awaiting_verdict and self._marks is self._shown[1]:
-            self._options, self._wants_export = self._shown[0], False
+        if self._awaiting_verdict and self._activity and self._controls.marks is self.view.marks:
+            self._controls.options, self._wants_export = self._options_shown, False
+            self._tab.draw_choices()
             self._restart("", known=self.view)
-        elif self.app.can_go_back:
+        elif not self._tab.step_back() and self.app.can_go_back:
             self.app.pop_screen()
 
-    def _change(self, options: Options) -> None:
-        self._options = options
-        budget = f", budget {options.budget:,}" if options.budget else ""
-        self._restart(f"planning for {options.to}{budget}…")
+    def _choices_changed(self) -> None:
+        options = self._controls.options
+        budget = f", with a budget of {rounded(options.budget)}" if options.budget else ""
+        self._tab.draw_choices()
+        self._restart(f"Planning for {options.to}{budget}…")
 
     def _restart(self, activity: str, known: View | None = None) -> None:
         self.workers.cancel_group(self, "ask")
@@ -166,7 +208,7 @@ class InspectorScreen(Screen[None]):
         self._request += 1
         self._activity, self._awaiting_verdict, self.working = activity, known is None, True
         self._draw_strip()
-        request = self._request, self._options, self._marks, known
+        request = self._request, self._controls.options, self._controls.marks, known
         self._timer = self.set_timer(_SETTLE_SECONDS, lambda: self._ask(*request))
 
     @work(thread=True, group="ask", description="ask")
@@ -185,21 +227,17 @@ class InspectorScreen(Screen[None]):
         if event.request != self._request:
             return
         answer = event.answer
-        self.working = answer is not None
-        if isinstance(answer, View):
-            self.view, self._shown, self._failure, self._activity = (
-                answer,
-                (self._options, self._marks),
-                None,
-                "",
-            )
-            self._tab.show(answer)
-            self.query_one("#tabs", Panel).on_resize()
-        elif answer:
-            if not self._failure:
+        self.working, self._awaiting_verdict = answer is not None, False
+        if isinstance(answer, CtxladderError):
+            if not self._has_failed:
                 tell(self, answer)
-            self._failure, self._activity, self._wants_export = answer, "not up to date", False
-        self._awaiting_verdict = False
+            self._has_failed, self._activity, self._wants_export = True, f"Not up to date: {answer.message}", False
+        elif answer:
+            self._has_failed, self._activity = False, ""
+            self._controls.marks, self._options_shown = answer.marks, self._controls.options
+            if answer is not self.view:
+                self.view = answer
+                self._tab.show(answer)
         self._draw_strip()
         if self._wants_export:
             self.action_export()
@@ -212,26 +250,11 @@ class InspectorScreen(Screen[None]):
                 self._restart(self._activity)
 
     def _draw_progress(self, request: int, share: float) -> None:
-        if request == self._request and self.working:
-            self._draw_strip(f"{self._activity or 'working…'} {share:.0%}")
+        if request == self._request and self._awaiting_verdict and self._activity and not self._has_failed:
+            self._draw_strip(f" {share:.0%}")
 
     def _draw_strip(self, progress: str = "") -> None:
-        view, activity = self.view, progress or self._activity
-        self.query_one("#verdict", Panel).show(
-            lambda width: verdict_strip(view.inspection.report, view.now, activity, width)
-        )
-
-    def _draw_tabs(self, width: int) -> Content:
-        labels = (
-            line(
-                (
-                    f" {index + 1} {str(tab.id).title()} ",
-                    "bold reverse $text-primary" if tab is self._tab else MUTED,
-                )
-            ).stylize(f"@click=screen.tab({index})")
-            for index, tab in enumerate(self._tabs)
-        )
-        back = line(("esc back", MUTED)).stylize("@click=screen.back") if self.app.can_go_back else ""
-        count = len(self.view.inspection.report.findings)
-        findings = line((f"{counted(count, 'finding')}  " * bool(count), WARN)).stylize("@click=screen.tab(0)")
-        return spread(Content(" ").join(labels), line(findings, back), width)
+        view, activity = self.view, self._activity + progress
+        self.query_one("#verdict", Panel).show(lambda width: verdict_strip(view, activity, width))
+        colour = BAD if any(stage.passed is False for stage in view.report.plan_stages) else MAIN
+        self.query_one("#plan-result", Panel).show(lambda width: line((view.plan_result, colour)))

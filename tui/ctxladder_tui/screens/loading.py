@@ -19,11 +19,12 @@ from ctxladder_tui.widgets.panel import Panel
 
 class LoadingScreen(Screen[None]):
     app = getters.app(Ctxladder)
-    BINDINGS = [Binding("escape", "cancel", "cancel", tooltip="Stop reading.")]
+    BINDINGS = [Binding("escape", "cancel", "cancel", id="loading.cancel", tooltip="Stop reading.")]
 
     def __init__(self, visit: Visit) -> None:
         super().__init__()
         self._visit = visit
+        self._has_ended = False
 
     def compose(self) -> ComposeResult:
         yield Panel()
@@ -46,18 +47,20 @@ class LoadingScreen(Screen[None]):
 
         free_closed_sessions()
         try:
-            bench = Workbench(
-                self._visit.path, self._visit.options, self.app.clock, throttled(partial(self.call_later, self._draw))
-            )
+            bench = Workbench(self._visit.path, self._visit.options, self.app.clock)
+            view = bench.first_view(throttled(partial(self.call_later, self._draw)))
         except CtxladderError as error:
-            self.call_later(self._when_on_top, lambda failure=error: self._fail(failure))
+            self.call_later(self._end, partial(self._fail, error))
         else:
-            self.call_later(self._when_on_top, lambda: self.app.switch_screen(InspectorScreen(bench, self._visit)))
+            self.call_later(self._end, lambda: self.app.switch_screen(InspectorScreen(bench, view, self._visit)))
 
-    def _when_on_top(self, act: Callable[[], object]) -> None:
-        if self.app.screen is not self:  # The help page is open.
-            self.app.pop_screen()
-        act()
+    def _end(self, leave: Callable[[], object]) -> None:
+        """Loading ends once, by its result or by Esc, whichever is first."""
+        if not self._has_ended:
+            self._has_ended = True
+            while self.app.screen is not self:  # The help page or the palette is open.
+                self.app.pop_screen()
+            leave()
 
     def _fail(self, error: CtxladderError) -> None:
         from ctxladder_tui.screens.dialogs import tell
@@ -69,7 +72,4 @@ class LoadingScreen(Screen[None]):
             self.app.exit(error)
 
     def action_cancel(self) -> None:
-        if self.app.can_go_back:
-            self.app.pop_screen()
-        else:
-            self.app.exit()
+        self._end(self.app.pop_screen if self.app.can_go_back else self.app.exit)

@@ -1,80 +1,121 @@
-"""The Capsule tab: each field against its bound, the hash, the verifier's result and the intent."""
+"""The Capsule tab: the hand-over note for the next model and the capsule for a host, to read, copy or save."""
 
+import re
+from collections.abc import Iterator
 from functools import partial
 
-from textual import on
 from textual.app import ComposeResult
-from textual.containers import Horizontal
-from textual.content import Content
+from textual.binding import Binding
+from textual.containers import Container
+from textual.widget import Widget
 
-from ctxladder_core.facade.protocols import FieldUse
 from ctxladder_core.facade.reports import Report
-from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, bar, block, cell, line, tick
+from ctxladder_core.facade.workbench import save_text
+from ctxladder_tui.bindings import in_order
+from ctxladder_tui.screens.dialogs import AskScreen, tell
+from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, bar, line, spread, tick
 from ctxladder_tui.widgets.page import Page
-from ctxladder_tui.widgets.panel import Panel
-from ctxladder_tui.widgets.rows import Rows
-from ctxladder_tui.widgets.tab import Tab
-
-_CAPSULE_CHARS = 200_000
+from ctxladder_tui.widgets.tab import InspectorTab
+from ctxladder_tui.widgets.wrapping import wrapped
 
 
-class CapsuleTab(Tab):
+class CapsuleTab(InspectorTab):
+    NAME = "capsule"
+    BINDING_GROUP_TITLE = "Capsule"
+    BINDINGS = in_order(
+        Binding(
+            "right,left,l,h", "other", "note/capsule", key_display="→", id="capsule.other",
+            tooltip="Go between the hand-over note and the capsule.",
+        ),
+        Binding("y", "copy", "copy", id="capsule.copy", tooltip="Copy the note, or the capsule as JSON."),
+        Binding("s", "save", "save", id="capsule.save", tooltip="Save the note, or the capsule as JSON, in a file."),
+    )  # fmt: skip
+
     def compose(self) -> ComposeResult:
-        self._fields: Rows[FieldUse] = Rows(_draw_field, id="fields")
-        self._fields.add_class("main", "boxed").border_title = "Fields, against their bounds"
-        yield Panel(id="seal")
-        with Horizontal(id="contents"):
-            yield self._fields
-            yield Page("Content", _CAPSULE_CHARS)
+        self._note = Page("Hand-over note, for the next model", id="hand-over")
+        self._capsule = Page("Capsule, for a host", id="sealed")
+        # What a host's own request is about is its capsule.
+        is_for_host = self.view.inspection.options.worker or not self.view.report.hand_over
+        self._page = (self._capsule if is_for_host else self._note).add_class("-chosen")
+        yield Container(self._note, self._capsule, id="papers")
+
+    @property
+    def main(self) -> Widget:
+        return self._page
 
     def draw(self) -> None:
-        report = self.view.inspection.report
-        self.query_one("#seal", Panel).show(partial(_seal, report))
-        self.query_one("#contents").display = report.capsule is not None
-        fields = report.capsule_check.fields if report.capsule_check else ()
-        first = next((index for index, use in enumerate(fields) if use.name == "contextSummary"), 0)
-        self._fields.show(fields, None if self._fields.items else first)
+        report = self.view.report
+        self._note.show_lines((report.hand_over,), partial(_note, report))
+        self._capsule.show_lines((report.capsule, report.gate), lambda width: [*_capsule(report, width)])
 
-    @on(Rows.Moved)
-    def _show_field(self) -> None:
-        capsule = self.view.inspection.report.capsule
-        if capsule and (use := self._fields.current):
-            whole = use is self._fields.items[-1]
-            text = capsule.model_dump_json(indent=1) if whole else "\n".join(use.texts) or "(empty)"
-            self.query_one(Page).show(use, lambda: text)
+    def action_other(self) -> None:
+        self._choose(self._capsule if self._page is self._note else self._note)
+        self.screen.set_focus(self._page)
+
+    def on_descendant_focus(self) -> None:
+        if isinstance(self.screen.focused, Page) and self.screen.focused in (self._note, self._capsule):
+            self._choose(self.screen.focused)
+
+    def _choose(self, page: Page) -> None:
+        self._page.remove_class("-chosen")
+        self._page = page.add_class("-chosen")
+
+    def action_copy(self) -> None:
+        if text := self._text():
+            self.app.copy_to_clipboard(text)
+            tell(self, "Sent to the terminal's clipboard.")
+
+    async def action_save(self) -> None:
+        def save(name: str) -> None:
+            save_text(text, name)
+            tell(self, f"Saved as {name}")
+
+        if text := self._text():
+            name = "hand-over.md" if self._page is self._note else "capsule.json"
+            await self.app.push_screen(AskScreen("Save it as", name, save))
+
+    def _text(self) -> str:
+        report = self.view.report
+        capsule = report.capsule.model_dump_json(indent=2) if report.capsule else None
+        text = report.hand_over if self._page is self._note else capsule
+        if not text:
+            tell(self, "There is none to copy or save.")
+        return text or ""
 
 
-def _seal(report: Report, width: int) -> Content:
-    capsule, check, intent, gate = (
-        report.capsule,
-        report.capsule_check,
-        report.replacement_intent,
-        report.gate,
-    )
+def _styled(text: str, style: str, width: int) -> list[Part]:
+    return [(row, style) for row in wrapped(text, width)]
+
+
+def _note(report: Report, width: int) -> list[Part]:
+    if not report.hand_over:
+        return _styled("This export would end with no note. One is added where the next model needs it.", MUTED, width)
+    lines: list[Part] = []
+    for row in report.hand_over.split("\n"):
+        is_heading = row.startswith("#") or (row.endswith(":") and not row.startswith((" ", "-")))
+        lines += _styled(row, f"bold {MAIN}" if is_heading else "", width)
+    return lines
+
+
+def _capsule(report: Report, width: int) -> Iterator[Part]:
+    capsule, check, intent, gate = report.capsule, report.capsule_check, report.replacement_intent, report.gate
     if not (capsule and check and intent):
-        withholding = next(condition for condition in gate.conditions if not condition.met)
-        return block(
-            [
-                (f"No capsule: the gate is {gate.state}.", "bold"),
-                "",
-                line("It is withheld until ", (withholding.name, WARN), f". {gate.reason}"),
-                gate.remedy,
-                "",
-                (
-                    "A capsule is a short, hashed hand-over note for a host that replaces a full worker.",
-                    MUTED,
-                ),
-                ("An export does not need one.", MUTED),
-            ]
-        )
-    rows = [
-        line(("hash     ", MUTED), capsule.capsule_hash),
-        line(("verifier ", MUTED), tick(check.verified), "accepts it" if check.verified else "refuses it"),
-        line(("intent   ", MUTED), f"{intent.kind} · {intent.authority} · epoch {intent.source_epoch}"),
-    ]
-    return block(cell(row, width) for row in rows)
-
-
-def _draw_field(use: FieldUse, width: int) -> Content:
-    size = f"{use.used:,}/{use.bound:,} {'B' if use.unit == 'bytes' else '×'}"
-    return line(cell(use.name, 20), bar(use.used / use.bound, max(3, width - 36), MAIN), f"{size:>16}")
+        yield from _styled(f"No capsule: the gate is {gate.state}.", "bold", width)
+        yield from _styled(f"{gate.reason} {gate.remedy or ''}\n", WARN, width)
+        yield "It is made once all of these hold:"
+        yield from (line(tick(rule.met), rule.name) for rule in gate.conditions)
+        purpose = "A capsule is a short, hashed summary for a host that replaces a full worker. An export needs none."
+        yield from _styled(f"\n{purpose}", MUTED, width)
+        return
+    yield line(tick(check.verified), "The verifier accepts it." if check.verified else "The verifier refuses it.")
+    yield from _styled(capsule.capsule_hash, MUTED, width)
+    yield from _styled(f"{intent.kind} · {intent.authority} · epoch {intent.source_epoch}", MUTED, width)
+    # The work comes first, and whose it is after it.
+    first = [field.name for field in check.fields].index("contextSummary")
+    for field in (*check.fields[first:], *check.fields[:first]):
+        name = re.sub(r"\.|(?=[A-Z])", " ", field.name).capitalize()
+        use = line((f"{field.used:,} of {field.bound:,} {field.unit} ", MUTED), bar(field.used / field.bound, 8, MAIN))
+        yield ""
+        yield spread((name, f"bold {MAIN}"), use, width)
+        for text in field.texts:
+            yield from wrapped(f"• {text}" if field.unit == "items" else text, width)

@@ -1,13 +1,17 @@
-"""Styled text and bars. Nothing here parses markup, and every text is made harmless on the way in."""
+"""Styled text and bars. Nothing here parses markup, and every text is sanitized on the way in."""
 
 from collections.abc import Iterable
 
 from textual.content import Content
+from textual.strip import Strip
+from textual.style import Style
+from textual.visual import Visual
+from textual.widget import Widget
 
 from ctxladder_tui.sanitize import one_line
 
 GOOD, WARN, BAD = "$text-success", "$text-warning", "$text-error"
-MAIN, MUTED, FAINT = "$text-primary", "$foreground 65%", "$foreground 25%"
+MAIN, MUTED, FAINT = "$text-primary", "$text-muted", "$faint"
 
 Part = str | tuple[str, str] | Content
 """Plain text, text with a style, or a finished piece."""
@@ -24,6 +28,10 @@ def _piece(part: Part) -> Content:
     return Content.styled(one_line(text), style) if style and text else Content(one_line(text))
 
 
+def plain(part: Part) -> str:
+    return part.plain if isinstance(part, Content) else part if isinstance(part, str) else part[0]
+
+
 def block(lines: Iterable[Part | None]) -> Content:
     """Lines, one below the other. None stands for a line that does not apply."""
     return Content("\n").join([_piece(part) for part in lines if part is not None])
@@ -38,6 +46,17 @@ def spread(left: Part, right: Part, width: int) -> Content:
     """One line with a part at each end. The left one gives way."""
     end = _piece(right)
     return line(cell(left, width - end.cell_length - 1), " ", end)
+
+
+def strip(widget: Widget, part: Part, width: int, ground: Style) -> Strip:
+    """One row of a widget that draws itself line by line."""
+    strips = Visual.to_strips(widget, cell(part, width), width, 1, ground, apply_selection=False, pad=True)
+    return strips[0] if strips else Strip.blank(width)
+
+
+def hints(*pairs: tuple[str, str]) -> Content:
+    """Keys with what they do, for a border."""
+    return Content("  ").join(line((key, "bold $text-accent"), (f" {does}", MUTED)) for key, does in pairs)
 
 
 def badge(text: str, colour: str) -> Content:
@@ -57,7 +76,7 @@ def bar(share: float, width: int, style: str, mark: float | None = None, beyond:
     return line(
         ("▆" * before, style),
         ("▁" * (at - before), FAINT),
-        ("┃" * (mark is not None), "bold"),
+        ("" if mark is None else "┃", "bold"),
         ("▆" * after, beyond),
         ("▁" * (width - at - 1 - after), FAINT),
     )

@@ -1,5 +1,6 @@
-"""The Ladder tab: what each rung saves, and each thing that it changes, before and after."""
+"""The Ladder tab: what each rung saves, and each thing that it changes, as a diff."""
 
+from dataclasses import replace
 from functools import partial
 
 from textual import on
@@ -7,27 +8,34 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
+from textual.widget import Widget
 
 from ctxladder_core.facade.basics import counted
 from ctxladder_core.facade.reports import ContextInfo, Inspection, Outcome
-from ctxladder_core.facade.workbench import Change, Entry
+from ctxladder_core.facade.workbench import Change, Kind
 from ctxladder_tui import phrases
+from ctxladder_tui.bindings import in_order
 from ctxladder_tui.screens.dialogs import ReaderScreen
-from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, block, cell, line, spread
-from ctxladder_tui.widgets.keys import in_order
-from ctxladder_tui.widgets.page import PREVIEW_CHARS, WHOLE_CHARS, Page
+from ctxladder_tui.widgets.captions import caption
+from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, block, cell, hints, line, spread
+from ctxladder_tui.widgets.formatting import diff
+from ctxladder_tui.widgets.page import WHOLE_CHARS, Page
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
-from ctxladder_tui.widgets.tab import Tab
+from ctxladder_tui.widgets.slider import BudgetSlider
+from ctxladder_tui.widgets.tab import InspectorTab
 
 _COLOURS = {Outcome.UNFITTABLE: BAD, Outcome.REQUIRES_COMPACTION: WARN, Outcome.REQUIRES_PORTABLE_HANDOFF: WARN}
+_DIFF_CHARS = 100_000
 
 
-class LadderTab(Tab):
+class LadderTab(InspectorTab):
+    NAME = "ladder"
+    BINDING_GROUP_TITLE = "Ladder"
     BINDINGS = in_order(
-        Binding("right,l", "step(1)", "step", key_display="←→", tooltip="Step through the rungs."),
-        Binding("left,h", "step(-1)"),
-        Binding("enter", "read", "read", show=False, tooltip="Read all of the change."),
+        Binding("right,l", "step(1)", "next rung", key_display="→", id="ladder.next", tooltip="Show what it changes."),
+        Binding("left,h", "step(-1)", "previous rung", False, id="ladder.previous", tooltip="The rung before."),
+        Binding("enter", "read", "read", id="ladder.read", tooltip="Read all of the change, before and after."),
     )
 
     _rung = ""
@@ -37,113 +45,124 @@ class LadderTab(Tab):
         self._steps: Rows[int] = Rows(self._draw_step, id="steps")
         self._changes: Rows[Change] = Rows(self._draw_change, id="changes")
         self._steps.can_focus = False
-        self._changes.add_class("main", "boxed").border_title = "Touched by this step"
-        self._changes.when_empty = "Nothing."
-        yield Panel(id="settings")
+        self._changes.add_class("boxed").when_empty = "Nothing."
+        yield BudgetSlider()
+        yield Panel(id="policies")
         yield self._steps
         yield Panel(id="purpose")
         with Horizontal(id="change"):
             yield self._changes
-            yield Page("Before", id="before")
-            yield Page("After", id="after")
+            yield Page(id="diff")
+
+    @property
+    def main(self) -> Widget:
+        return self._changes
 
     def draw(self) -> None:
-        steps = self.view.inspection.report.context.steps
-        self.query_one("#settings", Panel).show(self._draw_settings)
-        names = [step.rung for step in steps]
-        busiest = max(range(len(steps)), key=lambda index: steps[index].saved_tokens)
-        self._steps.styles.height = len(steps) + 1
-        self._steps.show(range(len(steps) + 1), 1 + (names.index(self._rung) if self._rung in names else busiest))
+        steps = self.view.report.context.steps
+        self.draw_choices()
+        self.query_one("#policies", Panel).show(self._draw_policies)
+        # A low screen has no room for the rungs that found nothing to do.
+        numbers = [number for number, step in enumerate(steps, 1) if step.units or self.screen.has_class("-tall")]
+        chosen = max(numbers, key=lambda at: (steps[at - 1].rung == self._rung, steps[at - 1].saved_tokens), default=0)
+        self._steps.styles.height = len(numbers) + 1
+        self._steps.show([0, *numbers], [0, *numbers].index(chosen))
         self._show_step()
+
+    def on_resize(self) -> None:
+        self.draw()
+
+    def draw_choices(self) -> None:
+        context = self.view.report.context
+        self.query_one(BudgetSlider).show(self.controls.options.budget or context.budget_tokens, context.window_tokens)
 
     def action_step(self, by: int) -> None:
         self._steps.action_move(by)
 
+    @on(Rows.Chosen, "#changes")
     def action_read(self) -> None:
         if change := self._changes.current:
             inspection = self.view.inspection
-            pages = {
-                "Before": partial(_bodies, inspection, change.before, WHOLE_CHARS),
-                "After": partial(_after, inspection, change),
-            }
-            self.app.push_screen(ReaderScreen(pages))
+            before, after = partial(_before, inspection, change, WHOLE_CHARS), partial(_after, inspection, change)
+            self.app.push_screen(ReaderScreen({"Before": before, "After": after}))
 
-    @on(Rows.Chosen, "#changes")
-    def _chosen(self) -> None:
-        self.action_read()
+    @on(BudgetSlider.Dragged)
+    def _dragged(self, event: BudgetSlider.Dragged) -> None:
+        self.controls.set(replace(self.controls.options, budget=event.budget))
 
     @on(Rows.Moved, "#steps")
     def _show_step(self) -> None:
-        steps = self.view.inspection.context.steps
-        step = steps[self._steps.cursor - 1] if self._steps.cursor else None
-        changes = step.changes if step else ()
-        if changes is not self._changes.items:
-            self._changes.show(changes, None if step and step.rung == self._rung else 0)
+        steps, number = self.view.inspection.context.steps, self._steps.current
+        step = steps[number - 1] if number else None
+        purpose, changes = (step.purpose, step.changes) if step else ("All that the target would get unshrunk.", ())
+        self.query_one("#purpose", Panel).show(lambda width: line((purpose, MUTED)))
+        self._changes.border_title = counted(len(changes), "change")
+        self._changes.show(changes, None if step and step.rung == self._rung else 0)
         self._rung = step.rung if step and changes else self._rung
 
     @on(Rows.Moved, "#changes")
     def _show_change(self) -> None:
-        inspection, change = self.view.inspection, self._changes.current
-        steps, cursor = inspection.context.steps, self._steps.cursor
-        purpose = steps[cursor - 1].purpose if cursor else "All that the target would get unshrunk."
-        why = line((" This one: ", MUTED), change.why) if change else ""
-        self.query_one("#purpose", Panel).show(lambda width: cell(line((purpose, MUTED), why), width))
-        before, after = self.query(Page)
-        before.show(change, partial(_bodies, inspection, change.before, PREVIEW_CHARS) if change else str)
-        after.show(change, partial(_after, inspection, change) if change else str)
+        change, page = self._changes.current, self.query_one(Page)
+        page.border_title = line(change.why if change else "Before and after")
+        # A long run of lines gives way, so that what takes its place is in sight.
+        page.show_lines(change, partial(_diff, self.view.inspection, change, max(2, self.app.size.height // 6 - 1)))
 
-    def _draw_settings(self, width: int) -> Content:
-        report, options = self.view.inspection.report, self.view.inspection.options
-        context, alternative = report.context, self.view.alternative
+    def _draw_policies(self, width: int) -> Content:
+        report, options, other = self.view.report, self.view.inspection.options, self.view.alternative
+        context, prompts = report.context, report.history.turns
         settings = [
             f"to {context.target}",
-            f"budget {context.budget_tokens:,}",
-            "source turns allowed" if options.allow_source_turns else "no source turns",
-            *["raw history"] * options.raw_history,
+            *(["source turns"] if options.allow_source_turns else []),
+            *(["raw history"] if options.raw_history else []),
         ]
-        rows: list[Part] = [
-            " · ".join(settings),
-            line((f"● {context.policy}  ", "bold"), _result(context, report.history.turns)),
-            line((f"○ {alternative.policy}  ", MUTED), _result(alternative, report.history.turns))
-            if alternative
-            else "",
-        ]
-        return block(cell(row, width) for row in rows)
+        chosen = line((f"● {context.policy}  ", "bold"), _result(context, prompts))
+        spare = line((f"○ {other.policy}  ", MUTED), _result(other, prompts)) if other else ""
+        return block(
+            [spread(chosen, (" · ".join(settings), MUTED), width), spread(spare, hints(("p", "switch")), width)]
+        )
 
     def _draw_step(self, number: int, width: int) -> Content:
-        context = self.view.inspection.report.context
+        context = self.view.report.context
         step = context.steps[number - 1] if number else None
         tokens = step.tokens_after if step else context.tokens_before
         scale = max(context.tokens_before, context.budget_tokens)
         return line(
-            cell(f"{number} {phrases.rung_name(step)}" if step else "  start", 20),
-            bar(tokens / scale, max(6, width - 57), MAIN, context.budget_tokens / scale),
-            f"{f'~{tokens:,}':>12}  ",
+            cell(f"{number} {phrases.rung_name(step)}" if step else "  start", 21),
+            bar(tokens / scale, max(6, width - 60), MAIN, context.budget_tokens / scale),
+            f"{phrases.estimate(tokens):>7}  ",
             (phrases.effect(step) if step else "", MUTED),
         )
 
     def _draw_change(self, change: Change, width: int) -> Content:
-        first = change.before[0] if change.before else change.after
-        inspection = self.view.inspection
-        name = phrases.label(inspection.label(first), inspection.report.session) if first else "compaction"
-        more = f"{len(change.before):,} entries: " if len(change.before) > 1 else ""
-        growth = change.tokens_after - change.tokens_before
-        return spread(line((more, MUTED), name), (f"{growth:+,}" if growth else "", GOOD), width)
+        calls = (entry for entry in change.before if entry.kind is Kind.CALL)
+        first = next(calls, change.before[0]) if change.before else change.after
+        more = f"{len(change.before):,}× " if len(change.before) > 1 else ""
+        saved = change.tokens_before - change.tokens_after
+        size = (phrases.estimate(saved), GOOD) if saved > 0 else (f"adds {phrases.estimate(-saved)}", WARN)
+        name = line((more, MUTED), caption(first, self.view) if first else "compaction")
+        return spread(name, size if saved else "", width)
 
 
 def _result(context: ContextInfo, prompts: int) -> Content:
     outcome = (context.kind, _COLOURS.get(context.kind, GOOD))
     if context.kind is not Outcome.SHRUNK:
-        return line(outcome, (f": {phrases.OUTCOMES[context.kind]}", MUTED))
+        return line(outcome, (f": {phrases.SHORT_OUTCOMES[context.kind]}", MUTED))
     kept = f"{context.prompts_kept:,} of {counted(prompts, 'prompt')}"
-    return line(outcome, (f" to ~{context.tokens_after:,}, with {kept} word for word", MUTED))
+    return line(outcome, (f" to {phrases.estimate(context.tokens_after)}, {kept} word for word", MUTED))
 
 
-def _bodies(inspection: Inspection, entries: tuple[Entry, ...], most: int) -> str:
-    if len(entries) == 1:
-        return inspection.body(entries[0])
+def _diff(inspection: Inspection, change: Change | None, longest_run: int, width: int) -> list[Part]:
+    if change is None:
+        return []
+    before, after = _before(inspection, change, _DIFF_CHARS), _after(inspection, change)
+    return diff(before[:_DIFF_CHARS], after[:_DIFF_CHARS], width, longest_run=longest_run)
+
+
+def _before(inspection: Inspection, change: Change, most: int) -> str:
+    if len(change.before) == 1:
+        return inspection.body(change.before[0])
     texts: list[str] = []
-    for entry in entries:
+    for entry in change.before:
         texts.append(f"── {entry.kind} {entry.tool}\n{inspection.body(entry)}")
         if (most := most - len(texts[-1])) < 0:
             break
@@ -151,4 +170,4 @@ def _bodies(inspection: Inspection, entries: tuple[Entry, ...], most: int) -> st
 
 
 def _after(inspection: Inspection, change: Change) -> str:
-    return inspection.body(change.after) if change.after else "(gone)"
+    return inspection.body(change.after) if change.after else ""

@@ -1,142 +1,114 @@
-"""The Overview tab: the pressure and how it is known, the gate, where the tokens are, and findings."""
+"""The Overview tab: what fills the window, how it came to, and each verdict with its reasons."""
 
-from collections.abc import Iterator, Sequence
-from datetime import datetime
-from functools import partial
+from collections.abc import Sequence
+from typing import Any
 
+from textual import events, on
 from textual.app import ComposeResult
-from textual.containers import Horizontal, VerticalScroll
+from textual.binding import Binding
+from textual.containers import Grid, Horizontal, VerticalScroll
 from textual.content import Content
+from textual.widget import Widget
 
-from ctxladder_core.facade.basics import counted
-from ctxladder_core.facade.reports import Point, Report
+from ctxladder_core.facade.basics import counted, rounded
+from ctxladder_core.facade.reports import Grouping, Share
+from ctxladder_core.facade.workbench import Jump
 from ctxladder_tui import phrases
-from ctxladder_tui.widgets.drawing import FAINT, MAIN, MUTED, WARN, bar, block, cell, line, tick
+from ctxladder_tui.bindings import in_order
+from ctxladder_tui.widgets.charts import timeline, token_map
+from ctxladder_tui.widgets.drawing import MUTED, WARN, block, line
+from ctxladder_tui.widgets.facts import facts
+from ctxladder_tui.widgets.marking import MarkingTab
 from ctxladder_tui.widgets.panel import Panel
-from ctxladder_tui.widgets.tab import Tab
-from ctxladder_tui.widgets.verdict import gate_colour
-
-_EIGHTHS = " ▁▂▃▄▅▆▇█"
-_AXIS = 6
+from ctxladder_tui.widgets.rows import Rows
+from ctxladder_tui.widgets.shares import Shares
 
 
-class OverviewTab(Tab):
+class OverviewTab(MarkingTab):
+    NAME = "overview"
+    BINDING_GROUP_TITLE = "Overview"
+    BINDINGS = in_order(
+        Binding(
+            "right,l", "box(1)", "next box", key_display="→", id="overview.next",
+            tooltip="Tokens by part, by tool, by file and by turn; the jumps; the verdicts.",
+        ),
+        Binding("left,h", "box(-1)", "previous box", False, id="overview.previous", tooltip="The box before."),
+        Binding("enter", "open", "open", id="overview.open", tooltip="List a share's entries, or show an entry."),
+    )  # fmt: skip
+
     def compose(self) -> ComposeResult:
-        with VerticalScroll(classes="main"):
-            with Horizontal(classes="pair"):
-                yield Panel("Pressure", id="pressure")
-                yield Panel("Gate", id="gate")
-            yield Panel("Findings", id="findings")
-            with Horizontal(classes="pair"):
-                yield Panel("Tokens over the session's life", id="life")
-                yield Panel("History by kind", id="kinds")
-            yield Panel("Export", id="allowance")
-            yield Panel("Session", id="session")
+        self._lists = [Shares(grouping, self.view, self.mark_on) for grouping in Grouping]
+        self._list = self._lists[0].add_class("-chosen")
+        self._jumps: Rows[Jump] = Rows(self._draw_jump, id="jumps")
+        self._jumps.add_class("boxed").border_title = "Largest jumps"
+        self._jumps.when_empty = "None."
+        self._map, self._chart = Panel("The window", id="map"), Panel("Tokens over time", id="chart")
+        self._facts, self._verdicts = Panel(), VerticalScroll(id="facts", classes="boxed")
+        yield self._map
+        yield Grid(*self._lists, id="shares")
+        with self._verdicts:
+            yield self._facts
+        yield Horizontal(self._chart, self._jumps, id="history")
+
+    @property
+    def main(self) -> Rows[Any]:
+        return self._list
 
     def draw(self) -> None:
-        report = self.view.inspection.report
-        drawings = {
-            "pressure": _pressure,
-            "gate": _gate,
-            "kinds": _kinds,
-            "allowance": _export,
-            "findings": _findings,
-        }
-        for name, drawing in drawings.items():
-            self.query_one(f"#{name}", Panel).show(partial(drawing, report))
-        self.query_one("#findings").display = bool(report.findings)
-        self.query_one("#session", Panel).show(partial(_session, report, self.view.now))
-        self.query_one("#life", Panel).show(lambda width: _life(report, width, max(4, self.app.size.height // 4 - 1)))
+        report, account = self.view.report, facts(self.view)
+        for shares in self._lists:
+            shares.follow(self.view)
+        self._map.show(lambda width: block(token_map(report, max(1, width), max(1, self._map.size.height))))
+        window = f"{rounded(report.pressure.window_tokens)} tokens · ┃ threshold {report.gate.prepare_at_ratio:.0%}"
+        self._map.border_subtitle = window
+        self._chart.border_subtitle = "▼ compaction" if any(point.compacted for point in report.timeline) else None
+        self._facts.show(lambda width: account)
+        findings = (f" · {counted(len(report.findings), 'finding')}", WARN) if report.findings else ""
+        self._verdicts.border_title = line("Verdicts", findings)
+        self._jumps.show(self.view.jumps())
+        self._draw_chart()
 
+    def selected_units(self) -> Sequence[str]:
+        return self._list.selected_units() if self._list.has_focus else ()
 
-def _pressure(report: Report, width: int) -> Content:
-    pressure = report.pressure
-    used = f"{phrases.about(pressure.tokens_precision)}{pressure.used_tokens:,} tokens"
-    return block(
-        [
-            line((used, "bold"), f" {pressure.tokens_precision}"),
-            phrases.likely_range(pressure) or None,
-            (pressure.provenance, MUTED),
-        ]
-    )
+    def step_back(self) -> bool:
+        if super().step_back():
+            return True
+        was_open = self._list.opened is not None
+        self._list.close()
+        return was_open
 
+    def action_box(self, by: int) -> None:
+        boxes: list[Widget] = [*self._lists, self._jumps, self._verdicts]
+        focused = self.screen.focused
+        box = boxes[((boxes.index(focused) if focused in boxes else 0) + by) % len(boxes)]
+        self._choose(box)
+        self.screen.set_focus(box, scroll_visible=False)
 
-def _gate(report: Report, width: int) -> Content:
-    gate = report.gate
-    return block(
-        [
-            line(
-                (gate.state, f"bold $text-{gate_colour(gate)}"),
-                (f" threshold {gate.prepare_at_ratio:.0%}", MUTED),
-            ),
-            # With room left, an unmet condition is no fault.
-            *(
-                line(tick(rule.met or (False if gate.compact_required else None)), rule.name)
-                for rule in gate.conditions
-            ),
-            (gate.remedy, WARN) if gate.remedy else (gate.reason, MUTED),
-        ]
-    )
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if event.widget is self.screen.focused:
+            self._choose(event.widget)
 
+    def _choose(self, box: Widget) -> None:
+        """A small screen has room for only the list that was chosen last."""
+        if isinstance(box, Shares) and box is not self._list:
+            self._list.remove_class("-chosen")
+            self._list = box.add_class("-chosen")
 
-def _life(report: Report, width: int, height: int) -> Content:
-    if not report.timeline:
-        return line(("The file has no token figures of the host's.", MUTED))
-    columns = list(_columns(report.timeline, max(1, width - _AXIS)))
-    top = max(report.pressure.window_tokens, *(column.tokens for column in columns))
-    rows = []
-    for row in reversed(range(height)):
-        levels = (max(1, round(column.tokens / top * height * 8)) - row * 8 for column in columns)
-        label = f"{top // 1000}k" if row == height - 1 else "0" * (row == 0)
-        cells = "".join(_EIGHTHS[max(0, min(8, level))] for level in levels)
-        rows.append(line((f"{label:>{_AXIS - 1}}", MUTED), ("│", FAINT), (cells, MAIN)))
-    marks = "".join("▲" if column.compacted else " " for column in columns)
-    if "▲" in marks:
-        rows += [line(" " * _AXIS, (marks, WARN)), line(" " * _AXIS, ("▲ ", WARN), ("a compaction", MUTED))]
-    return block(rows)
+    @on(Rows.Chosen)
+    def action_open(self) -> None:
+        row = self._list.current if self.screen.focused is self._list else None
+        if isinstance(row, Share):
+            self._list.open(row)
+        elif row:
+            self.post_message(self.Reveal(row[0]))
 
+    @on(Rows.Moved, "#jumps")
+    def _draw_chart(self) -> None:
+        report, jumps, chosen = self.view.report, self._jumps.items, self._jumps.current
+        self._chart.show(lambda width: timeline(report, jumps, chosen, width, self._chart.size.height))
 
-def _columns(points: Sequence[Point], count: int) -> Iterator[Point]:
-    """Stretch or squeeze the points to so many columns. A compaction is marked once."""
-    for column in range(count):
-        start, end = column * len(points) // count, (column + 1) * len(points) // count
-        tokens = max(point.tokens for point in points[start : max(end, start + 1)])
-        yield Point(tokens=tokens, compacted=any(point.compacted for point in points[start:end]))
-
-
-def _kinds(report: Report, width: int) -> Content:
-    history = report.history
-    rows = (
-        line(cell(kind, 8), bar(tokens / history.tokens, max(4, width - 20), MAIN), f"{f'~{tokens:,}':>12}")
-        for kind, tokens in history.tokens_by_kind.items()
-    )
-    counts = f"{counted(history.turns, 'turn')}, {counted(history.entries, 'entry')}"
-    return block([*rows, (f"{counts}, for {report.context.target}", MUTED)])
-
-
-def _export(report: Report, width: int) -> Content:
-    export, context = report.export, report.context
-    return block(
-        [
-            line(tick(export.allowed), export.reason),
-            (export.remedy, WARN) if export.remedy else None,
-            f"To {context.target}: {context.kind} ({phrases.OUTCOMES[context.kind]}).",
-            *((f"Left out: {phrases.loss(loss)}", MUTED) for loss in context.losses),
-        ]
-    )
-
-
-def _session(report: Report, now: datetime, width: int) -> Content:
-    session, quota = report.session, report.quota
-    facts = {
-        "id": session.id,
-        "project": session.cwd,
-        "idle for": phrases.age(session.last_active, now).replace("now", "under a minute"),
-        "quota": f"out until {phrases.until(quota, now)} (line {quota.line})" if quota.exhausted else "",
-        "source": session.exported_from and f"{session.exported_from}, {counted(session.epoch, 'export')} ago",
-    }
-    return block(line(cell((name, MUTED), 10), fact) for name, fact in facts.items() if fact)
-
-
-def _findings(report: Report, width: int) -> Content:
-    return block(line((phrases.place(finding), WARN), f"  {finding.message}") for finding in report.findings)
+    def _draw_jump(self, jump: Jump, width: int) -> Content:
+        rank = self._jumps.items.index(jump) + 1
+        cause = phrases.label(jump.cause, self.view.report.session)
+        return line((f"{rank if rank < 10 else ' '} ", WARN), (f"+{rounded(jump.tokens):<5}", MUTED), cause)

@@ -3,25 +3,36 @@
 from collections.abc import Callable
 
 from textual.content import Content
-from textual.widgets import Static
+from textual.geometry import Size
+from textual.widget import Widget
 
 
-class Panel(Static):
+class Panel(Widget):
+    DEFAULT_CSS = "Panel { height: auto; }"
+
     def __init__(self, title: str = "", id: str | None = None) -> None:
-        super().__init__(id=id, markup=False, classes="boxed" if title else "")
+        super().__init__(id=id, classes="boxed" if title else "")
         self.border_title = title
         self.auto_links = False  # What can be clicked keeps its own style.
         self._draw: Callable[[int], Content] = lambda width: Content()
-        self._drawn = Content()
 
     def show(self, draw: Callable[[int], Content]) -> None:
-        """`draw` is given the width, now and whenever that changes."""
+        """`draw` is given the width, whenever the panel is measured or painted."""
         self._draw = draw
-        self.on_resize()
+        self.redraw()
 
-    def on_resize(self) -> None:
-        drawn = self._draw(self.size.width or self.app.size.width)
-        if not drawn.is_same(self._drawn):
-            # Laying the screen out again costs more than all the drawing, and a fixed height cannot change.
-            self.update(drawn, layout=self.styles.height is None or self.styles.height.is_auto)
-            self._drawn = drawn
+    def redraw(self) -> None:
+        # Laying the screen out again costs more than all the drawing, so only a change of height does it.
+        width, height = self.size
+        follows_text = self.styles.height is not None and self.styles.height.is_auto
+        self.refresh(layout=follows_text and (not width or self._height_at(width) != height))
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return self._height_at(width)
+
+    def render(self) -> Content:
+        return self._draw(self.size.width)
+
+    def _height_at(self, width: int) -> int:
+        drawn = self._draw(width) if width else Content()
+        return drawn.get_height(self.styles.get_rules(), width) if drawn else 0

@@ -11,25 +11,28 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.visual import Visual
+from textual.style import Style
 
-from ctxladder_tui.widgets.drawing import MUTED, cell, line
-from ctxladder_tui.widgets.keys import in_order
+from ctxladder_tui.bindings import in_order
+from ctxladder_tui.widgets.drawing import MAIN, MUTED, Part, line, strip
 
 T = TypeVar("T")
 
 
 class Rows(ScrollView, Generic[T], can_focus=True):
     COMPONENT_CLASSES = {"rows--cursor"}
-    BINDINGS = in_order(
-        Binding("down,j", "move(1)", "move", key_display="↑↓ j k", show=False, tooltip="Move in the list."),
-        Binding("up,k", "move(-1)"),
-        Binding("pagedown", "page(1)"),
-        Binding("pageup", "page(-1)"),
-        Binding("home,g", "jump(0)", "ends", key_display="g G", show=False, tooltip="Go to its top or bottom."),
-        Binding("end,G", "jump(-1)"),
-        Binding("enter", "choose"),
-    )
+    BINDING_GROUP_TITLE = "Lists"
+    BINDINGS = [
+        *in_order(
+            Binding("down,j", "move(1)", "down", False, id="list.down", tooltip="Move down in the list; or j."),
+            Binding("up,k", "move(-1)", "up", False, id="list.up", tooltip="Move up; or k."),
+            Binding("pagedown", "page(1)", "page down", False, id="list.page-down", tooltip="Move down a page."),
+            Binding("pageup", "page(-1)", "page up", False, id="list.page-up", tooltip="Move up a page."),
+            Binding("g,home", "jump(0)", "top", False, id="list.top", tooltip="Go to the top of the list."),
+            Binding("G,end", "jump(-1)", "bottom", False, id="list.bottom", tooltip="Go to its bottom."),
+        ),
+        Binding("enter", "choose", show=False),  # A screen's own binding for it goes first.
+    ]
 
     @dataclass
     class Moved(Message):
@@ -48,11 +51,23 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         self._draw = draw
         self.items: Sequence[T] = ()
         self.cursor = 0
+        self.anchor_at: int | None = None
+        """The other end of the selected range, while there is one."""
         self.when_empty = ""
 
     @property
     def current(self) -> T | None:
         return self.items[self.cursor] if self.items else None
+
+    @property
+    def selected(self) -> range:
+        """The indexes of the selected range, or else that of the cursor."""
+        ends = self.cursor, self.cursor if self.anchor_at is None else self.anchor_at
+        return range(min(ends), min(max(ends) + 1, len(self.items)))
+
+    def select_from(self, index: int | None) -> None:
+        self.anchor_at = index
+        self.refresh()
 
     @property
     def row_width(self) -> int:
@@ -62,6 +77,8 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         """Replace the items. If the cursor's item has moved, the view moves with it."""
         cursor = self.cursor if cursor is None else cursor
         top = self.scroll_offset.y + cursor - self.cursor if self.scroll_offset.y else 0
+        if len(items) != len(self.items):
+            self.anchor_at = None
         self.items = items
         self.virtual_size = Size(0, len(items))
         self.set_scroll(None, max(0, min(top, len(items) - self.size.height)))
@@ -78,22 +95,29 @@ class Rows(ScrollView, Generic[T], can_focus=True):
             self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, force=True, immediate=True)
 
     def render_line(self, y: int) -> Strip:
-        index, style = self.scroll_offset.y + y, self.visual_style
+        index = self.scroll_offset.y + y
         if index >= len(self.items):
-            content = line("  ", (self.when_empty * (not self.items and y == 0), MUTED))
-        elif index == self.cursor:
-            content = line("▸ ", self._draw(self.items[index], self.row_width))
-            style = self.get_visual_style("rows--cursor")
-        else:
-            content = line("  ", self._draw(self.items[index], self.row_width))
-        width = self.row_width + 2
-        strips = Visual.to_strips(self, cell(content, width), width, 1, style, apply_selection=False, pad=True)
-        return strips[0] if strips else Strip.blank(width)
+            note = self.when_empty if y == 0 and not self.items else ""
+            return strip(self, line("  ", (note, MUTED)), self.row_width + 2, self.visual_style)
+        row = line(self.gutter_of(index), self._draw(self.items[index], self.row_width))
+        return strip(self, row, self.row_width + 2, self.ground_of(index))
+
+    def gutter_of(self, index: int) -> Part:
+        return "▸ " if index == self.cursor else ("┃ ", MAIN) if index in self.selected else "  "
+
+    def ground_of(self, index: int) -> Style:
+        return self.get_visual_style("rows--cursor") if index in self.selected else self.visual_style
+
+    def index_at(self, y: int) -> int:
+        return self.scroll_offset.y + y
+
+    def point_at(self, index: int, y: int) -> None:
+        self.move_to(index)
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset is not None and (index := self.scroll_offset.y + offset.y) < len(self.items):
-            self.move_to(index)
+        if offset is not None and (index := self.index_at(offset.y)) < len(self.items):
+            self.point_at(index, offset.y)
             if event.chain == 2:
                 self.action_choose()
 

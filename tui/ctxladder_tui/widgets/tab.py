@@ -1,16 +1,31 @@
 """What the inspector's tabs have in common."""
 
-from textual.containers import Container
+from dataclasses import dataclass
+from typing import ClassVar
 
-from ctxladder_core.facade.workbench import View
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import TabPane
+
+from ctxladder_core.facade.workbench import Entry, View
+from ctxladder_tui.visit import TabName
+from ctxladder_tui.widgets.controls import Controls
 
 
-class Tab(Container):
+class InspectorTab(TabPane):
     """One page of the inspector. It is drawn only while it is the one on show."""
 
-    def __init__(self, view: View) -> None:
-        super().__init__(id=type(self).__name__.removesuffix("Tab").lower())
-        self.view = view
+    NAME: ClassVar[TabName]
+
+    @dataclass
+    class Reveal(Message):
+        """The operator wants to see an entry in its conversation."""
+
+        entry: Entry
+
+    def __init__(self, number: int, view: View, controls: Controls) -> None:
+        super().__init__(f"{number} {self.NAME.title()}", id=self.NAME)
+        self.view, self.controls = view, controls
 
     def show(self, view: View) -> None:
         self.view = view
@@ -19,5 +34,14 @@ class Tab(Container):
     def draw(self) -> None:
         raise NotImplementedError
 
-    def take_focus(self) -> None:
-        self.screen.set_focus(self.query(".main").first(), scroll_visible=False)
+    def draw_choices(self) -> None:
+        """Show at once what the operator has changed, ahead of the view that follows from it."""
+
+    @property
+    def main(self) -> Widget:
+        """The widget that gets the keys when the tab is opened."""
+        raise NotImplementedError
+
+    def step_back(self) -> bool:
+        """Let Esc close something inside the tab. Return whether it did."""
+        return False

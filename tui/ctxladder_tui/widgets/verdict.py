@@ -1,44 +1,55 @@
-"""The strip on top: whose session it is, how full, and whether it is safe to act."""
-
-from datetime import datetime
+"""The strip on top: what is wrong, how full the session is, and what to press. The protocols' words come last."""
 
 from textual.content import Content
 
-from ctxladder_core.facade.protocols import Decision
-from ctxladder_core.facade.reports import Report
+from ctxladder_core.facade.reports import NextStep, Report, Urgency
+from ctxladder_core.facade.workbench import View
 from ctxladder_tui import phrases
-from ctxladder_tui.widgets.drawing import BAD, GOOD, MUTED, badge, bar, block, cell, line, spread, tick
+from ctxladder_tui.widgets.charts import token_map
+from ctxladder_tui.widgets.drawing import MUTED, badge, block, cell, line, spread
 
-_OBSTACLES: dict[str | None, str] = {"SESSION_BUSY": "BUSY", "UNKNOWN_EFFECT": "OPEN CALL"}
+_COLOURS = {Urgency.NONE: "success", Urgency.WAIT: "primary", Urgency.MOVE: "warning", Urgency.MEND: "error"}
+_KEYS = {
+    NextStep.NOTHING: ("", "e", " exports."),
+    NextStep.EXPORT: ("Press ", "e", "."),
+    NextStep.CHOOSE_TARGET: ("Press ", "t", " for another."),
+    NextStep.RECONCILE: ("Then press ", "e", "."),
+    NextStep.RAISE_BUDGET: ("Press ", "+", " for more."),
+    NextStep.SHRINK_HERE: ("Press ", "a", " to do without."),
+    NextStep.MEND_PLAN: ("Press ", "U", " to drop it, or mend it."),
+    NextStep.NO_WAY: ("", "", ""),
+}
+_SHORTEST_TITLE = 20
 
 
-def gate_colour(decision: Decision) -> str:
-    return "warning" if decision.safe_to_prepare else "error" if decision.compact_required else "success"
-
-
-def verdict_strip(report: Report, now: datetime, activity: str, width: int) -> Content:
-    session, pressure, gate, context = report.session, report.pressure, report.gate, report.context
-    badges = badge(gate.state, gate_colour(gate))
-    if (obstacle := _OBSTACLES.get(report.export.code)) and not gate.compact_required:
-        badges = line(badge(obstacle, "warning"), " ", badges)
-    if report.quota.exhausted:
-        badges = line(badge(f"QUOTA OUT until {phrases.until(report.quota, now)}", "error"), " ", badges)
-    source = line((f" · {phrases.origin(session)}", MUTED))
-    name = line((phrases.title(session), "bold"))
-    room = width - badges.cell_length - source.cell_length - 1
-    name = name.truncate(max(room, 20), ellipsis=True)
-    figures = line("  ", phrases.fullness(pressure))
-    meter = bar(pressure.utilization_ratio, max(8, width - figures.cell_length), GOOD, gate.prepare_at_ratio, BAD)
-    if report.export.allowed:
-        export = line(tick(True), f"Ready to export to {context.target}: {phrases.sizes(context)}")
-    else:
-        export = line(
-            tick(False), ("No export yet. ", BAD), report.export.reason, (f" {report.export.remedy or ''}", MUTED)
-        )
+def verdict_strip(view: View, activity: str, width: int) -> Content:
+    """While there is an `activity`, the advice is for choices that no longer hold, and gives way to it."""
+    report, advice = view.report, view.advice
+    colour = _COLOURS[advice.urgency]
+    trouble = badge(phrases.trouble(advice, report, view.now), colour)
+    source = line((f" · {phrases.origin(report.session)}", MUTED))
+    room = max(width - trouble.cell_length - source.cell_length - 1, _SHORTEST_TITLE)
+    title = line((phrases.title(report.session), "bold")).truncate(room, ellipsis=True)
+    share, _, figures = phrases.fullness(report.pressure).partition(":")
+    fullness = line("  ", (f"{share}:", "bold"), (figures, MUTED))
+    before, key, after = _KEYS[advice.step]
+    outlook = line((advice.outlook, f"$text-{colour}"), " ", before, (key, "bold $text-accent"), after)
     return block(
         [
-            spread(line(name, source), badges, width),
-            cell(line(meter, figures), width),
-            spread(export, (activity, MUTED), width),
+            spread(line(title, source), trouble, width),
+            cell(line(*token_map(report, max(6, width - fullness.cell_length), 1), fullness), width),
+            cell(activity or outlook, width),
+            cell((_protocols(report, width), MUTED), width),
         ]
     )
+
+
+def _protocols(report: Report, width: int) -> str:
+    kind, state = report.context.kind, report.gate.state
+    gate = f"gate {state} ({phrases.GATE_STATES[state]})"
+    wordings = [
+        f"outcome {kind} ({phrases.OUTCOMES[kind]}) · {gate}",
+        f"outcome {kind} ({phrases.SHORT_OUTCOMES[kind]}) · {gate}",
+        f"{kind} ({phrases.SHORT_OUTCOMES[kind]}) · {gate}",
+    ]
+    return next((wording for wording in wordings if len(wording) <= width), f"{kind} · {gate}")

@@ -12,20 +12,45 @@ from ctxladder_tui.cli.printed.layout import HEADING, bar, section
 
 if TYPE_CHECKING:
     from ctxladder_core.facade.protocols import Capsule, Decision
-    from ctxladder_core.facade.reports import ContextInfo, Finding, Report
+    from ctxladder_core.facade.reports import ContextInfo, Finding, Report, Share
+
+
+_COMMANDS = {
+    "nothing": "",
+    "export": "Run `ctxladder export` with the same arguments.",
+    "choose-target": "Choose one with --to.",
+    "reconcile": "Then export it with --reconciled.",
+    "raise-budget": "Raise --budget.",
+    "shrink-here": "Leave out --allow-source-turns to do without.",
+    "mend-plan": "Mend it, or leave out --plan.",
+    "no-way": "",
+}
+_MOST_SHARES = 5
 
 
 def report(found: Report, now: datetime) -> Iterator[str]:
-    session, pressure, history = found.session, found.pressure, found.history
-    yield from section("Session", [phrases.title(session), f"{phrases.origin(session)} · {session.id}"])
+    from ctxladder_core.facade.reports import advise  # The commands that print no report need none of it.
+
+    session, pressure, history, advice = found.session, found.pressure, found.history, advise(found)
+    yield f"{phrases.trouble(advice, found, now)}: {phrases.title(session)}"
+    yield f"{bar(pressure.utilization_ratio, 20)} {phrases.fullness(pressure)}"
+    yield f"{advice.outlook} {_COMMANDS[advice.step]}".rstrip()
+    yield ""
+    yield from section("Stuck", phrases.diagnosis(found))
+    yield from section("Session", [f"{phrases.origin(session)} · {session.id}"])
     yield f"{'':<{HEADING}}{session.path}"
-    meter = f"{bar(pressure.utilization_ratio, 20)} {phrases.fullness(pressure)}"
-    yield from section("Pressure", [meter, phrases.likely_range(pressure), pressure.provenance])
-    out = f"OUT until {phrases.until(found.quota, now)}; `--to` exports to another client"
-    yield from section("Quota", [out if found.quota.exhausted else "no limit is in force"])
+    yield from section("Pressure", [f"{pressure.precision}. {pressure.provenance}", phrases.likely_range(pressure)])
+    breakdown = found.breakdown
+    yield from section("Tokens", [_shares(breakdown.parts)])
+    yield from section("By tool", [_shares(breakdown.by_tool[:_MOST_SHARES])])
+    yield from section("By file", [_shares(breakdown.by_file[:_MOST_SHARES])])
+    out = f"OUT until {phrases.until(found.quota, now)}; `--to` exports to another agent"
+    calm = phrases.quota_used(found.quota) or "no limit is in force"
+    yield from section("Quota", [out if found.quota.exhausted else calm])
     yield from decision_lines(found.gate)
     kinds = ", ".join(f"{kind} ~{tokens:,}" for kind, tokens in history.tokens_by_kind.items())
     size = f"~{history.tokens:,} tokens in {counted(history.turns, 'turn')}, {counted(history.entries, 'entry')}"
+    size += f", as {found.context.target} would count them, without overhead and reasoning"
     yield from section("History", [size, kinds])
     yield from section("Plan", [f"{stage.name}: {stage.result}" for stage in found.plan_stages])
     yield from context_lines(found.context)
@@ -33,6 +58,10 @@ def report(found: Report, now: datetime) -> Iterator[str]:
     yield from section("Export", [f"{verdict}. {found.export.reason}", found.export.remedy])
     yield from capsule_lines(found.capsule, found.gate)
     yield from finding_lines(found.findings)
+
+
+def _shares(shares: Sequence[Share]) -> str:
+    return ", ".join(f"{share.name} {phrases.estimate(share.tokens)}" for share in shares)
 
 
 def context_lines(context: ContextInfo) -> Iterator[str]:

@@ -1,0 +1,103 @@
+"""What a report means to the person: what is wrong, where an export stands, and what to do next.
+
+The trouble that stops the session is named first. The urgency follows the next step, not any one verdict: a gate
+that is not required is no comfort beside an export that is refused.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ctxladder_core.agents.registry import AGENTS
+from ctxladder_core.base.wording import rounded
+from ctxladder_core.shrink.context import Outcome
+from ctxladder_core.status.diagnosis import Cure
+from ctxladder_core.usecases.report import Report
+
+_LOW_QUOTA_PERCENT = 90
+
+
+class Urgency(StrEnum):
+    NONE = "none"
+    WAIT = "wait"
+    MOVE = "move"
+    """The session should be exported, and can be."""
+    MEND = "mend"
+    """Something has to be checked or changed before any export."""
+
+
+class NextStep(StrEnum):
+    NOTHING = "nothing"
+    EXPORT = "export"
+    CHOOSE_TARGET = "choose-target"
+    RECONCILE = "reconcile"
+    RAISE_BUDGET = "raise-budget"
+    SHRINK_HERE = "shrink-here"
+    MEND_PLAN = "mend-plan"
+    NO_WAY = "no-way"
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    urgency: Urgency
+    trouble: str
+    """A few words on what is wrong with the session; empty if nothing is."""
+    outlook: str
+    """One short sentence on where an export stands."""
+    step: NextStep
+
+
+def advise(report: Report) -> Advice:
+    trouble, export, context = _trouble(report), report.export, report.context
+    if not export.allowed:
+        return _obstacle(report, trouble)
+    target = AGENTS[context.target].title
+    sizes = " → ".join(dict.fromkeys(f"~{rounded(size)}" for size in (context.tokens_before, context.tokens_after)))
+    at_home = context.target == report.session.provider
+    if at_home and report.quota.exhausted:
+        return Advice(Urgency.MEND, trouble, f"A new {target} session would be out too.", NextStep.CHOOSE_TARGET)
+    if at_home and trouble and not (report.gate.compact_required or report.diagnosis):
+        return Advice(Urgency.MOVE, trouble, "Another agent could take over.", NextStep.CHOOSE_TARGET)
+    if at_home and report.diagnosis and report.diagnosis.cure is Cure.NO:
+        return Advice(Urgency.MEND, trouble, "Log in again, or move to another agent.", NextStep.CHOOSE_TARGET)
+    if not trouble:
+        return Advice(Urgency.NONE, "", f"No need to move. {target} would get {sizes}.", NextStep.NOTHING)
+    move = f"start afresh in {target}" if at_home else f"move to {target}"
+    if report.diagnosis:
+        move = f"{'cure' if report.diagnosis.cure is not Cure.PERHAPS else 'try'} it in {target}"
+    return Advice(Urgency.MOVE, trouble, f"Ready to {move}, {sizes}.", NextStep.EXPORT)
+
+
+def _trouble(report: Report) -> str:
+    fullest = report.quota.fullest
+    if report.diagnosis:
+        return f"Last request refused: {report.diagnosis.objection.replace('-', ' ')}"
+    if report.quota.exhausted:
+        return "Out of quota"
+    if report.gate.compact_required:
+        return "Context full" if report.pressure.utilization_ratio >= 1 else "Context nearly full"
+    if fullest and fullest.used_percent >= _LOW_QUOTA_PERCENT:
+        return f"Quota {fullest.used_percent:.0f}% used"
+    return ""
+
+
+def _obstacle(report: Report, trouble: str) -> Advice:
+    export, context = report.export, report.context
+    if export.code == "SESSION_BUSY":
+        outlook = "Wait for the turn to end, or stop the agent."
+        return Advice(Urgency.WAIT, trouble or "A turn is running", outlook, NextStep.RECONCILE)
+    if export.code == "UNKNOWN_EFFECT":
+        outlook = "Work was cut off, with no result: check what it did."
+        return Advice(Urgency.MEND, trouble or "Cut off in mid-call", outlook, NextStep.RECONCILE)
+    if export.code == "STALE_INVENTORY":
+        outlook, step = "The plan is stale: the session has changed.", NextStep.MEND_PLAN
+    elif export.code == "UNFITTABLE":
+        sizes = f"~{rounded(context.tokens_after)} left, for a budget of {rounded(context.budget_tokens)}"
+        outlook, step = f"It does not fit: {sizes}.", NextStep.RAISE_BUDGET
+    elif any(stage.passed is False for stage in report.plan_stages):
+        outlook, step = "The plan is refused.", NextStep.MEND_PLAN
+    elif context.kind in (Outcome.REQUIRES_COMPACTION, Outcome.REQUIRES_PORTABLE_HANDOFF):
+        why = "Over budget" if context.kind is Outcome.REQUIRES_COMPACTION else "Encrypted"
+        outlook, step = f"{why}, so its own model would have to summarise.", NextStep.SHRINK_HERE
+    else:
+        outlook, step = export.reason, NextStep.CHOOSE_TARGET if export.code == "BAD_OPTION" else NextStep.NO_WAY
+    return Advice(Urgency.MEND, trouble or "Cannot be exported yet", outlook, step)

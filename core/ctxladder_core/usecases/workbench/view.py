@@ -1,0 +1,123 @@
+"""All that the inspector draws, and the questions that it may ask of it without waiting."""
+
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from itertools import pairwise
+
+from ctxladder_core.conversation.entry import LEFT_BEHIND, Entry
+from ctxladder_core.planning.authorization import Permission, ValidatedDecision
+from ctxladder_core.planning.inventory import Snapshot, Unit, unit_id
+from ctxladder_core.planning.review import EXPLANATIONS
+from ctxladder_core.planning.units import unit_number, unit_prefix
+from ctxladder_core.shrink.ladder import Fate
+from ctxladder_core.usecases.advice import Advice
+from ctxladder_core.usecases.inspect import Inspection
+from ctxladder_core.usecases.report import ContextInfo, Report
+from ctxladder_core.usecases.sessions import has_changed
+from ctxladder_core.usecases.workbench.marks import Mark, Marks
+from ctxladder_core.usecases.workbench.transcript import Item, Transcript
+
+
+class Absence(StrEnum):
+    """Why an entry never reaches the ladder."""
+
+    LEFT_OUT = "left out"
+    """No export carries its kind."""
+    COMPACTED = "compacted"
+    """A compaction has replaced it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Jump:
+    """A rise in the timeline that has a cause."""
+
+    point: int
+    tokens: int
+    cause: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class View:
+    inspection: Inspection
+    advice: Advice
+    plan_result: str
+    now: datetime
+    transcript: Transcript
+    """The whole session."""
+    carried: Transcript
+    """What the next model gets."""
+    marks: Marks
+    """The operator's marks that it was made with, or those of its plan file."""
+    verdicts: Mapping[str, ValidatedDecision]
+    """The authorization of each unit that the plan or a mark decides on."""
+    markable: Set[int]
+    """The numbers of the entries that are units."""
+    contents: Mapping[str, str]
+    """The text of each unit of an inventory file."""
+    snapshot: Snapshot | None = None
+    """The inventory. It takes reading every body, so it comes in a later view."""
+    alternative: ContextInfo | None = None
+    """What the other policy would do. It also comes later."""
+
+    @property
+    def report(self) -> Report:
+        return self.inspection.report
+
+    def is_outdated(self, now: datetime) -> bool:
+        expires_at = self.inspection.expires_at
+        return bool(expires_at and now >= expires_at) or has_changed(self.inspection.conversation)
+
+    def jumps(self) -> list[Jump]:
+        """The largest first."""
+        steps = enumerate(pairwise(self.report.timeline), 1)
+        jumps = (Jump(index, now.tokens - last.tokens, now.cause) for index, (last, now) in steps if now.cause)
+        return sorted(jumps, key=lambda jump: -jump.tokens)
+
+    def fate(self, entry: Entry) -> Fate | Absence:
+        if entry.kind in LEFT_BEHIND:
+            return Absence.LEFT_OUT
+        return self.inspection.fates.get(entry.number, Fate.STRIPPED if entry.sealed else Absence.COMPACTED)
+
+    def fate_of_item(self, item: Item) -> Fate | Absence:
+        """A call stays only if its result does."""
+        return next((fate for fate in map(self.fate, reversed(item.entries)) if fate is not Fate.STAYS), Fate.STAYS)
+
+    def fate_of_unit(self, unit: Unit) -> Fate | Absence | None:
+        entry = self.entry_of(unit)
+        return self.fate(entry) if entry else None
+
+    def item_of(self, entry: Entry) -> Item | None:
+        place = self.transcript.places.get(entry.number)
+        return None if place is None else self.transcript.items[place]
+
+    def entry_of(self, unit: Unit) -> Entry | None:
+        """The units of an inventory file have none."""
+        number = unit_number(unit.id)
+        place = None if self.inspection.options.inventory else self.transcript.places.get(number)
+        entries = () if place is None else self.transcript.items[place].entries
+        return next((entry for entry in entries if entry.number == number), None)
+
+    def unit_ids(self, entries: Iterable[Entry]) -> list[str]:
+        """The ids of those entries that can be marked: the ones that the session's own agent would send."""
+        if self.inspection.options.inventory:
+            return []
+        prefix, markable = unit_prefix(self.inspection.conversation), self.markable
+        return [unit_id(prefix, entry.number) for entry in entries if entry.number in markable]
+
+    def read(self, unit: Unit) -> str:
+        """It may read the session, so it is for a worker to ask."""
+        if entry := self.entry_of(unit):
+            return self.transcript.body(entry)
+        return self.contents.get(unit.id, unit.preview)
+
+    def standing(self, unit: str, marks: Marks) -> tuple[Mark | None, str]:
+        """The mark that holds for a unit, and why it is refused, if it is. `marks` may be newer than this view."""
+        mark, verdict = marks.get(unit), self.verdicts.get(unit)
+        if mark is None or mark is not self.marks.get(unit):
+            return mark, ""
+        if verdict is None:
+            return None if mark.in_bulk else mark, ""
+        codes = (verdict.reason_codes or ("PLAN_REJECTED",)) if verdict.permission is Permission.REJECTED else ()
+        return mark, "; ".join(f"{EXPLANATIONS[code]} ({code})" for code in codes)
