@@ -12,6 +12,7 @@ from ctxladder_core.storage.sampling import Sample, samples_of
 _FOLDERS = (
     "claude",
     "codex",
+    "opencode",
     "messages",
 )
 """Each has its agents in `AGENTS`."""
