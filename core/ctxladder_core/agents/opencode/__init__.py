@@ -1,0 +1,41 @@
+"""OpenCode, 1.x and 2.x."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from ctxladder_core.agents.agent import Agent
+from ctxladder_core.agents.opencode.records import NAME, Version
+from ctxladder_core.agents.opencode.rules import rule_files
+from ctxladder_core.agents.opencode.sink import PROGRAM, OpenCodeSink
+from ctxladder_core.agents.opencode.source import OpenCodeSource
+from ctxladder_core.agents.opencode.tools import OpenCodeTools
+
+
+class _OpenCode(Agent):
+    program = PROGRAM
+    sink: ClassVar[OpenCodeSink]
+    tools = OpenCodeTools(Version.V2)
+    overhead = 7_000
+
+    def rule_files(self, cwd: Path) -> list[Path]:
+        return rule_files(self.sink.version()[0], cwd)
+
+
+class OpenCode(_OpenCode):
+    """As a target, it is the version that has used the database."""
+
+    name = NAME
+    title = "OpenCode"
+    source = OpenCodeSource()
+    sink = OpenCodeSink()
+
+
+class OpenCode1(_OpenCode):
+    name = f"{NAME}1"
+    title = "OpenCode 1.x"
+    variant_of = NAME
+    sink = OpenCodeSink(Version.V1)
+    tools = OpenCodeTools(Version.V1)
+
+
+AGENTS = (OpenCode(), OpenCode1())

@@ -1,0 +1,159 @@
+"""The sessions in OpenCode's database. It also holds credentials, so only the tables named here can be read.
+
+2.x converts the sessions of 1.x under the same ids, and leaves the old rows behind to go stale.
+"""
+
+import base64
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ctxladder_core.agents.opencode.records import Row, Version
+from ctxladder_core.agents.source import Listing
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.storage.decoding import ANY_RECORD, Record
+from ctxladder_core.storage.sqlite import Snapshot, as_text, snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class _Layout:
+    version: Version
+    sessions: str
+    messages: str
+    parts: str
+    type: str
+    order: str
+    reverse_order: str
+    part_order: str
+
+
+_LAYOUTS = (
+    _Layout(Version.V2, "session_v2", "session_message", "session_part", "type", "seq", "seq DESC", "ordinal"),
+    _Layout(Version.V1, "session", "message", "part", "''", "time_created, id", "time_created DESC, id DESC", "id"),
+)
+"""The first that has a session is meant."""
+_BLOBS = "blob"
+_READABLE = frozenset({_BLOBS, *(name for each in _LAYOUTS for name in (each.sessions, each.messages, each.parts))})
+
+_TEXT_COLUMNS = {"id": "id", "parent_id": "parentID"} | {key: key for key in ("title", "version", "directory", "agent")}
+_JSON_COLUMNS = ("model", "metadata", "permission", "revert")
+_BLOB_REFERENCE = re.compile(rb'"uri":"media:([0-9a-f]{64})"')
+_USUAL_MESSAGE_BYTES = 4000
+
+
+def version_of(database: Path) -> Version | None:
+    """The latest version that has used the database, if any has."""
+    with snapshot(database, _READABLE) as db:
+        return next((layout.version for layout in _layouts(db.tables())), None)
+
+
+def listings(database: Path) -> list[Listing]:
+    """Its sessions, without those of subagents."""
+    found: dict[str, Listing | None] = {}
+    with snapshot(database, _READABLE) as db:
+        tables = db.tables()
+        for layout in _layouts(tables):
+            for key, parent, updated in db.query(f"SELECT id, parent_id, time_updated FROM {layout.sessions}"):
+                if (name := as_text(key)) not in found and name.isidentifier():
+                    found[name] = None if parent else Rows(db, tables, layout, name).listing(database, updated)
+    return [listing for listing in found.values() if listing]
+
+
+def _layouts(tables: frozenset[str]) -> list[_Layout]:
+    layouts = [layout for layout in _LAYOUTS if layout.sessions in tables]
+    if tables and not layouts:
+        raise InputError("UNKNOWN_VERSION", "the database has the sessions of neither OpenCode 1.x nor 2.x")
+    return layouts
+
+
+@contextmanager
+def rows_at(location: Path) -> Iterator["Rows"]:
+    """The session at `<database>/<id>`, as it is at one moment."""
+    with snapshot(location.parent, _READABLE) as db:
+        tables, name = db.tables(), location.name.encode(errors="replace").decode()
+        for layout in _layouts(tables):
+            if db.record(f"SELECT 1 FROM {layout.sessions} WHERE id = ?", name):
+                yield Rows(db, tables, layout, name)
+                return
+    raise InputError("NOT_FOUND", "the database has no session of this id")
+
+
+class Rows:
+    """The rows of one session."""
+
+    def __init__(self, db: Snapshot, tables: frozenset[str], layout: _Layout, session_id: str) -> None:
+        self._db, self._tables, self._layout, self._id = db, tables, layout, session_id
+        self._has_parts = layout.version is Version.V1 or layout.parts in tables
+        self._own_messages = f"FROM {layout.messages} WHERE session_id = ?"
+        self.version = layout.version
+
+    def info(self, findings: Findings) -> Record:
+        """The session's own record, as the client would export it. Older databases lack some columns."""
+        row = self._db.record(f"SELECT * FROM {self._layout.sessions} WHERE id = ?", self._id) or {}
+        info: Record = {key: as_text(row[column]) for column, key in _TEXT_COLUMNS.items() if row.get(column)}
+        for column in _JSON_COLUMNS:
+            if isinstance(value := row.get(column), bytes):
+                info |= ANY_RECORD.decode(b'{"%b":%b}' % (column.encode(), value), findings, 1) or {}
+        return info | {"time": {"created": _number(row.get("time_created"))}}
+
+    def count(self) -> int:
+        return _number(next(self._db.query(f"SELECT count(*) {self._own_messages}", self._id))[0])
+
+    def messages(self) -> Iterator[Row]:
+        return self._rows(f"{self._own_messages} ORDER BY {self._layout.order}", self._id)
+
+    def last_messages(self, count: int) -> list[Row]:
+        return [*self._rows(f"{self._own_messages} ORDER BY {self._layout.reverse_order} LIMIT ?", self._id, count)][
+            ::-1
+        ]
+
+    def message(self, message_id: str) -> Row | None:
+        return next(self._rows(f"FROM {self._layout.messages} WHERE id = ?", message_id), None)
+
+    def stamp(self) -> tuple[int, ...]:
+        """Changes whenever one of the rows does. It reads no body."""
+        layout = self._layout
+        places = [f"{layout.sessions} WHERE id", f"{layout.messages} WHERE session_id"]
+        places += [f"{layout.parts} WHERE session_id"] if self._has_parts else []
+        queries = (
+            self._db.query(f"SELECT count(*), total(time_updated) FROM {place} = ?", self._id) for place in places
+        )
+        return tuple(_number(figure) for rows in queries for figure in next(rows))
+
+    def listing(self, database: Path, updated: object) -> Listing:
+        """Unlike `stamp`, this looks only at the end, where a session grows."""
+        layout, times = self._layout, [updated]
+        statement = f"SELECT id, time_updated {self._own_messages} ORDER BY {layout.reverse_order} LIMIT 2"
+        for key, time in self._db.query(statement, self._id):
+            times.append(time)
+            if self._has_parts:
+                parts = f"SELECT max(time_updated) FROM {layout.parts} WHERE message_id = ?"
+                times += next(self._db.query(parts, as_text(key)))
+        modified_ns = max(map(_number, times)) * 1_000_000
+        return Listing(self._id, database / self._id, modified_ns, self.count() * _USUAL_MESSAGE_BYTES)
+
+    def _rows(self, where: str, *values: str | int) -> Iterator[Row]:
+        layout = self._layout
+        parts_of = f"SELECT {layout.part_order}, data FROM {layout.parts} WHERE message_id = ? ORDER BY 1"
+        for key, kind, data in self._db.query(f"SELECT id, {layout.type}, data {where}", *values):
+            name = as_text(key)
+            parts = self._db.query(parts_of, name) if self._has_parts else ()
+            yield Row(name, as_text(kind), self._json(data), [(as_text(key), self._json(part)) for key, part in parts])
+
+    def _json(self, data: object) -> bytes:
+        if not isinstance(data, bytes) or not data:
+            return b"null"
+        return _BLOB_REFERENCE.sub(self._inlined, data) if _BLOBS in self._tables else data
+
+    def _inlined(self, reference: re.Match[bytes]) -> bytes:
+        """2.x may keep an attachment in a table of its own. One that is gone becomes a damaged one."""
+        blob = self._db.record(f"SELECT CAST(data AS BLOB) AS data FROM {_BLOBS} WHERE hash = ?", reference[1].decode())
+        return b'"uri":"data:;base64,%b"' % base64.b64encode((blob and blob["data"]) or b"")
+
+
+def _number(value: Any) -> int:
+    return int(value) if isinstance(value, int | float) and abs(value) < 1e30 else 0

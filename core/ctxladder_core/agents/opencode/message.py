@@ -1,0 +1,101 @@
+"""A message of either version, split into the pieces that become entries. Reading and fetching both go through here."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from ctxladder_core.agents.opencode.records import FREEFORM_KEY, Metadata, Times, Tokens
+from ctxladder_core.agents.toolkit.images import image_piece
+from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.entry import BOILERPLATE, CALL, NOTE, OWN_TEXT, RESULT, SUMMARY, Kind, own_kind
+from ctxladder_core.conversation.model import Ending
+from ctxladder_core.storage.decoding import compact_json
+
+PLAN_REMINDERS = (
+    "<system-reminder>\nYou are in Plan mode",
+    "<system-reminder>\nYou are NO LONGER in Plan mode",
+    "<system-reminder>\n# Plan Mode",
+    "<system-reminder>\nPlan mode is active",
+    "<system-reminder>\nYour operational mode has changed",
+)
+CALLS_FOLLOW = ("tool-calls", "unknown")
+"""The reasons for the end of a reply after which the client sends another request."""
+
+_SAVED_TO = re.compile(r"[Ff]ull output saved to:? ([^\0\n\]]{1,1000})")
+
+
+@dataclass(slots=True)
+class Piece:
+    kind: Kind
+    text: str
+    call_id: str = ""
+    tool: str = ""
+    arguments: Any = None
+    failed: bool = False
+    exit_code: int | None = None
+    side_file: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A request that got no reply."""
+
+    text: str
+    code: str
+    status: int | None
+    wait_seconds: float | None
+    """How long the server said to wait."""
+    is_known_to_pass: bool = False
+    """The client told this from an exhausted quota."""
+
+
+@dataclass(slots=True)
+class Message:
+    times: Times
+    pieces: list[Piece] = field(default_factory=list)
+    ending: Ending | None = None
+    """How the turn stands after it, if it changes that."""
+    model: str | None = None
+    agent: str = ""
+    is_answer: bool = False
+    """A model answered, so neither a limit nor a refusal stands."""
+    tokens: Tokens | None = None
+    failure: Failure | None = None
+    compacts_at: str = ""
+    """If it completes a compaction: the id of the message that began it."""
+    keeps_from: str = ""
+    """If it begins a compaction: the id of the first earlier message that stays."""
+
+
+def note(text: str, metadata: Metadata) -> Piece:
+    """A text in the person's role that they did not type."""
+    if metadata.ctxladder.summary:
+        return Piece(SUMMARY, text)
+    if text.startswith(OWN_TEXT):
+        return Piece(own_kind(text), text)
+    return Piece(BOILERPLATE if text.startswith(PLAN_REMINDERS) else NOTE, text)
+
+
+def attachment(media_type: str, url: str, call_id: str = "") -> Piece:
+    if media_type.startswith("image/"):
+        return Piece(*image_piece(url), call_id)
+    return Piece(NOTE, f"{OWN_TEXT}: a file of the type {clip(media_type, 60)} stood here, and is left out]", call_id)
+
+
+def call(call_id: str, tool: str, arguments: Any, metadata: Metadata) -> Piece:
+    if metadata.ctxladder.freeform and isinstance(arguments, dict):
+        arguments = arguments.get(FREEFORM_KEY)
+    arguments = {} if arguments is None else arguments
+    return Piece(CALL, arguments if isinstance(arguments, str) else compact_json(arguments), call_id, tool, arguments)
+
+
+def result(call_id: str, text: str, metadata: Metadata, is_error: bool) -> Piece:
+    """To the client, a command that fails has completed."""
+    saved = _SAVED_TO.search(text) if metadata.truncated else None
+    failed = is_error or bool(metadata.exit) or metadata.ctxladder.failed
+    return Piece(RESULT, text, call_id, failed=failed, exit_code=metadata.exit, side_file=saved[1] if saved else "")
+
+
+def ending_after(finish: str | None, times: Times) -> Ending:
+    """How a turn stands after a reply that did not fail."""
+    return Ending.FINISHED if times.completed and finish not in CALLS_FOLLOW else Ending.UNFINISHED

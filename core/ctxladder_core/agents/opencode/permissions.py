@@ -1,0 +1,136 @@
+"""What a session may do without asking, and the rules that hold a new one to its source's.
+
+The client allows everything unless a rule says otherwise. It looks at the configuration's rules, then at the
+agent's, then at the session's, and the last that matches wins. So a session's rule can widen the configuration's,
+and ours are only ever made from those, narrowed.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple, Self
+
+import msgspec
+
+from ctxladder_core.agents.opencode.config import Config
+from ctxladder_core.agents.opencode.records import StoredRule, Version
+from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.storage.decoding import Record
+
+PLAN_AGENT = "plan"
+EFFECTS = DENY, ASK, ALLOW = "deny", "ask", "allow"
+"""From the narrowest to the widest."""
+ACTIONS = EDIT, SHELL, SUBAGENT, FETCH = "edit", "shell", "subagent", "webfetch"
+V1_ACTIONS = {SHELL: "bash", SUBAGENT: "task"}
+
+_FROM_V1 = {old: new for new, old in V1_ACTIONS.items()}
+# A subagent does not inherit a rule that asks, and there is no sandbox to keep a command inside the project.
+_ASK_FIRST = dict.fromkeys((SHELL, SUBAGENT, FETCH), ASK)
+_WIDEST = {
+    Permissions.PLAN: {EDIT: ASK, **_ASK_FIRST},
+    Permissions.READ_ONLY: {EDIT: DENY, **_ASK_FIRST},
+    Permissions.ASK: {EDIT: ASK, **_ASK_FIRST},
+    Permissions.ACCEPT_EDITS: _ASK_FIRST,
+}
+_OWN_COMMANDS = ("ctxladder recall *", "ctxladder search --this-project *")
+
+
+class Rule(NamedTuple):
+    action: str
+    resource: str
+    effect: str
+
+    def record(self, version: Version) -> Record:
+        if version is Version.V2:
+            return self._asdict()
+        return {"permission": V1_ACTIONS.get(self.action, self.action), "pattern": self.resource, "action": self.effect}
+
+
+@dataclass(frozen=True, slots=True)
+class Mode:
+    """A session's agent, in OpenCode's sense of `build` or `plan`, and its own rules."""
+
+    agent: str = ""
+    rules: tuple[Rule, ...] = ()
+
+    def as_settings(self) -> dict[str, str]:
+        return {"agent": self.agent, "rules": msgspec.json.encode(self.rules).decode()}
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, str]) -> Self:
+        return cls(settings.get("agent", ""), msgspec.json.decode(settings.get("rules", "[]"), type=tuple[Rule, ...]))
+
+
+def rules_of(stored: Iterable[StoredRule]) -> tuple[Rule, ...]:
+    return tuple(
+        _rule(each.action, each.resource, each.effect)
+        if each.effect
+        else _rule(each.permission, each.pattern, each.action)
+        for each in stored
+    )
+
+
+def level_of(mode: Mode, config: Config) -> Permissions:
+    if mode.agent == PLAN_AGENT:
+        return Permissions.PLAN
+    rules = _in_force(mode, config)
+    edits = _effect(rules, EDIT)
+    if edits != ALLOW:
+        return Permissions.ASK if edits == ASK else Permissions.READ_ONLY
+    return Permissions.UNRESTRICTED if _effect(rules, SHELL) == ALLOW else Permissions.ACCEPT_EDITS
+
+
+def held_to(level: Permissions | None, mode: Mode, config: Config) -> Mode:
+    """`mode`, with whatever keeps it from doing more unasked than `level` allows."""
+    mode = Mode(PLAN_AGENT, mode.rules) if level is Permissions.PLAN else mode
+    rules, added = _in_force(mode, config), []
+    for action, widest in _WIDEST.get(level or Permissions.UNRESTRICTED, {}).items():
+        if _narrower(_effect(rules, action), widest) != _effect(rules, action):
+            applying = _applying(rules, action)
+            added += [Rule(action, rule.resource, _narrower(rule.effect, widest)) for rule in applying]
+            added += _own_commands(applying) if action == SHELL else []
+    return Mode(mode.agent, (*mode.rules, *added))
+
+
+def _own_commands(rules: list[Rule]) -> list[Rule]:
+    """Getting removed text back needs no approval if it would not have, unless it is redirected into a file."""
+    free = [command for command in _OWN_COMMANDS if _effect(rules, SHELL, command) == ALLOW]
+    return [rule for command in free for rule in (Rule(SHELL, command, ALLOW), Rule(SHELL, f"{command}>*", ASK))]
+
+
+def _in_force(mode: Mode, config: Config) -> list[Rule]:
+    agent = mode.agent or config.default_agent
+    stated = [*config.values("permission"), *config.values("permissions")]
+    stated += [*config.of_agent(agent, "permission"), *config.of_agent(agent, "permissions")]
+    built_in = [Rule("*", "*", ALLOW), *([Rule(EDIT, "*", DENY)] if agent == PLAN_AGENT else [])]
+    return [*built_in, *(rule for each in stated for rule in _configured(each)), *mode.rules]
+
+
+def _configured(stated: Any) -> Iterator[Rule]:
+    """A list of rules; or one effect for everything, for each action, or for each resource of an action."""
+    if isinstance(stated, list):
+        for each in stated:
+            if isinstance(each, dict):
+                yield _rule(each.get("action"), each.get("resource"), each.get("effect"))
+        return
+    for action, effects in stated.items() if isinstance(stated, dict) else [("*", stated)]:
+        for resource, effect in effects.items() if isinstance(effects, dict) else [("*", effects)]:
+            yield _rule(action, resource, effect)
+
+
+def _rule(action: object, resource: object, effect: object) -> Rule:
+    return Rule(_FROM_V1.get(str(action), str(action)), str(resource), str(effect) if effect in EFFECTS else ASK)
+
+
+def _applying(rules: list[Rule], action: str) -> list[Rule]:
+    """The rules for an action, from the last one that covers every resource."""
+    matching = [rule for rule in rules if fnmatchcase(action, rule.action)]
+    return matching[max(at for at, rule in enumerate(matching) if rule.resource == "*") :]
+
+
+def _effect(rules: list[Rule], action: str, resource: str = "*") -> str:
+    return [rule.effect for rule in _applying(rules, action) if fnmatchcase(resource, rule.resource)][-1]
+
+
+def _narrower(first: str, second: str) -> str:
+    return min(first, second, key=EFFECTS.index)

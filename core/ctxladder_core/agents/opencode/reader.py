@@ -1,0 +1,209 @@
+"""Lays the messages of a session out as a conversation, whichever version wrote them and wherever they are kept."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+
+import msgspec
+
+from ctxladder_core.agents.opencode import home, v1, v2
+from ctxladder_core.agents.opencode.config import Config
+from ctxladder_core.agents.opencode.message import Failure, Message, Piece
+from ctxladder_core.agents.opencode.permissions import Mode, level_of, rules_of
+from ctxladder_core.agents.opencode.records import INFO, NAME, Info, Revert, Row, Tokens, Version, moment
+from ctxladder_core.agents.toolkit.entries import EntryMaker
+from ctxladder_core.agents.toolkit.server_errors import read_error
+from ctxladder_core.agents.tools import Toolbox
+from ctxladder_core.base.errors import Refusal
+from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.entry import CALL, OPAQUE, PROMPT, REASONING, REPLY, RESULT, Entry, Span, digest
+from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Compaction, Conversation, Ending, UsageSample
+from ctxladder_core.conversation.trouble import Limit, RefusedRequest
+from ctxladder_core.conversation.weight import weigh
+from ctxladder_core.storage.decoding import Record
+
+UNTITLED = r"(?:New|Child) session - [\d:.TZ-]{24}"
+
+_READ_MESSAGE = {Version.V1: v1.read_message, Version.V2: v2.read_message}
+_LATER_VERSION = re.compile(r"(?:[3-9]|[1-9]\d+)\.")
+_SAID = frozenset({REPLY, CALL, REASONING})
+_RETRY_SECONDS = 300
+"""A shorter wait than this is the time to the next try, and no quota's reset."""
+_LONGEST_WAIT_SECONDS = 400 * 86400
+
+
+class MessageSpan(Span, frozen=True, gc=False):
+    id: str
+
+
+class SessionReader:
+    def __init__(self, version: Version, info: Record, toolbox: Toolbox, findings: Findings) -> None:
+        self._version, self._toolbox, self._findings = version, toolbox, findings
+        self.info = INFO.decode(msgspec.json.encode(info), findings, 1) or Info()
+        self._make = EntryMaker(findings, toolbox)
+        self._entries: list[Entry] = []
+        self._readings: list[UsageSample] = []
+        self._compactions: list[Compaction] = []
+        self._starts: dict[str, int] = {}
+        """Where the entries of each message start, by its id."""
+        self._kept_from: dict[str, str] = {}
+        self._prompt_times: dict[int, datetime] = {}
+        self._side_files: dict[int, str] = {}
+        self._ending = Ending.FINISHED
+        self._limit: Limit | None = None
+        self._refused: RefusedRequest | None = None
+        self._model: str | None = None
+        self._agent = ""
+        self._latest = 0.0
+        if _LATER_VERSION.match(self.info.version):
+            message = f"OpenCode {clip(self.info.version, 20)} is newer than ctxladder; read as {version}.x."
+            findings.add("UNKNOWN_VERSION", None, message)
+
+    def read(self, rows: Iterable[Row], fetch_row: Callable[[MessageSpan], Row | None]) -> Conversation:
+        """`fetch_row` gets a message again, when one of its bodies is wanted."""
+        revert = self.info.revert or Revert()
+        for line, row in enumerate(rows, 1):
+            if message := _standing(self._version, row, revert, self._findings, line):
+                self._add(message, MessageSpan(line, row.id))
+            if row.id and row.id == revert.message_id:
+                self._findings.add("UNDONE_MESSAGES", line, "The messages from here on were undone; left out.")
+                break
+        return self._conversation(_Bodies(self._version, revert, fetch_row).fetch)
+
+    def _add(self, message: Message, span: MessageSpan) -> None:
+        start = self._starts[span.id] = len(self._entries)
+        entries = [self._entry(piece, span, slot) for slot, piece in enumerate(message.pieces)]
+        if message.keeps_from:
+            self._kept_from[span.id] = message.keeps_from
+        if message.compacts_at and message.compacts_at in self._starts:
+            self._compact(message.compacts_at, entries, span.line)
+        else:
+            self._entries += entries
+        if message.tokens and not message.failure:
+            self._read_usage(message.tokens, start, span.line)
+        if sent_at := moment(message.times.created):
+            self._prompt_times |= {entry.number: sent_at for entry in entries if entry.kind is PROMPT}
+        self._latest = max(self._latest, message.times.created, message.times.completed)
+        self._ending = message.ending or self._ending
+        self._model, self._agent = message.model or self._model, message.agent or self._agent
+        if message.is_answer:
+            self._limit = self._refused = None
+        elif message.failure:
+            trouble = _trouble(message.failure, span.line, moment(self._latest))
+            self._limit = trouble if isinstance(trouble, Limit) else self._limit
+            self._refused = trouble if isinstance(trouble, RefusedRequest) else self._refused
+
+    def _entry(self, piece: Piece, span: Span, slot: int) -> Entry:
+        if piece.kind is CALL:
+            return self._make.call(piece.text, span, slot, piece.call_id, piece.tool, piece.arguments)
+        if piece.kind is REASONING:
+            return self._make.hidden(REASONING, piece.text, span, slot, weigh(piece.text))
+        if piece.kind is not RESULT:
+            return self._make.text(piece.kind, piece.text, span, slot, piece.call_id)
+        entry = self._make.result(piece.text, span, slot, piece.call_id, piece.failed)
+        if piece.side_file and home.is_side_file(piece.side_file):
+            self._note_side_file(entry, piece.side_file)
+        return msgspec.structs.replace(entry, qualifier=str(piece.exit_code)) if piece.exit_code else entry
+
+    def _note_side_file(self, result: Entry, name: str) -> None:
+        if os.path.isfile(name):  # noqa: PTH113  (it never raises)
+            self._side_files[result.number] = name
+        else:
+            message = f"The side file {clip(name, 200)} is missing; the preview in the session is what is carried."
+            self._findings.add("MISSING_SIDE_FILE", result.span.line, message)
+
+    def _compact(self, first_id: str, summary: list[Entry], line: int) -> None:
+        begun = self._starts[first_id]
+        kept = self._entries[self._starts.get(self._kept_from.get(first_id, first_id), begun) : begun]
+        self._compactions.append(Compaction(len(self._entries), line, (*self._entries[begun:], *summary, *kept)))
+
+    def _read_usage(self, tokens: Tokens, start: int, line: int) -> None:
+        """The figures are those of the message's last request. The results of its calls came after them."""
+        sent = tokens.input + tokens.cache.read + tokens.cache.write
+        end = len(self._entries)
+        while end > start and self._entries[end - 1].kind not in _SAID:
+            end -= 1
+        first = end
+        while first > start and self._entries[first - 1].kind in _SAID:
+            first -= 1
+        if sent:
+            output = tokens.total - sent if tokens.total >= sent else tokens.output + tokens.reasoning
+            self._readings.append(UsageSample(first, end, line, sent, output, tokens.reasoning or None))
+
+    def _conversation(self, fetch: Callable[[Entry], str]) -> Conversation:
+        info, lineage = self.info, self.info.metadata.ctxladder
+        cwd, title = info.directory or info.location.directory, info.title or ""
+        model = (info.model and info.model.name) or self._model or (lineage.model if lineage else None)
+        mode = Mode(info.agent or self._agent, rules_of([*info.permission, *info.permissions]))
+        config = Config(cwd)
+        # All that we write has the time of the session itself.
+        is_as_exported = lineage is not None and self._latest <= info.time.created
+        return Conversation(
+            id=info.id,
+            provider=NAME,
+            entries=tuple(self._entries),
+            compactions=tuple(self._compactions),
+            readings=tuple(self._readings),
+            title="" if re.fullmatch(UNTITLED, title) else title,
+            cwd=cwd,
+            model=model,
+            host_window=config.limits(model).context or None,
+            ending=Ending.FINISHED if is_as_exported else self._ending,
+            last_active=moment(self._latest),
+            limit=self._limit,
+            lineage=lineage,
+            subagent=bool(info.parent_id),
+            findings=self._findings.all(),
+            fetch=fetch,
+            decoder=self._toolbox,
+            permissions=level_of(mode, config),
+            refused=self._refused,
+            prompt_times=self._prompt_times,
+            side_files=self._side_files,
+            native=mode.as_settings(),
+        )
+
+
+def _standing(version: Version, row: Row, revert: Revert, findings: Findings, line: int) -> Message | None:
+    """A message, without what the person has undone. The client keeps that until the next prompt."""
+    if row.id and row.id == revert.message_id:
+        ids = [part_id for part_id, _ in row.parts]
+        if revert.part_id not in ids[1:]:
+            return None
+        row = row._replace(parts=row.parts[: ids.index(revert.part_id)])
+    message = _READ_MESSAGE[version](row, findings, line)
+    if message and message.failure:
+        message.pieces.append(Piece(OPAQUE, message.failure.text))
+    return message
+
+
+def _trouble(failure: Failure, line: int, at: datetime | None) -> Limit | RefusedRequest | None:
+    wait = failure.wait_seconds
+    is_retry = wait is not None and wait <= _RETRY_SECONDS
+    resets_at = at + timedelta(seconds=wait) if at and wait and _RETRY_SECONDS < wait < _LONGEST_WAIT_SECONDS else None
+    return read_error(
+        failure.text, line, at, code=failure.code, status=failure.status, resets_at=resets_at,
+        bare_429_passes=is_retry or failure.is_known_to_pass,
+    )  # fmt: skip
+
+
+class _Bodies:
+    def __init__(self, version: Version, revert: Revert, fetch_row: Callable[[MessageSpan], Row | None]) -> None:
+        self._version, self._revert, self._fetch_row = version, revert, fetch_row
+        self._last: tuple[Span | None, list[Piece]] = None, []
+
+    def fetch(self, entry: Entry) -> str:
+        span, pieces = self._last
+        if span is not entry.span:
+            assert isinstance(entry.span, MessageSpan)
+            row = self._fetch_row(entry.span)
+            message = row and _standing(self._version, row, self._revert, Findings(), 0)
+            self._last = _, pieces = entry.span, message.pieces if message else []
+        # A reply that was still coming in has grown since, and its results have moved.
+        for piece in (*pieces[entry.slot : entry.slot + 1], *pieces):
+            if digest(text := piece.text[: entry.chars]) == entry.digest:
+                return text
+        sentence = f"message {entry.span.line} of the session has changed since it was read; open the session again"
+        raise Refusal("SOURCE_CHANGED", sentence)

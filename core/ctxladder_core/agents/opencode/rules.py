@@ -1,0 +1,49 @@
+"""The files of standing instructions that OpenCode loads by itself."""
+
+import glob
+import os
+from pathlib import Path
+
+from ctxladder_core.agents.opencode import home
+from ctxladder_core.agents.opencode.config import Config, folders_above, is_set
+from ctxladder_core.agents.opencode.records import Version
+
+
+def rule_files(version: Version, cwd: Path) -> list[Path]:
+    above = folders_above(str(cwd))
+    root = next((folder for folder in above if os.path.lexists(folder / ".git")), None)
+    project = above[: above.index(root) + 1] if root else above
+    own = _of_v1(project) if version is Version.V1 else _of_v2(above, project if root else above[:1])
+    patterns = (
+        each for listed in Config(str(cwd)).values("instructions") if isinstance(listed, list) for each in listed
+    )
+    named = (path for pattern in patterns if isinstance(pattern, str) for path in _matches(pattern, project))
+    return list(dict.fromkeys((*own, *_existing(*named))))
+
+
+def _of_v1(project: list[Path]) -> list[Path]:
+    """One file of the person's own, and the project's files of the first name that it has."""
+    reads_claude = not (is_set("OPENCODE_DISABLE_CLAUDE_CODE") or is_set("OPENCODE_DISABLE_CLAUDE_CODE_PROMPT"))
+    personal = [home.config_folder() / "AGENTS.md", *([Path.home() / ".claude/CLAUDE.md"] if reads_claude else [])]
+    names = ("AGENTS.md", *(["CLAUDE.md"] if reads_claude else []), "CONTEXT.md")
+    by_name = (_existing(*(folder / name for folder in project)) for name in names)
+    return [*_existing(*personal)[:1], *next(filter(None, by_name), [])]
+
+
+def _of_v2(above: list[Path], project: list[Path]) -> list[Path]:
+    """Only AGENTS.md: up to the home, or outside that up to the project's root."""
+    folders = above[: above.index(Path.home()) + 1] if Path.home() in above else project
+    return _existing(*(folder / "AGENTS.md" for folder in (home.config_folder(), *folders)))
+
+
+def _matches(pattern: str, project: list[Path]) -> list[Path]:
+    pattern = str(Path.home() / pattern[2:]) if pattern.startswith("~/") else pattern
+    if "\0" in pattern:
+        return []
+    # Unlike `Path.glob`, this takes an absolute pattern.
+    found = ((folder, glob.glob(pattern, root_dir=folder, recursive=True)) for folder in project)  # noqa: PTH207
+    return [folder / name for folder, names in found for name in sorted(names)]
+
+
+def _existing(*paths: Path) -> list[Path]:
+    return list(filter(os.path.isfile, paths))

@@ -1,0 +1,135 @@
+"""How a new session resumes in OpenCode. We never write to its database: the client imports our file."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from ctxladder_core.agents.opencode import database, home, writer
+from ctxladder_core.agents.opencode.config import Config, Limits
+from ctxladder_core.agents.opencode.permissions import PLAN_AGENT, Mode, held_to, level_of
+from ctxladder_core.agents.opencode.records import Version
+from ctxladder_core.agents.opencode.tools import OpenCodeTools
+from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.reading import reporting_reads
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.models.catalogue import UNKNOWN, look_up
+
+PROGRAM = "opencode"
+
+_SMALL_WINDOW = 64_000
+_BUILT_IN_AGENTS = ("build", PLAN_AGENT)
+
+
+def installed_version() -> tuple[Version, tuple[Finding, ...]]:
+    """That of the database, or 2.x with none."""
+    path = home.database()
+    try:
+        with reporting_reads(path):
+            return (path.is_file() and database.version_of(path)) or Version.V2, ()
+    except InputError as error:
+        message = f"Written for OpenCode 2.x; --to opencode1 writes for 1.x. {error.message}"
+        return Version.V2, (Finding("VERSION_ASSUMED", None, message),)
+
+
+class OpenCodeSink(Sink):
+    is_imported = True
+
+    def __init__(self, version: Version | None = None) -> None:
+        self._forced = version
+
+    def version(self) -> tuple[Version, tuple[Finding, ...]]:
+        return (self._forced, ()) if self._forced else installed_version()
+
+    def resume(self, request: ResumeRequest) -> Resume:
+        version, version_findings = self.version()
+        config, source = Config(request.cwd), request.source
+        # A session that was brought from elsewhere may name a model or an agent that is not set up here.
+        ran_here = request.at_home and Path(source.path).parent == home.database()
+        mode = _mode(request, config, ran_here)
+        model = _model(request, config, mode.agent, ran_here)
+        limits, window_findings = _limits(request, config, model)
+        return Resume(
+            model,
+            limits.context,
+            {"version": version, **mode.as_settings()},
+            version_findings + window_findings,
+            tools=OpenCodeTools(version),
+            compacts_at=_compacts_at(version, limits),
+        )
+
+    def new_id(self, now: datetime) -> str:
+        return writer.session_id(now)
+
+    def destination(self, session: NewSession) -> Path:
+        return user_data_path("ctxladder", appauthor=False) / "opencode" / f"{session.id}.json"
+
+    def encode(self, session: NewSession, history: History) -> Iterator[bytes]:
+        return writer.document(_version(session), session, history)
+
+    def resume_commands(self, session: NewSession, path: Path) -> list[Command]:
+        resume = [PROGRAM, "--session", session.id]
+        if _version(session) is Version.V2:
+            return [[PROGRAM, "session", "import", str(path)], resume]
+        model = [f"--model={session.target.model}"] if session.target.model else []
+        agent = f"--agent={Mode.from_settings(session.target.settings).agent}"
+        return [[PROGRAM, "import", str(path)], [*resume, *model, agent]]
+
+    def delete_commands(self, session_id: str) -> list[Command]:
+        return [[PROGRAM, "session", "delete", session_id]]
+
+
+def _version(session: NewSession) -> Version:
+    return Version(session.target.settings["version"])
+
+
+def _mode(request: ResumeRequest, config: Config, ran_here: bool) -> Mode:
+    """The source's own agent and rules where they can stay, narrowed wherever they would now allow more."""
+    level = request.source.permissions
+    own = Mode.from_settings(request.source.native) if request.at_home else Mode()
+    is_usable = own.agent in _BUILT_IN_AGENTS or (own.agent and ran_here and not request.source.subagent)
+    mode = Mode(own.agent if is_usable else config.default_agent, own.rules)
+    return mode if request.at_home and level_of(mode, config) is level else held_to(level, mode, config)
+
+
+def _model(request: ResumeRequest, config: Config, agent: str, ran_here: bool) -> str | None:
+    own = request.source.model if request.at_home else None
+    if request.model is None:
+        return own if own and (ran_here or config.limits(own).context) else config.default_model(agent)
+    provider, _, model_id = request.model.partition("/")
+    if provider and model_id:
+        return request.model
+    providers = config.providers_of(request.model)
+    if len(providers) != 1:
+        raise InputError(
+            "BAD_OPTION", f"{request.model}: OpenCode names a model as PROVIDER/MODEL; see `opencode models`"
+        )
+    return f"{providers[0]}/{request.model}"
+
+
+def _limits(request: ResumeRequest, config: Config, model: str | None) -> tuple[Limits, tuple[Finding, ...]]:
+    limits, known = config.limits(model), look_up(model)
+    is_same = request.at_home and model == request.source.model
+    if is_same and request.window and not request.window_is_assumed:
+        return Limits(request.window, limits.input, limits.output), ()
+    if limits.context or known is not UNKNOWN:
+        return limits if limits.context else Limits(known.window), ()
+    peak = max((reading.input for reading in request.source.readings), default=0) if is_same else 0
+    window = max(_SMALL_WINDOW, peak)
+    what = f"the window of {model}" if model else "which model OpenCode will use"
+    message = (
+        f"It is not known {what}, so a window of {window:,} tokens is assumed. "
+        "Name a model with --model, or give its `limit.context` in opencode.json."
+    )
+    return Limits(window), (Finding("WINDOW_ASSUMED", None, message),)
+
+
+def _compacts_at(version: Version, limits: Limits) -> int:
+    """The size at which the client compacts by itself."""
+    if version is Version.V2:
+        window = limits.input or limits.context
+        return window - max(window * 15 // 100, 16_000)
+    reply = min(limits.output or 32_000, 32_000)
+    return limits.input - min(reply, 20_000) if limits.input else limits.context - reply
