@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ctxladder_core.agents.tools import Toolbox
+from ctxladder_core.base.errors import InputError
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.storage.sampling import Sample
 from ctxladder_core.storage.session import OpenSession
@@ -41,6 +42,10 @@ class Source(ABC):
         """Its sessions on this machine."""
         return ()
 
+    def archived(self) -> Iterable[Listing]:
+        """The sessions that were put away: no list shows them, but their ids still find them."""
+        return ()
+
     def holds(self, location: Path) -> bool:
         """Whether a location that is no file of records, such as a session in a database, is one of its own."""
         return False
@@ -52,6 +57,10 @@ class Source(ABC):
     @abstractmethod
     def open(self, location: Path, toolbox: Toolbox, sample: Sample | None) -> OpenSession:
         """`sample` is the one that it recognised, unless it holds the location."""
+
+    def open_branch(self, location: Path, toolbox: Toolbox, sample: Sample | None, leaf: str) -> OpenSession:
+        """Like `open`, for the branch that ends at the record `leaf`."""
+        raise InputError("BAD_OPTION", "a leaf cannot be chosen, since this agent's sessions have no branches")
 
     def summarise(self, location: Path, toolbox: Toolbox) -> Conversation | None:
         """Enough of a session for a provisional row in a list; or None if it is as well to read it whole."""

@@ -8,6 +8,8 @@ from enum import StrEnum
 from typing import Final
 
 from msgspec import Struct
+from msgspec.json import encode
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from ctxladder_core.base.wording import clip
@@ -129,6 +131,8 @@ class Entry(Struct, frozen=True, gc=False):
     """The body, where it is in no file."""
     stands_for: tuple["Entry", ...] = ()
     """The source's entries that this one replaces, and that its recall reference brings back."""
+    input_key: str = ""
+    """On a call whose input is an object of one text: its key. The body is that text alone, as plans know it."""
 
     @property
     def attempt(self) -> tuple[str, str, str]:
@@ -148,6 +152,13 @@ def written(kind: Kind, text: str, at: Entry, stands_for: tuple[Entry, ...] = ()
         kind, at.number, at.span, at.slot, len(text), weigh(text), digest(text), call_id,
         text=text, stands_for=stands_for,
     )  # fmt: skip
+
+
+def as_sent(entry: Entry, body: str) -> tuple[Entry, str]:
+    """An entry and its body as a sink is given them: a text that stood alone in an object is back in it."""
+    if entry.input_key and entry.freeform:
+        return replace(entry, freeform=False), encode({entry.input_key: body}).decode()
+    return entry, body
 
 
 OWN_TEXT: Final = "[ctxladder"

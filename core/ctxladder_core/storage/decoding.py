@@ -2,14 +2,16 @@
 
 import json
 import re
+from collections.abc import Set
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from ctxladder_core.base import limits
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.wording import clip, counted
 from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.storage.splices import whole_objects
 
 T = TypeVar("T")
 Record = dict[str, Any]
@@ -25,8 +27,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class LineDecoder(Generic[T]):
     """Decodes lines into a struct whose fields all have defaults."""
 
-    def __init__(self, record: type[T]) -> None:
-        self._record = record
+    def __init__(self, record: type[T], marks: Set[str] = frozenset()) -> None:
+        """`marks` are keys that a record has at least one of, and that no object inside a record has."""
+        self._record, self._marks = record, marks
         self._decode = msgspec.json.Decoder(record).decode
 
     def decode(self, raw: bytes, findings: Findings | None = None, line: int = 0) -> T | None:
@@ -35,6 +38,12 @@ class LineDecoder(Generic[T]):
             return self._decode(raw)
         except (ValueError, RecursionError):
             return self._salvage(raw, findings or Findings(), line)
+
+    def spliced(self, raw: bytes) -> list[tuple[int, int]]:
+        """The start and end of each whole record in a line that is not one itself."""
+        found = whole_objects(raw) if self._marks else ()
+        places = [(start, end) for start, end, value in found if not self._marks.isdisjoint(value)]
+        return [(start, end) for start, end in places if raw[:start].strip() or raw[end:].strip()]
 
     def _salvage(self, raw: bytes, findings: Findings, line: int) -> T | None:
         if not raw or raw.isspace():
@@ -45,7 +54,11 @@ class LineDecoder(Generic[T]):
             findings.add("TOO_DEEP", line, f"Nested deeper than the limit of {limits.NESTING}; skipped.")
             return None
         except ValueError:
-            findings.add("BAD_LINE", line, "The line is not JSON; skipped.")
+            if count := len(self.spliced(raw)):
+                message = f"Records ran together on one line; recovered {counted(count, 'whole record')} from it."
+                findings.add("SPLICED_RECORDS", line, message)
+            else:
+                findings.add("BAD_LINE", line, "The line is not JSON; skipped.")
             return None
         for _ in range(_MOST_BAD_FIELDS):
             try:

@@ -1,63 +1,115 @@
-"""Reads only the head and the tail of a session: enough for a provisional row in a list of thousands."""
+"""Reads only the head and the tail of a session: enough for a provisional row in a list of thousands.
 
-from collections.abc import Callable
+The tail holds the whole last turn, so it shows the same open calls, ending, limit and refusal as the whole file.
+"""
+
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
 from ctxladder_core.base.reading import reporting_reads
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.storage.files import file_version, lines_of, open_session_file
+from ctxladder_core.storage.files import MOST_OPENING_LINES, file_version, lines_of, open_session_file
 from ctxladder_core.storage.session import Reader, located
 
 _SMALL = 1 << 16
-_HEAD_LINES = 40
 _FIRST_TAIL = 1 << 13
-_LONGEST_TAIL = 1 << 22
+_CHUNK = 1 << 16
+_LANDMARK_REACH = 1 << 18
+"""How far before the tail a title or a setting is looked for. Agents repeat them near the end, for their own lists."""
 
 
-def head_and_tail(path: Path, new_reader: Callable[[], Reader]) -> Conversation | None:
-    """The end of a session, under its own id and title; or None if it is as well to read it whole."""
+def head_and_tail(path: Path, new_reader: Callable[[], Reader], origin: Path | None = None) -> Conversation | None:
+    """The end of a session, under its own id and title; or None if it is as well to read it whole.
+
+    `origin` is the file in which its history begins, if that is another.
+    """
     with reporting_reads(path):
         status = path.stat()
-        if status.st_size <= _SMALL:
+        if status.st_size <= _SMALL and not origin:
             return None
         with open_session_file(path, Findings()) as file:
-            found = _tail(file, new_reader)
+            found = _tail(file, new_reader, may_be_whole=bool(origin))
             if found is None:
                 return None
-            tail, has_moved = found
-            reader = new_reader()
-            for line, (raw, offset) in enumerate(islice(lines_of(file), _HEAD_LINES), 1):
-                reader.feed(raw, 0, line, offset)
-                if reader.has_read_a_prompt:
-                    break
-    head = located(reader.conversation(), path, file_version(status), status.st_mtime)
+            head = beginning = _head(file, new_reader())
+        if origin:
+            with open_session_file(origin, Findings()) as file:
+                beginning = _head(file, new_reader())
+    tail, has_moved = found
+    version, modified = file_version(status), status.st_mtime
     return replace(
-        located(tail, path, file_version(status), status.st_mtime),
+        located(tail, path, version, modified),
         id=head.id,
-        title=tail.title or head.title,
+        title=tail.title or head.title or located(beginning, path, version, modified).title,
         cwd=tail.cwd if has_moved else head.cwd or tail.cwd,
         git_branch=tail.git_branch or head.git_branch,
         permissions=tail.permissions or head.permissions,
         native={**head.native, **tail.native},
         model=tail.model or head.model,
-        lineage=tail.lineage or head.lineage,
+        lineage=tail.lineage or head.lineage or beginning.lineage,
         subagent=head.subagent,
     )
 
 
-def _tail(file: IO[bytes], new_reader: Callable[[], Reader]) -> tuple[Conversation, bool] | None:
-    """The shortest tail that holds a usage figure or a compaction, and whether it states the folder."""
-    size, length = file.seek(0, 2), _FIRST_TAIL
-    while length < size and length <= _LONGEST_TAIL:
-        reader = new_reader()
-        for line, (raw, offset) in enumerate(islice(lines_of(file, size - length), 1, None), 1):
+def _head(file: IO[bytes], reader: Reader) -> Conversation:
+    """Up to the first prompt."""
+    for line, (raw, offset) in enumerate(islice(lines_of(file), MOST_OPENING_LINES), 1):
+        reader.feed(raw, 0, line, offset)
+        if reader.has_read_a_prompt:
+            break
+    return reader.conversation()
+
+
+def _tail(file: IO[bytes], new_reader: Callable[[], Reader], may_be_whole: bool) -> tuple[Conversation, bool] | None:
+    """A short tail with a prompt, and with a usage figure or a compaction; and whether it states the folder."""
+    size, reader = file.seek(0, 2), new_reader()
+    for start in _starts(file, size, reader.turn_opening):
+        if not start and not may_be_whole:
+            break
+        lines = lines_of(file, start and start + 1)
+        for line, (raw, offset) in enumerate(chain(_landmarks(file, start, reader.landmarks), lines), 1):
             reader.feed(raw, 0, line, offset)
         tail = reader.conversation()
-        if tail.readings or tail.compactions:
+        if reader.has_read_a_prompt and (tail.readings or tail.compactions):
             return tail, reader.has_read_a_move
-        length *= 4
+        reader = new_reader()
     return None
+
+
+def _starts(file: IO[bytes], size: int, turn_opening: bytes) -> Iterator[int]:
+    """Line ends to read on from, each at least twice as far from the end as the last. The last is 0."""
+    start = size if turn_opening else max(0, size - _FIRST_TAIL)
+    while start := _last_place(file, b"\n", _last_place(file, turn_opening, start) if turn_opening else start):
+        yield start
+        start = max(0, 2 * start - size)
+    yield 0
+
+
+def _last_place(file: IO[bytes], wanted: bytes, end: int) -> int:
+    """Where `wanted` last begins before `end`; or else 0."""
+    while end:
+        start = file.seek(max(0, end - _CHUNK))
+        if (place := file.read(end - start + len(wanted) - 1).rfind(wanted)) >= 0:
+            return start + place
+        end = start
+    return 0
+
+
+def _landmarks(file: IO[bytes], end: int, pattern: re.Pattern[bytes] | None) -> list[tuple[bytes, int]]:
+    """The lines with a landmark, near the start of the file and shortly before `end`."""
+    if pattern is None or not end:
+        return []
+    near_end = max(0, end - _LANDMARK_REACH)
+    found = []
+    for start, stop in ((0, min(_SMALL, near_end)), (near_end, end + 1)):
+        file.seek(start)
+        text = file.read(stop - start)
+        for match in pattern.finditer(text):
+            first = text.rfind(b"\n", 0, match.start()) + 1
+            found.append((text[first : text.find(b"\n", match.end()) + 1], start + first))
+    return found

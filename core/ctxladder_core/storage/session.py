@@ -12,7 +12,7 @@ from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.conversation.entry import PROMPT
 from ctxladder_core.conversation.model import Conversation
 
-_TAG = re.compile(r"<command-message>[^<]*|</?[a-z]+(?:[-_][a-z]+)+>")
+_TAG = re.compile(r"<command-message>[^<]*|<(ide_\w+)>[^<]*</\1>|</?[a-z]+(?:[-_][a-z]+)+>")
 """Clients wrap commands in tags such as `<command-name>`."""
 
 
@@ -29,6 +29,10 @@ class Reader(ABC):
 
     keeps_bodies: ClassVar[bool] = False
     """Its entries hold their text. So it can take a whole document as one record, but no file past a limit."""
+    turn_opening: ClassVar[bytes] = b""
+    """Bytes that the first line of a turn usually has. They only save time in finding the last turn."""
+    landmarks: ClassVar[re.Pattern[bytes] | None] = None
+    """Finds the lines that state a title or a setting, and that can be read without those around them."""
 
     @property
     @abstractmethod
@@ -60,9 +64,14 @@ def located(conversation: Conversation, location: Path, version: tuple[int, ...]
         conversation,
         path=str(location.absolute()),
         version=version,
-        title=conversation.title or " ".join(_TAG.sub(" ", next(prompts, "")).split()),
+        title=conversation.title or next(prompts, ""),
         last_active=conversation.last_active or datetime.fromtimestamp(max(0, modified), UTC),
     )
+
+
+def without_tags(prompt: str) -> str:
+    """A prompt as the person typed it, without what the client wrapped around it."""
+    return _TAG.sub(" ", prompt)
 
 
 def refuse_empty(conversation: Conversation) -> None:

@@ -4,9 +4,14 @@ The agents are imported only once they are needed, so that a screen that is give
 """
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ctxladder_core.base.errors import InputError
+
+if TYPE_CHECKING:
+    from ctxladder_core.agents.source import Listing
 
 LAST = "last"
 _MOST_LISTED = 4
@@ -23,11 +28,15 @@ def locate_session(name: str) -> Path:
 
 
 def _by_id(name: str) -> Path:
+    from ctxladder_core.agents.registry import SOURCES
     from ctxladder_core.usecases.listings import listings_of
     from ctxladder_core.usecases.sessions import session_folders
 
-    listings = [listing for _, listing in listings_of()]
-    matches = [listing for listing in listings if listing.id.lower().startswith(name.lower())]
+    def named(listings: "Iterable[Listing]") -> "list[Listing]":
+        return [listing for listing in listings if listing.id.lower().startswith(name.lower())]
+
+    archived = (listing for source in SOURCES.values() for listing in source.archived())
+    matches = named(listing for _, listing in listings_of()) or named(archived)
     matches = [listing for listing in matches if listing.id == name] or matches
     if not matches:
         folders = " or ".join(map(str, session_folders()))

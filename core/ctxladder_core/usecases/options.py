@@ -31,6 +31,8 @@ class Options:
     """The target's model."""
     cwd: str | None = None
     """The folder to resume in. By default, the source's latest."""
+    leaf: str | None = None
+    """For whoever opens the session: the record at which the branch to read ends."""
     raw_history: bool = False
     allow_source_turns: bool = False
     reconciled: bool = False

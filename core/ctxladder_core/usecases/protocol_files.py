@@ -34,10 +34,10 @@ def read_plan_text(path: Path) -> bytes:
     return read_document(path, bytes)
 
 
-def check_plan_file(path: Path, inventory: str, required_reduction: int) -> ValidatedPlan:
+def check_plan_file(path: Path, inventory: str, required_reduction: int, leaf: str | None = None) -> ValidatedPlan:
     """Parse a plan, and authorize it against a session or an inventory file."""
     plan = read_document(path, parse_plan)
-    snapshot = read_snapshot(inventory)
+    snapshot = read_snapshot(inventory, leaf)
     with reporting_reads(path):
         return check_plan(plan, snapshot, required_reduction)
 
@@ -46,11 +46,11 @@ def verify_capsule_file(path: Path) -> Capsule:
     return read_document(path, verify_capsule)
 
 
-def read_snapshot(name: str) -> Snapshot:
+def read_snapshot(name: str, leaf: str | None = None) -> Snapshot:
     """The snapshot of a session or, if `name` is none, of an inventory file."""
     path = locate_session(name)
     try:
-        return session_snapshot(read_session(path))
+        return session_snapshot(read_session(path, leaf=leaf))
     except InputError as error:
         if error.code not in ("UNRECOGNISED", "EMPTY") and not path.is_fifo():
             raise

@@ -9,15 +9,21 @@ from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.storage.session import OpenSession
 
 
-def open_session(location: Path) -> OpenSession:
+def open_session(location: Path, leaf: str | None = None) -> OpenSession:
     with reporting_reads(location):
         agent, sample = recognise(location)
-        return SOURCES[agent].open(location, toolbox_of(agent), sample)
+        if leaf is None:
+            return SOURCES[agent].open(location, toolbox_of(agent), sample)
+        return SOURCES[agent].open_branch(location, toolbox_of(agent), sample, leaf)
 
 
-def read_session(path: str | os.PathLike[str]) -> Conversation:
-    """Read an agent's session, or a list of messages. Raises InputError."""
-    return open_session(Path(path)).read()
+def read_session(path: str | os.PathLike[str], *, leaf: str | None = None) -> Conversation:
+    """Read an agent's session, or a list of messages. Raises InputError.
+
+    `leaf` is the id of the record, or a unique prefix of it, at which the branch to read ends. By default it is the
+    branch that the agent would resume.
+    """
+    return open_session(Path(path), leaf).read()
 
 
 def has_changed(conversation: Conversation) -> bool:

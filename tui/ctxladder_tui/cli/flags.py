@@ -38,6 +38,10 @@ def add_threshold(parser: ArgumentParser) -> None:
     )
 
 
+def add_leaf(parser: ArgumentParser) -> None:
+    parser.add_argument("--leaf", metavar="ID", help="read the branch that ends at this record")
+
+
 def add_target_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
@@ -51,6 +55,7 @@ def add_target_flags(parser: ArgumentParser) -> None:
     add("--window", type=token_count, metavar="N", help="the source's window, if you know it")
     add("--model", metavar="NAME", help="the target's model")
     add("--cwd", metavar="DIR", help="the folder to resume in (default: the source's latest)")
+    add_leaf(parser)
     add("--raw-history", action="store_true", help="replace an encrypted compaction by the original records")
 
 

@@ -7,7 +7,7 @@ record written before, and say so.
 from msgspec import Struct
 
 from ctxladder_core.agents.claude.records import CompactMetadata
-from ctxladder_core.conversation.entry import CALL, PROMPT, RESULT, Entry
+from ctxladder_core.conversation.entry import CALL, RESULT, Entry
 from ctxladder_core.conversation.findings import Findings
 
 
@@ -29,20 +29,16 @@ class Node(Struct, gc=False):
     progress: bool = False
 
 
-def live_branch(nodes: dict[str, Node], pointer: str | None, findings: Findings) -> list[Node]:
-    """The records from the first to the leaf, through every compaction. `nodes` is in file order."""
+def branch_to(leaf: Node | None, nodes: dict[str, Node], pointer: str | None, findings: Findings) -> list[Node]:
+    """The records from the first to `leaf`, or else to the client's own, through every compaction.
+
+    `nodes` is in file order.
+    """
     written = list(nodes.values())
     if not written:
         return []
-    leaf = _leaf(written, nodes, pointer)
-    branch = _walk(leaf, written, nodes, findings)
-    if len(branch) == len(written):
-        return branch
-    branch = _with_parallel_calls(branch, written)
-    if later := [node for node in written[branch[-1].position + 1 :] if node.reply]:
-        message = "Later replies are on a branch that the client does not resume; left out."
-        findings.add("ABANDONED_BRANCH", later[0].line, message)
-    return branch
+    branch = _walk(leaf or _leaf(written, nodes, pointer), written, nodes, findings)
+    return branch if len(branch) == len(written) else _with_parallel_calls(branch, written)
 
 
 def _is_cut_off(node: Node, nodes: dict[str, Node]) -> bool:
@@ -96,7 +92,6 @@ def _walk(leaf: Node, written: list[Node], nodes: dict[str, Node], findings: Fin
         if parent is not None:
             findings.add("PARENT_CYCLE", node.line, "The parent links form a cycle; cut it, and went on in file order.")
         elif not _is_cut_off(node, nodes):
-            _note_other_root(written[:earliest], node, findings)
             break
         elif earliest and not node.boundary:
             message = "A record's parent is missing; recovered the history before it, which the client would lose."
@@ -107,12 +102,6 @@ def _walk(leaf: Node, written: list[Node], nodes: dict[str, Node], findings: Fin
             break
         node = written[earliest - 1]
     return branch[::-1]
-
-
-def _note_other_root(earlier: list[Node], root: Node, findings: Findings) -> None:
-    if any(entry.kind is PROMPT for node in earlier for entry in node.entries):
-        message = "The conversation starts afresh here; the client does not send the earlier records, nor do we."
-        findings.add("ABANDONED_BRANCH", root.line, message)
 
 
 def _with_parallel_calls(branch: list[Node], written: list[Node]) -> list[Node]:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from ctxladder_core.agents.claude.notices import NO_SUMMARY, user_kind
 from ctxladder_core.agents.claude.records import Block, Message, Record, Source
 from ctxladder_core.agents.toolkit.images import data_url, image_piece
@@ -138,7 +140,7 @@ def _result(block: Block, raw: bytes) -> list[Piece]:
         elif part.type == "image":
             attached.append((*_image(part), block))
         else:
-            attached.append(_unknown(part, raw, attached))
+            attached.append(_unknown(replace(part, tool_use_id=block.tool_use_id), raw, attached))
     return [(RESULT, "\n".join(texts), block), *attached]
 
 

@@ -7,9 +7,10 @@ from sys import intern
 from msgspec.structs import replace
 
 from ctxladder_core.agents.claude import notices
-from ctxladder_core.agents.claude.chain import Node, live_branch
+from ctxladder_core.agents.claude.branches import named_leaf, note_other_branches
+from ctxladder_core.agents.claude.chain import Node, branch_to
 from ctxladder_core.agents.claude.history import lay_out
-from ctxladder_core.agents.claude.pieces import SYNTHETIC, Piece, arguments_of, pieces_of
+from ctxladder_core.agents.claude.pieces import FREEFORM_KEY, SYNTHETIC, Piece, arguments_of, pieces_of
 from ctxladder_core.agents.claude.records import (
     CHAIN_TYPES,
     DECODER,
@@ -18,8 +19,9 @@ from ctxladder_core.agents.claude.records import (
     CompactMetadata,
     Message,
     Record,
+    Source,
 )
-from ctxladder_core.agents.claude.settings import Settings
+from ctxladder_core.agents.claude.settings import LANDMARKS, Settings
 from ctxladder_core.agents.toolkit.entries import EntryReader
 from ctxladder_core.agents.toolkit.server_errors import read_error
 from ctxladder_core.agents.tools import Toolbox
@@ -72,6 +74,10 @@ class _Thread:
 
 
 class ClaudeReader(EntryReader):
+    has_branches = True
+    turn_opening = b'"role":"user","content":"'
+    landmarks = LANDMARKS
+
     def __init__(self, path: Path, toolbox: Toolbox) -> None:
         super().__init__(path, toolbox)
         self._main, self._side = _Thread(), _Thread()
@@ -93,6 +99,7 @@ class ClaudeReader(EntryReader):
     def feed(self, raw: bytes, file: int, line: int, offset: int) -> None:
         record = DECODER.decode(raw, self.findings, line)
         if record is None:
+            self.feed_spliced(DECODER, raw, file, line, offset)
             return
         if record.type not in CHAIN_TYPES:
             self._read_side_record(record, line)
@@ -110,7 +117,7 @@ class ClaudeReader(EntryReader):
         pieces = pieces_of(record, raw)
         entries: list[Entry] = []
         for piece in pieces:
-            entries.append(self._entry(piece, span, len(entries)))
+            entries.append(self._entry(piece, record, span, len(entries)))
         # Nearly every record follows the one before. Sharing that id saves memory, and hashing it again.
         follows = not record.uuid or record.parent_uuid == thread.latest
         parent = thread.latest if follows else record.parent_uuid
@@ -138,7 +145,9 @@ class ClaudeReader(EntryReader):
         subagent = bool(self._side.nodes) and not any(node.entries for node in self._main.nodes.values())
         thread = self._side if subagent else self._main
         found = Findings()
-        branch = live_branch(thread.nodes, self._pointer, found)
+        leaf = None if self.leaf is None else named_leaf(thread.nodes, self.leaf)
+        branch = branch_to(leaf, thread.nodes, self._pointer, found)
+        note_other_branches(branch, thread.nodes, found)
         entries, readings, compactions = lay_out(branch)
         side_files, settings = self._find_side_files(found), self._settings
         own_id = self.path.stem if UUID.fullmatch(self.path.stem) else self._session_id
@@ -168,14 +177,16 @@ class ClaudeReader(EntryReader):
             findings=self.findings.all() + found.all(),
         )
 
-    def _entry(self, piece: Piece, span: Span, slot: int) -> Entry:
+    def _entry(self, piece: Piece, record: Record, span: Span, slot: int) -> Entry:
         kind, text, block = piece
         if kind is PROMPT:
             return self.sent_at(self._time, self.make.text(kind, text, span, slot))
         if block is None:
             return self.make.text(kind, text, span, slot)
         if kind is CALL:
-            return self.make.call(text, span, slot, block.id, block.name, arguments_of(block))
+            call = self.make.call(text, span, slot, block.id, block.name, arguments_of(block))
+            is_bare = call.freeform and type(block.input) is dict and text is block.input.get(FREEFORM_KEY)
+            return replace(call, input_key=FREEFORM_KEY) if is_bare and not self._was_wrapped(block, record) else call
         if kind is RESULT:
             result = self.make.result(text, span, slot, block.tool_use_id, bool(block.is_error))
             if name := notices.side_file_name(text):
@@ -186,10 +197,19 @@ class ClaudeReader(EntryReader):
                 message = "Thinking without a signature, which an API would refuse; left out like all thinking."
                 self.findings.add("UNSIGNED_THINKING", span.line, message)
             return self.make.hidden(kind, text, span, slot, _thinking_weight(block))
+        if block.type == "document":
+            media_type = block.source.media_type if isinstance(block.source, Source) else ""
+            return self.make.document(text, span, slot, media_type, block.tool_use_id)
         if kind is OPAQUE:
             message = f"A block of the unknown type {clip(block.type, 40)!r}; left out."
             self.findings.add("UNKNOWN_BLOCK", span.line, message)
         return self.make.text(kind, text, span, slot, (block.tool_use_id or "?") if block.type == "tool_result" else "")
+
+    def _was_wrapped(self, call: Block, record: Record) -> bool:
+        """Whether an export put a plain text into an object. The first release did not say, and wrote no usage."""
+        if record.freeform_calls is not None:
+            return call.id in record.freeform_calls
+        return bool(self._lineage) and isinstance(record.message, Message) and not record.message.usage
 
     def _read_side_record(self, record: Record, line: int) -> None:
         if record.type == "last-prompt":

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.storage.decoding import LineDecoder
@@ -114,9 +114,11 @@ class Record(Struct, rename="camel", gc=False):
     relocated_cwd: str = ""
     worktree_session: Worktree | None = None
     ctxladder: Lineage | None = None
+    freeform_calls: list[str] | None = field(default=None, name="ctxladder_freeform")
+    """Ours: the calls whose input is a plain text, which the API accepts only inside an object."""
 
 
-DECODER = LineDecoder(Record)
+DECODER = LineDecoder(Record, marks={"parentUuid", "sessionId", "leafUuid"})
 
 CHAIN_TYPES = frozenset({"user", "assistant", "attachment", "system", "progress"})
 SIDE_TYPES = frozenset({

@@ -5,7 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from ctxladder_core.agents.claude import notices
-from ctxladder_core.agents.claude.pieces import ATTACHMENT_TEXTS, CARRIED_ATTACHMENTS, SYNTHETIC, UNSENT_ATTACHMENTS
+from ctxladder_core.agents.claude.pieces import (
+    ATTACHMENT_TEXTS,
+    CARRIED_ATTACHMENTS,
+    SYNTHETIC,
+    UNSENT_ATTACHMENTS,
+)
 from ctxladder_core.agents.claude.records import CHAIN_TYPES, SIDE_TYPES
 from ctxladder_core.agents.claude.settings import ENTERS_PLAN_MODE, LEAVES_PLAN_MODE, PERMISSION_MODES
 from ctxladder_core.agents.toolkit.masking import (
@@ -38,8 +43,11 @@ def _text(masker: Masker, text: str) -> str:
     return masker.error(text) if is_error else masker.text(text)
 
 
+BLOCK_TYPES = (
+    "text", "thinking", "redacted_thinking", "tool_use", "tool_result", "tool_reference", "image", "document",
+)  # fmt: skip
 BLOCK: dict[str, Rule | Fields] = {
-    "type": one_of("text", "thinking", "redacted_thinking", "tool_use", "tool_result", "tool_reference", "image"),
+    "type": one_of(*BLOCK_TYPES),
     **dict.fromkeys(("thinking", "signature", "data"), TEXT),
     "text": for_text(_text),
     **dict.fromkeys(("id", "tool_use_id"), ID),
@@ -48,7 +56,7 @@ BLOCK: dict[str, Rule | Fields] = {
     "is_error": NUMBER,
     "source": {
         "type": one_of("base64", "url"),
-        "media_type": one_of("image/png", "image/jpeg", "image/gif", "image/webp"),
+        "media_type": one_of("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"),
         "data": IMAGE_DATA,
         "url": TEXT,
     },
@@ -92,6 +100,7 @@ _RECORD: Fields = {
         "preservedMessages": {"uuids": each(ID)},
     },
     "ctxladder": LINEAGE,
+    "ctxladder_freeform": each(ID),
 }
 _MESSAGE: Fields = {
     "id": ID,

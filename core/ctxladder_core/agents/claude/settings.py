@@ -1,5 +1,7 @@
 """Where a Claude Code session works, what it may do there, and what it is called."""
 
+import re
+
 from ctxladder_core.agents.claude.records import Record, Worktree
 from ctxladder_core.conversation.model import Permissions
 
@@ -16,6 +18,7 @@ PERMISSION_MODES = {
 ENTERS_PLAN_MODE = ("plan_mode", "plan_mode_reentry")
 LEAVES_PLAN_MODE = "plan_mode_exit"
 _TITLES = ("custom-title", "ai-title", "summary")
+LANDMARKS = re.compile(rb'"type": ?"(?:custom-title|ai-title|summary|permission-mode|relocated|worktree-state)"')
 
 
 class Settings:

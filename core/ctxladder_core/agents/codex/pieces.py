@@ -10,6 +10,7 @@ from ctxladder_core.conversation.entry import (
     CALL,
     NOTE,
     OPAQUE,
+    OWN_HAND_OVER,
     OWN_TEXT,
     PROMPT,
     REASONING,
@@ -30,6 +31,9 @@ SEALED = frozenset({"compaction", "compaction_summary", "context_compaction"})
 SETTINGS = frozenset({"additional_tools", "configuration_update", "compaction_trigger", "ghost_snapshot"})
 SERVER_SIDE = frozenset({"web_search_call", "image_generation_call", "tool_search_call", "tool_search_output"})
 """Items that only their own server can replay."""
+
+DOCUMENTS = {"input_file": "", "input_audio": "audio"}
+"""Parts that no export carries, and their media types."""
 
 PHASES = ("commentary", "final_answer")
 CLIENT_CONTEXT = (
@@ -120,6 +124,8 @@ def _text_kind(role: str, text: str, label: str, is_note: bool) -> Kind:
     # The client copies our notes without their flag. A person who quotes one goes on writing on its line.
     if text.startswith(OWN_TEXT) and (is_note or text.partition("\n")[0].endswith("]")):
         return own_kind(text)
+    if text.startswith(OWN_HAND_OVER) and not label.startswith("user."):
+        return NOTE
     if text.startswith(CLIENT_CONTEXT) and ("image" not in text[:7] or _IMAGE_TAG.fullmatch(text)):
         return BOILERPLATE
     if is_note or text.startswith(CLIENT_NOTES):

@@ -20,6 +20,7 @@ from ctxladder_core.agents.codex.records import (
     Record,
 )
 from ctxladder_core.agents.codex.settings import Settings
+from ctxladder_core.agents.codex.titles import titles
 from ctxladder_core.agents.toolkit.entries import EntryReader
 from ctxladder_core.agents.toolkit.server_errors import read_error
 from ctxladder_core.agents.tools import Toolbox, parse_arguments
@@ -69,6 +70,9 @@ class _Mark(NamedTuple):
 
 
 class CodexReader(EntryReader):
+    turn_opening = b'"task_started"'
+    landmarks = re.compile(rb'"thread_name_updated"')
+
     def __init__(self, path: Path, toolbox: Toolbox) -> None:
         super().__init__(path, toolbox)
         self._entries: list[Entry] = []
@@ -111,6 +115,7 @@ class CodexReader(EntryReader):
     def feed(self, raw: bytes, file: int, line: int, offset: int) -> None:
         record = DECODER.decode(raw, self.findings, line)
         if record is None:
+            self.feed_spliced(DECODER, raw, file, line, offset)
             return
         if record.timestamp <= self._latest and self._is_repeat(record, raw):
             self.findings.add("DUPLICATE_RECORD", line, "A record is written twice; it is used once.")
@@ -135,6 +140,7 @@ class CodexReader(EntryReader):
         elif kind == "session_meta":
             # A forked subagent repeats its parent's header after its own.
             if file != self._header_file:
+                self._title = self._title if payload.id == self._header.id else ""
                 self._header, self._header_file = payload, file
                 self._settings.read(payload)
                 self._lineage = payload.ctxladder or self._lineage
@@ -149,7 +155,7 @@ class CodexReader(EntryReader):
             entries=tuple(self._entries),
             compactions=tuple(self._compactions),
             readings=tuple(self._readings),
-            title=self._title or (lineage.title if lineage else ""),
+            title=titles().get(header.id or "") or self._title or (lineage.title if lineage else ""),
             cwd=settings.cwd,
             git_branch=(header.git and header.git.branch) or "",
             permissions=settings.permissions,
@@ -247,6 +253,8 @@ class CodexReader(EntryReader):
             if item.id:
                 self._compaction_ids[summary.number] = item.id
             return summary
+        if kind is OPAQUE and item.type in items.DOCUMENTS:
+            return self.make.document(text, span, slot, items.DOCUMENTS[item.type])
         if kind is OPAQUE and item.type not in items.SERVER_SIDE and item.type not in ("message", "agent_message"):
             message = f"An item or part of the unknown type {clip(item.type, 40)!r}; left out."
             self.findings.add("UNKNOWN_BLOCK", span.line, message)

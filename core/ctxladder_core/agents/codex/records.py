@@ -130,7 +130,7 @@ class Record(Struct, gc=False):
     """Ours: a user message that the person did not type."""
 
 
-DECODER = LineDecoder(Record)
+DECODER = LineDecoder(Record, marks={"payload"})
 BARE_DECODER = LineDecoder(Payload)
 """The oldest rollouts have no envelope."""
 

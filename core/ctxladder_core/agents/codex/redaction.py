@@ -46,7 +46,7 @@ _EVENTS = (
     "user_message",
 )  # fmt: skip
 _PART: Fields = {
-    "type": one_of("input_text", "output_text", "summary_text", "input_image"),
+    "type": one_of("input_text", "output_text", "summary_text", "input_image", *pieces.DOCUMENTS),
     **dict.fromkeys(("text", "encrypted_content"), TEXT),
     "image_url": IMAGE_URL,
 }

@@ -1,11 +1,15 @@
 """Finds and recognises Codex's rollouts."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctxladder_core.agents.codex import home, index
+from ctxladder_core.agents.codex.forks import Forks
+from ctxladder_core.agents.codex.home import ARCHIVED, LIVE, home, threads
 from ctxladder_core.agents.codex.reader import CodexReader
 from ctxladder_core.agents.codex.records import RECORD_TYPES
+from ctxladder_core.agents.codex.titles import titles
+from ctxladder_core.agents.source import Listing
 from ctxladder_core.agents.toolkit.file_source import FileSource
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.storage.json_lines import Ancestor
@@ -18,17 +22,26 @@ if TYPE_CHECKING:
 class CodexSource(FileSource):
     reader = CodexReader
 
+    def __init__(self) -> None:
+        self._forks = Forks()
+
     def folders(self) -> list[Path]:
-        return [home.home() / "sessions"]
+        return [home() / LIVE]
 
     def files(self) -> dict[str, Path]:
-        return home.sessions()
+        return threads(LIVE)
+
+    def archived(self) -> Iterable[Listing]:
+        return self.listings_of(threads(ARCHIVED))
 
     def titles(self) -> dict[str, str]:
-        return index.names()
+        return titles()
 
     def ancestors(self, path: Path, findings: Findings) -> list[Ancestor]:
-        return home.ancestors(path, findings)
+        return self._forks.ancestors(path, findings)
+
+    def origin(self, path: Path) -> Path | None:
+        return self._forks.origin(path)
 
     def recognises(self, sample: Sample) -> bool:
         record = sample.record

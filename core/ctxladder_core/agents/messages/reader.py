@@ -30,6 +30,7 @@ from ctxladder_core.storage.json_lines import LineSpan
 NAME = "messages"
 
 _NAMESPACE = uuid.UUID("6f1d6c52-4c0e-4d0b-9a55-0c7c1adde200")
+DOCUMENTS = ("document", "file", "input_file", "input_audio")
 
 
 class _Function(Struct):
@@ -163,7 +164,10 @@ class MessagesReader(EntryReader):
         source = block.get("source") or block.get("image_url")
         fields = source if isinstance(source, dict) else {"url": source}
         url = fields.get("url") or data_url(str(fields.get("media_type")), str(fields.get("data")))
-        if block.get("type") not in ("image", "image_url", "input_image") or not isinstance(url, str):
+        if block.get("type") in DOCUMENTS:
+            text, media_type = compact_json(block), f"{block['type']} {fields.get('media_type')}"
+            self._keep(self.make.document(text, self._span, 0, media_type, call_id), text)
+        elif block.get("type") not in ("image", "image_url", "input_image") or not isinstance(url, str):
             sentence = f"A block of the unknown type {clip(str(block.get('type')), 40)!r}; left out."
             self.findings.add("UNKNOWN_BLOCK", self._span.line, sentence)
             self._add(OPAQUE, compact_json(block))

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from ctxladder_core.agents.claude.redaction import BLOCK
+from ctxladder_core.agents.claude.redaction import BLOCK, BLOCK_TYPES
+from ctxladder_core.agents.messages.reader import DOCUMENTS
 from ctxladder_core.agents.toolkit.masking import (
     ARGUMENTS,
     ID,
@@ -20,16 +21,7 @@ from ctxladder_core.agents.toolkit.masking import (
 _FUNCTION: Fields = {"name": TOOL, "arguments": ARGUMENTS, "input": TEXT}
 _BLOCK: dict[str, Rule | Fields] = {
     **BLOCK,
-    "type": one_of(
-        "text",
-        "thinking",
-        "redacted_thinking",
-        "tool_use",
-        "tool_result",
-        "image",
-        "image_url",
-        "input_image",
-    ),
+    "type": one_of(*BLOCK_TYPES, *DOCUMENTS, "image_url", "input_image"),
     "image_url": IMAGE_URL,
     "refusal": TEXT,
 }

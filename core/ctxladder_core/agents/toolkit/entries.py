@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from sys import intern
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
@@ -30,10 +30,12 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.weight import weigh
-from ctxladder_core.storage.session import Reader
+from ctxladder_core.storage.decoding import LineDecoder
+from ctxladder_core.storage.session import Reader, without_tags
 
 _SPOKEN = frozenset({PROMPT, REPLY, NOTE})
 _OPENING_CHARS = 100
+_TAGGED_CHARS = 4000
 _LONG_RESULT = 10_000
 
 
@@ -55,9 +57,15 @@ class EntryMaker:
         if kind is OPAQUE:
             return Entry(kind, self._count, span, slot, len(text), 0, digest(text))
         self.has_made_a_prompt |= kind is PROMPT
-        subject = "" if kind is REPLY else clip(text, _OPENING_CHARS)
+        opening = without_tags(text[:_TAGGED_CHARS]) if kind is PROMPT else text
+        subject = "" if kind is REPLY else clip(opening, _OPENING_CHARS)
         entry = Entry(kind, self._count, span, slot, len(text), weigh(text), digest(text), call_id, False, subject)
         return replace(entry, act=Act.RULES) if kind is NOTE and text.startswith(OWN_RULES) else entry
+
+    def document(self, text: str, span: Span, slot: int, media_type: str, call_id: str = "") -> Entry:
+        """A file that the model was given and that no export carries. Its subject is for the placeholder."""
+        what = "a PDF" if "pdf" in media_type else "a recording" if "audio" in media_type else "a file"
+        return replace(self.text(OPAQUE, text, span, slot), subject=what, call_id=call_id)
 
     def hidden(self, kind: Kind, text: str, span: Span, slot: int, weight: int, sealed: bool = False) -> Entry:
         """An entry whose size in the context is not that of its text: reasoning, or ciphertext."""
@@ -91,15 +99,25 @@ class EntryMaker:
 class EntryReader(Reader):
     """The base of an agent's reader."""
 
+    has_branches: ClassVar[bool] = False
+    """Its records form a tree, and it follows `leaf`."""
+
     def __init__(self, path: Path, toolbox: Toolbox) -> None:
         self.path, self.toolbox = path, toolbox
         self.findings = Findings()
         self.make = EntryMaker(self.findings, toolbox)
+        self.leaf: str | None = None
+        """The record at which the branch to read ends, if not the one that the agent would resume."""
         self._sent_at: dict[int, datetime] = {}
 
     @property
     def has_read_a_prompt(self) -> bool:
         return self.make.has_made_a_prompt
+
+    def feed_spliced(self, decoder: LineDecoder[Any], raw: bytes, file: int, line: int, offset: int) -> None:
+        """Read the whole records in a line that did not decode."""
+        for start, end in decoder.spliced(raw):
+            self.feed(raw[start:end], file, line, offset + start)
 
     def sent_at(self, timestamp: str, prompt: Entry) -> Entry:
         """Note when a prompt was sent, and return it."""

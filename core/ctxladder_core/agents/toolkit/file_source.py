@@ -1,7 +1,7 @@
 """The source of an agent that keeps each session in a file of its own."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -37,13 +37,20 @@ class FileSource(Source):
         """The files to read before `path`, oldest first."""
         return []
 
+    def origin(self, path: Path) -> Path | None:
+        """The oldest of the ancestors."""
+        return next((ancestor.path for ancestor in self.ancestors(path, Findings())), None)
+
     @abstractmethod
     def allow_list(self, path: Path) -> "AllowList":
         """What survives when the session at `path` is redacted. Import it here: no other command needs it."""
 
     def listings(self) -> Iterable[Listing]:
+        return self.listings_of(self.files())
+
+    def listings_of(self, files: dict[str, Path]) -> Iterable[Listing]:
         titles = self.titles()
-        for session_id, path in self.files().items():
+        for session_id, path in files.items():
             try:
                 status = path.stat()
                 modified, size = status.st_mtime_ns, status.st_size
@@ -52,13 +59,26 @@ class FileSource(Source):
             yield Listing(session_id, path, modified, size, titles.get(session_id, ""))
 
     def open(self, location: Path, toolbox: Toolbox, sample: Sample | None) -> OpenSession:
-        new_reader = partial(self.reader, location, toolbox)
+        return self._open(location, sample, partial(self.reader, location, toolbox))
+
+    def open_branch(self, location: Path, toolbox: Toolbox, sample: Sample | None, leaf: str) -> OpenSession:
+        if not self.reader.has_branches:
+            return super().open_branch(location, toolbox, sample, leaf)
+
+        def new_reader() -> EntryReader:
+            reader = self.reader(location, toolbox)
+            reader.leaf = leaf
+            return reader
+
+        return self._open(location, sample, new_reader)
+
+    def _open(self, location: Path, sample: Sample | None, new_reader: Callable[[], EntryReader]) -> OpenSession:
         if sample and sample.is_document:
             return DocumentSession(location, new_reader)
         return JsonLinesSession(location, new_reader, self.ancestors)
 
     def summarise(self, location: Path, toolbox: Toolbox) -> Conversation | None:
-        return head_and_tail(location, partial(self.reader, location, toolbox))
+        return head_and_tail(location, partial(self.reader, location, toolbox), self.origin(location))
 
     def version(self, location: Path) -> tuple[int, ...]:
         return file_version(location.stat())

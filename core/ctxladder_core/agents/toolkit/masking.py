@@ -3,8 +3,7 @@
 An agent gives a tree of the fields that may survive, each with a rule that also checks the value. Any
 other field loses its name and its value, so a field from a newer client cannot leak.
 
-Of a text there remain only the client's own fixed phrases and, for each line, how many characters of each
-class it had. That is all that a token estimate uses.
+Of a text there remain only the client's own fixed phrases, with a lookalike in place of all else.
 """
 
 import base64
@@ -21,6 +20,7 @@ from random import Random
 from typing import Any
 
 from ctxladder_core.agents.toolkit.images import data_url, inspect_image
+from ctxladder_core.agents.toolkit.lookalikes import lookalike
 from ctxladder_core.agents.toolkit.resets import reset_phrase, reset_time
 from ctxladder_core.agents.toolkit.server_errors import READ_CHARS, fixed_words
 from ctxladder_core.agents.tools import Tools, parse_arguments
@@ -58,35 +58,6 @@ class AllowList:
     """The client's own words, by which a reader tells what a text is."""
     patterns: Iterable[str] = ()
     """The same, as regular expressions that can match no free text."""
-
-
-class _Classes(dict[int, str]):
-    """A translation table from each character to the stand-in of its class, of the same weight and size."""
-
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        known = {string.ascii_lowercase: "x", string.ascii_uppercase: "X", string.digits: "0", "+/=": "="}
-        known |= {" ": " ", "\n": "\n", "\t\r": "\t", '"\\': '"'}
-        ranges = (
-            (0x20, "\x01"),
-            (0x80, "."),
-            (0x800, "é"),
-            (0x3000, "→"),
-            (0xD800, "字"),
-            (0xE000, "\ud83d"),
-        )
-        by_range = next((sign for end, sign in ranges if code < end), "字" if code < 0x10000 else "🙂")
-        fallback = " " if character.isspace() else by_range
-        self[code] = next((sign for members, sign in known.items() if character in members), fallback)
-        return self[code]
-
-
-_CLASSES = _Classes()
-
-
-def _by_class(line: str) -> str:
-    """Sort a line, so that not even the lengths of its words remain. Its ends may border on a kept phrase."""
-    return line[0] + "".join(sorted(line[1:-1], reverse=True)) + line[-1] if len(line) > 2 else line
 
 
 def _name_alphabet(character: str) -> str:
@@ -137,13 +108,9 @@ class Masker:
 
     def _masked(self, text: str, kept: list[tuple[int, int]]) -> str:
         spans = sorted([*kept, *(match.span() for match in self._kept.finditer(text))])
-        pieces, done, salt = [], 0, self._digest(text)
+        pieces, done, salt = [], 0, self._digest(text)[:_SALT_LETTERS]
         for start, end in (*spans, (len(text), len(text))):
-            lines = text[done:start].translate(_CLASSES).split("\n")
-            counted = "\n".join(map(_by_class, lines))
-            for byte in salt[:_SALT_LETTERS]:
-                counted = counted.replace("x", "bcdfghjklmnpqrst"[byte % 16], 1)
-            pieces += [counted, text[max(start, done) : end]]
+            pieces += [lookalike(text[done:start], salt), text[max(start, done) : end]]
             done = max(done, end)
         return "".join(pieces)
 

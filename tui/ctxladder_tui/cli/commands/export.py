@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> int:
     options = all_options(arguments)
     if arguments.out:
         refuse_existing(arguments.out)
-    inspection = inspect_session(read_session(locate_session(arguments.session)), options)
+    inspection = inspect_session(read_session(locate_session(arguments.session), leaf=options.leaf), options)
     if inspection.review and inspection.review.error:
         with reporting_reads(arguments.plan):
             raise inspection.review.error

@@ -18,6 +18,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     options, now = all_options(arguments), datetime.now(UTC)
-    found = inspect_session(read_session(locate_session(arguments.session)), options, now).report
+    found = inspect_session(read_session(locate_session(arguments.session), leaf=options.leaf), options, now).report
     emit(arguments.json, found.to_json(), printed.report(found, now))
     return 0

@@ -1,0 +1,67 @@
+"""The branches of a transcript that are not being read, and how to ask for one."""
+
+import shlex
+
+from msgspec import Struct
+
+from ctxladder_core.agents.claude.chain import Node
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.wording import clip, counted
+from ctxladder_core.conversation.entry import PROMPT
+from ctxladder_core.conversation.findings import Findings
+
+_USUAL_REWIND = 2
+"""So many turns are taken back on purpose all the time. They are reported only if fewer have taken their place."""
+
+
+class _Way(Struct, gc=False):
+    """From where a branch leaves the live one, down to a record."""
+
+    first: Node
+    last: Node
+    turns: int
+    has_reply: bool
+
+
+def named_leaf(nodes: dict[str, Node], name: str) -> Node:
+    """The record whose id is `name`, or starts with it."""
+    matches = [nodes[name]] if name in nodes else [node for uuid, node in nodes.items() if uuid.startswith(name)]
+    if len(matches) != 1:
+        found = counted(len(matches), "record")
+        raise InputError("BAD_OPTION", f"the leaf {clip(name, 80)!r} must name one record, and names {found}")
+    return matches[0]
+
+
+def note_other_branches(branch: list[Node], nodes: dict[str, Node], findings: Findings) -> None:
+    if len(branch) == len(nodes):
+        return
+    turns_after: dict[str | None, int] = {}
+    turns = 0
+    for node in reversed(branch):
+        turns_after[node.uuid] = turns
+        turns += _is_prompt(node)
+    for way in _longest_ways([node for node in nodes.values() if node.uuid not in turns_after]):
+        is_later = way.has_reply and way.last.position > branch[-1].position
+        replaced_by = min(max(turns_after.get(way.first.parent, 0), 1), _USUAL_REWIND)
+        if is_later or way.turns > (replaced_by if way.first.parent in turns_after else 0):
+            what = counted(way.turns, "turn") if way.turns else "later replies"
+            flag = f"--leaf {shlex.quote(clip(way.last.uuid, 80))}"
+            message = f"Another branch, with {what}, is left out. To take that one instead, add `{flag}`."
+            findings.add("ABANDONED_BRANCH", way.first.line, message)
+
+
+def _longest_ways(others: list[Node]) -> list[_Way]:
+    """For each branch, the way with the most turns; of equal ones, the last written."""
+    ways: dict[str | None, _Way] = {}
+    longest: dict[str, _Way] = {}
+    for node in others:
+        above = ways.get(node.parent) or _Way(node, node, 0, False)
+        way = _Way(above.first, node, above.turns + _is_prompt(node), above.has_reply or bool(node.reply))
+        ways[node.uuid] = way
+        if not node.progress and way.turns >= longest.setdefault(way.first.uuid, way).turns:
+            longest[way.first.uuid] = way
+    return list(longest.values())
+
+
+def _is_prompt(node: Node) -> bool:
+    return node.reply is None and PROMPT in [entry.kind for entry in node.entries]

@@ -1,0 +1,78 @@
+"""A fork or a revert holds none of its earlier history: its header points into another rollout."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ctxladder_core.agents.codex.home import FOLDERS, home, rollouts
+from ctxladder_core.agents.codex.records import DECODER, HistoryBase
+from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.storage.decoding import UUID
+from ctxladder_core.storage.files import first_line_of
+from ctxladder_core.storage.json_lines import Ancestor
+
+
+class Forks:
+    """Remembers where it found each rollout, so that a list of chained forks walks no folder or chain twice."""
+
+    def __init__(self) -> None:
+        self._folders: dict[Path, dict[str, Path]] = {}
+        self._origins: dict[Path, Path] = {}
+
+    def ancestors(self, path: Path, findings: Findings) -> list[Ancestor]:
+        """Oldest first."""
+        return [Ancestor(parent, _within(base)) for parent, base in self._parents(path, findings)][::-1]
+
+    def origin(self, path: Path) -> Path | None:
+        """The oldest ancestor."""
+        walked = []
+        for parent, _ in self._parents(path, Findings()):
+            walked.append(parent)
+            if (known := self._origins.get(parent)) and known.is_file():
+                walked.append(known)
+                break
+        if not walked:
+            return None
+        self._origins |= dict.fromkeys(walked, walked[-1])
+        return walked[-1]
+
+    def _parents(self, path: Path, findings: Findings) -> Iterator[tuple[Path, HistoryBase]]:
+        header, seen = first_line_of(path), set()
+        while (record := DECODER.decode(header)) and record.payload and (base := record.payload.history_base):
+            seen.add(path.resolve())
+            parent = self._find(base.thread_id, path)
+            if parent is None or parent.resolve() in seen or not (header := first_line_of(parent)):
+                gone = f"rollout {clip(base.thread_id, 40)}, which is gone or unreadable"
+                findings.add("MISSING_PARENT", 1, f"The history begins in {gone}; read the rest.")
+                return
+            path = parent
+            yield parent, base
+
+    def _find(self, rollout_id: str, child: Path) -> Path | None:
+        """Look in the store that the child is in, or else beside it; then in this machine's store."""
+        if not UUID.fullmatch(rollout_id):
+            return None
+        child = child.absolute()
+        stores = [parent.parent for parent in child.parents if parent.name in FOLDERS][:1]
+        trees = [store / name for store in (*stores, home()) for name in FOLDERS]
+        for folder in trees if stores else [child.parent, *trees]:
+            known = self._folders.get(folder, {}).get(rollout_id)
+            if not (known and known.is_file()):
+                found = rollouts(folder, recursive=folder in trees)
+                self._folders[folder] = {name["revert"] or name["thread"]: path for name, path in found}
+                known = self._folders[folder].get(rollout_id)
+            if known and known.is_file():
+                return known
+        return None
+
+
+def _within(base: HistoryBase) -> Callable[[bytes, int], bool]:
+    def includes(raw: bytes, offset: int) -> bool:
+        # Ordinals come first: unlike offsets, they survive a change of line ends.
+        if base.end_ordinal_exclusive is not None:
+            record = DECODER.decode(raw)
+            if record is None or record.ordinal is not None:
+                return record is None or (record.ordinal or 0) < base.end_ordinal_exclusive
+        return base.end_byte_offset is None or offset < base.end_byte_offset
+
+    return includes
