@@ -14,6 +14,9 @@ _FOLDERS = (
     "codex",
     "opencode",
     "messages",
+    "gemini",
+    "pi",
+    "markdown",
 )
 """Each has its agents in `AGENTS`."""
 

@@ -1,0 +1,48 @@
+"""What Gemini CLI's settings say, and what it does with a model."""
+
+import os
+import sys
+from pathlib import Path
+
+from ctxladder_core.agents.gemini.home import home
+from ctxladder_core.agents.toolkit.configuration import Settings
+from ctxladder_core.models.catalogue import Maker, look_up, maker_of
+
+OVERHEAD = 10_000
+_GEMMA_WINDOW = 256_000
+_ALIASES = (None, "auto", "auto-gemini-2.5", "auto-gemini-3", "flash", "flash-lite", "pro")
+_COMPACTS_AT = 0.5
+_PRUNES_AT = 65_000 + OVERHEAD
+"""Past 256 KiB of history, the client cuts all but the last three results to 2 kB each."""
+_SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
+
+
+def settings(cwd: Path) -> Settings:
+    usual = Path(_SYSTEM.get(sys.platform, "/etc/gemini-cli"), "settings.json")
+    system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or usual)
+    defaults = Path(os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.parent / "system-defaults.json")
+    return Settings.read(defaults, home() / "settings.json", cwd / ".gemini/settings.json", system)
+
+
+def default_model(cwd: Path) -> str | None:
+    """With none, the client chooses a Gemini model for each prompt."""
+    return os.environ.get("GEMINI_MODEL") or settings(cwd).text("model", "name") or None
+
+
+def window_of(model: str | None) -> int | None:
+    if model in _ALIASES or maker_of(model) is Maker.GOOGLE:
+        return look_up(model, Maker.GOOGLE).window
+    return _GEMMA_WINDOW if model and model.startswith("gemma-4") else None
+
+
+def compacts_at(cwd: Path, window: int) -> int:
+    share = settings(cwd).value("model", "compressionThreshold")
+    return min(_PRUNES_AT, int(window * (share if type(share) in (int, float) and 0 < share <= 1 else _COMPACTS_AT)))
+
+
+def rule_files(cwd: Path) -> list[Path]:
+    """The person's own, and those from the repository's root down to `cwd`."""
+    names = dict.fromkeys((*settings(cwd).texts("context", "fileName"), "GEMINI.md"))
+    root = next((folder for folder in (cwd, *cwd.parents) if os.path.lexists(folder / ".git")), cwd)
+    folders = (home(), *(folder for folder in reversed(cwd.parents) if folder.is_relative_to(root)), cwd)
+    return list(filter(os.path.isfile, (folder / name for folder in folders for name in names)))

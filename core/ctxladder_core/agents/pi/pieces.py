@@ -1,0 +1,124 @@
+"""Splits one record into the pieces that become entries. Reading and fetching a body both go through here."""
+
+from typing import Any
+
+from ctxladder_core.agents.pi.records import FREEFORM_KEY, OWN_SUMMARY, Block, Content, Message, Record
+from ctxladder_core.agents.toolkit.images import data_url
+from ctxladder_core.conversation.entry import (
+    CALL,
+    IMAGE,
+    NOTE,
+    OPAQUE,
+    OWN_TEXT,
+    PROMPT,
+    REASONING,
+    REPLY,
+    RESULT,
+    SUMMARY,
+    Kind,
+    own_kind,
+)
+from ctxladder_core.storage.decoding import compact_json
+
+Piece = tuple[Kind, str, Block | None]
+"""A kind, a body, and the block of a call or of something unknown."""
+
+UNSENT = ("error", "aborted")
+"""The client sends no reply that stopped for one of these reasons."""
+
+_COMPACTED = "The conversation history before this point was compacted into the following summary:"
+_BRANCH_LEFT = "The following is a summary of a branch that this conversation came back from:"
+
+
+def pieces_of(record: Record, raw: bytes) -> list[Piece]:
+    """Each piece is worded as the client sends it."""
+    if record.type == "message" and record.message:
+        return _message(record.message, raw)
+    if record.type == "compaction":
+        return [(SUMMARY, f"{_COMPACTED}\n\n<summary>\n{record.summary}\n</summary>", None)]
+    if record.type == "branch_summary" and record.summary:
+        return [(NOTE, f"{_BRANCH_LEFT}\n\n<summary>\n{record.summary}</summary>", None)]
+    if record.type == "custom_message":
+        return _said(SUMMARY if record.custom_type == OWN_SUMMARY else NOTE, record.content, raw)
+    if record.type == "context_edit" and record.replacement:
+        # Its text takes the kind of the record that it edits, which this line does not say.
+        blocks = _blocks(record.replacement.content)
+        others = [block for block in blocks if block.type != "text"]
+        return [(REPLY, _text(blocks), None), *_assistant(others, raw)]
+    return []
+
+
+def arguments_of(call: Block) -> Any:
+    if call.ctxladder_freeform and isinstance(call.arguments, dict):
+        return str(call.arguments.get(FREEFORM_KEY, ""))
+    return {} if call.arguments is None else call.arguments
+
+
+def _message(message: Message, raw: bytes) -> list[Piece]:
+    role = message.role
+    if role == "toolResult":
+        text, attached = _split(message.content, raw)
+        return [(RESULT, text, None), *attached]
+    if role == "assistant":
+        pieces = _assistant(message.content, raw)
+        if message.stop_reason in UNSENT:
+            text = "\n".join(filter(None, (*(text for _, text, _ in pieces), message.error_message)))
+            return [(OPAQUE, text, None)] if text else []
+        return pieces
+    if role == "user":
+        return _said(PROMPT, message.content, raw)
+    if role in ("custom", "hookMessage"):
+        return _said(NOTE, message.content, raw)
+    if role == "bashExecution":
+        return [(OPAQUE if message.exclude_from_context else NOTE, _own_command(message), None)]
+    return []
+
+
+def _assistant(content: Content, raw: bytes) -> list[Piece]:
+    pieces: list[Piece] = []
+    for block in _blocks(content):
+        if block.type == "toolCall":
+            arguments = arguments_of(block)
+            pieces.append((CALL, arguments if type(arguments) is str else compact_json(arguments), block))
+        elif block.type == "thinking":
+            pieces.append((REASONING, block.thinking, None))
+        elif block.type != "text":
+            pieces.append(_attached(block, raw))
+        elif block.text.strip():
+            pieces.append((REPLY, block.text, None))
+    return pieces
+
+
+def _said(kind: Kind, content: Content, raw: bytes) -> list[Piece]:
+    text, attached = _split(content, raw)
+    if kind is not SUMMARY and text.startswith(OWN_TEXT):
+        kind = own_kind(text)
+    return attached if attached and not text else [(kind, text, None), *attached]
+
+
+def _split(content: Content, raw: bytes) -> tuple[str, list[Piece]]:
+    """All the text of a message as one, and whatever else it holds."""
+    blocks = _blocks(content)
+    return _text(blocks), [_attached(block, raw) for block in blocks if block.type != "text"]
+
+
+def _text(blocks: list[Block]) -> str:
+    return "\n".join([block.text for block in blocks if block.type == "text"])
+
+
+def _blocks(content: Content) -> list[Block]:
+    return [Block("text", content)] if isinstance(content, str) else content or []
+
+
+def _attached(block: Block, raw: bytes) -> Piece:
+    if block.type == "image":
+        return IMAGE, data_url(block.mime_type, block.data), None
+    return OPAQUE, raw.decode(errors="replace").strip(), block
+
+
+def _own_command(message: Message) -> str:
+    """A command that the person ran with `!`."""
+    output = f"```\n{message.output}\n```" if message.output else "(no output)"
+    failure = f"\n\nCommand exited with code {message.exit_code}" if message.exit_code else ""
+    ending = "\n\n(command cancelled)" if message.cancelled else failure
+    return f"Ran `{message.command}`\n{output}{ending}"

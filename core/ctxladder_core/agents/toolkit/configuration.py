@@ -1,0 +1,82 @@
+"""Reads an agent's settings files, and says what is assumed where they are silent."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import pyjson5
+
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.reading import read_document
+from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.storage.files import file_version
+
+SMALL_WINDOW = 64_000
+"""What a model that nobody describes is taken to have."""
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """Objects of settings, of which the last counts most. A value of the wrong type counts as not set."""
+
+    layers: tuple[Mapping[str, Any], ...]
+
+    @classmethod
+    def read(cls, *paths: str | Path) -> "Settings":
+        """The files are JSON, with comments. One that is missing or damaged sets nothing."""
+        return cls(tuple(map(_settings_in, paths)))
+
+    def values(self, *keys: str) -> list[Any]:
+        """What each layer that sets it says, first to last."""
+        values = list(self.layers)
+        for key in keys:
+            values = [value[key] for value in values if isinstance(value, dict) and value.get(key) is not None]
+        return values
+
+    def value(self, *keys: str) -> Any:
+        return next(reversed(self.values(*keys)), None)
+
+    def text(self, *keys: str) -> str:
+        return value if isinstance(value := self.value(*keys), str) and value.isprintable() else ""
+
+    def texts(self, *keys: str) -> list[str]:
+        """A list of texts, or a single one."""
+        items = value if isinstance(value := self.value(*keys), list) else [value]
+        return [item for item in items if isinstance(item, str) and item and item.isprintable()]
+
+    def count(self, *keys: str) -> int | None:
+        """A whole number above zero."""
+        return int(value) if type(value := self.value(*keys)) in (int, float) and 1 <= value < 2**40 else None
+
+
+def unknown_model(model: str | None) -> Finding:
+    """The finding that goes with `SMALL_WINDOW`."""
+    which = f"The window of {clip(model, 60)} is not known" if model else "No model is named or configured"
+    advice = "Choose a model with --model, or a size with --budget."
+    return Finding("WINDOW_ASSUMED", None, f"{which}, so a window of {SMALL_WINDOW:,} tokens is assumed. {advice}")
+
+
+def parse_settings(text: str) -> Mapping[str, Any]:
+    """The object in a text of JSON with comments; or else an empty one."""
+    try:
+        settings = pyjson5.decode(text)
+    except (pyjson5.Json5Exception, ValueError, RecursionError):
+        return {}
+    return settings if isinstance(settings, dict) else {}
+
+
+def _settings_in(path: str | Path) -> Mapping[str, Any]:
+    try:
+        return _parsed(path, file_version(Path(path).stat())) if os.path.isfile(path) else {}  # noqa: PTH113
+    except (OSError, InputError):
+        return {}
+
+
+@lru_cache(maxsize=256)
+def _parsed(path: str | Path, version: tuple[int, ...]) -> Mapping[str, Any]:
+    """A list of sessions asks for the same file once for each row."""
+    return parse_settings(read_document(Path(path), lambda data: data.decode("utf-8-sig", "replace")))
