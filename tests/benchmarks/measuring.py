@@ -51,6 +51,10 @@ class Terminal:
         self._process.wait()
         os.close(self._side)
 
+    def megabytes(self):
+        """Its resident memory now."""
+        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self._process.pid)])) // 1024
+
     def wait_for(self, text):
         """Seconds from the start, or from the last key, until `text` is drawn."""
         seen = b""

@@ -1,4 +1,4 @@
-"""How soon the inspector draws, and answers keys."""
+"""How soon the inspector draws and answers keys, and whether it gives its memory back."""
 
 import statistics
 from functools import partial
@@ -6,6 +6,9 @@ from functools import partial
 from tests.benchmarks.measuring import Terminal, drawn, empty_app, median_of
 from tests.support.commands import CTXLADDER
 from tests.support.sessions import CLIENTS
+
+PAGE_DOWN, ESCAPE = "\x1b[6~", "\x1b"
+PRESSES = 20
 
 
 def first_frame(bench):
@@ -16,18 +19,66 @@ def first_frame(bench):
 def keys(bench):
     for client in CLIENTS:
         with Terminal(*CTXLADDER, bench.session(client, 250), "--budget", "100k") as terminal:
-            terminal.wait_for("Overview")
-            terminal.press("2", "Touched")
-            times = {"budget": [terminal.press(key, "planning") for key in "+-" * 10]}
+            for name, seconds in _key_times(terminal):
+                *_, all_but_one, worst = sorted(each * 1000 for each in seconds)
+                median = statistics.median(seconds) * 1000
+                print(
+                    f"{name}, {client}, 250 MB: median {median:.0f}, 19 of 20 {all_but_one:.0f}, worst {worst:.0f} ms"
+                )
+
+
+def _key_times(terminal):
+    def times(*presses):
+        return [terminal.press(*presses[count % len(presses)]) for count in range(PRESSES)]
+
+    def while_planning():
+        """Each key is timed during a plan of its own, from just after its start to well into it."""
+        for count in range(PRESSES):
+            terminal.press("+-"[count % 2], "Planning", pause=0.1)
+            yield terminal.press("jk"[count % 2], "▸", pause=0.1 + count * 0.02)
+
+    terminal.wait_for("Overview")
+    terminal.press("3", "units ·")
+    terminal.press("j", "▸", pause=3)
+    yield "scroll the inventory", times(("j", "▸"), (PAGE_DOWN, "▸"))
+    yield (
+        "switch tabs",
+        times(("1", "by part"), ("2", "or drag"), ("3", "move out"), ("4", "for a host"), ("5", "Turns")),
+    )
+    terminal.press("g", "▸")
+    yield "go through turns", times(("j", "▸"))
+    terminal.press("l", "▸")
+    yield "page through the conversation", times((PAGE_DOWN, "│"))
+    yield "switch to what is sent", times(("m", "next model"), ("m", "as it happened"))
+    terminal.press("1", "by part")
+    yield (
+        "open a share",
+        [(terminal.press("\r", "show it"), terminal.press(ESCAPE, "by part"))[0] for _ in range(PRESSES)],
+    )
+    terminal.press("2", "or drag")
+    yield "change the budget", times(("+", "Planning"), ("-", "Planning"))
+    terminal.press("3", "move out")
+    yield "scroll the inventory while planning", list(while_planning())
+    yield "mark a unit", times(("x", "● move out"), ("c", "● cut"))
+    terminal.press("5", "Turns")
+    terminal.press("h", "▸")
+    yield "go through turns while planning", list(while_planning())
+
+
+def reopening(bench):
+    bench.clear_home()
+    listed = bench.home / ".claude/projects/p/00000000-0000-4000-8000-000000000000.jsonl"
+    listed.parent.mkdir(parents=True)
+    listed.hardlink_to(bench.session("claude", 40))
+    sizes = []
+    with Terminal(*CTXLADDER) as terminal:
+        terminal.wait_for("▸")
+        for _ in range(10):
+            terminal.press("\r", "Overview", pause=1)
             terminal.press("3", "units ·")
-            terminal.press("j", "▸", pause=3)
-            times["scroll"] = [terminal.press(key, "▸") for key in ("j", "\x1b[6~") * 10]
-            marks = {"x": "externalize", "c": "compress"}
-            times["mark"] = [terminal.press(key, f" {marks[key]}") for key in "xc" * 10]
-            times["scroll while planning"] = [terminal.press("j", "▸", pause=0.05) for _ in range(20)]
-        for name, seconds in times.items():
-            median, worst = statistics.median(seconds) * 1000, max(seconds) * 1000
-            print(f"{name}, {client}, 250 MB: median {median:.0f} ms, worst {worst:.0f} ms")
+            sizes.append(terminal.megabytes())
+            terminal.press(ESCAPE, "▸")
+    print(f"memory with a session of 40 MB open, ten times from triage: {', '.join(map(str, sizes))} MB")
 
 
-JOBS = (first_frame, keys)
+JOBS = (first_frame, keys, reopening)

@@ -16,7 +16,7 @@ _KINDS = {
     Kind.SUMMARY: ("summary", "bold $part-8"),
     Kind.MARKER: ("marker", "$part-8"),
     Kind.REASONING: ("thought", MUTED),
-    Kind.BOILERPLATE: ("agent's own context", MUTED),
+    Kind.BOILERPLATE: ("context", MUTED),
     Kind.OPAQUE: ("record", MUTED),
 }
 _ACTS = {Act.READ: "read", Act.EDIT: "edit", Act.RUN: "ran", Act.PLAN: "plan", Act.TASK: "task"}

@@ -10,13 +10,13 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from ctxladder_core.facade.basics import CtxladderError
-from ctxladder_core.facade.workbench import Entry, Hit, Item, Transcript, Turn, hits_in
+from ctxladder_core.facade.workbench import Entry, Hit, Item, Kind, Transcript, Turn, hits_in
 from ctxladder_tui import phrases
 from ctxladder_tui.background import cancellable, throttled
 from ctxladder_tui.bindings import in_order
-from ctxladder_tui.screens.dialogs import AskScreen, tell
+from ctxladder_tui.screens.dialogs import AskScreen, ReaderScreen, tell
 from ctxladder_tui.widgets.captions import fate_word, verb
-from ctxladder_tui.widgets.drawing import MUTED, hints, line, spread
+from ctxladder_tui.widgets.drawing import MUTED, WARN, hints, line, spread
 from ctxladder_tui.widgets.marking import MARK_HINTS, MarkingTab
 from ctxladder_tui.widgets.rows import Rows
 from ctxladder_tui.widgets.transcript import TranscriptView
@@ -49,10 +49,12 @@ class ConversationTab(MarkingTab):
         self._turns: Rows[Turn] = Rows(self._draw_turn, id="turns")
         self._hits: Rows[Hit] = Rows(self._draw_hit, id="hits")
         self._text = TranscriptView(self.view, self._draw_standing, id="text")
+        self._turns.border_title = "Turns"
         self._turns.border_subtitle = hints(("→", "read"))
         self._hits.border_subtitle = hints(("A", "select all"), ("esc", "close"))
         self._text.border_subtitle = MARK_HINTS
         self._hits.display = False
+        self._carried_turns: set[int] = set()
         yield Horizontal(*(rows.add_class("boxed") for rows in (self._turns, self._hits, self._text)))
 
     @property
@@ -64,18 +66,18 @@ class ConversationTab(MarkingTab):
         return self._text if self.screen.focused is self._text else self._list
 
     def draw(self) -> None:
-        transcript, shown = self.view.carried if self._as_sent else self.view.transcript, self._text.current
+        transcript, shown = self.view.carried if self._as_sent else self.view.transcript, self._text.items
         if transcript is not self._text.transcript or not shown:
             last_turn = transcript.turns[-1].start if transcript.turns else 0
-            self._text.open(transcript, self.view, transcript.nearest(shown.entry) if shown else last_turn)
-            self._turns.border_title = "Turns"
+            place = transcript.place_like(self._text.transcript, self._text.cursor) if shown else last_turn
+            self._text.open(transcript, self.view, place)
             self._turn = max(0, transcript.turn_at(self._text.cursor))
             self._turns.show(transcript.turns, self._turn)
+        self._carried_turns = {turn.number for turn in self.view.carried.turns}
         self.draw_choices()
 
     def reveal(self, entry: Entry) -> None:
-        self._show_whole()
-        self._text.unfold(self.view.transcript.nearest(entry))
+        self._unfold(entry)
         self.action_read()
 
     def search(self, words: str) -> None:
@@ -94,7 +96,7 @@ class ConversationTab(MarkingTab):
         if not (chosen := rows.selected):
             return ()
         if rows is self._hits:
-            return self.view.unit_ids(self._hits.items[index].entry for index in chosen)
+            return self.view.unit_ids(filter(None, (self._hits.items[index].entry for index in chosen)))
         if rows is self._turns:
             chosen = range(transcript.turns[chosen[0]].start, transcript.turns[chosen[-1]].end)
         return self.view.unit_ids(transcript.entries(chosen.start, chosen.stop))
@@ -124,7 +126,10 @@ class ConversationTab(MarkingTab):
     def action_open(self) -> None:
         if self.main is self._text:
             self._text.toggle_fold()
-        self.action_read()
+        elif (hit := self._hits.current) and hit.stored:
+            self.app.push_screen(ReaderScreen({"Removed by an earlier export, and stored": lambda: hit.stored}))
+        else:
+            self.action_read()
 
     def action_match(self, by: int) -> None:
         if self._hits.items:
@@ -150,16 +155,17 @@ class ConversationTab(MarkingTab):
             self._hits.border_title = line(f'{len(hits):,} with "{words}"', f" {share:.0%}…" if share < 1 else "")
             self._hits.show(hits)
 
-    def _show_whole(self) -> None:
+    def _unfold(self, entry: Entry) -> None:
         if self._as_sent:
             self.action_switch()
+        self._text.unfold(self.view.transcript.places.get(entry.number, self._text.cursor))
 
     @on(Rows.Moved, "#hits")
     def _go_to_hit(self) -> None:
         if (hit := self._hits.current) and hit is not self._hit:
             self._hit = hit
-            self._show_whole()
-            self._text.unfold(self.view.transcript.nearest(hit.entry))
+            if hit.entry:
+                self._unfold(hit.entry)
 
     @on(Rows.Moved, "#turns")
     def _go_to_turn(self) -> None:
@@ -178,24 +184,27 @@ class ConversationTab(MarkingTab):
             self._turns.move_to(index)
         number = transcript.turns[index].number
         whose = "as the next model will get it" if self._as_sent else "as it happened"
-        self._text.border_title = f"{f'Turn {number}' if number else 'The start'}, {whose}"
+        self._text.border_title = f"{f'Turn {number}' if number else 'History'}, {whose}"
 
     def _draw_turn(self, turn: Turn, width: int) -> Content:
-        stays = self._as_sent or turn.opening.number in self.view.carried.places
+        stays = self._as_sent or turn.number in self._carried_turns
         time = f"{turn.time.astimezone():{'%b %d %H:%M' if width >= _WIDE_LIST else '%H:%M'}} " if turn.time else ""
-        opening = turn.opening.subject if turn.number else verb(turn.opening)[0]
+        opening = turn.opening.subject if turn.opening.kind is Kind.PROMPT else verb(turn.opening)[0]
         number = f"{turn.number or '':>{len(str(self._turns.items[-1].number))}} "
         start = line((number, "bold"), (time, MUTED), (opening, "" if stays else MUTED))
         mark = line(self.mark_on(self.view.unit_ids(self._text.transcript.entries(turn.start, turn.start + 1))))
         return spread(start, mark or line((phrases.estimate(turn.tokens), MUTED)), width)
 
     def _draw_hit(self, hit: Hit, width: int) -> Content:
+        excerpt = self._text.with_found(line(hit.excerpt))
+        if hit.entry is None:
+            return line(("stored ", WARN), excerpt)
         mark = line(self.mark_on(self.view.unit_ids([hit.entry])))
         fate = fate_word(self.view.fate(hit.entry)) if width >= _WIDE_LIST else ""
-        return spread(line(verb(hit.entry), " ", self._text.with_found(line(hit.excerpt))), mark or fate, width)
+        return spread(line(verb(hit.entry), " ", excerpt), mark or fate, width)
 
     def _draw_standing(self, item: Item, width: int) -> Content:
         mark = self.mark_on(self.view.unit_ids(item.entries))
-        is_ours = self._as_sent and item.entry.number not in self.view.transcript.places
+        is_ours = item.entry.number < 0
         fate = ("added", MUTED) if is_ours else fate_word(self.view.fate_of_item(item))
         return line(mark, " ", fate, (f"{phrases.estimate(item.tokens) if item.tokens else '':>6}", MUTED))

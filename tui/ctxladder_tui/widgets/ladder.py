@@ -24,8 +24,10 @@ from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
 from ctxladder_tui.widgets.slider import BudgetSlider
 from ctxladder_tui.widgets.tab import InspectorTab
+from ctxladder_tui.widgets.wrapping import wrapped
 
 _COLOURS = {Outcome.UNFITTABLE: BAD, Outcome.REQUIRES_COMPACTION: WARN, Outcome.REQUIRES_PORTABLE_HANDOFF: WARN}
+_START = "All that the target would get unshrunk. The rungs act on what is over budget."
 _DIFF_CHARS = 100_000
 
 
@@ -64,7 +66,8 @@ class LadderTab(InspectorTab):
         self.query_one("#policies", Panel).show(self._draw_policies)
         # A low screen has no room for the rungs that found nothing to do.
         numbers = [number for number, step in enumerate(steps, 1) if step.units or self.screen.has_class("-tall")]
-        chosen = max(numbers, key=lambda at: (steps[at - 1].rung == self._rung, steps[at - 1].saved_tokens), default=0)
+        busy = [number for number in numbers if steps[number - 1].units]
+        chosen = max(busy, key=lambda at: (steps[at - 1].rung == self._rung, steps[at - 1].saved_tokens), default=0)
         self._steps.styles.height = len(numbers) + 1
         self._steps.show([0, *numbers], [0, *numbers].index(chosen))
         self._show_step()
@@ -94,9 +97,9 @@ class LadderTab(InspectorTab):
     def _show_step(self) -> None:
         steps, number = self.view.inspection.context.steps, self._steps.current
         step = steps[number - 1] if number else None
-        purpose, changes = (step.purpose, step.changes) if step else ("All that the target would get unshrunk.", ())
+        purpose, changes = (step.purpose, step.changes) if step else (_START, self.view.largest())
         self.query_one("#purpose", Panel).show(lambda width: line((purpose, MUTED)))
-        self._changes.border_title = counted(len(changes), "change")
+        self._changes.border_title = counted(len(changes), "change") if step else "The largest entries"
         self._changes.show(changes, None if step and step.rung == self._rung else 0)
         self._rung = step.rung if step and changes else self._rung
 
@@ -140,7 +143,7 @@ class LadderTab(InspectorTab):
         saved = change.tokens_before - change.tokens_after
         size = (phrases.estimate(saved), GOOD) if saved > 0 else (f"adds {phrases.estimate(-saved)}", WARN)
         name = line((more, MUTED), caption(first, self.view) if first else "compaction")
-        return spread(name, size if saved else "", width)
+        return spread(name, size if saved else (phrases.estimate(change.tokens_after), MUTED), width)
 
 
 def _result(context: ContextInfo, prompts: int) -> Content:
@@ -155,6 +158,8 @@ def _diff(inspection: Inspection, change: Change | None, longest_run: int, width
     if change is None:
         return []
     before, after = _before(inspection, change, _DIFF_CHARS), _after(inspection, change)
+    if before == after:
+        return [*wrapped(before, width, _DIFF_CHARS)]
     return diff(before[:_DIFF_CHARS], after[:_DIFF_CHARS], width, longest_run=longest_run)
 
 

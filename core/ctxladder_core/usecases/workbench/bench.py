@@ -40,7 +40,7 @@ class _Derived:
 class Workbench:
     def __init__(self, location: Path, options: Options, clock: Callable[[], datetime]) -> None:
         self._clock = clock
-        self._session = open_session(location)
+        self._session = open_session(location, options.leaf)
         self._given = options
         self._targets: list[str] = []
         self._turn = threading.Lock()

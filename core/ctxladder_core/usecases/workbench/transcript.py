@@ -31,7 +31,7 @@ class Turn(Struct, frozen=True, gc=False):
     """A prompt and all up to the next, which is `items[start:end]`."""
 
     number: int
-    """Its place among the session's prompts, from 1. What comes before the first has 0."""
+    """Its place among the session's prompts, from 1. Whatever opens with no prompt of its own has 0."""
     opening: Entry
     time: datetime | None
     start: int
@@ -64,12 +64,14 @@ class Transcript:
         """The index of the turn that holds an item."""
         return bisect_right(self.turns, place, key=lambda turn: turn.start) - 1
 
-    def nearest(self, entry: Entry) -> int:
-        """The index of an entry's item or, if this history is without it, of the next that it has."""
-        if entry.number in self.places:
-            return self.places[entry.number]
-        later = (place for number, place in self.places.items() if number > abs(entry.number))
-        return min(later, default=max(0, len(self.items) - 1))
+    def entry(self, number: int) -> Entry | None:
+        entries = self.items[self.places[number]].entries if number in self.places else ()
+        return next((entry for entry in entries if entry.number == number), None)
+
+    def place_like(self, other: "Transcript", place: int) -> int:
+        """Where an item of another transcript is in this one or, failing that, the next that both have."""
+        numbers = (other.items[index].entry.number for index in range(place, len(other.items)))
+        return next((self.places[number] for number in numbers if number in self.places), len(self.items) - 1)
 
     def entries(self, start: int, end: int) -> list[Entry]:
         return [entry for item in self.items[start:end] for entry in item.entries]
@@ -112,7 +114,11 @@ def carried_transcript(
 ) -> Transcript:
     """What the next model gets. Its turns keep the numbers that they have in the session."""
     items, places = _items(history, meter.costs(history), progress)
-    numbers = {turn.opening.number: turn.number for turn in whole.turns}
+    # A compaction keeps copies of prompts, and a prompt that came back from the store has no turn in the session.
+    by_number = {turn.opening.number: turn.number for turn in whole.turns}
+    by_text = {turn.opening.digest: turn.number for turn in whole.turns}
+    prompts = (entry for entry in history if entry.kind is PROMPT)
+    numbers = {entry.number: by_number.get(entry.number) or by_text.get(entry.digest, 0) for entry in prompts}
     return Transcript(whole.conversation, items, _turns(items, numbers, whole.conversation), places, body, True)
 
 
@@ -150,7 +156,7 @@ def _items(history: Sequence[Entry], costs: Sequence[int], progress: Progress) -
 
 
 def _turns(items: Sequence[Item], numbers: dict[int, int], conversation: Conversation) -> list[Turn]:
-    starts = [place for place, item in enumerate(items) if item.entry.kind is PROMPT and numbers.get(item.entry.number)]
+    starts = [place for place, item in enumerate(items) if item.entry.kind is PROMPT and item.entry.number in numbers]
     if items and starts[:1] != [0]:
         starts.insert(0, 0)
     turns = []

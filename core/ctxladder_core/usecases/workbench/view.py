@@ -4,20 +4,24 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from heapq import nlargest
 from itertools import pairwise
+from operator import itemgetter
 
-from ctxladder_core.conversation.entry import LEFT_BEHIND, Entry
+from ctxladder_core.conversation.entry import LEFT_BEHIND, SUMMARY, Entry
 from ctxladder_core.planning.authorization import Permission, ValidatedDecision
 from ctxladder_core.planning.inventory import Snapshot, Unit, unit_id
 from ctxladder_core.planning.review import EXPLANATIONS
 from ctxladder_core.planning.units import unit_number, unit_prefix
-from ctxladder_core.shrink.ladder import Fate
+from ctxladder_core.shrink.ladder import Change, Fate
 from ctxladder_core.usecases.advice import Advice
 from ctxladder_core.usecases.inspect import Inspection
 from ctxladder_core.usecases.report import ContextInfo, Report
 from ctxladder_core.usecases.sessions import has_changed
 from ctxladder_core.usecases.workbench.marks import Mark, Marks
 from ctxladder_core.usecases.workbench.transcript import Item, Transcript
+
+_MOST_LARGEST = 100
 
 
 class Absence(StrEnum):
@@ -27,6 +31,8 @@ class Absence(StrEnum):
     """No export carries its kind."""
     COMPACTED = "compacted"
     """A compaction has replaced it."""
+    RESTORED = "restored"
+    """It is an earlier export's placeholder, and what it stood for comes back."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +81,22 @@ class View:
         jumps = (Jump(index, now.tokens - last.tokens, now.cause) for index, (last, now) in steps if now.cause)
         return sorted(jumps, key=lambda jump: -jump.tokens)
 
+    def largest(self) -> list[Change]:
+        """The largest entries that the ladder starts from, each as a change that changes nothing."""
+        context = self.inspection.context
+        pairs = nlargest(_MOST_LARGEST, zip(context.unshrunk, context.unshrunk_costs, strict=True), key=itemgetter(1))
+        return [Change((entry,), entry, cost, cost, Fate.STAYS, "Before any rung") for entry, cost in pairs]
+
     def fate(self, entry: Entry) -> Fate | Absence:
-        if entry.kind in LEFT_BEHIND:
-            return Absence.LEFT_OUT
-        return self.inspection.fates.get(entry.number, Fate.STRIPPED if entry.sealed else Absence.COMPACTED)
+        if (fate := self.inspection.fates.get(entry.number)) and entry.kind not in LEFT_BEHIND:
+            return fate
+        conversation = self.inspection.conversation
+        cut = conversation.compactions[-1].index if conversation.compactions else 0
+        if entry.sealed and entry.kind is SUMMARY and entry.number in self.markable:
+            return Fate.STRIPPED
+        if entry.kind is SUMMARY or (cut and entry.number <= conversation.entries[cut - 1].number):
+            return Absence.COMPACTED
+        return Absence.RESTORED if conversation.lineage and entry.number in self.markable else Absence.LEFT_OUT
 
     def fate_of_item(self, item: Item) -> Fate | Absence:
         """A call stays only if its result does."""
@@ -94,10 +112,7 @@ class View:
 
     def entry_of(self, unit: Unit) -> Entry | None:
         """The units of an inventory file have none."""
-        number = unit_number(unit.id)
-        place = None if self.inspection.options.inventory else self.transcript.places.get(number)
-        entries = () if place is None else self.transcript.items[place].entries
-        return next((entry for entry in entries if entry.number == number), None)
+        return None if self.inspection.options.inventory else self.transcript.entry(unit_number(unit.id))
 
     def unit_ids(self, entries: Iterable[Entry]) -> list[str]:
         """The ids of those entries that can be marked: the ones that the session's own agent would send."""
