@@ -113,7 +113,10 @@ class Entry(Struct, frozen=True, gc=False):
     """On a call, its result, and whatever is attached to that result."""
     failed: bool = False
     subject: str = ""
-    """The command or the files (one a line) of a call; the opening of a prompt."""
+    """The command or the files (one a line) of a call; the opening of a prompt; what a document is.
+
+    A result that is a placeholder of ours has `OWN_TEXT`.
+    """
     tool: str = ""
     act: Act = Act.OTHER
     freeform: bool = False

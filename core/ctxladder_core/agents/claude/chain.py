@@ -4,29 +4,18 @@ Where the client would silently lose history, at a missing parent or in a cycle,
 record written before, and say so.
 """
 
-from msgspec import Struct
-
 from ctxladder_core.agents.claude.records import CompactMetadata
-from ctxladder_core.conversation.entry import CALL, RESULT, Entry
+from ctxladder_core.agents.toolkit.branches import TreeNode
+from ctxladder_core.conversation.entry import CALL, RESULT
 from ctxladder_core.conversation.findings import Findings
 
 
-class Node(Struct, gc=False):
-    """A record of the chain."""
-
-    uuid: str
-    parent: str | None
-    position: int
-    line: int
-    entries: list[Entry]
-    reply: str | None = None
-    """The message id that the lines of one reply share."""
+class Node(TreeNode, gc=False):
     model: str | None = None
     input: int = 0
     output: int = 0
     boundary: CompactMetadata | None = None
     rejected: bool = False
-    progress: bool = False
 
 
 def branch_to(leaf: Node | None, nodes: dict[str, Node], pointer: str | None, findings: Findings) -> list[Node]:

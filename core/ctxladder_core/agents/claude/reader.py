@@ -7,7 +7,6 @@ from sys import intern
 from msgspec.structs import replace
 
 from ctxladder_core.agents.claude import notices
-from ctxladder_core.agents.claude.branches import named_leaf, note_other_branches
 from ctxladder_core.agents.claude.chain import Node, branch_to
 from ctxladder_core.agents.claude.history import lay_out
 from ctxladder_core.agents.claude.pieces import FREEFORM_KEY, SYNTHETIC, Piece, arguments_of, pieces_of
@@ -22,6 +21,7 @@ from ctxladder_core.agents.claude.records import (
     Source,
 )
 from ctxladder_core.agents.claude.settings import LANDMARKS, Settings
+from ctxladder_core.agents.toolkit.branches import named_leaf, note_other_branches
 from ctxladder_core.agents.toolkit.entries import EntryReader
 from ctxladder_core.agents.toolkit.server_errors import read_error
 from ctxladder_core.agents.tools import Toolbox

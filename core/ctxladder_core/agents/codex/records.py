@@ -117,6 +117,8 @@ class Payload(Struct, gc=False):
     sandbox_policy: Any = None
     permission_profile: Profile | None = None
     collaboration_mode: Any = None
+    ctxladder_asks: bool = False
+    """Ours: read-only, with approval on request, stands for a source that asked before every change."""
 
 
 class Record(Struct, gc=False):

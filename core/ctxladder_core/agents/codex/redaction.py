@@ -76,7 +76,7 @@ _PAYLOAD: dict[str, Rule | Fields] = {
     **dict.fromkeys(("id", "call_id", "namespace"), ID),
     **dict.fromkeys(("content", "summary", "output"), _PART),
     **dict.fromkeys(("encrypted_content", "message", "thread_name", "instructions"), TEXT),
-    **dict.fromkeys(("model_context_window", "num_turns"), NUMBER),
+    **dict.fromkeys(("model_context_window", "num_turns", "ctxladder_asks"), NUMBER),
     "internal_chat_message_metadata_passthrough": {"content_item_kinds": each(_LABEL)},
     "info": {"last_token_usage": _USAGE, "total_token_usage": _USAGE, "model_context_window": NUMBER},
     "rate_limits": {"primary": _RATE_WINDOW, "secondary": _RATE_WINDOW},

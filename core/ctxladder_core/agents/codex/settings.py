@@ -15,12 +15,13 @@ class Settings:
         self.cwd = ""
         self.model: str | None = None
         self.native: dict[str, str] = {}
-        self._is_planning = False
+        self._is_planning = self._asks = False
 
     def read(self, stated: Payload) -> None:
         """Take what a header, a `turn_context` or a `thread_settings_applied` states, and keep the rest."""
         self.cwd = stated.cwd or self.cwd
         self.model = stated.model or self.model
+        self._asks |= stated.ctxladder_asks
         if stated.collaboration_mode:
             self._is_planning = _name(stated.collaboration_mode, "mode") == "plan"
         native = {
@@ -40,7 +41,7 @@ class Settings:
         if not (sandbox or approval):
             return None
         if sandbox == READ_ONLY:
-            return Permissions.READ_ONLY
+            return Permissions.ASK if self._asks and approval == "on-request" else Permissions.READ_ONLY
         if sandbox not in SANDBOXES or approval == "untrusted":
             return Permissions.ASK
         return Permissions.UNRESTRICTED if (sandbox, approval) == (FULL_ACCESS, "never") else Permissions.ACCEPT_EDITS

@@ -19,6 +19,7 @@ from ctxladder_core.conversation.entry import (
     NOTE,
     OPAQUE,
     OWN_RULES,
+    OWN_TEXT,
     PROMPT,
     REPLY,
     RESULT,
@@ -91,7 +92,10 @@ class EntryMaker:
 
     def result(self, text: str, span: Span, slot: int, call_id: str, failed: bool) -> Entry:
         self._count += 1
-        entry = Entry(RESULT, self._count, span, slot, len(text), weigh(text), digest(text), call_id or "?", failed)
+        subject = OWN_TEXT if text.startswith(OWN_TEXT) else ""
+        entry = Entry(
+            RESULT, self._count, span, slot, len(text), weigh(text), digest(text), call_id or "?", failed, subject
+        )
         is_plain = len(text) < _LONG_RESULT or text.isascii()
         return entry if is_plain else replace(entry, extra_bytes=len(text.encode()) - len(text))
 

@@ -44,8 +44,8 @@ _SHARED_PHRASES = (
     "*** Update File: ",
 )
 _MODEL = re.compile(
-    r"<synthetic>|(?:claude|gpt|o\d)(?:[-.](?:\d\d?|20\d{6}|4o|opus|sonnet|haiku|fable|codex|astra|luna|sol|"
-    r"terra|spark|nano|mini|max|pro))*(?:\[1m\])?"
+    r"<synthetic>|(?:claude|gpt|gemini|gemma|o\d)(?:[-.](?:\d\d?|20\d{6}|4o|opus|sonnet|haiku|fable|codex|astra|luna|sol|"
+    r"terra|spark|nano|mini|max|pro|flash|lite|preview|customtools))*(?:\[1m\])?"
 )
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\d\d)?")
 _SALT_LETTERS = 8

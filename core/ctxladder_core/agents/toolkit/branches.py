@@ -1,29 +1,48 @@
-"""The branches of a transcript that are not being read, and how to ask for one."""
+"""The branches of a tree of records that are not being read, and how to ask for one."""
 
 import shlex
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from msgspec import Struct
 
-from ctxladder_core.agents.claude.chain import Node
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.wording import clip, counted
-from ctxladder_core.conversation.entry import PROMPT
+from ctxladder_core.conversation.entry import PROMPT, Entry
 from ctxladder_core.conversation.findings import Findings
 
 _USUAL_REWIND = 2
 """So many turns are taken back on purpose all the time. They are reported only if fewer have taken their place."""
 
 
+class TreeNode(Struct, gc=False):
+    """A record that names the one before it."""
+
+    uuid: str
+    parent: str | None
+    position: int
+    """Its place among the nodes, in file order."""
+    line: int
+    entries: list[Entry]
+    reply: str | None = None
+    """The message id that the lines of one reply share."""
+    progress: bool = False
+    """It only reports on work that is running, and never ends a branch."""
+
+
+N = TypeVar("N", bound=TreeNode)
+
+
 class _Way(Struct, gc=False):
     """From where a branch leaves the live one, down to a record."""
 
-    first: Node
-    last: Node
+    first: TreeNode
+    last: TreeNode
     turns: int
     has_reply: bool
 
 
-def named_leaf(nodes: dict[str, Node], name: str) -> Node:
+def named_leaf(nodes: Mapping[str, N], name: str) -> N:
     """The record whose id is `name`, or starts with it."""
     matches = [nodes[name]] if name in nodes else [node for uuid, node in nodes.items() if uuid.startswith(name)]
     if len(matches) != 1:
@@ -32,7 +51,7 @@ def named_leaf(nodes: dict[str, Node], name: str) -> Node:
     return matches[0]
 
 
-def note_other_branches(branch: list[Node], nodes: dict[str, Node], findings: Findings) -> None:
+def note_other_branches(branch: Sequence[TreeNode], nodes: Mapping[str, TreeNode], findings: Findings) -> None:
     if len(branch) == len(nodes):
         return
     turns_after: dict[str | None, int] = {}
@@ -50,7 +69,7 @@ def note_other_branches(branch: list[Node], nodes: dict[str, Node], findings: Fi
             findings.add("ABANDONED_BRANCH", way.first.line, message)
 
 
-def _longest_ways(others: list[Node]) -> list[_Way]:
+def _longest_ways(others: list[TreeNode]) -> list[_Way]:
     """For each branch, the way with the most turns; of equal ones, the last written."""
     ways: dict[str | None, _Way] = {}
     longest: dict[str, _Way] = {}
@@ -63,5 +82,5 @@ def _longest_ways(others: list[Node]) -> list[_Way]:
     return list(longest.values())
 
 
-def _is_prompt(node: Node) -> bool:
+def _is_prompt(node: TreeNode) -> bool:
     return node.reply is None and PROMPT in [entry.kind for entry in node.entries]
