@@ -46,6 +46,10 @@ class Source(ABC):
         """The sessions that were put away: no list shows them, but their ids still find them."""
         return ()
 
+    def origin(self, location: Path) -> Path | None:
+        """Where a session's history begins, if not in itself. To read it whole is then to read all between."""
+        return None
+
     def holds(self, location: Path) -> bool:
         """Whether a location that is no file of records, such as a session in a database, is one of its own."""
         return False

@@ -40,8 +40,8 @@ class CodexSource(FileSource):
     def ancestors(self, path: Path, findings: Findings) -> list[Ancestor]:
         return self._forks.ancestors(path, findings)
 
-    def origin(self, path: Path) -> Path | None:
-        return self._forks.origin(path)
+    def origin(self, location: Path) -> Path | None:
+        return self._forks.origin(location)
 
     def recognises(self, sample: Sample) -> bool:
         record = sample.record

@@ -37,9 +37,8 @@ class FileSource(Source):
         """The files to read before `path`, oldest first."""
         return []
 
-    def origin(self, path: Path) -> Path | None:
-        """The oldest of the ancestors."""
-        return next((ancestor.path for ancestor in self.ancestors(path, Findings())), None)
+    def origin(self, location: Path) -> Path | None:
+        return next((ancestor.path for ancestor in self.ancestors(location, Findings())), None)
 
     @abstractmethod
     def allow_list(self, path: Path) -> "AllowList":
