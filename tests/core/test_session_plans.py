@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxladder_core import Kind, Options, Store, inspect_session, read_session, session_snapshot
+from ctxladder_core.conversation.entry import OWN_HAND_OVER
 from ctxladder_core.planning.plan import Action
 from ctxladder_core.planning.review import mark, plan_of_marks
 from ctxladder_demo.story import TASK, TURNS, tell
@@ -40,7 +41,9 @@ class Desk:
 
     def changed(self):
         before = texts(read_session(self.source))
-        return [text for text in texts(read_session(self.out)) if text not in before]
+        return [
+            text for text in texts(read_session(self.out)) if text not in before and not text.startswith(OWN_HAND_OVER)
+        ]
 
 
 @pytest.fixture(params=CLIENTS)
@@ -90,7 +93,8 @@ def test_evict_leaves_the_least_that_keeps_the_pair(desk):
     assert desk.changed() == ["[evicted]"]
     desk.out.unlink()
     desk.export([(desk.log, {"action": "EVICT"}), (call, {"action": "EVICT"})])
-    assert desk.changed() == [] and len(desk.cli("inventory", desk.out, "--json").json["units"]) == len(desk.units) - 2
+    *units, note = desk.cli("inventory", desk.out, "--json").json["units"]
+    assert desk.changed() == [] and len(units) == len(desk.units) - 2 and note["preview"].startswith(OWN_HAND_OVER)
 
 
 def test_a_promotion_does_nothing(desk):

@@ -3,10 +3,12 @@
 from random import Random
 
 from ctxladder_core import Kind, Unfittable, plan_conversation_context, target_for
+from ctxladder_core.conversation.entry import LEDGER_TOOL
 from ctxladder_core.shrink.stand_ins import all_originals
 from ctxladder_demo.project import RETRY, test_run, worker_log
 from tests.support.sessions import RECORDERS, png
 
+ADDING = ("hand-over", "translate-calls")
 _OUTPUTS = ("", "ok", RETRY, test_run("FAILED tests/test_retry.py"), worker_log(1, 120, "boom"), "字" * 3000)
 
 
@@ -73,10 +75,14 @@ def check_invariants(plan):
     assert not any(entry.stands_for for entry in history if entry.kind is Kind.CALL), "inputs never change"
 
     place = {entry.number: index for index, entry in enumerate(plan.unshrunk)}
-    kept = [place[entry.number] for entry in history if entry.kind not in (Kind.NOTE, Kind.MARKER)]
+    made_up = [entry for entry in history if entry.tool == LEDGER_TOOL or entry.text == plan.hand_over is not None]
+    ledgers, theirs = {entry.call_id for entry in made_up} - {""}, [entry for entry in history if entry not in made_up]
+    kept = [place[entry.number] for entry in theirs if entry.kind is not Kind.MARKER and entry.call_id not in ledgers]
     assert kept == sorted(kept), "order is kept"
-    recallable = sorted(entry.number for entry in all_originals(history))
+    recallable = sorted(entry.number for entry in all_originals(theirs))
     assert recallable == sorted(place), "every entry stays, or stands behind exactly one reference"
+    quoting = [entry for entry in history if entry.kind is Kind.NOTE and not entry.call_id]
+    assert not any(entry.call_id for entry in all_originals(quoting)), "tool output never speaks as the person"
 
     touched = {entry.number for step in plan.steps for change in step.changes for entry in all_originals(change.before)}
     assert set(place) - touched <= {entry.number for entry in history}, "no loss is silent"
@@ -85,5 +91,5 @@ def check_invariants(plan):
         assert step.tokens_before == tokens and step.tokens_after >= 0
         tokens -= sum(change.tokens_before - change.tokens_after for change in step.changes)
         assert step.tokens_after == tokens, "the steps add up"
-        assert step.tokens_after <= step.tokens_before or plan.kind == "unfittable"
+        assert step.tokens_after <= step.tokens_before or step.rung in ADDING or plan.kind == "unfittable"
     assert tokens == plan.tokens_after

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.activity import with_attachments
-from ctxladder_core.conversation.entry import CALL, NOTE, OWN_TEXT, REPLY, RESULT, Entry, written
+from ctxladder_core.conversation.entry import CALL, LEDGER_TOOL, OWN_TEXT, REPLY, RESULT, Entry, written
 from ctxladder_core.conversation.findings import Findings
 
 UNKNOWN_OUTCOME = f"{OWN_TEXT}: outcome unknown, not retried. The session holds no result for this call.]"
-_STRAY = f"{OWN_TEXT}: what follows is the output of a tool call that the session no longer holds.]"
+_STRAY = '{"about":"the output of a call that the session no longer holds"}'
 _FORBIDDEN = re.compile(r"[^A-Za-z0-9_-]")
 _ALLOWED = f"{string.ascii_letters}{string.digits}_-".encode()
 _LONGEST_NAME = 64
@@ -32,6 +32,19 @@ def mend(history: Sequence[Entry], findings: Findings) -> list[Entry]:
     tools = dict(calls)
     valid = len(tools) == len(calls) and _allowed(tools) and _allowed(set(tools.values()))
     return mended if valid else _rename(mended, findings)
+
+
+def ledger_call(at: Entry, call_id: str, arguments: str = "{}") -> Entry:
+    """A call that is plainly ours, so that tool output can stay a result and never speak as the person."""
+    return replace(written(CALL, arguments, at, call_id=call_id), number=-abs(at.number), tool=LEDGER_TOOL)
+
+
+def as_result(entry: Entry, taken: Collection[str], arguments: str = "{}") -> tuple[Entry, Entry]:
+    """A call of ours, with `entry` as its result. Its id is none of those `taken`."""
+    call_id = f"ctxladder_{entry.number}"
+    while call_id in taken:
+        call_id += "x"
+    return ledger_call(entry, call_id, arguments), replace(entry, kind=RESULT, call_id=call_id, subject="")
 
 
 def _calls_if_paired(history: list[Entry]) -> list[tuple[str, str]] | None:
@@ -69,24 +82,24 @@ def _pair(history: list[Entry], findings: Findings) -> list[Entry]:
             paired.extend(_answer(history, call, answers.get(call), findings))
         batch.clear()
 
-    stray = False
+    taken = {entry.call_id for entry in history}
+    stray_id = ""
     for index, entry in enumerate(history):
         if entry.kind is CALL:
             batch.append(index)
         elif entry.kind is not REPLY:
             close_batch()
             if entry.kind is RESULT:
-                stray = index not in matched
-            if entry.kind is RESULT and stray:
-                findings.add("RESULT_WITHOUT_CALL", entry.span.line, "A result has no call; kept as a note.")
-                paired.append(replace(written(NOTE, _STRAY, entry), number=-entry.number))
-                if not entry.chars:
-                    continue
-                entry = replace(entry, kind=NOTE, call_id="", subject="stray result")
-            elif entry.kind is RESULT or (entry.call_id and not stray):
+                stray_id = ""
+                if index not in matched:
+                    findings.add("RESULT_WITHOUT_CALL", entry.span.line, "A result has no call; given one of ours.")
+                    paired += as_result(entry, taken, _STRAY)
+                    stray_id = paired[-1].call_id
                 continue
-            elif entry.call_id:
-                entry = replace(entry, call_id="")
+            if entry.call_id and not stray_id:
+                continue
+            if entry.call_id:
+                entry = replace(entry, call_id=stray_id)
         paired.append(entry)
     close_batch()
     return paired

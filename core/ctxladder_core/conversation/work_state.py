@@ -76,17 +76,17 @@ def work_state(conversation: Conversation, without: Collection[int] = ()) -> Wor
     unknown = [call for call in unanswered(turn) if call.number not in without]
     void = failed | {call.call_id for call in unknown}
     acts = {Act.EDIT, Act.PLAN, Act.TASK}
-    done = [entry for entry in entries if entry.act in acts and entry.call_id not in void]
-    edits = [call for call in done if call.act is Act.EDIT]
-    scripts = [call for call in entries[-_SCRIPTED_ENTRIES:] if call.act is Act.RUN and call.call_id not in void]
-    planning = sorted([*(call for call in done if call.act is not Act.EDIT), *scripts], key=lambda call: call.number)
+    done = [entry for entry in entries[:-_SCRIPTED_ENTRIES] if entry.act in acts]
+    done += [entry for entry in entries[-_SCRIPTED_ENTRIES:] if entry.act in acts or entry.act is Act.RUN]
+    edits = [call for call in done if call.act is Act.EDIT and call.call_id not in void]
+    planning = [call for call in done if call.act is not Act.EDIT and call.call_id not in void]
     subjects = dict.fromkeys(call.subject for call in reversed(edits))
     return WorkState(
         prompts=tuple([entry for entry in entries if entry.kind is PROMPT]),
         answered=spoken[-1:] == [REPLY] and conversation.ending is Ending.FINISHED,
         tasks=_tasks(conversation, planning),
         changed_files=tuple(dict.fromkeys(path for files in subjects for path in files.split("\n") if path.strip())),
-        tests=_last_tests(conversation, entries[-RECENT_ENTRIES:], edits[-1].number if edits else 0),
+        tests=_last_tests(conversation, entries[-RECENT_ENTRIES:]),
         unknown_calls=tuple(unknown),
     )
 
@@ -115,22 +115,27 @@ def _back_to_a_whole_list(conversation: Conversation, calls: Sequence[Entry]) ->
                 return
 
 
-def _last_tests(conversation: Conversation, entries: Sequence[Entry], last_edit: int) -> LastTests | None:
+def _last_tests(conversation: Conversation, entries: Sequence[Entry]) -> LastTests | None:
     results: dict[str, Entry] = {}
+    outdated = False
     for entry in reversed(entries):
         if entry.kind is RESULT:
             results[entry.call_id] = entry
+        elif entry.act is Act.EDIT:
+            outdated |= entry.call_id in results and not results[entry.call_id].failed
         elif entry.act is Act.RUN and entry.call_id in results and _TEST_COMMAND.search(entry.subject):
             output = conversation.output(entry, results[entry.call_id])
             if output.declined:
                 continue
-            # A pipe hides the exit code, and a run in the background has none yet: so the output is asked too.
+            # A pipe hides the exit code, so the output is asked too.
             end = output.text[-_VERDICT_CHARS:]
             if results[entry.call_id].failed or output.exit_code or _SAYS_FAILED.search(end):
                 verdict = Verdict.FAILED
+            elif output.running:
+                verdict = Verdict.UNKNOWN
             elif _SAYS_PASSED.search(end) or (output.exit_code == 0 and "|" not in entry.subject):
                 verdict = Verdict.PASSED
             else:
                 verdict = Verdict.UNKNOWN
-            return LastTests(entry.subject, verdict, outdated=last_edit > entry.number)
+            return LastTests(entry.subject, verdict, outdated)
     return None

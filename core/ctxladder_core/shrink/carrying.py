@@ -4,18 +4,22 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
+    CALL,
     IMAGE,
     LEFT_BEHIND,
+    NOTE,
     OPAQUE,
+    OWN_TEXT,
     REASONING,
     RESULT,
     Entry,
 )
 from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.mending import mend
-from ctxladder_core.models.images import ImageLimits
+from ctxladder_core.conversation.mending import as_result, mend
 from ctxladder_core.shrink.excerpt import GAP, last_error_lines
 from ctxladder_core.shrink.stand_ins import Read, Wording, stand_in
 from ctxladder_core.shrink.target import Target
@@ -31,6 +35,8 @@ class Loss:
 
 
 _NOTICE_BYTES = 200
+_INPUT_END_CHARS = 2000
+_OLD_LEDGER = f"{OWN_TEXT} folded "
 _LEFT_BEHIND = {
     REASONING: ("reasoning", "bound to its model, its account and the history before it"),
     BOILERPLATE: ("client boilerplate", "the client adds its own afresh"),
@@ -46,46 +52,94 @@ class Carried:
     losses: tuple[Loss, ...]
 
 
-def carry(
-    history: Sequence[Entry], target: Target, at_home: bool, read: Read, wording: Wording, findings: Findings
-) -> Carried:
+def carry(history: Sequence[Entry], target: Target, read: Read, wording: Wording, findings: Findings) -> Carried:
     left_behind = [entry for entry in history if entry.kind in LEFT_BEHIND]
+    documents = {entry.number for entry in left_behind if entry.kind is OPAQUE and entry.subject}
+    if documents:
+        history = [_for_document(entry, wording, findings) if entry.number in documents else entry for entry in history]
+        left_behind = [entry for entry in left_behind if entry.number not in documents]
     entries = mend([entry for entry in history if entry.kind not in LEFT_BEHIND], findings)
+    entries = _with_ledgers_as_results(entries)
     kinds = Counter([entry.kind for entry in left_behind])
     losses = [Loss(what, kinds[kind], why) for kind, (what, why) in _LEFT_BEHIND.items()]
-    losses.append(
-        Loss(
-            "images",
-            _replace_bad_images(entries, target.images, wording, findings),
-            "an API would refuse them",
-        )
-    )
+    losses.append(Loss("documents", len(documents), "no export carries a file that was sent whole"))
+    losses.append(Loss("refused records", _withhold(entries, target, wording, findings), "the server refused them"))
+    losses.append(Loss("images", _replace_bad_images(entries, target, wording, findings), "an API would refuse them"))
     cut = _cut_long_results(entries, target, read, wording, findings)
     losses.append(Loss("middles of long results", cut, "the client would cut them without a way back"))
-    if not target.has_error_flags and not at_home:
+    cut = _cut_long_inputs(entries, target, read, wording, findings)
+    losses.append(Loss("middles of long inputs", cut, "an API would refuse them"))
+    if not target.has_error_flags and not target.at_home:
         flags = sum([entry.failed for entry in entries])
         losses.append(Loss("error flags", flags, "the target has none; the text of each error stays"))
     return Carried(entries, left_behind, tuple(loss for loss in losses if loss.count))
 
 
-def _replace_bad_images(entries: list[Entry], limits: ImageLimits, wording: Wording, findings: Findings) -> int:
+def _for_document(entry: Entry, wording: Wording, findings: Findings) -> Entry:
+    findings.add(
+        "DOCUMENT_LEFT_OUT", entry.span.line, f"No export carries {entry.subject}; a placeholder stands for it."
+    )
+    return replace(stand_in(entry, wording.notice(f"left out {entry.subject}")), kind=NOTE)
+
+
+def _withhold(entries: list[Entry], target: Target, wording: Wording, findings: Findings) -> int:
+    places = (
+        [index for index, entry in enumerate(entries) if entry.number in target.withheld] if target.withheld else []
+    )
+    for index in places:
+        entry = entries[index]
+        findings.add("WITHHELD", entry.span.line, f"The server refused this {entry.kind}; replaced by a placeholder.")
+        entries[index] = stand_in(entry, wording.placeholder(entry, "left out"))
+    return len(places)
+
+
+def _with_ledgers_as_results(entries: list[Entry]) -> list[Entry]:
+    """An export of version 0.1 holds its ledgers in the person's role, where quoted output would speak as them."""
+    ledgers = {entry.number for entry in entries if entry.kind is NOTE and entry.subject.startswith(_OLD_LEDGER)}
+    if not ledgers:
+        return entries
+    taken = {entry.call_id for entry in entries}
+    return [new for entry in entries for new in (as_result(entry, taken) if entry.number in ledgers else (entry,))]
+
+
+def _replace_bad_images(entries: list[Entry], target: Target, wording: Wording, findings: Findings) -> int:
+    """Keep the newest images that one request can hold."""
+    limits = target.images
     places = [index for index, entry in enumerate(entries) if entry.kind is IMAGE]
-    edge = limits.crowded_edge if len(places) > limits.crowd else limits.edge
-    kept, room = 0, limits.total_chars
+    errors = {entry.call_id for entry in entries if entry.failed} if places and target.has_error_flags else set()
+    kept, widest, room = 0, 0, limits.total_chars
     for index in reversed(places):
         entry = entries[index]
+        edge = max(entry.picture.width, entry.picture.height) if entry.picture else 0
+        is_crowded = kept >= limits.crowd and max(widest, edge) > limits.crowded_edge
         if not (entry.picture and entry.picture.media_type):
             code, fault = "BAD_IMAGE", "cannot be decoded"
-        elif entry.chars > limits.chars or max(entry.picture.width, entry.picture.height) > edge:
+        elif entry.call_id in errors:
+            code, fault = "IMAGE_IN_ERROR", "is in a failed result, which may hold only text"
+        elif entry.chars > limits.chars or edge > limits.edge:
             code, fault = "OVERSIZED_IMAGE", "is larger than the target accepts"
-        elif kept == limits.count or entry.chars > room:
+        elif kept == limits.count or entry.chars > room or is_crowded:
             code, fault = "OVERSIZED_IMAGE", "is one more than a request can hold"
         else:
-            kept, room = kept + 1, room - entry.chars
+            kept, widest, room = kept + 1, max(widest, edge), room - entry.chars
             continue
         findings.add(code, entry.span.line, f"An image {fault}; replaced by a placeholder.")
         entries[index] = stand_in(entry, wording.placeholder(entry, "left out"))
     return len(places) - kept
+
+
+def _cut_long_inputs(entries: list[Entry], target: Target, read: Read, wording: Wording, findings: Findings) -> int:
+    limit = target.input_chars
+    places = (
+        [index for index, entry in enumerate(entries) if entry.chars > limit and entry.kind is CALL] if limit else []
+    )
+    for index in places:
+        entry = entries[index]
+        text, half = read(entry), min(_INPUT_END_CHARS, (limit or 0) // 4)
+        entries[index] = stand_in(entry, f"{wording.placeholder(entry, 'cut')}\n{text[:half]}\n{GAP}\n{text[-half:]}")
+        message = f"A call's input is over the {limit:,} characters that the target accepts; cut to its ends."
+        findings.add("LONG_INPUT", entry.span.line, message)
+    return len(places)
 
 
 def _cut_long_results(entries: list[Entry], target: Target, read: Read, wording: Wording, findings: Findings) -> int:

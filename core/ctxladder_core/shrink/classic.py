@@ -1,26 +1,28 @@
 """The classic policy: clear old results, then drop old turns. It reads no body."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 from ctxladder_core.conversation.activity import turn_starts
 from ctxladder_core.conversation.entry import CALL, IMAGE, RESULT, SUMMARY
 from ctxladder_core.shrink.dropping import Dropping
-from ctxladder_core.shrink.ladder import Draft, Fate, Rung
+from ctxladder_core.shrink.ladder import Draft, Fate, Policy, Rung
 from ctxladder_core.shrink.stand_ins import stand_in
 
 _RECENT_TURNS = 3
 
 
-def classic(draft: Draft) -> Sequence[Rung]:
-    return (
-        Rung(
-            "clear-old-results",
-            "Clear tool results, oldest first, outside the last three turns.",
-            _clear_results,
-        ),
-        Rung("drop-oldest-turns", "Drop the oldest turns, whole, behind a marker.", _drop_turns),
-    )
+def _rungs(draft: Draft) -> Iterator[Rung]:
+    yield Rung("clear-old-results", "Clear tool results, oldest first, outside the last three turns.", _clear_results)
+    if draft.excess > 0:
+        yield Rung("drop-oldest-turns", "Drop the oldest turns, whole, behind a marker.", _drop_turns)
+
+
+def _last_turn(draft: Draft) -> range:
+    return range(max(turn_starts(draft.source), default=len(draft.source)), len(draft.source))
+
+
+CLASSIC = Policy(_rungs, _last_turn, "last turn")
 
 
 def _clear_results(draft: Draft) -> None:
@@ -38,7 +40,7 @@ def _clear_results(draft: Draft) -> None:
 
 def _drop_turns(draft: Draft) -> None:
     summaries = [index for index, entry in enumerate(draft.source) if entry.kind is SUMMARY]
-    dropping = Dropping(draft)
+    dropping = Dropping(draft, whole_turns=True)
     for start, end in pairwise([0, *turn_starts(draft.source)]):
         if dropping.fits(with_index=True):
             break

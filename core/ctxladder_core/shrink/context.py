@@ -4,7 +4,7 @@ Start at the latest compaction that the target can use, strip the later ones (th
 are still in the file), and only then shrink.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Self
@@ -15,15 +15,18 @@ from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import PROMPT, RESULT, SUMMARY, Entry
 from ctxladder_core.conversation.findings import Finding, Findings
 from ctxladder_core.conversation.model import Availability, Compaction, Conversation
-from ctxladder_core.shrink.careful import careful
+from ctxladder_core.shrink.careful import CAREFUL
 from ctxladder_core.shrink.carrying import Loss, carry
-from ctxladder_core.shrink.classic import classic
-from ctxladder_core.shrink.hand_over import Reason
-from ctxladder_core.shrink.ladder import Change, Draft, Fate, Policy, Rung, Step, climb
+from ctxladder_core.shrink.classic import CLASSIC
+from ctxladder_core.shrink.fitting import Fitting
+from ctxladder_core.shrink.hand_over import HandOver, Reason, is_hand_over
+from ctxladder_core.shrink.ladder import Change, Draft, Fate, Means, Policy, Rung, Step
+from ctxladder_core.shrink.rules import gather_rules, with_rules
 from ctxladder_core.shrink.stand_ins import Wording
 from ctxladder_core.shrink.target import Target
+from ctxladder_core.shrink.translating import Translator
 
-POLICIES: Mapping[str, Policy] = {"careful": careful, "classic": classic}
+POLICIES: Mapping[str, Policy] = {"careful": CAREFUL, "classic": CLASSIC}
 STRIP = "strip-compactions"
 
 
@@ -119,56 +122,90 @@ def plan_conversation_context(
     """Decide what `target` gets. Raises Unfittable if the policy cannot fit the budget.
 
     With `allow_source_turns`, the source's model may still be asked to summarise, so nothing is shrunk here.
-    Without `recall`, placeholders do not promise a way back.
+    Without `recall`, placeholders do not promise a way back. `reason` is for the hand-over note.
     """
     if policy not in POLICIES or budget < 1:
         raise InputError("BAD_OPTION", f"the policy must be {' or '.join(POLICIES)}, and the budget positive")
-    at_home = target.provider == conversation.provider
+    ladder, read = POLICIES[policy], conversation.read
     history, stripped = usable_history(conversation, target.reads_ciphertext_of(conversation.provider))
     findings, wording = Findings(), Wording(recall)
     progress(0)
-    carried = carry(history, target, at_home, conversation.read, wording, findings)
+    carried = carry(history, target, read, wording, findings)
+    rules = gather_rules(carried.history, target, read)
     progress(0)
-    draft = Draft(carried.history, budget, target.meter, conversation.read, wording, (), progress)
-    tokens_before, costs = draft.total, tuple(draft.costs)
-    steps = [_strip_step(stripped, tokens_before, findings)]
-    _note_giant_results(draft, target, findings)
-    if choices:
-        _note_broken_pins(carried.history, choices, findings)
-        steps.append(draft.step(choices.rung))
-        draft = Draft(draft.history(), budget, target.meter, conversation.read, wording, choices.pins, progress)
+    translate = Translator(conversation, rules.history, target) if ladder.hands_over else _as_it_is
+    means = Means(target.meter, read, wording, conversation.decoder, translate, conversation.cwd, progress)
+    fitting = Fitting(Draft(rules.history, budget, means, sum(target.meter.costs(rules.notes))), rules.notes)
+    unshrunk, tokens_before = with_rules(rules.history, rules.notes), fitting.draft.total
+    costs = tuple(target.meter.costs(unshrunk) if rules.notes else fitting.draft.costs)
+    fitting.steps.append(_strip_step(stripped, tokens_before, findings))
+    _note_giant_results(fitting.draft, target, findings)
+    removed = _apply(choices, fitting, unshrunk, findings) if choices else set()
 
+    hand_over = None
+    if ladder.hands_over and fitting.draft.source and (removed or not target.at_home or fitting.spare_if_whole() < 0):
+        hand_over = HandOver(conversation, fitting.draft.source, target, reason, recall, removed)
+        fitting.remove_earlier_notes()
+    spare = fitting.spare_if_whole()
+    fits_whole = spare >= (target.meter.cost(hand_over.shortest) if hand_over else 0)
     latest = conversation.compactions[-1] if conversation.compactions else None
-    if allow_source_turns and not at_home and latest and compaction_availability(latest) is Availability.NATIVE_ONLY:
+    is_sealed = latest is not None and compaction_availability(latest) is Availability.NATIVE_ONLY
+    if allow_source_turns and is_sealed and not target.at_home:
         kind = Outcome.REQUIRES_PORTABLE_HANDOFF
-    elif allow_source_turns and draft.excess > 0:
+    elif allow_source_turns and not fits_whole:
         kind = Outcome.REQUIRES_COMPACTION
-    elif tokens_before > budget or draft.total < tokens_before:
-        steps += climb(draft, POLICIES[policy])
-        kind = Outcome.SHRUNK if draft.excess <= 0 else Outcome.UNFITTABLE
-    elif stripped:
-        kind = Outcome.RAW_HISTORY
+    elif not fits_whole:
+        fitting.shrink(ladder, hand_over, findings)
+        kind = Outcome.SHRUNK if fitting.draft.total <= budget else Outcome.UNFITTABLE
     else:
-        kind = Outcome.EXISTING_COMPACTION if latest else Outcome.READY
+        if hand_over:
+            fitting.add_note(hand_over.within(spare, shortened=bool(removed)), findings)
+        fitting.keep_whole()
+        unchanged = Outcome.RAW_HISTORY if stripped else Outcome.EXISTING_COMPACTION if latest else Outcome.READY
+        kind = Outcome.SHRUNK if removed or tokens_before > budget else unchanged
 
+    draft = fitting.draft
     if budget >= draft.total > target.window - target.meter.overhead:
         message = f"The new session would not fit its window of {target.window:,} tokens; lower the budget."
         findings.add("OVER_WINDOW", None, message)
     draft.report_progress()
     summaries = [entry for compaction in stripped for entry in compaction.history if entry.kind is SUMMARY]
+    left_behind = (*summaries, *carried.left_behind, *rules.outdated, *fitting.replaced_notes)
+    outdated = Loss("earlier copies of rules", len(rules.outdated), "the target gets each file as it is now")
     plan = ContextPlan(
-        kind, target, budget, tokens_before, draft.total, tuple(steps), tuple(carried.history), costs,
-        draft.history(), (*summaries, *carried.left_behind), carried.losses, findings.all(), len(draft.pinned),
+        kind, target, budget, tokens_before, draft.total, tuple(fitting.steps), unshrunk, costs, fitting.history(),
+        left_behind, (*carried.losses, outdated) if rules.outdated else carried.losses, findings.all(),
+        len(draft.pinned), fitting.note.text if fitting.note else _earlier_note(draft),
     )  # fmt: skip
     if kind is Outcome.UNFITTABLE:
-        raise Unfittable(_why_unfittable(draft, policy, choices), plan)
+        raise Unfittable(_why_unfittable(draft, budget, ladder, choices), plan)
     return plan
+
+
+def _as_it_is(entry: Entry) -> Entry:
+    return entry
+
+
+def _earlier_note(draft: Draft) -> str | None:
+    """An export that is left as it is keeps the note that it ends with."""
+    last = draft.entries[-1] if draft.entries else None
+    return draft.read(last) if last and is_hand_over(last) else None
+
+
+def _apply(choices: Choices, fitting: Fitting, unshrunk: Sequence[Entry], findings: Findings) -> set[int]:
+    """Apply a plan, and return the numbers of the entries that it removed or cut."""
+    whole = {entry.number for entry in unshrunk if not entry.stands_for} if choices.pins else set()
+    for unit in (unit for number, unit in choices.pins.items() if number not in whole):
+        findings.add("PIN_NOT_KEPT", None, f"{unit} is pinned, but the target cannot take it as it is.")
+    fitting.run(choices.rung)
+    fitting.draft = fitting.draft.afresh(choices.pins)
+    return {entry.number for change in fitting.steps[-1].changes for entry in change.before}
 
 
 _WHY_STRIPPED = {
     Availability.NATIVE_ONLY: "is ciphertext that the target cannot use",
     Availability.INCOMPLETE: "has no summary",
-    Availability.REJECTED: "holds a usage-limit notice",
+    Availability.REJECTED: "holds an error or a usage-limit notice",
 }
 
 
@@ -191,20 +228,14 @@ def _note_giant_results(draft: Draft, target: Target, findings: Findings) -> Non
                 findings.add("OVERSIZED_RESULT", entry.span.line, message)
 
 
-def _note_broken_pins(history: list[Entry], choices: Choices, findings: Findings) -> None:
-    whole = {entry.number for entry in history if not entry.stands_for} if choices.pins else set()
-    for unit in (unit for number, unit in choices.pins.items() if number not in whole):
-        findings.add("PIN_NOT_KEPT", None, f"{unit} is pinned, but the target cannot take it as it is.")
-
-
-def _why_unfittable(draft: Draft, policy: str, choices: Choices | None) -> str:
-    sizes = f"about {draft.total:,} tokens against a budget of {draft.budget:,}"
+def _why_unfittable(draft: Draft, budget: int, policy: Policy, choices: Choices | None) -> str:
+    sizes = f"about {draft.total:,} tokens against a budget of {budget:,}"
     if choices and draft.pinned:
         pins = sorted((draft.costs[index], choices.pins[draft.source[index].number]) for index in draft.pinned)
         named = ", ".join(f"{unit} ({tokens:,})" for tokens, unit in pins[::-1][:20])
         more = f" and {len(pins) - 20:,} more" if len(pins) > 20 else ""
         return f"The history is still {sizes}, with {counted(len(pins), 'pinned unit')}: {named}{more}."
     has_prompt = any(entry.kind is PROMPT for entry in draft.source)
-    least = "last turn" if policy == "classic" else "last prompt" if has_prompt else "shortest marker"
-    marker = ", with the marker for all else," * (has_prompt and None in draft.entries)
-    return f"The {least}{marker or ' alone'} is {sizes}."
+    least = policy.least_name if has_prompt else "shortest marker"
+    marker = ", with the marker for all else," if has_prompt and None in draft.entries else " alone"
+    return f"The {least}{marker}{' (and the rules)' if draft.aside else ''} is {sizes}."

@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 
-from ctxladder_core.base.wording import clip, counted
-from ctxladder_core.conversation.activity import changed_files
+from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import MARKER, PROMPT, Entry, written
 from ctxladder_core.shrink.ladder import Draft, Fate
 from ctxladder_core.shrink.stand_ins import all_originals
 
 _MOST_PROMPTS = 24
 _FIRST_PROMPTS = 4
-_MOST_FILES = 16
-_ANSWERED = "Old prompts follow without their answers. They were handled then: do not act on them again."
+_HEAD_TOKENS = 120
+_ANSWERED = "Some were between the messages that follow. Old prompts were handled then: do not act on them again."
 
 
 class Dropping:
     """One rung's drops, in as many rounds as it likes, and at last their marker."""
 
-    def __init__(self, draft: Draft, lists_files: bool = False) -> None:
-        self._draft, self._lists_files = draft, lists_files
+    def __init__(self, draft: Draft, whole_turns: bool) -> None:
+        self._draft, self._whole_turns = draft, whole_turns
         self._before = list(draft.entries)
         self._gone: list[int] = []
         self._prompts: list[Entry] = []
@@ -55,12 +54,8 @@ class Dropping:
         head = draft.wording.marker(what, sum([entry.chars for entry in gone]))
         if any(entry and entry.kind is PROMPT for entry in draft.entries[self._gone[0] : self._gone[-1]]):
             head += f"\n{_ANSWERED}"
-        files = changed_files(gone)[:_MOST_FILES] if self._lists_files else []
         room = min(-draft.excess, _allowance(draft))
-        candidates = (
-            "\n".join([head, *_index(self._prompts, count), *_file_lines(files[:count])])
-            for count in range(_MOST_PROMPTS, -1, -1)
-        )
+        candidates = ("\n".join([head, *_index(self._prompts, count)]) for count in range(_MOST_PROMPTS, -1, -1))
         text = next((text for text in candidates if _cost(draft, text) <= room), draft.wording.shortest_marker(what))
         place, first = self._gone[0], draft.source[self._gone[0]]
         draft.replace(
@@ -68,7 +63,7 @@ class Dropping:
         )
 
     def _what(self, entries: int) -> str:
-        whole_turns = self._prompts and not self._lists_files
+        whole_turns = self._prompts and self._whole_turns
         return counted(len(self._prompts), "turn") if whole_turns else counted(entries, "entry")
 
 
@@ -85,20 +80,13 @@ def _index(prompts: Sequence[Entry], count: int) -> list[str]:
     return ["The dropped prompts began:", *lines]
 
 
-def _file_lines(files: Sequence[str]) -> list[str]:
-    return ["Files edited there, the latest first:", *(f"- {clip(path, 200)}" for path in files)] if files else []
-
-
 def shortest_marker_tokens(draft: Draft) -> int:
     return _cost(draft, draft.wording.shortest_marker(counted(max(2, len(draft.source)), "entry")))
 
 
-def longest_marker_tokens(draft: Draft, gone: Sequence[Entry]) -> int:
-    """What the marker will take if `gone` is dropped, with its whole index of prompts and files."""
-    head = draft.wording.marker(counted(len(gone), "entry"), 10**9)
-    prompts = _index([entry for entry in gone if entry.kind is PROMPT], _MOST_PROMPTS)
-    files = _file_lines(changed_files(gone)[:_MOST_FILES])
-    return min(_allowance(draft), _cost(draft, "\n".join([head, _ANSWERED, *prompts, *files])))
+def marker_tokens(draft: Draft) -> int:
+    """The room to leave for a marker that says what it is, where the budget can spare that."""
+    return max(shortest_marker_tokens(draft), min(_HEAD_TOKENS, draft.budget // 24))
 
 
 def _cost(draft: Draft, text: str) -> int:

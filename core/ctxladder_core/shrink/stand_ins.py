@@ -19,7 +19,7 @@ Read = Callable[[Entry], str]
 
 REF_LENGTH: Final = 12
 RECALL: Final = "ctxladder recall "
-_PENDING: Final = RECALL + "0" * REF_LENGTH
+_PENDING: Final = RECALL + "0a" * (REF_LENGTH // 2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,8 +80,8 @@ def quotable(entry: Entry, read: Read) -> str:
     """The text that an excerpt may draw on. What was removed from an entry before, as by a plan, stays removed."""
     if entry.picture or entry.sealed:
         return ""
-    text = read(entry)
-    return text.partition("\n")[2] if entry.stands_for and text.startswith(OWN_TEXT) else text
+    # The first line of a stand-in is its notice.
+    return read(entry).partition("\n")[2] if entry.stands_for else read(entry)
 
 
 def removed_text(entries: Sequence[Entry], read: Read) -> Iterator[str]:

@@ -1,0 +1,165 @@
+"""Ranks what was said. It all comes before the agent's old work, unless very much has been said since."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ctxladder_core.conversation.entry import CALL, IMAGE, PROMPT, REPLY, SUMMARY, Act
+from ctxladder_core.shrink.careful import offers
+from ctxladder_core.shrink.careful.items import Item, Items, Passage, Piece, Voice
+from ctxladder_core.shrink.careful.offers import Offer
+from ctxladder_core.shrink.careful.passages import Passages
+from ctxladder_core.shrink.careful.text import is_prose, names_in, paragraphs
+from ctxladder_core.shrink.careful.work import Work, shape_of
+from ctxladder_core.shrink.ladder import Draft
+
+SHORT_CHARS = 400
+"""A shorter text is kept whole or not at all."""
+SPEAKERS = (Voice.PERSON, Voice.AGENT, Voice.REPORT)
+
+_TYPED_CHARS = 4000
+"""A longer prompt may hold a paste."""
+_FRESH_TOKENS = 10_000
+"""Once so much has been said after a text, it has lost half its rank; and then it fades quickly."""
+_LONG_SPEECH = 2500
+"""Characters. So far into a text, a paragraph has half the rank of its opening."""
+_REMARK = 0.5
+"""What the agent says on the way to a call ranks lower than its answers to the person."""
+_REPORT = 0.5
+_ENDS = 1.5
+_MOSTLY = 0.6
+"""A prompt with so great a share of sentences is kept in all its lines."""
+_MARKED_UP = 0.88
+_QUOTED = 0.6
+"""Blocks of code rank lower than the sentences around them."""
+_PICTURE = 0.3
+
+Batch = tuple[float, Iterator[Offer]]
+"""The highest rank that the offers can have, and the offers. They are read only when they are taken."""
+
+
+class Dialogue:
+    def __init__(self, draft: Draft, items: Items, passages: Passages, work: Work) -> None:
+        self._draft, self._items, self._passages, self._work = draft, items, passages, work
+
+    def prompts(self) -> Iterator[Batch]:
+        """Standing instructions, the first prompt, the other prompts newest first, and the summaries."""
+        source = self._draft.source
+        places = [
+            place for place, entry in enumerate(source) if entry.kind in (PROMPT, SUMMARY) or entry.act is Act.RULES
+        ]
+        typed = [place for place in places if source[place].kind is PROMPT]
+        for place in places:
+            if source[place].act is Act.RULES:
+                yield offers.STANDING, self._in_order(place, offers.STANDING)
+        for place in typed[:1]:
+            yield offers.STANDING, self._prompt(place, offers.STANDING)
+        for place in reversed(places):
+            if source[place].kind is SUMMARY:
+                yield offers.TYPED, self._in_order(place, offers.SUMMARY)
+        since = 0
+        for place in reversed(typed[1:]):
+            rank = offers.TYPED * _fading(since / 2) ** 2
+            yield rank, self._prompt(place, rank)
+            since += min(self._draft.costs[place], _TYPED_CHARS // 4)
+
+    def speech(self) -> Iterator[Batch]:
+        """Replies, notes, and the exchanges that hold someone's words, newest first."""
+        source, since = self._draft.source, 0
+        for place in reversed(range(len(source))):
+            entry = source[place]
+            if entry.kind is CALL:
+                if not self._passages.is_dialogue(item := self._items.at(place)):
+                    continue
+            elif entry.call_id or entry.kind in (PROMPT, SUMMARY) or entry.act is Act.RULES:
+                continue
+            else:
+                item = Item(place)
+            fading = _fading(since)
+            yield offers.TYPED * fading**2 + offers.SPOKEN * _ENDS * fading, self._said(item, fading)
+            since += min(self._draft.costs[item.places[-1]], _TYPED_CHARS // 4)
+
+    def _in_order(self, place: int, rank: float) -> Iterator[Offer]:
+        item = Item(place)
+        for passage in self._passages.of(item):
+            for run in paragraphs(passage.lines, 1, 8):
+                yield _shown(item, passage, run, rank)
+        yield Offer(Piece(item, place), rank)
+
+    def _prompt(self, place: int, rank: float) -> Iterator[Offer]:
+        item = Item(place)
+        if self._draft.source[place].chars <= _TYPED_CHARS:
+            yield Offer(Piece(item, place), rank)
+            return
+        (passage,) = self._passages.of(item)
+        lines, shapes = passage.lines, Counter(map(shape_of, passage.lines))
+        typed = [at for at, line in enumerate(lines) if shapes[shape_of(line)] == 1 and _looks_typed(line)]
+        if sum([len(lines[at]) for at in typed]) > _MOSTLY * sum(map(len, lines)):
+            typed = list(range(len(lines)))
+        offset = 0
+        for at in dict.fromkeys([0, len(lines) - 1, *typed] if lines else ()):
+            # No one types on and on: far into a long text, the sentences are likely those of a pasted document.
+            yield _shown(item, passage, range(at, at + 1), rank * _fading(offset) ** 3)
+            offset += len(lines[at])
+        yield from self._work.pasted(item, passage, rank / offers.TYPED)
+
+    def _said(self, item: Item, fading: float) -> Iterator[Offer]:
+        source = self._draft.source
+        entry, rank = source[item.first], offers.SPOKEN * fading
+        following = source[item.first + 1 : item.first + 2]
+        if entry.kind is REPLY and following and following[0].kind is CALL and entry.chars <= SHORT_CHARS:
+            rank *= _REMARK
+        if entry.kind is IMAGE:
+            yield Offer(Piece(item), rank)
+            yield Offer(Piece(item, item.first), _PICTURE * fading)
+        elif entry.kind is not CALL and entry.chars <= SHORT_CHARS:
+            yield Offer(Piece(item, item.first), rank)
+        else:
+            for passage in self._passages.of(item):
+                if passage.voice is Voice.PERSON:
+                    yield from self._answer(item, passage, fading)
+                elif passage.voice in SPEAKERS:
+                    yield from self._paragraphs(item, passage, rank)
+            if entry.kind is not CALL:
+                yield Offer(Piece(item, item.first), offers.SPARE * fading)
+
+    def _answer(self, item: Item, passage: Passage, fading: float) -> Iterator[Offer]:
+        """The person's answer to a question, or their reason for refusing a call."""
+        yield Offer(Piece(item), offers.SPOKEN * fading)
+        if sum(map(len, passage.lines)) <= _TYPED_CHARS // 2:
+            yield _shown(item, passage, range(len(passage.lines)), offers.TYPED * fading**2)
+        else:
+            yield from self._paragraphs(item, passage, offers.SPOKEN * fading)
+
+    def _paragraphs(self, item: Item, passage: Passage, rank: float) -> Iterator[Offer]:
+        """The opening and the end first, then the rest in order. What is said twice is kept once."""
+        offset, is_report = 0, passage.voice is Voice.REPORT
+        runs = list(paragraphs(passage.lines, 3, 8))
+        texts = ["".join(passage.lines[run.start : run.stop]) for run in runs]
+        if is_report and 2 * sum([len(text) for text in texts if is_prose(text, _MARKED_UP)]) < sum(map(len, texts)):
+            # It is no conclusion, but an attached file, a command's output or a subagent's id.
+            yield from self._work.pasted(item, passage, rank / offers.SPOKEN)
+            return
+        for run, text in zip(runs, texts, strict=True):
+            own = rank * (_REPORT if is_report else 1)
+            own *= _ENDS if run in (runs[0], runs[-1]) else 1 / (1 + (offset / _LONG_SPEECH) ** 2)
+            own *= _QUOTED if text.count("```") and run is not runs[0] else 1
+            offset += len(text)
+            lines = passage.lines[run.start : run.stop]
+            gains = dict.fromkeys(names_in(text), 0.0) | {
+                line.strip(): 2 * own * len(line) / len(text) for line in lines
+            }
+            yield Offer(Piece(item, None, passage, run), offers.SPARE * rank / offers.SPOKEN, gains, own)
+
+
+def _looks_typed(line: str) -> bool:
+    return is_prose(line, _MARKED_UP) and (not line[0].isspace() or line.lstrip()[0] in "-*0123456789")
+
+
+def _shown(item: Item, passage: Passage, run: range, rank: float) -> Offer:
+    lines = passage.lines[run.start : run.stop]
+    shows = dict.fromkeys([*names_in("".join(lines)), *map(str.strip, lines)], 0.0)
+    return Offer(Piece(item, None, passage, run), rank, shows)
+
+
+def _fading(tokens_since: float) -> float:
+    return 1 / (1 + (tokens_since / _FRESH_TOKENS) ** 4)

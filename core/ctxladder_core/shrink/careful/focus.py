@@ -1,0 +1,42 @@
+"""The work in hand: what the latest prompt names, and the files that are being edited."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from ctxladder_core.conversation.activity import changed_files, last_turn
+from ctxladder_core.conversation.entry import PROMPT, Entry
+from ctxladder_core.shrink.careful.text import names_in
+from ctxladder_core.shrink.stand_ins import Read
+
+_RECENT_ENTRIES = 400
+_WORKING_FILES = 8
+_PROMPT_CHARS = 2000
+"""Of a long prompt, only so much at each end is taken to ask for something. A paste names everything."""
+_QUOTED = re.compile(r"`(\w{4,60})(?:\(\))?`")
+_NOTHING = "(?!)"
+
+
+class Focus:
+    def __init__(self, history: Sequence[Entry], read: Read) -> None:
+        prompt = "".join(read(entry) for entry in last_turn(history)[:1] if entry.kind is PROMPT)
+        prompt = f"{prompt[:_PROMPT_CHARS]}\n{prompt[_PROMPT_CHARS:][-_PROMPT_CHARS:]}"
+        named = names_in(prompt) | set(_QUOTED.findall(prompt))
+        files = changed_files(history[-_RECENT_ENTRIES:])[:_WORKING_FILES]
+        self._named = _any_of(named)
+        self._named_files = _any_of({name for name in named if "." in name.rpartition("/")[2]})
+        self._edited = _any_of({path.rpartition("/")[2] for path in files})
+
+    def is_named_in(self, text: str) -> bool:
+        """Whether a text has a name that the latest prompt has too."""
+        return self._named.search(text) is not None
+
+    def names_file_of(self, call: Entry) -> bool:
+        """Whether the latest prompt names a file that a call is about."""
+        return self._named_files.search(call.subject) is not None
+
+    def is_being_edited(self, call: Entry) -> bool:
+        return self._edited.search(call.subject) is not None
+
+
+def _any_of(names: Collection[str]) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, sorted(names)))})(?!\w)" if names else _NOTHING)

@@ -1,0 +1,94 @@
+"""What stays or goes together, and the pieces in which it can be kept."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ctxladder_core.conversation.activity import exchanges_around, with_attachments
+from ctxladder_core.conversation.entry import CALL, Entry
+
+
+class Item(NamedTuple):
+    """A call with its result and what is attached to that; or one other entry. Each is a place in the history."""
+
+    first: int
+    result: int | None = None
+    attached: range = range(0)
+
+    @property
+    def places(self) -> tuple[int, ...]:
+        return (self.first,) if self.result is None else (self.first, self.result, *self.attached)
+
+
+class Items:
+    """Finds the items of a mended history, without looking at more of it than is asked for."""
+
+    def __init__(self, history: Sequence[Entry]) -> None:
+        self._history = history
+        self._results: dict[int, int] = {}
+
+    def at(self, first: int) -> Item:
+        if self._history[first].kind is not CALL:
+            return Item(first)
+        if first not in self._results:
+            self._results |= exchanges_around(self._history, first)
+        result = self._results[first]
+        return Item(first, result, with_attachments(self._history, result)[1:])
+
+    def holding(self, place: int) -> Item:
+        """The item that an entry belongs to."""
+        call_id = self._history[place].call_id
+        while call_id and not (self._history[place].kind is CALL and self._history[place].call_id == call_id):
+            place -= 1
+        return self.at(place)
+
+    def exchanges(self) -> Iterator[Item]:
+        """Each call with its result, newest first."""
+        history = self._history
+        return (self.at(place) for place in reversed(range(len(history))) if history[place].kind is CALL)
+
+
+class Voice(Enum):
+    """Whose words a passage is."""
+
+    PERSON = auto()
+    AGENT = auto()
+    REPORT = auto()
+    """A subagent's conclusion, or a client's note."""
+    WRITTEN = auto()
+    """What the agent put into a file."""
+    INPUT = auto()
+    """Any other input of a call."""
+    VIEWED = auto()
+    """The text of a file."""
+    OUTPUT = auto()
+    LOG = auto()
+    """An earlier export's ledger."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Passage:
+    """A text within an entry, as a reader would want it."""
+
+    place: int
+    voice: Voice
+    lines: Sequence[str]
+    """Each with its line end. A long line comes in several parts, of which only the last has one."""
+    verb: str = ""
+    """What a call did; or how its result says that it ended, if not simply well."""
+    subject: str = ""
+    numbers: Sequence[str] = ()
+    """The number in its file of each line, if the tool gave them."""
+    replaced: Sequence[str] = ()
+    """The lines that an edit took out."""
+
+
+class Piece(NamedTuple):
+    """One more thing to keep. With only an item, it is the mention that the item was there."""
+
+    item: Item
+    whole: int | None = None
+    """The place of an entry that stays as it is. Within an exchange, this keeps the call out of the ledger."""
+    passage: Passage | None = None
+    lines: range = range(0)

@@ -1,0 +1,172 @@
+"""Turns the first so many pieces of the order into a history, and counts its tokens exactly.
+
+An item with no piece among them is dropped. A call that is not kept whole is folded into a ledger, along with
+its neighbours and the short remarks between them. Any other entry that is not kept whole is cut to its pieces.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
+
+from ctxladder_core.base.wording import counted
+from ctxladder_core.conversation.entry import CALL, REPLY, Entry
+from ctxladder_core.shrink.careful.dialogue import SHORT_CHARS
+from ctxladder_core.shrink.careful.items import Item, Items, Passage, Piece
+from ctxladder_core.shrink.careful.ledger import Line, excerpt, exchange_lines, ledger
+from ctxladder_core.shrink.careful.passages import Passages
+from ctxladder_core.shrink.excerpt import GAP
+from ctxladder_core.shrink.ladder import Draft
+from ctxladder_core.shrink.stand_ins import stand_in
+
+_LEAST_SAVING = 30
+"""Tokens. A cut or a fold that saves fewer, or under a tenth of the text, is not made."""
+_SMALL_TOKENS = 85
+"""An exchange with no more text than this is shown in full. Alone, it would not be worth a ledger."""
+_LEDGER_BYTES = 24_000
+_HEADING_BYTES = 48
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Form:
+    """What one item, or one run of them, becomes."""
+
+    tokens: int
+    entries: dict[int, Entry]
+    """What then stands in each place."""
+    folded: Sequence[int] = ()
+    """The places that a ledger takes."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Chosen:
+    """An item with the pieces that it has so far."""
+
+    item: Item
+    alone: Form
+    lines: Sequence[Line] | None
+    """Its part of a ledger, if it may be folded."""
+    size: int
+    """The bytes of that."""
+
+
+@dataclass(slots=True)
+class _Pieces:
+    turns: list[int] = field(default_factory=list)
+    pieces: list[Piece] = field(default_factory=list)
+    chosen: dict[int, _Chosen] = field(default_factory=dict)
+
+
+class Layout:
+    def __init__(self, draft: Draft, passages: Passages, order: Iterator[Piece]) -> None:
+        self._draft, self._passages, self._order = draft, passages, order
+        self._items = Items(draft.source)
+        self._pieces: dict[Item, _Pieces] = {}
+        self._taken = 0
+        self._runs: dict[tuple[_Chosen, ...], list[Form]] = {}
+        self._most_bytes = min(_LEDGER_BYTES, (draft.meter.result_bytes or 2 * _LEDGER_BYTES) * 3 // 4)
+
+    def has(self, count: int) -> bool:
+        """Whether the order has so many pieces."""
+        for piece in islice(self._order, max(0, count - self._taken)):
+            own = self._pieces.get(piece.item) or self._pieces.setdefault(piece.item, _Pieces())
+            own.turns.append(self._taken)
+            own.pieces.append(piece)
+            self._taken += 1
+        return self._taken >= count
+
+    def forms(self, count: int) -> list[Form]:
+        """The history that the first `count` pieces make."""
+        self.has(count)
+        self._draft.report_progress()
+        forms: list[Form] = []
+        run: list[_Chosen] = []
+        size = 0
+        for item in sorted(item for item, own in self._pieces.items() if own.turns[0] < count):
+            own = self._pieces[item]
+            have = bisect_left(own.turns, count)
+            chosen = own.chosen.get(have) or own.chosen.setdefault(have, self._choose(item, own.pieces[:have]))
+            if run and (chosen.lines is None or size + chosen.size > self._most_bytes or self._parted(run, item)):
+                forms += self._fold(tuple(run))
+                run, size = [], 0
+            if chosen.lines is None or (item.result is None and not run):
+                forms.append(chosen.alone)
+            else:
+                run.append(chosen)
+                size += chosen.size
+        return forms + self._fold(tuple(run))
+
+    def _parted(self, run: list[_Chosen], item: Item) -> bool:
+        """A ledger stands for all from its first call to its last, so it ends where many were dropped."""
+        return item.first - run[-1].item.first > 60
+
+    def _choose(self, item: Item, pieces: Sequence[Piece]) -> _Chosen:
+        draft, entry = self._draft, self._draft.source[item.first]
+        whole = {piece.whole for piece in pieces if piece.whole is not None}
+        kept: dict[Passage, set[int]] = {}
+        for piece in pieces:
+            if piece.passage:
+                kept.setdefault(piece.passage, set()).update(piece.lines)
+        entries = {place: self._shown(item, place, kept, place in whole) for place in item.places}
+        lines: list[Line] | None = None
+        if item.result is not None and not whole:
+            passages = self._passages.of(item)
+            if sum([draft.costs[place] for place in item.places]) <= draft.meter.call_framing + _SMALL_TOKENS:
+                kept = {passage: set(range(len(passage.lines))) for passage in passages if passage.lines}
+            lines = list(exchange_lines(passages, kept))
+        elif entry.kind is REPLY and entry.chars <= SHORT_CHARS and whole and item.first not in draft.pinned:
+            following = draft.source[item.first + 1 : item.first + 2]
+            if following and following[0].kind is CALL and not entry.stands_for:
+                lines = [Line("you said:", draft.read(entry).strip())]
+        size = sum([len("".join(line).encode()) + _HEADING_BYTES for line in lines or ()])
+        alone = Form(sum(draft.meter.costs(entries.values())), entries)
+        return _Chosen(item, alone, lines if size <= self._most_bytes else None, size)
+
+    def _shown(self, item: Item, place: int, kept: dict[Passage, set[int]], is_whole: bool) -> Entry:
+        """An entry as it stands outside a ledger."""
+        draft, entry = self._draft, self._draft.source[place]
+        if entry.kind is CALL:
+            return draft.translate(entry)
+        if is_whole:
+            return entry
+        texts = [excerpt(passage, lines) for passage, lines in kept.items() if passage.place == place]
+        verb = "removed" if entry.picture else "cut" if texts else "cleared"
+        outcome = self._passages.of(item)[-1].verb if place == item.result else ""
+        notice = draft.wording.placeholder(entry, verb) + (f" ({outcome})" if outcome else "")
+        short = stand_in(entry, "\n".join([notice, *texts]))
+        saving = draft.costs[place] - draft.meter.cost(short)
+        return short if saving >= max(_LEAST_SAVING, draft.costs[place] // 10) else entry
+
+    def _fold(self, run: tuple[_Chosen, ...]) -> list[Form]:
+        if run not in self._runs:
+            end = max((number for number, each in enumerate(run, 1) if each.item.result is not None), default=0)
+            apart = [each.alone for each in run]
+            if end:
+                form = self._ledger(run[:end])
+                whole = {place: self._draft.source[place] for place in form.folded}
+                if form.tokens + _LEAST_SAVING > sum([self._draft.costs[place] for place in whole]):
+                    whole = {place: self._draft.translate(entry) for place, entry in whole.items()}
+                    form = Form(sum(self._draft.meter.costs(whole.values())), whole)
+                apart[:end] = [form]
+            self._runs[run] = apart
+        return self._runs[run]
+
+    def _ledger(self, run: Sequence[_Chosen]) -> Form:
+        draft, first = self._draft, run[0].item
+        places, lines = list(first.places), list(run[0].lines or ())
+        for before, each in pairwise(run):
+            between = range(before.item.first + 1, each.item.first)
+            left_out = [self._items.at(at) for at in between if _starts_an_item(draft.source[at])]
+            if calls := sum([item.result is not None for item in left_out]):
+                lines.append(Line(f"{GAP} {counted(calls, 'more call')}"))
+            places += [place for item in (*left_out, each.item) for place in item.places]
+            lines += each.lines or ()
+        places.sort()
+        call, result = ledger(lines, [draft.source[place] for place in places], draft.wording)
+        return Form(
+            sum(draft.meter.costs((call, result))), dict(zip(first.places, (call, result), strict=False)), places
+        )
+
+
+def _starts_an_item(entry: Entry) -> bool:
+    return entry.kind is CALL or (entry.kind is REPLY)

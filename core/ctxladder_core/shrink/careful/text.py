@@ -1,0 +1,98 @@
+"""The shape of a text: its lines, the runs in which they can be read, and the names in them."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ctxladder_core.shrink.excerpt import GAP, is_error_line, last_error_lines
+
+MOST_CHARS = 120_000
+"""Of a longer text, only this much of its head and tail is looked at, and the last errors between them."""
+
+_LONGEST_LINE = 320
+_LINE_PART = re.compile(r".{1,320}(?:\n|\Z)|.{40,320}(?:[.?!;] |。)|.{40,320} |.{1,320}")
+"""A long line is parted after a sentence if it can be, or else after a word."""
+_TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[()][0-9A-B]|[@-_=>]?)")
+_ESCAPE = re.compile(r'\\[nt"\\]')
+_ESCAPED = {"\\n": "\n", "\\t": "\t", '\\"': '"', "\\\\": "\\"}
+_NUMBERED = re.compile(r" *(\d+)(?:[→\t]|$)")
+_WORD = re.compile(r"[A-Za-z_][\w./-]{3,120}\w", re.ASCII)
+_COMPOUND = re.compile(r"[a-z0-9][A-Z]|[_./]")
+_MARKS = str.maketrans("", "", "0123456789{}[]()<>=;:_/\\|$&%@~^+\t")
+_DENSE_SCRIPT = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{4}")
+
+
+def lines_in(text: str) -> list[str]:
+    """The lines of `text`, each with its end. Joined, they are the text again, unless it is very long."""
+    if len(text) > MOST_CHARS:
+        half = MOST_CHARS // 2
+        errors = (f"{line}\n{GAP}" for line in last_error_lines(text[half:-half]))
+        text = "\n".join([text[:half], GAP, *errors, text[-half:]])
+    lines = [f"{line}\n" for line in text.strip("\n").split("\n")] if text.strip() else []
+    if max(map(len, lines), default=0) <= _LONGEST_LINE:
+        return lines
+    return [part for line in lines for part in (_LINE_PART.findall(line) if len(line) > _LONGEST_LINE else (line,))]
+
+
+def as_shown(output: str) -> str:
+    """Output as a person would see it: no colour codes, no overwritten progress, and a quoted file in its lines."""
+    if "\x1b" in output:
+        output = _TERMINAL_CODE.sub("", output)
+    if "\r" in output:
+        output = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
+    if "\\n" in output and len(output) <= 8 * MOST_CHARS:
+        output = "\n".join(map(_unquoted, output.split("\n")))
+    return output
+
+
+def _unquoted(line: str) -> str:
+    is_quoted_text = len(line) > 2 * _LONGEST_LINE and line.count("\\n") > 4 and '":' in line
+    return _ESCAPE.sub(lambda escape: _ESCAPED[escape[0]], line) if is_quoted_text else line
+
+
+def without_numbers(lines: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """The lines of a numbered listing, with their indentation; and apart, their numbers. Else, the lines and ()."""
+    if not any(map(_NUMBERED.match, lines[:4])):
+        return lines, ()
+    matches = list(map(_NUMBERED.match, lines))
+    numbers = [match[1] if match else "" for match in matches]
+    if numbers.count("") * 2 > len(lines):
+        return lines, ()
+    return [line[match.end() :] if match else line for line, match in zip(lines, matches, strict=True)], numbers
+
+
+def paragraphs(lines: Sequence[str], least: int, most: int) -> Iterator[range]:
+    """Runs of lines that end at a blank one once they have `least`, and that have about `most` at most."""
+    start = 0
+    for end in range(1, len(lines)):
+        # What ends in a colon stays with what it introduces.
+        is_break = lines[end - 1].isspace() and not lines[end].isspace() and not lines[end - 2].endswith(":\n")
+        if (is_break and end - start >= least) or (end - start >= most and len(lines[end].strip()) > 3):
+            yield range(start, end)
+            start = end
+    if lines:
+        yield range(start, len(lines))
+
+
+def log_runs(lines: Sequence[str], most: int) -> Iterator[range]:
+    """Short runs of a log. An error starts one, so that it comes with what explains it; and so does the end."""
+    start = 0
+    for end in range(1, len(lines)):
+        is_apart = is_error_line(lines[end]) and not is_error_line(lines[end - 1])
+        if end - start >= most or is_apart or end == len(lines) - most // 2 > most:
+            yield range(start, end)
+            start = end
+    if lines:
+        yield range(start, len(lines))
+
+
+def is_prose(text: str, plain: float = 0.93) -> bool:
+    """Whether a text reads as sentences, and not as code, a table or a log. `plain` is its least share of words."""
+    if len(text.translate(_MARKS)) < plain * len(text):
+        return False
+    words = len(text.split())
+    return (words >= 4 and len(text) < 12 * words) or _DENSE_SCRIPT.search(text) is not None
+
+
+def names_in(text: str) -> set[str]:
+    """The words that are paths or compound identifiers."""
+    return {word for word in set(_WORD.findall(text)) if _COMPOUND.search(word)}

@@ -1,0 +1,199 @@
+"""Ranks the agent's calls and their output.
+
+An agent that goes on working quotes the code that it is about to change, and types names that it saw before.
+So a run of lines ranks by what it adds to those already kept: lines, by whose they are, how recent and how near
+to the work in hand; and names, by how often they came up. Each is divided by the run's tokens.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from math import exp2
+
+from ctxladder_core.conversation.entry import Act
+from ctxladder_core.conversation.weight import UNIT, weigh
+from ctxladder_core.shrink.careful import offers
+from ctxladder_core.shrink.careful.focus import Focus
+from ctxladder_core.shrink.careful.items import Item, Passage, Piece, Voice
+from ctxladder_core.shrink.careful.offers import Offer
+from ctxladder_core.shrink.careful.passages import Passages
+from ctxladder_core.shrink.careful.text import is_prose, log_runs, names_in, paragraphs
+from ctxladder_core.shrink.excerpt import is_error_line
+from ctxladder_core.shrink.ladder import Draft
+
+# The rank of a token, before its age is counted.
+_LINES = {Voice.WRITTEN: 1.0, Voice.INPUT: 0.6, Voice.VIEWED: 0.2, Voice.OUTPUT: 0.03, Voice.LOG: 0.8}
+_EDITED_FILE = 0.6
+_SENTENCES = 0.7
+_OWN_SENTENCES = 1.5
+_ERROR = 2.0
+_END = 0.6
+_SHORT_OUTPUT = 1.2
+_MENTION = 1.0
+_DECLARED = 1.0
+_OUTPUT_NAME = 0.5
+_AS_A_CALL = 0.04
+_PICTURE = 0.05
+
+_NAME = 5.0
+"""A name is worth so many tokens of fresh code."""
+_TOPICAL = 1.5
+"""Code is worth this much more where it has a name that the agent just typed, and half of that in the next run."""
+_ASKED_FOR = 2.5
+"""The rank of a token of what the latest prompt names, however old."""
+_SUPERSEDED = 0.3
+_HALF_LIFE = 12
+"""Exchanges. A rank fades with age, but never below `_OLDEST` of itself."""
+_OLDEST = 0.25
+_SHORT_LINES = 8
+_GAP_TOKENS = 3
+
+_DOCUMENTS = (".md", ".rst", ".txt")
+_DECLARATION = re.compile(
+    r"\s*(?:(?:export|pub|public|async|static)\s+)*(?:def|class|func|fn|function|type|interface|struct|enum|trait)\s"
+    r"|#{1,3} "
+)
+_NO_DIGITS = str.maketrans("", "", "0123456789")
+_LISTING = re.compile(r"[-dl][-rwxsStT]{9}[@+.]? +\d|total \d+$")
+
+
+def shape_of(line: str) -> str:
+    """Equal for lines of a log that differ only in their numbers, and so say the same."""
+    return line.strip().translate(_NO_DIGITS)
+
+
+def freshness(age: int) -> float:
+    return _OLDEST + (1 - _OLDEST) * exp2(-age / _HALF_LIFE)
+
+
+class Work:
+    """Give it exchanges newest first: what it has seen tells it which older ones are out of date."""
+
+    def __init__(self, draft: Draft, passages: Passages, focus: Focus) -> None:
+        self._source, self._passages, self._focus = draft.source, passages, focus
+        self._mentions: Counter[str] = Counter()
+        self._topics: dict[str, float] = {}
+        self._replaced: set[str] = set()
+        self._attempts: set[object] = set()
+        self._outputs: set[int] = set()
+        self.superseded: dict[int, str] = {}
+        """The results that a later one shows again or replaces, each with the reason."""
+
+    def offers(self, exchanges: Sequence[tuple[int, Item]], scale: float) -> Iterator[Offer]:
+        """The offers of exchanges, each given with its age. `scale` is what is left of their ranks."""
+        for age, item in exchanges:
+            self._count_names(item, freshness(age))
+        for age, item in exchanges:
+            for offer in self._exchange(item, age):
+                gains = offer.gains if scale == 1 else {key: gain * scale for key, gain in offer.gains.items()}
+                yield Offer(offer.piece, offer.base * scale, gains, offers.BEST_WORK * scale)
+
+    def pasted(self, item: Item, passage: Passage, scale: float) -> Iterator[Offer]:
+        """A paste in a prompt or a note ranks like output."""
+        yield from self._output(item, passage, min(1, scale) * _OLDEST)
+        yield Offer(Piece(item, item.first), offers.SPARE * min(1, scale) / 2)
+
+    def _count_names(self, item: Item, fresh: float) -> None:
+        for passage in self._passages.of(item):
+            is_typed = passage.place == item.first
+            names = names_in("".join([passage.subject, " ", *passage.lines]))
+            self._mentions.update(dict.fromkeys(names, 2 if is_typed else 1))
+            for part in (part for name in names for part in name.split(".")) if is_typed else ():
+                self._topics.setdefault(part, fresh)
+
+    def _exchange(self, item: Item, age: int) -> Iterator[Offer]:
+        fresh, passages = freshness(age), self._passages.of(item)
+        call, result = item.places[:2]
+        is_superseded = self._note_if_superseded(call, result)
+        subjects = " ".join(f"{passage.verb} {passage.subject}" for passage in passages)
+        tokens = _tokens(subjects)
+        gains = {subjects: _MENTION * fresh} | self._name_gains(subjects, 2 * fresh / tokens)
+        yield Offer(Piece(item), _AS_A_CALL, gains)
+        for passage in passages:
+            worth = fresh * (_SUPERSEDED if is_superseded and passage.place == result else 1)
+            if passage.voice is Voice.OUTPUT:
+                yield from self._output(item, passage, worth)
+            elif passage.voice in _LINES:
+                yield from self._code(item, passage, worth)
+        if not self._source[result].failed:
+            self._replaced.update(line.strip() for passage in passages for line in passage.replaced)
+        yield Offer(Piece(item, call), _AS_A_CALL * (1 + 4 * exp2(-age / 8)))
+        for place in item.attached:
+            yield Offer(Piece(item, place), min(_AS_A_CALL, _PICTURE * fresh))
+        yield Offer(Piece(item, result), offers.SPARE * fresh / (4 if is_superseded else 2))
+
+    def _note_if_superseded(self, place: int, result_place: int) -> bool:
+        call, result = self._source[place], self._source[result_place]
+        # A command is the same whatever its description; a read, only if its range is the same too.
+        attempt = call.attempt if call.act is Act.RUN and call.subject else (call.tool, call.digest)
+        if result.digest in self._outputs:
+            self.superseded[result_place] = "a later result is the same"
+        elif attempt in self._attempts:
+            self.superseded[result_place] = "read again later" if call.act is Act.READ else "run again later"
+        self._outputs.add(result.digest)
+        # A short view may be the client's "unchanged since the last read", which replaces nothing.
+        if call.act is Act.RUN or (call.act is Act.READ and not result.failed and result.chars > 300):
+            self._attempts.add(attempt)
+        return result_place in self.superseded
+
+    def _code(self, item: Item, passage: Passage, fresh: float) -> Iterator[Offer]:
+        call, worth = self._source[item.first], _LINES[passage.voice]
+        if passage.voice is Voice.VIEWED and self._focus.is_being_edited(call):
+            worth = _EDITED_FILE
+        is_asked_for = passage.voice is not Voice.INPUT and self._focus.names_file_of(call)
+        is_document = passage.subject.endswith(_DOCUMENTS)
+        nearby = 0.0
+        for run in paragraphs(passage.lines, 4, 10):
+            lines = passage.lines[run.start : run.stop]
+            text = "".join(lines)
+            tokens, names = _tokens(text), names_in(text)
+            parts = {part for name in names for part in name.split(".")}
+            nearby = max([nearby / 2, *[self._topics.get(part, 0) for part in parts]])
+            rank = worth * (1 + _TOPICAL * nearby) * fresh
+            if passage.place == item.first and (is_document or is_prose(text)):
+                rank = max(rank, _OWN_SENTENCES * fresh)
+            if is_asked_for or self._focus.is_named_in(text):
+                rank = max(rank, _ASKED_FOR * (1 if is_asked_for else 0.5) + fresh / 4)
+            keys = [key for key in map(str.strip, lines) if key not in self._replaced]
+            gains = {key: rank * len(key) / len(text) for key in keys}
+            gains |= {name: self._name_worth(name) * fresh**0.5 / tokens for name in names}
+            yield Offer(Piece(item, None, passage, run), offers.SPARE * fresh, gains)
+        if passage.voice is not Voice.INPUT:
+            yield from self._outline(item, passage, worth * fresh, fresh)
+
+    def _outline(self, item: Item, passage: Passage, rank: float, fresh: float) -> Iterator[Offer]:
+        """A declaration or a title can be read by itself."""
+        for at, line in enumerate(passage.lines):
+            if _DECLARATION.match(line) and line.strip() not in self._replaced:
+                gains = {line.strip(): rank * _DECLARED} | self._name_gains(line, fresh**0.5 / _tokens(line))
+                yield Offer(Piece(item, None, passage, range(at, at + 1)), 0, gains)
+
+    def _output(self, item: Item, passage: Passage, fresh: float) -> Iterator[Offer]:
+        count, failed = len(passage.lines), self._source[passage.place].failed
+        for run in log_runs(passage.lines, 4):
+            lines = passage.lines[run.start : run.stop]
+            text = "".join(lines)
+            gains: dict[str, float] = {}
+            if not _LISTING.match(lines[-1]):
+                rank = _SENTENCES if is_prose(text) else _LINES[Voice.OUTPUT]
+                if is_error_line(lines[0]) or (failed and run.stop == count):
+                    rank = _ERROR
+                elif count <= _SHORT_LINES:
+                    rank = _SHORT_OUTPUT
+                elif run.start == 0 or run.stop == count:
+                    rank = _END
+                rank = max(rank * fresh, _ASKED_FOR / 2 if self._focus.is_named_in(text) else 0)
+                gains = {shape_of(line): rank * len(line) / len(text) for line in lines}
+                gains |= self._name_gains(text, fresh**0.5 * _OUTPUT_NAME / _tokens(text))
+            yield Offer(Piece(item, None, passage, run), offers.SPARE * fresh, gains)
+
+    def _name_gains(self, text: str, scale: float) -> dict[str, float]:
+        return {name: self._name_worth(name) * scale for name in names_in(text)}
+
+    def _name_worth(self, name: str) -> float:
+        """Further mentions add less and less."""
+        return _NAME * float(self._mentions[name] ** 0.25)
+
+
+def _tokens(text: str) -> float:
+    return weigh(text) / UNIT + _GAP_TOKENS
