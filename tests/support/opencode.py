@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 RECORDED = Path(__file__).parents[2] / "fixtures/recorded/opencode"
+SAMPLES = sorted(RECORDED.glob("v?/sessions/*.json"))
 SECRET = "sk-the-credential-that-is-never-read"
 
 # The recorded dumps have only the session tables, and no indexes.
@@ -26,6 +27,11 @@ _REST = {
 
 def database_in(home):
     return home / "data/opencode/opencode.db"
+
+
+def configure(home, **settings):
+    (home / "config/opencode").mkdir(parents=True, exist_ok=True)
+    (home / "config/opencode/opencode.json").write_text(json.dumps(settings))
 
 
 @contextmanager
@@ -102,3 +108,12 @@ def many_sessions(home, count, turns=20):
         for number in range(count):
             insert(db, documents[number % 2], f"{number:04}")
     return database
+
+
+def recorded(version, name):
+    return json.loads((RECORDED / f"v{version}/sessions/{name}.json").read_text("utf-8"))
+
+
+def saved(document, folder):
+    (path := folder / f"{len([*folder.iterdir()])}.json").write_text(json.dumps(document))
+    return path

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -11,9 +10,10 @@ from typing import Any
 import msgspec
 
 from ctxladder_core.agents.opencode import home
-from ctxladder_core.agents.opencode.records import ModelRef
+from ctxladder_core.agents.toolkit.configuration import Settings, parse_settings
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.reading import read_document
+from ctxladder_core.storage.files import file_version
 
 _NAMES = ("opencode.json", "opencode.jsonc")
 _PROVIDER_KEYS = ("provider", "providers")
@@ -28,16 +28,12 @@ class Limits(msgspec.Struct):
     output: int = 0
 
 
-class _CataloguedModel(msgspec.Struct):
-    limit: Limits | None = None
+class _CachedModel(msgspec.Struct):
+    limit: Limits = msgspec.field(default_factory=Limits)
 
 
-class _CataloguedProvider(msgspec.Struct):
-    models: dict[str, _CataloguedModel] = {}
-
-
-class _Choices(msgspec.Struct):
-    recent: list[ModelRef] = []
+class _CachedProvider(msgspec.Struct):
+    models: dict[str, _CachedModel] = {}
 
 
 def is_set(variable: str) -> bool:
@@ -51,68 +47,61 @@ def folders_above(cwd: str) -> list[Path]:
 
 
 class Config:
-    """The configuration that applies in one folder. A file that cannot be read counts as empty."""
+    """The configuration that applies in one folder."""
 
     def __init__(self, cwd: str) -> None:
-        self._documents = [document for path in _files(cwd) if (document := _document(path))]
-        self._documents.append(_parse(os.environ.get("OPENCODE_CONFIG_CONTENT", "")))
-        self._documents.append({"permission": _parse(os.environ.get("OPENCODE_PERMISSION", ""))})
-
-    def values(self, *keys: str) -> Iterator[Any]:
-        """What each file has at a path of keys. A later one overrides an earlier one."""
-        for document in self._documents:
-            value: Any = document
-            for key in keys:
-                value = value.get(key) if isinstance(value, dict) else None
-            if value is not None:
-                yield value
+        inline, permission = (
+            parse_settings(os.environ.get(f"OPENCODE_{name}", "{}")) for name in ("CONFIG_CONTENT", "PERMISSION")
+        )
+        layers = (*Settings.read(*_files(cwd)).layers, inline, {"permission": permission})
+        self.settings = Settings(tuple(filter(None, layers)))
 
     def of_agent(self, agent: str, *keys: str) -> list[Any]:
-        return [*self.values("agent", agent, *keys), *self.values("agents", agent, *keys)]
+        """What applies to an agent: first what is set for all, then what is set for it."""
+        places = ((), ("agent", agent), ("agents", agent))
+        return [value for place in places for key in keys for value in self.settings.values(*place, key)]
 
     @property
     def default_agent(self) -> str:
-        return str(["build", *self.values("default_agent")][-1])
+        return self.settings.text("default_agent") or "build"
 
     def default_model(self, agent: str) -> str | None:
         """The configured model, or else the one that the person chose last."""
-        for choice in reversed([*self.values("model"), *self.of_agent(agent, "model")]):
+        recent = Settings.read(home.state_folder() / "model.json").value("recent")
+        for choice in (*reversed(self.of_agent(agent, "model")), *(recent if isinstance(recent, list) else ())):
             if isinstance(choice, dict):
-                choice = f"{choice.get('providerID')}/{choice.get('model')}"
+                choice = f"{choice.get('providerID')}/{choice.get('model') or choice.get('modelID')}"
             name = _VARIABLE.sub(lambda match: os.environ.get(match[1], ""), str(choice))
-            if "/" in name:
+            if "/" in name and name.isprintable():
                 return name.partition("#")[0]
-        with suppress(InputError, msgspec.DecodeError):
-            choices = read_document(home.state_folder() / "model.json", msgspec.json.Decoder(_Choices).decode)
-            return next((model.name for model in choices.recent), None)
         return None
 
     def providers_of(self, model_id: str) -> list[str]:
         """The configured providers that list a model."""
-        names = (name for key in _PROVIDER_KEYS for each in self.values(key) if isinstance(each, dict) for name in each)
-        return [name for name in dict.fromkeys(names) if self._of_model(name, model_id)]
+        tables = (table for key in _PROVIDER_KEYS for table in self.settings.values(key) if isinstance(table, dict))
+        names = dict.fromkeys(name for table in tables for name in table)
+        return [
+            name for name in names if any(self.settings.values(key, name, "models", model_id) for key in _PROVIDER_KEYS)
+        ]
 
     def limits(self, model: str | None) -> Limits:
         """From the configuration, or else from the catalogue that 1.x keeps in its cache."""
         provider, _, model_id = (model or "").partition("/")
-        for stated in reversed(self._of_model(provider, model_id, "limit")):
-            with suppress(msgspec.ValidationError):
-                if (limits := msgspec.convert(stated, Limits, strict=False)).context > 0:
-                    return limits
+        for key in _PROVIDER_KEYS:
+            place = key, provider, "models", model_id, "limit"
+            stated = Limits(*(self.settings.count(*place, name) or 0 for name in Limits.__struct_fields__))
+            if stated.context:
+                return stated
         path = home.cache_folder() / "models.json"
-        catalogued = _catalogue(path, _changed_at(path)).get(provider, _CataloguedProvider()).models.get(model_id)
-        return (catalogued and catalogued.limit) or Limits()
-
-    def _of_model(self, provider: str, model_id: str, *keys: str) -> list[Any]:
-        return [value for key in _PROVIDER_KEYS for value in self.values(key, provider, "models", model_id, *keys)]
+        with suppress(LookupError, OSError):
+            return _cached_catalogue(path, file_version(path.stat()))[provider].models[model_id].limit
+        return Limits()
 
 
 def _files(cwd: str) -> list[str]:
-    """In the order in which they override each other. Triage asks for thousands of these, so they are plain texts."""
-    above = [str(folder) for folder in reversed(folders_above(cwd))]
-    project = [*above, *(f"{folder}/.opencode" for folder in above)]
-    later = filter(None, (*project, os.environ.get("OPENCODE_CONFIG_DIR")))
-    own = home.config_folder()
+    """In the order in which they override each other. Triage asks for thousands, so they are plain texts."""
+    own, above = home.config_folder(), [str(folder) for folder in reversed(folders_above(cwd))]
+    later = filter(None, (*above, *(f"{folder}/.opencode" for folder in above), os.environ.get("OPENCODE_CONFIG_DIR")))
     return [
         *(f"{own}/{name}" for name in ("config.json", *_NAMES)),
         os.environ.get("OPENCODE_CONFIG", ""),
@@ -120,40 +109,10 @@ def _files(cwd: str) -> list[str]:
     ]
 
 
-def _changed_at(path: str | Path) -> int | None:
-    """None, unless it is a regular file."""
-    return os.stat(path).st_mtime_ns if os.path.isfile(path) else None  # noqa: PTH113, PTH116
-
-
-def _document(path: str) -> dict[str, Any]:
-    changed_at = _changed_at(path)
-    return {} if changed_at is None else _read(path, changed_at)
-
-
-@lru_cache(maxsize=256)
-def _read(path: str, changed_at: int) -> dict[str, Any]:
-    try:
-        return read_document(Path(path), lambda data: _parse(data.decode("utf-8-sig", "replace")))
-    except InputError:
-        return {}
-
-
-def _parse(text: str) -> dict[str, Any]:
-    """JSON that may have comments and trailing commas."""
-    if not text:
-        return {}
-    import pyjson5  # Only those who have a configuration wait for it.
-
-    try:
-        document = pyjson5.decode(text)
-    except pyjson5.Json5Exception:
-        return {}
-    return document if isinstance(document, dict) else {}
-
-
 @lru_cache(maxsize=1)
-def _catalogue(path: Path, changed_at: int | None) -> dict[str, _CataloguedProvider]:
-    if changed_at is not None:
-        with suppress(InputError, msgspec.DecodeError):
-            return read_document(path, msgspec.json.Decoder(dict[str, _CataloguedProvider], strict=False).decode)
-    return {}
+def _cached_catalogue(path: Path, version: tuple[int, ...]) -> dict[str, _CachedProvider]:
+    """It has megabytes, of which only the limits are kept."""
+    try:
+        return read_document(path, msgspec.json.Decoder(dict[str, _CachedProvider], strict=False).decode)
+    except (InputError, ValueError):
+        return {}

@@ -5,8 +5,9 @@
 
 import base64
 import re
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,8 @@ _READABLE = frozenset({_BLOBS, *(name for each in _LAYOUTS for name in (each.ses
 _TEXT_COLUMNS = {"id": "id", "parent_id": "parentID"} | {key: key for key in ("title", "version", "directory", "agent")}
 _JSON_COLUMNS = ("model", "metadata", "permission", "revert")
 _BLOB_REFERENCE = re.compile(rb'"uri":"media:([0-9a-f]{64})"')
+_SESSION_ID = re.compile(r"[\w-]{1,200}")
+"""It becomes the last step of a path."""
 _USUAL_MESSAGE_BYTES = 4000
 
 
@@ -51,15 +54,17 @@ def version_of(database: Path) -> Version | None:
         return next((layout.version for layout in _layouts(db.tables())), None)
 
 
-def listings(database: Path) -> list[Listing]:
-    """Its sessions, without those of subagents."""
+def listings(database: Path, put_away: bool = False) -> list[Listing]:
+    """The sessions that the client lists; or else the archived ones and those of subagents."""
     found: dict[str, Listing | None] = {}
     with snapshot(database, _READABLE) as db:
         tables = db.tables()
         for layout in _layouts(tables):
-            for key, parent, updated in db.query(f"SELECT id, parent_id, time_updated FROM {layout.sessions}"):
-                if (name := as_text(key)) not in found and name.isidentifier():
-                    found[name] = None if parent else Rows(db, tables, layout, name).listing(database, updated)
+            columns = "id, time_updated, coalesce(parent_id, time_archived) IS NOT NULL"
+            for key, updated, is_put_away in db.query(f"SELECT {columns} FROM {layout.sessions}"):
+                if (name := as_text(key)) not in found and _SESSION_ID.fullmatch(name):
+                    rows = Rows(db, tables, layout, name)
+                    found[name] = rows.listing(database, updated) if is_put_away == put_away else None
     return [listing for listing in found.values() if listing]
 
 
@@ -125,16 +130,22 @@ class Rows:
         return tuple(_number(figure) for rows in queries for figure in next(rows))
 
     def listing(self, database: Path, updated: object) -> Listing:
-        """Unlike `stamp`, this looks only at the end, where a session grows."""
-        layout, times = self._layout, [updated]
-        statement = f"SELECT id, time_updated {self._own_messages} ORDER BY {layout.reverse_order} LIMIT 2"
-        for key, time in self._db.query(statement, self._id):
-            times.append(time)
-            if self._has_parts:
-                parts = f"SELECT max(time_updated) FROM {layout.parts} WHERE message_id = ?"
-                times += next(self._db.query(parts, as_text(key)))
+        times, count = [updated], 0
+        with suppress(sqlite3.DatabaseError):  # Reading it will say why, and the other sessions may be whole.
+            count = self.count()
+            times += self._latest_changes()
         modified_ns = max(map(_number, times)) * 1_000_000
-        return Listing(self._id, database / self._id, modified_ns, self.count() * _USUAL_MESSAGE_BYTES)
+        return Listing(self._id, database / self._id, modified_ns, count * _USUAL_MESSAGE_BYTES)
+
+    def _latest_changes(self) -> Iterator[object]:
+        """Unlike `stamp`, this looks only at the end, where a session grows."""
+        layout = self._layout
+        last = f"SELECT id, time_updated {self._own_messages} ORDER BY {layout.reverse_order} LIMIT 2"
+        of_parts = f"SELECT max(time_updated) FROM {layout.parts} WHERE message_id = ?"
+        for key, time in self._db.query(last, self._id):
+            yield time
+            if self._has_parts:
+                yield from next(self._db.query(of_parts, as_text(key)))
 
     def _rows(self, where: str, *values: str | int) -> Iterator[Row]:
         layout = self._layout

@@ -6,8 +6,7 @@ from typing import Any
 
 from ctxladder_core.agents.opencode.records import FREEFORM_KEY, Metadata, Times, Tokens
 from ctxladder_core.agents.toolkit.images import image_piece
-from ctxladder_core.base.wording import clip
-from ctxladder_core.conversation.entry import BOILERPLATE, CALL, NOTE, OWN_TEXT, RESULT, SUMMARY, Kind, own_kind
+from ctxladder_core.conversation.entry import BOILERPLATE, CALL, NOTE, OPAQUE, OWN_TEXT, RESULT, SUMMARY, Kind, own_kind
 from ctxladder_core.conversation.model import Ending
 from ctxladder_core.storage.decoding import compact_json
 
@@ -34,6 +33,8 @@ class Piece:
     failed: bool = False
     exit_code: int | None = None
     side_file: str = ""
+    media_type: str = ""
+    """Of an attached file that is no image."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +80,7 @@ def note(text: str, metadata: Metadata) -> Piece:
 def attachment(media_type: str, url: str, call_id: str = "") -> Piece:
     if media_type.startswith("image/"):
         return Piece(*image_piece(url), call_id)
-    return Piece(NOTE, f"{OWN_TEXT}: a file of the type {clip(media_type, 60)} stood here, and is left out]", call_id)
+    return Piece(OPAQUE, url, call_id, media_type=media_type or "?")
 
 
 def call(call_id: str, tool: str, arguments: Any, metadata: Metadata) -> Piece:

@@ -100,8 +100,7 @@ def _own_commands(rules: list[Rule]) -> list[Rule]:
 
 def _in_force(mode: Mode, config: Config) -> list[Rule]:
     agent = mode.agent or config.default_agent
-    stated = [*config.values("permission"), *config.values("permissions")]
-    stated += [*config.of_agent(agent, "permission"), *config.of_agent(agent, "permissions")]
+    stated = config.of_agent(agent, "permission", "permissions")
     built_in = [Rule("*", "*", ALLOW), *([Rule(EDIT, "*", DENY)] if agent == PLAN_AGENT else [])]
     return [*built_in, *(rule for each in stated for rule in _configured(each)), *mode.rules]
 

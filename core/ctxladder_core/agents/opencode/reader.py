@@ -100,6 +100,8 @@ class SessionReader:
             return self._make.call(piece.text, span, slot, piece.call_id, piece.tool, piece.arguments)
         if piece.kind is REASONING:
             return self._make.hidden(REASONING, piece.text, span, slot, weigh(piece.text))
+        if piece.media_type:
+            return self._make.document(piece.text, span, slot, piece.media_type, piece.call_id)
         if piece.kind is not RESULT:
             return self._make.text(piece.kind, piece.text, span, slot, piece.call_id)
         entry = self._make.result(piece.text, span, slot, piece.call_id, piece.failed)

@@ -153,7 +153,9 @@ _INFO: Fields = {
 }
 _EITHER_MESSAGE: Fields = {**_MESSAGE, "info": _MESSAGE, "parts": _PART}
 _ALLOWED = AllowList(
-    {"info": _INFO, "messages": _EITHER_MESSAGE}, (*PLAN_REMINDERS, *tools.DECLINED, tools.DENIED), (tools.EXIT_NOTICE,)
+    {"info": _INFO, "messages": _EITHER_MESSAGE},
+    (*PLAN_REMINDERS, *tools.DECLINED, *tools.DENIED),
+    (tools.EXIT_NOTICE,),
 )
 
 

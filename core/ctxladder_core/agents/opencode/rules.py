@@ -7,6 +7,7 @@ from pathlib import Path
 from ctxladder_core.agents.opencode import home
 from ctxladder_core.agents.opencode.config import Config, folders_above, is_set
 from ctxladder_core.agents.opencode.records import Version
+from ctxladder_core.agents.toolkit.configuration import Settings
 
 
 def rule_files(version: Version, cwd: Path) -> list[Path]:
@@ -14,10 +15,9 @@ def rule_files(version: Version, cwd: Path) -> list[Path]:
     root = next((folder for folder in above if os.path.lexists(folder / ".git")), None)
     project = above[: above.index(root) + 1] if root else above
     own = _of_v1(project) if version is Version.V1 else _of_v2(above, project if root else above[:1])
-    patterns = (
-        each for listed in Config(str(cwd)).values("instructions") if isinstance(listed, list) for each in listed
-    )
-    named = (path for pattern in patterns if isinstance(pattern, str) for path in _matches(pattern, project))
+    settings = Config(str(cwd)).settings  # The lists of all its files add up.
+    patterns = (pattern for layer in settings.layers for pattern in Settings((layer,)).texts("instructions"))
+    named = (path for pattern in patterns for path in _matches(pattern, project))
     return list(dict.fromkeys((*own, *_existing(*named))))
 
 
@@ -38,8 +38,6 @@ def _of_v2(above: list[Path], project: list[Path]) -> list[Path]:
 
 def _matches(pattern: str, project: list[Path]) -> list[Path]:
     pattern = str(Path.home() / pattern[2:]) if pattern.startswith("~/") else pattern
-    if "\0" in pattern:
-        return []
     # Unlike `Path.glob`, this takes an absolute pattern.
     found = ((folder, glob.glob(pattern, root_dir=folder, recursive=True)) for folder in project)  # noqa: PTH207
     return [folder / name for folder, names in found for name in sorted(names)]

@@ -12,6 +12,7 @@ from ctxladder_core.agents.opencode.permissions import PLAN_AGENT, Mode, held_to
 from ctxladder_core.agents.opencode.records import Version
 from ctxladder_core.agents.opencode.tools import OpenCodeTools
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink
+from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.reading import reporting_reads
 from ctxladder_core.conversation.findings import Finding
@@ -19,7 +20,6 @@ from ctxladder_core.models.catalogue import UNKNOWN, look_up
 
 PROGRAM = "opencode"
 
-_SMALL_WINDOW = 64_000
 _BUILT_IN_AGENTS = ("build", PLAN_AGENT)
 
 
@@ -117,13 +117,8 @@ def _limits(request: ResumeRequest, config: Config, model: str | None) -> tuple[
     if limits.context or known is not UNKNOWN:
         return limits if limits.context else Limits(known.window), ()
     peak = max((reading.input for reading in request.source.readings), default=0) if is_same else 0
-    window = max(_SMALL_WINDOW, peak)
-    what = f"the window of {model}" if model else "which model OpenCode will use"
-    message = (
-        f"It is not known {what}, so a window of {window:,} tokens is assumed. "
-        "Name a model with --model, or give its `limit.context` in opencode.json."
-    )
-    return Limits(window), (Finding("WINDOW_ASSUMED", None, message),)
+    # The source's own requests may have shown that the model takes more.
+    return (Limits(peak), ()) if peak > SMALL_WINDOW else (Limits(SMALL_WINDOW), (unknown_model(model),))
 
 
 def _compacts_at(version: Version, limits: Limits) -> int:

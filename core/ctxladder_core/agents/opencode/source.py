@@ -28,6 +28,12 @@ class OpenCodeSource(Source):
         except (InputError, OSError):  # Opening the database itself will say why.
             return [Listing(path.name, path, 0, 0)]
 
+    def archived(self) -> Iterable[Listing]:
+        try:
+            return database.listings(home.database(), put_away=True)
+        except (InputError, OSError):
+            return []
+
     def holds(self, location: Path) -> bool:
         return _is_database(location) or _is_in_database(location)
 

@@ -28,8 +28,8 @@ DECLINED = (
     "permission.rejected: ",
 )
 """The person's reason follows."""
-DENIED = "permission.rejected: Permission denied"
-"""By a rule, and not by the person."""
+DENIED = ("permission.rejected: Permission denied", "permission.rejected: This non-interactive run")
+"""By the client, and not by the person."""
 EXIT_NOTICE = r"Exited with code (-?\d{1,3})"
 
 _EXIT_CODE = re.compile(rf"(?:\A|\n){EXIT_NOTICE}\Z")

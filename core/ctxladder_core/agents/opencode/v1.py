@@ -121,13 +121,13 @@ def _user(record: _Record, parts: list[_Part], findings: Findings, line: int) ->
 def _assistant(record: _Record, parts: list[_Part], findings: Findings, line: int) -> Message:
     pieces = _reply(parts, findings, line)
     message = Message(record.time, pieces, ending_after(record.finish, record.time), tokens=record.tokens)
-    message.model = ModelRef(record.provider, record.model_id).name
+    message.model, message.agent = ModelRef(record.provider, record.model_id).name, record.agent
     message.is_answer = bool(record.finish) and not record.error
     if record.summary is True:
-        # It has its own request, and often its own model.
+        # It has its own request and agent, and often its own model.
         text = "\n".join(piece.text for piece in pieces if piece.kind is REPLY)
         message.pieces = [Piece(SUMMARY if message.is_answer else OPAQUE, text)] if text else []
-        message.model = message.tokens = None
+        message.model, message.agent, message.tokens = None, "", None
         message.compacts_at = record.parent_id if message.is_answer else ""
     if error := record.error:
         message.ending = Ending.STOPPED
