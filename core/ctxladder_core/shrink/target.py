@@ -54,7 +54,7 @@ class Target:
     cwd: str = ""
     tools: frozenset[str] = frozenset()
     """The tools that its model is offered."""
-    encode: Callable[[Call], EncodedCall | None] = _no_counterpart
+    encode: Callable[[Call], EncodedCall | None] = field(default=_no_counterpart, compare=False)
     """Writes an exact call as one of those tools, if one does just the same."""
     rules: tuple[RuleFile, ...] = ()
     loaded_rules: frozenset[str] = frozenset()
