@@ -12,17 +12,17 @@ import pytest
 
 from tests.clients import mock
 from tests.support.api_rules import check_items, check_messages
+from tests.support.home import scratch_home
 
 MARKER = "RESUME-MARKER: change nothing, and answer ok."
-_URL = f"http://127.0.0.1:{mock.PORT}"
+URL = f"http://127.0.0.1:{mock.PORT}"
 _CODEX_CONFIG = f"""
 model_provider = "mock"
-approval_policy = "never"
 check_for_update_on_startup = false
 web_search = "disabled"
 cli_auth_credentials_store = "file"
-chatgpt_base_url = "{_URL}/backend"
-openai_base_url = "{_URL}/v1"
+chatgpt_base_url = "{URL}/backend"
+openai_base_url = "{URL}/v1"
 analytics.enabled = false
 feedback.enabled = false
 
@@ -36,7 +36,7 @@ enable_request_compression = false
 
 [model_providers.mock]
 name = "mock"
-base_url = "{_URL}/v1"
+base_url = "{URL}/v1"
 env_key = "MOCK_API_KEY"
 wire_api = "responses"
 request_max_retries = 0
@@ -56,40 +56,57 @@ class Clients:
         for folder in (".codex", ".claude", "bin", "tmp"):
             (home / folder).mkdir()
         (home / ".codex/config.toml").write_text(_CODEX_CONFIG)
+        self.start_with()
 
-    def run(self, command):
-        """Run a shell command beside the mock."""
-        env = {name: os.environ[name] for name in ("HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_DATA_HOME")}
-        env |= {
+    def start_with(self, claude='"$@"', codex='"$@"'):
+        """Put each client on the PATH, with these arguments."""
+        for name, arguments in {"claude": claude, "codex": codex}.items():
+            (self.home / "bin" / name).write_text(f"#!/bin/sh\nexec {shlex.quote(self.programs[name])} {arguments}\n")
+            (self.home / "bin" / name).chmod(0o700)
+
+    def run(self, command, **script):
+        """Run a shell command beside the mock, which says what a script is. Returns the requests."""
+        env = scratch_home(self.home) | {
             "PATH": f"{self.home}/bin:{Path(sys.executable).parent}:/usr/bin:/bin",
             "TMPDIR": f"{self.home}/tmp",
         }
-        env |= {"ANTHROPIC_BASE_URL": _URL, "ANTHROPIC_API_KEY": "dummy", "MOCK_API_KEY": "dummy"}
-        env |= {"LANG": "C.UTF-8", "SHELL": "/bin/bash", "CLAUDE_CODE_MAX_RETRIES": "0"}
+        env |= {"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": "dummy", "MOCK_API_KEY": "dummy"}
+        env |= {"LANG": "C.UTF-8", "SHELL": "/bin/bash", "TERM": "xterm-256color", "CLAUDE_CODE_MAX_RETRIES": "0"}
         env |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"}
-        isolate = ["unshare", "--net", *["--map-root-user"] * (os.geteuid() != 0)]
+        isolate = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
         done = subprocess.run(
-            [*isolate, sys.executable, mock.__file__, command],
+            [*isolate, sys.executable, mock.__file__, command, json.dumps(script)],
             env=env,
             cwd=self.home / "tmp",
             capture_output=True,
         )
         assert done.returncode == 0, done.stderr.decode()
-        return json.loads(done.stdout)
-
-    def run_headless(self, exported, prompt, claude=(), codex=("--sandbox", "read-only")):
-        """Run the very command that the export printed, with each client made to answer one prompt and leave."""
-        wrappers = {
-            "claude": shlex.join([self.programs["claude"], "-p", prompt, "--output-format", "json", *claude]) + ' "$@"',
-            "codex": shlex.join([self.programs["codex"], "exec", "--skip-git-repo-check", "--json", *codex])
-            + f' "$@" {shlex.quote(prompt)}',
-        }
-        for name, line in wrappers.items():
-            (self.home / "bin" / name).write_text(f"#!/bin/sh\nexec {line}\n")
-            (self.home / "bin" / name).chmod(0o700)
-        self.last = self.run(exported.resume_command)
+        self.last = json.loads(done.stdout)
         assert self.last["status"] == 0, self.last["out"] + self.last["err"]
         return self.last["requests"]
+
+    def run_headless(self, exported, prompt, **script):
+        """Run the very command that the export printed, with each client made to answer one prompt and leave."""
+        self.start_with(
+            claude=f'-p {shlex.quote(prompt)} --output-format json "$@"',
+            # Only the interactive `resume` takes its options after the id.
+            codex=f'$(shift 2; echo "$@") exec --skip-git-repo-check --json resume "$2" {shlex.quote(prompt)}',
+        )
+        return self.run(exported.resume_command, **script)
+
+    def run_interactive(self, command, project, *keys, **script):
+        """Run a command in a terminal, as someone who has used both clients in this project before."""
+        state = self.home / ".claude/.claude.json"
+        known = json.loads(state.read_text()) if state.exists() else {}
+        known |= {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["dummy"]}}
+        state.write_text(json.dumps(known | {"projects": {str(project): {"hasTrustDialogAccepted": True}}}))
+        self.configure_codex(tables=f'[projects.{json.dumps(str(project))}]\ntrust_level = "trusted"')
+        self.start_with()
+        return self.run(command, keys=keys, **script)
+
+    def configure_codex(self, settings="", tables=""):
+        config = self.home / ".codex/config.toml"
+        config.write_text(f"{settings}\n{config.read_text()}\n{tables}\n")
 
     def resume(self, exported):
         """The history that the client sent, as text. It obeys the API's rules, and no compaction came first."""

@@ -1,27 +1,37 @@
 """Runs a shell command beside a mock of both model APIs, and prints the requests that it received.
 
-    unshare --net python mock.py COMMAND
+    unshare --net python mock.py COMMAND [SCRIPT]
 
-It refuses to start unless loopback is the only interface that is up. If the last prompt asks for a recall, the
-mock model runs the first `ctxladder recall` that its history offers, through the client's own shell tool.
+It refuses to start unless loopback is the only interface that is up. The mock model answers "ok", unless SCRIPT,
+a JSON object, says otherwise:
+
+- `replies`: each answers the first request that has the text `when`. It may `run` a command through the client's own
+  shell tool, claim that `tokens` are in use, or report a usage `limit`.
+- `keys`: the command runs in a terminal. For each pair, once the screen shows the first, the second is typed.
 """
 
 import fcntl
 import json
-import re
+import os
+import signal
 import socket
 import struct
 import subprocess
 import sys
 import threading
+import time
 import uuid
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pexpect
+import pyte
+
 PORT = 8731
-RECALL_PROMPT = "PLEASE-RECALL"
 
 _GET_FLAGS, _SET_FLAGS, _UP = 0x8913, 0x8914, 1
-requests = []
+_PATIENCE = 100
+requests, replies = [], []
 
 
 def bring_up_loopback_alone():
@@ -33,29 +43,16 @@ def bring_up_loopback_alone():
         fcntl.ioctl(probe, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
 
 
-def command_to_run(body):
-    text = json.dumps(body)
-    offered = re.search(r"ctxladder recall [0-9a-f]{12}", text)
-    return offered[0] if offered and RECALL_PROMPT in text and len(requests) == 1 else None
-
-
-def messages_events(body):
+def messages_events(body, reply):
     block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "ok"}
-    if command := command_to_run(body):
-        block = {"type": "tool_use", "id": "toolu_recall", "name": "Bash", "input": {}}
+    if command := reply.get("run"):
+        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": "Bash", "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
-    message = {
-        "id": f"msg_{uuid.uuid4().hex}",
-        "type": "message",
-        "role": "assistant",
-        "model": body["model"],
-    }
+    message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": body["model"]}
+    usage = {"input_tokens": reply.get("tokens", 9), "output_tokens": 1}
     stop = {"stop_reason": "tool_use" if command else "end_turn"}
     return [
-        {
-            "type": "message_start",
-            "message": message | {"content": [], "usage": {"input_tokens": 9, "output_tokens": 1}},
-        },
+        {"type": "message_start", "message": message | {"content": [], "usage": usage}},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
@@ -64,17 +61,13 @@ def messages_events(body):
     ]
 
 
-def responses_events(body):
+def responses_events(body, reply):
     item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "ok"}]}
-    if command := command_to_run(body):
-        arguments = json.dumps({"cmd": command, "login": False})
-        item = {
-            "type": "function_call",
-            "name": "exec_command",
-            "call_id": "call_recall",
-            "arguments": arguments,
-        }
-    usage = {"input_tokens": 9, "output_tokens": 2, "total_tokens": 11}
+    if command := reply.get("run"):
+        call = {"name": "exec_command", "arguments": json.dumps({"cmd": command, "login": False})}
+        item = {"type": "function_call", "call_id": f"call_{uuid.uuid4().hex}", **call}
+    tokens = reply.get("tokens", 9)
+    usage = {"input_tokens": tokens, "output_tokens": 2, "total_tokens": tokens + 2}
     return [
         {"type": "response.created", "response": {"id": "resp_1"}},
         {"type": "response.output_item.done", "item": item},
@@ -82,29 +75,80 @@ def responses_events(body):
     ]
 
 
+ROUTES = {"/v1/messages": messages_events, "/v1/responses": responses_events}
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
-        route = {"/v1/messages": messages_events, "/v1/responses": responses_events}.get(self.path.split("?")[0])
-        if route is None:
+        text = self.rfile.read(int(self.headers["content-length"])).decode()
+        provider, _, path = self.path.split("?")[0].rpartition("/v1/")
+        if (route := ROUTES.get(f"/v1/{path}")) is None:
             return self.send_error(404)
-        requests.append(json.loads(body))
-        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in route(requests[-1]))
-        self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
-        self.send_header("content-length", str(len(stream)))
+        requests.append(body := json.loads(text) | {"provider": provider.strip("/")})
+        reply = next((replies.pop(at) for at, reply in enumerate(replies) if reply["when"] in text), {})
+        if reply.get("limit"):
+            return self.refuse()
+        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in route(body, reply))
+        return self.answer(200, stream, {"content-type": "text/event-stream"})
+
+    def refuse(self):
+        error = {"type": "error", "error": {"type": "rate_limit_error", "message": "Usage limit reached"}}
+        self.answer(429, json.dumps(error), {"content-type": "application/json"})
+
+    def answer(self, status, text, headers):
+        self.send_response(status)
+        for name, value in (headers | {"content-length": str(len(text))}).items():
+            self.send_header(name, value)
         self.end_headers()
-        return self.wfile.write(stream.encode())
+        self.wfile.write(text.encode())
 
     def log_message(self, *_):
         pass
 
 
+def run_headless(command):
+    done = subprocess.run(
+        ["sh", "-c", command], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=_PATIENCE
+    )
+    return {"status": done.returncode, "out": done.stdout, "err": done.stderr}
+
+
+def run_in_terminal(command, keys):
+    """The status is 0 if all that was awaited came. `out` is the last screen."""
+    screen = pyte.Screen(160, 50)
+    stream = pyte.ByteStream(screen)
+    client = pexpect.spawn("sh", ["-c", command], dimensions=(screen.lines, screen.columns))
+    screen.write_process_input = client.send
+    # The emulator does not know the private form of this query, which the clients can do without.
+    screen.report_device_status = lambda *_, **__: None
+
+    def shows(text):
+        deadline = time.monotonic() + _PATIENCE / 2
+        while time.monotonic() < deadline:
+            if client.expect([rb"(?s).+", pexpect.TIMEOUT, pexpect.EOF], timeout=0.3) == 0:
+                stream.feed(client.after)
+            elif text in "\n".join(screen.display):
+                return True
+            elif client.eof():
+                break
+        return False
+
+    try:
+        for awaited, typed in keys:
+            if not shows(awaited):
+                return {"status": 1, "out": "\n".join(screen.display), "err": f"{awaited!r} was never shown"}
+            client.send(typed)
+        return {"status": 0, "out": "\n".join(screen.display), "err": ""}
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(client.pid, signal.SIGKILL)
+
+
 if __name__ == "__main__":
     bring_up_loopback_alone()
+    script = json.loads(sys.argv[2]) if sys.argv[2:] else {}
+    replies += script.get("replies", [])
     server = ThreadingHTTPServer(("127.0.0.1", PORT), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    done = subprocess.run(
-        ["sh", "-c", sys.argv[1]], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=100
-    )
-    json.dump({"status": done.returncode, "out": done.stdout, "err": done.stderr, "requests": requests}, sys.stdout)
+    outcome = run_in_terminal(sys.argv[1], script["keys"]) if script.get("keys") else run_headless(sys.argv[1])
+    json.dump(outcome | {"requests": requests}, sys.stdout)
