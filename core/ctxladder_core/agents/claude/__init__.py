@@ -1,9 +1,11 @@
 """Claude Code."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.claude.reader import NAME
+from ctxladder_core.agents.claude.rules import rule_files
 from ctxladder_core.agents.claude.sink import ClaudeSink
 from ctxladder_core.agents.claude.source import ClaudeSource
 from ctxladder_core.agents.claude.tools import ClaudeTools
@@ -18,6 +20,9 @@ class Claude(Agent):
     sink = ClaudeSink()
     tools = ClaudeTools()
     maker = Maker.ANTHROPIC
+
+    def rule_files(self, cwd: Path) -> list[Path]:
+        return rule_files(cwd)
 
     def model(self, name: str | None) -> Model:
         model = super().model(name)

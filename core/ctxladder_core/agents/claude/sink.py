@@ -4,19 +4,39 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from ctxladder_core.agents.claude.config import Config, config_for
 from ctxladder_core.agents.claude.home import project_folder, projects
 from ctxladder_core.agents.claude.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
-from ctxladder_core.models.catalogue import FULL_WINDOW, LONG_WINDOW, Maker, look_up
+from ctxladder_core.agents.toolkit.configuration import as_name
+from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.models.catalogue import LONG_WINDOW, Maker, look_up, maker_of
+
+ALLOW_RULES = ("Bash(ctxladder recall *)", "Bash(ctxladder search --this-project *)")
+"""All that a model may do unasked because of us."""
+
+_SHORT_WINDOW = 200_000
+_COMPACTION_BUFFER = 33_000
+_MODES = {
+    Permissions.PLAN: "plan",
+    Permissions.READ_ONLY: "plan",
+    Permissions.ASK: "default",
+    Permissions.ACCEPT_EDITS: "acceptEdits",
+}
+"""With no mode stated, a session may open in auto mode. Every version takes `default`, the newer name is `manual`."""
+_ASKING_MODES = ("plan", "default", "manual", "dontAsk")
 
 
 class ClaudeSink(Sink):
     def resume(self, request: ResumeRequest) -> Resume:
-        model, window = request.source.model if request.window else request.model, request.window
-        if model and window and window > _usual_window(model) and not model.endswith(LONG_WINDOW):
-            model += LONG_WINDOW
-        # With no usage figure in it, a session on a current model starts in the working window, suffix or not.
-        return Resume(model, min(window or FULL_WINDOW, _usual_window(model)))
+        config = config_for(Path(request.cwd))
+        model = _model(request, config)
+        limits = (_window(model, config), config.window_limit, None if request.window_is_assumed else request.window)
+        window = min(filter(None, limits))
+        compacts_at = min(window - _COMPACTION_BUFFER, window * (config.compacts_at_percent or 100) // 100)
+        mode = _permission_mode(request, config)
+        settings = {"permission_mode": mode} if mode else {}
+        return Resume(model, window, settings, compacts_at=compacts_at if compacts_at > 0 else None)
 
     def destination(self, session: NewSession) -> Path:
         return projects() / project_folder(os.path.realpath(session.cwd)) / f"{session.id}.jsonl"
@@ -25,10 +45,40 @@ class ClaudeSink(Sink):
         return json_lines(records(session, history))
 
     def resume_commands(self, session: NewSession, path: Path) -> list[Command]:
+        options = {
+            "model": session.target.model,
+            "permission-mode": session.target.settings.get("permission_mode"),
+            "allowedTools": ",".join(ALLOW_RULES),
+        }
+        flags = [f"--{name}={value}" for name, value in options.items() if value]
         if path.suffix == ".jsonl" and path != self.destination(session):
-            return [["claude", "--resume", str(path)]]
-        return [*self.install_commands(session, path), ["claude", "--resume", session.id]]
+            return [["claude", "--resume", str(path), *flags]]
+        return [*self.install_commands(session, path), ["claude", "--resume", session.id, *flags]]
 
 
-def _usual_window(model: str | None) -> int:
+def _model(request: ResumeRequest, config: Config) -> str | None:
+    model = request.model or (as_name(request.source.model) if request.at_home else None) or config.model
+    if not model or not config.allows_long_window:
+        return model and model.removesuffix(LONG_WINDOW)
+    # A transcript seldom says that its model had the long window. Its size or the settings may show it.
+    long = model.removesuffix(LONG_WINDOW) + LONG_WINDOW
+    outgrown = (request.window or 0) > look_up(model, Maker.ANTHROPIC).window
+    return long if outgrown or (config.model == long and not request.model) else model
+
+
+def _window(model: str | None, config: Config) -> int:
+    """An alias, or no name at all, means another model in each version, so it gets the smaller candidate."""
+    if not (model and config.allows_long_window and (maker_of(model) or model.endswith(LONG_WINDOW))):
+        return _SHORT_WINDOW
+    # With no usage figure in it, a session on a current model starts in the working window, suffix or not.
     return look_up(model, Maker.ANTHROPIC).window
+
+
+def _permission_mode(request: ResumeRequest, config: Config) -> str | None:
+    """No file of ours switches the checks off: an unrestricted session gets whatever the person has configured."""
+    permissions, own = request.source.permissions or Permissions.ASK, request.source.native.get("permission_mode")
+    if request.at_home and own in ("auto", "dontAsk"):
+        return own
+    if not request.at_home and permissions is Permissions.ACCEPT_EDITS and config.permission_mode in _ASKING_MODES:
+        return config.permission_mode
+    return _MODES.get(permissions)

@@ -35,7 +35,7 @@ _ALWAYS_OFFERED = frozenset({
     "Agent", "AskUserQuestion", "Bash", "Edit", "EnterPlanMode", "ExitPlanMode", "NotebookEdit", "Read", "Skill",
     "ToolSearch", "WebFetch", "WebSearch", "Write",
 })  # fmt: skip
-_HAS_TASK_TOOLS = re.compile(r"-4-5\b")
+_HAS_TASK_TOOLS = re.compile(r"-4-[56]\b")
 _RENDERED_FILES = (".pdf", ".ipynb")
 
 _DECLINED = (

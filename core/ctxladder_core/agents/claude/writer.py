@@ -28,7 +28,8 @@ from ctxladder_core.conversation.entry import (
     SUMMARY,
     Entry,
 )
-from ctxladder_core.models.catalogue import LONG_WINDOW
+from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.models.catalogue import LONG_WINDOW, Maker, maker_of
 from ctxladder_core.storage.decoding import Record
 
 Item = tuple[Entry, str]
@@ -47,10 +48,14 @@ def records(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
         yield {"parentUuid": parent, "isSidechain": False, **record, **place, **origin}
         parent = own
     yield {"type": "custom-title", "customTitle": session.lineage.title, "sessionId": session.id}
+    if mode := session.target.settings.get("permission_mode"):
+        # The client restores it even if it is started without our command.
+        yield {"type": "permission-mode", "permissionMode": mode, "sessionId": session.id}
 
 
 def _chain(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
     model = session.target.model
+    model = model if maker_of(model) is Maker.ANTHROPIC else None  # The client warns of an alias in a record.
     for count, (_, group) in enumerate(groupby(history, _message_key)):
         items = list(group)
         first = items[0][0]
@@ -65,7 +70,10 @@ def _chain(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
     if model and model.endswith(LONG_WINDOW):
         yield _model_attachment(model)
     origin = f"Continued from {session.lineage.source_provider} session {session.lineage.source_id} by ctxladder."
-    yield {"type": "system", "subtype": "informational", "level": "info", "content": origin}
+    # Only our own reader takes the mode from this record, so that a further export is no stricter than this one.
+    unrestricted = session.target.permissions is Permissions.UNRESTRICTED
+    mode = {"permissionMode": "bypassPermissions"} if unrestricted else {}
+    yield {"type": "system", "subtype": "informational", "level": "info", "content": origin, **mode}
 
 
 def _message_key(item: Item) -> object:
@@ -78,12 +86,15 @@ def _message_key(item: Item) -> object:
 
 def _assistant(items: list[Item], model: str | None) -> Record:
     blocks: list[Record] = []
+    wrapped = []
     for entry, text in items:
         if entry.kind is REPLY:
             blocks.append({"type": "text", "text": text})
         else:
             arguments = None if entry.freeform else parse_arguments(text)
-            arguments = {FREEFORM_KEY: text} if arguments is None else arguments
+            if arguments is None:
+                arguments = {FREEFORM_KEY: text}
+                wrapped.append(entry.call_id)
             blocks.append({"type": "tool_use", "id": entry.call_id, "name": entry.tool, "input": arguments})
     message = {
         "id": f"msg_{uuid.uuid4().hex}",
@@ -93,7 +104,8 @@ def _assistant(items: list[Item], model: str | None) -> Record:
         "content": blocks,
         "stop_reason": "tool_use" if any(entry.kind is CALL for entry, _ in items) else "end_turn",
     }
-    return {"type": "assistant", "message": message, **({"requestedModel": model} if model else {})}
+    record = {"type": "assistant", "message": message, "ctxladder_freeform": wrapped}
+    return record | ({"requestedModel": model} if model else {})
 
 
 def _user(items: list[Item]) -> Record:

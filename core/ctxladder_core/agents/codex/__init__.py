@@ -1,8 +1,11 @@
 """Codex."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from ctxladder_core.agents.agent import Agent
+from ctxladder_core.agents.codex.catalogue import result_bytes
+from ctxladder_core.agents.codex.config import rule_files
 from ctxladder_core.agents.codex.reader import NAME
 from ctxladder_core.agents.codex.sink import CodexSink
 from ctxladder_core.agents.codex.source import CodexSource
@@ -20,9 +23,12 @@ class Codex(Agent):
     maker = Maker.OPENAI
     overhead = 11_000
 
+    def rule_files(self, cwd: Path) -> list[Path]:
+        return rule_files(cwd)
+
     def model(self, name: str | None) -> Model:
         model = super().model(name)
-        return replace(model, meter=replace(model.meter, result_bytes=48_000))
+        return replace(model, meter=replace(model.meter, result_bytes=result_bytes(name)))
 
 
 AGENTS = (Codex(),)

@@ -12,8 +12,9 @@ _INDEX = "session_index.jsonl"
 
 
 def names() -> dict[str, str]:
+    path = home() / _INDEX
     try:
-        lines = (home() / _INDEX).read_bytes().splitlines()
+        lines = path.read_bytes().splitlines() if path.is_file() else []
     except OSError:
         return {}
     rows = (BARE_DECODER.decode(line) for line in lines)
@@ -23,5 +24,7 @@ def names() -> dict[str, str]:
 def add_name(session: NewSession) -> None:
     row = {"id": session.id, "thread_name": session.lineage.title, "updated_at": stamp(session.created_at)}
     # One write to a file opened for appending does not mix with the client's own.
-    with open(home() / _INDEX, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as index:
-        index.write(json.dumps(row).encode() + b"\n")
+    with open(home() / _INDEX, "a+b", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as index:
+        index.seek(max(index.seek(0, os.SEEK_END) - 1, 0))
+        line_end = b"" if index.read(1) in (b"", b"\n") else b"\n"
+        index.write(line_end + json.dumps(row).encode() + b"\n")

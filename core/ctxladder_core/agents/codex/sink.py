@@ -1,21 +1,21 @@
 """Where a new rollout goes, and how Codex resumes it."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxladder_core.agents.codex import config, index
+from ctxladder_core.agents.codex import index
 from ctxladder_core.agents.codex.home import home
+from ctxladder_core.agents.codex.resuming import decide
 from ctxladder_core.agents.codex.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
-from ctxladder_core.models.catalogue import GPT_WINDOW, Maker, look_up
 
 
 class CodexSink(Sink):
     has_error_flags = False
 
     def resume(self, request: ResumeRequest) -> Resume:
-        model = request.source.model if request.window else request.model
-        return Resume(model, request.window or look_up(model, Maker.OPENAI).window)
+        return decide(request)
 
     def destination(self, session: NewSession) -> Path:
         moment = session.created_at.astimezone()
@@ -23,14 +23,18 @@ class CodexSink(Sink):
         return home().joinpath("sessions", f"{moment:%Y}", f"{moment:%m}", f"{moment:%d}", name)
 
     def encode(self, session: NewSession, history: History) -> Iterator[bytes]:
-        return json_lines(records(session, history, config.model_provider()))
+        return json_lines(records(session, history))
 
     def announce(self, session: NewSession) -> None:
         index.add_name(session)
 
     def resume_commands(self, session: NewSession, path: Path) -> list[Command]:
-        # The rollout names no model, so the command has to whenever the client's default would not do.
-        target = session.target
-        needs_model = target.model and (target.model_chosen or target.window > GPT_WINDOW)
-        resume = ["codex", "resume", session.id, *([f"--model={target.model}"] if needs_model else [])]
+        settings = session.target.settings
+        options = {"profile": settings.get("profile"), "model": session.target.model}
+        resume = ["codex", "resume", session.id, *(f"--{name}={value}" for name, value in options.items() if value)]
+        # Unlike `--sandbox`, these also work after `codex exec resume`, which ignores what the rollout says.
+        if provider := settings.get("provider_override"):
+            resume += ["-c", f"model_provider={json.dumps(provider)}"]
+        for key in ("sandbox_mode", "approval_policy"):
+            resume += ["-c", f"{key}={settings[key]}"] if key in settings else []
         return [*self.install_commands(session, path), resume]

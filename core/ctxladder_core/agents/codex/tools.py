@@ -1,10 +1,10 @@
 """Codex's tools. Most models get them inside one tool, `exec`, which takes a script; the others get them directly."""
 
-import re
 import shlex
 from dataclasses import replace
 
 from ctxladder_core.agents.codex import outputs
+from ctxladder_core.agents.codex.catalogue import is_listed, writes_scripts
 from ctxladder_core.agents.toolkit.arguments import has_only, json_call, objects_at, text_at, todo_call
 from ctxladder_core.agents.toolkit.patches import PATCH_START, read_patch, write_patch
 from ctxladder_core.agents.toolkit.scripts import read_script
@@ -13,7 +13,7 @@ from ctxladder_core.conversation.calls import Ask, Call, Delegate, EncodedCall, 
 from ctxladder_core.conversation.entry import Act
 from ctxladder_core.storage.decoding import compact_json
 
-_SCRIPTING_MODEL = re.compile(r"gpt-(?:5\.6|6)")
+_DIRECT_TOOLS = frozenset({"exec_command", "write_stdin", "view_image", "request_user_input"})
 _SUBAGENT_TOOLS = ("spawn_agent", "wait_agent", "close_agent", "followup_task", "send_input")
 _SHELL_OPTIONS = (
     "workdir", "working_directory", "type", "login", "yield_time_ms", "timeout_ms", "max_output_tokens",
@@ -61,22 +61,17 @@ class CodexTools(Tools):
         return outputs.conclusions(output) if tool in _SUBAGENT_TOOLS else outputs.unwrap(output)
 
     def offered(self, model: str | None) -> frozenset[str]:
-        if _writes_scripts(model):
-            return frozenset({"exec", "wait"})
-        return frozenset({"exec_command", "write_stdin", "view_image", "apply_patch"})
+        if writes_scripts(model):
+            return frozenset({"exec", "wait", "request_user_input"})
+        return _DIRECT_TOOLS | ({"apply_patch"} if is_listed(model) else set())
 
     def encode(self, call: Call, model: str | None) -> EncodedCall | None:
         direct = _direct(call) if call.exact else None
-        if direct is None or not _writes_scripts(model):
-            return direct
+        if direct is None or not writes_scripts(model):
+            return direct if direct and direct.tool in self.offered(model) else None
         made = f"await tools.{direct.tool}({compact_json(direct.input) if direct.freeform else direct.input})"
         scripts = {"exec_command": f"text(({made}).output);", "view_image": f"image(({made}).image_url);"}
         return replace(direct, tool="exec", input=scripts.get(direct.tool, f"text({made});"), freeform=True)
-
-
-def _writes_scripts(model: str | None) -> bool:
-    """With no model named, the client's default is one that does."""
-    return model is None or bool(_SCRIPTING_MODEL.match(model))
 
 
 def _shell(command: object, fields: dict[str, object]) -> Call:

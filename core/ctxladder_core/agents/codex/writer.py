@@ -10,17 +10,22 @@ from datetime import timedelta
 
 import msgspec
 
+from ctxladder_core.agents.codex.settings import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE
 from ctxladder_core.agents.sink import NewSession
 from ctxladder_core.agents.toolkit.images import data_url, image_data
 from ctxladder_core.base.instants import stamp
-from ctxladder_core.conversation.entry import CALL, IMAGE, MARKER, NOTE, PROMPT, REPLY, RESULT, SUMMARY, Entry
+from ctxladder_core.conversation.entry import CALL, IMAGE, MARKER, NOTE, PROMPT, REPLY, RESULT, SUMMARY, Entry, Kind
+from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.shrink.target import Target
 from ctxladder_core.storage.decoding import Record
 
 Item = tuple[Entry, str]
 
+_PROFILES = {READ_ONLY: ":read-only", WORKSPACE_WRITE: ":workspace"}
 
-def records(session: NewSession, history: Iterable[Item], model_provider: str) -> Iterator[Record]:
-    timestamp = stamp(session.created_at)
+
+def records(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
+    timestamp, settings = stamp(session.created_at), session.target.settings
     header = {
         "id": session.id,
         "timestamp": timestamp,
@@ -28,7 +33,9 @@ def records(session: NewSession, history: Iterable[Item], model_provider: str) -
         "originator": "ctxladder",
         "cli_version": "0.0.0",
         "source": "cli",
-        "model_provider": model_provider,
+        "model_provider": settings["model_provider"],
+        **({"multi_agent_version": version} if (version := settings.get("multi_agent_version")) else {}),
+        **_stated_permissions(session.target),
         "ctxladder": msgspec.to_builtins(session.lineage),
     }
     yield {"timestamp": timestamp, "type": "session_meta", "payload": header}
@@ -36,19 +43,54 @@ def records(session: NewSession, history: Iterable[Item], model_provider: str) -
         yield {"timestamp": stamp(session.created_at + timedelta(milliseconds=count)), **record}
 
 
+def _stated_permissions(target: Target) -> Record:
+    """For our own reader, so that they hold for a further export. The client ignores these keys."""
+    stated: Record = {
+        "sandbox_policy": {"type": target.settings.get("sandbox_mode", FULL_ACCESS)},
+        "approval_policy": target.settings.get("approval_policy", "never"),
+    }
+    return stated | ({"ctxladder_asks": True} if target.permissions in (Permissions.ASK, None) else {})
+
+
+def _applied_settings(session: NewSession) -> Iterator[Record]:
+    """What the client restores even if it is started without our command."""
+    target, settings = session.target, session.target.settings
+    if not target.model or "sandbox_mode" not in settings:
+        return
+    access = {"root": "read"} | ({"project_roots": "write"} if settings["sandbox_mode"] == WORKSPACE_WRITE else {})
+    entries = [{"path": {"type": "special", "value": {"kind": kind}}, "access": how} for kind, how in access.items()]
+    files = {"type": "restricted", "entries": entries}
+    mode = "plan" if target.permissions is Permissions.PLAN else "default"
+    applied = {
+        "model": target.model,
+        "model_provider_id": settings["model_provider"],
+        "cwd": session.cwd,
+        "approval_policy": settings["approval_policy"],
+        "approvals_reviewer": "user",
+        "permission_profile": {"type": "managed", "file_system": files, "network": "restricted"},
+        "active_permission_profile": {"id": _PROFILES[settings["sandbox_mode"]]},
+        "collaboration_mode": {"mode": mode, "settings": {"model": target.model}},
+    }
+    yield _event("thread_settings_applied", thread_id=session.id, thread_settings=applied)
+
+
 def _turns(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
     turn, spoken = str(uuid.uuid4()), False
     yield _event("task_started", turn_id=turn)
     so_far: list[Record] | None = []  # A `compacted` record lists again the messages that its summary follows.
     freeform: set[str] = set()
-    for entry, text, attached in _with_attachments(history):
+    for entry, text, attached, following in _with_attachments(history):
         if entry.kind is PROMPT and spoken:
             yield _event("task_complete", turn_id=turn)
             turn = str(uuid.uuid4())
             yield _event("task_started", turn_id=turn)
         item = _item(entry, text, attached, freeform)
-        if entry.qualifier:
-            item["namespace" if entry.kind is CALL else "phase"] = entry.qualifier
+        if entry.kind is REPLY:
+            item["phase"] = entry.qualifier or ("commentary" if following in (REPLY, CALL, RESULT) else "final_answer")
+        elif entry.qualifier:
+            item["namespace"] = entry.qualifier
+        elif entry.sealed and (compaction_id := session.target.settings.get("compaction_id")):
+            item["id"] = compaction_id
         if entry.kind is CALL:
             so_far = None
         if entry.kind is SUMMARY and so_far is not None:
@@ -65,27 +107,28 @@ def _turns(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
             spoken = True
             yield _event("user_message", message=text)
         elif entry.kind is REPLY:
-            yield _event("agent_message", message=text)
+            yield _event("agent_message", message=text, phase=item["phase"])
         elif entry.kind is MARKER:
             yield _event("context_compacted")
     usage = dict.fromkeys(("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens"), 0)
     usage["total_tokens"] = session.tokens
     yield _event("token_count", info={"total_token_usage": usage, "last_token_usage": usage})
+    yield from _applied_settings(session)
     yield _event("task_complete", turn_id=turn)
 
 
-def _with_attachments(history: Iterable[Item]) -> Iterator[tuple[Entry, str, list[Item]]]:
-    """Each entry with the images and notes that belong inside it, if it is a result."""
+def _with_attachments(history: Iterable[Item]) -> Iterator[tuple[Entry, str, list[Item], Kind | None]]:
+    """Each entry with the images and notes that belong inside it, if it is a result; and what kind follows it."""
     held: tuple[Entry, str, list[Item]] | None = None
     for entry, text in history:
         if held and entry.call_id and entry.kind in (IMAGE, NOTE):
             held[2].append((entry, text))
             continue
         if held:
-            yield held
+            yield *held, entry.kind
         held = entry, text, []
     if held:
-        yield held
+        yield *held, None
 
 
 def _item(entry: Entry, text: str, attached: list[Item], freeform: set[str]) -> Record:
