@@ -113,17 +113,17 @@ class Clients:
         (request,) = self.run_headless(exported, MARKER)
         history = request.get("messages") or request["input"]
         (check_messages if exported.context.target == "claude" else check_items)(history)
-        sent = "\n".join(_strings(history))
+        sent = "\n".join(strings(history))
         assert MARKER in sent
         return sent
 
 
-def _strings(value):
+def strings(value):
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for child in value.values() if isinstance(value, dict) else value:
-            yield from _strings(child)
+            yield from strings(child)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Runs a shell command beside a mock of both model APIs, and prints the requests that it received.
+"""Runs a shell command beside a mock of the model APIs, and prints the requests that it received.
 
     unshare --net python mock.py COMMAND [SCRIPT]
 
@@ -6,7 +6,7 @@ It refuses to start unless loopback is the only interface that is up. The mock m
 a JSON object, says otherwise:
 
 - `replies`: each answers the first request that has the text `when`. It may `run` a command through the client's own
-  shell tool, claim that `tokens` are in use, or report a usage `limit`.
+  shell tool (which `tool` names, unless it is `Bash`), claim that `tokens` are in use, or report a usage `limit`.
 - `keys`: the command runs in a terminal. For each pair, once the screen shows the first, the second is typed.
 """
 
@@ -31,6 +31,7 @@ PORT = 8731
 
 _GET_FLAGS, _SET_FLAGS, _UP = 0x8913, 0x8914, 1
 _PATIENCE = 100
+_DAILY_QUOTA = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "RequestsPerDay"}]}
 requests, replies = [], []
 
 
@@ -46,7 +47,7 @@ def bring_up_loopback_alone():
 def messages_events(body, reply):
     block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "ok"}
     if command := reply.get("run"):
-        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": "Bash", "input": {}}
+        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": reply.get("tool", "Bash"), "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": body["model"]}
     usage = {"input_tokens": reply.get("tokens", 9), "output_tokens": 1}
@@ -75,24 +76,41 @@ def responses_events(body, reply):
     ]
 
 
-ROUTES = {"/v1/messages": messages_events, "/v1/responses": responses_events}
+def gemini_events(body, reply):
+    part = {"text": "ok"}
+    if command := reply.get("run"):
+        part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": reply.get("tokens", 9), "candidatesTokenCount": 2}
+    return [{"candidates": [candidate], "usageMetadata": usage}]
+
+
+def as_sent(event):
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"
+
+
+ROUTES = {"messages": messages_events, "responses": responses_events, "streamGenerateContent": gemini_events}
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         text = self.rfile.read(int(self.headers["content-length"])).decode()
         provider, _, path = self.path.split("?")[0].rpartition("/v1/")
-        if (route := ROUTES.get(f"/v1/{path}")) is None:
+        model, _, method = path.removeprefix("models/").rpartition(":")  # Only Gemini's path has the model.
+        if (route := ROUTES.get(method)) is None:
             return self.send_error(404)
-        requests.append(body := json.loads(text) | {"provider": provider.strip("/")})
+        requests.append(body := {"model": model} | json.loads(text) | {"provider": provider.strip("/")})
         reply = next((replies.pop(at) for at, reply in enumerate(replies) if reply["when"] in text), {})
         if reply.get("limit"):
             return self.refuse()
-        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in route(body, reply))
+        stream = "".join(map(as_sent, route(body, reply)))
         return self.answer(200, stream, {"content-type": "text/event-stream"})
 
     def refuse(self):
         error = {"type": "error", "error": {"type": "rate_limit_error", "message": "Usage limit reached"}}
+        if "/v1/models/" in self.path:
+            error["error"] |= {"code": 429, "details": [_DAILY_QUOTA]}
         self.answer(429, json.dumps(error), {"content-type": "application/json"})
 
     def answer(self, status, text, headers):

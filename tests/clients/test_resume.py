@@ -1,11 +1,11 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from ctxladder_core import Kind, Store, read_session
 from ctxladder_demo.story import TURNS
-from tests.clients.mock import RECALL_PROMPT
 from tests.support.damage import FAULTS, add_image
 from tests.support.sessions import (
     CLIENTS,
@@ -142,9 +142,8 @@ def test_the_resumed_agent_recalls_removed_output_through_its_own_shell(clients,
     source = session.save(tmp_path, EARLIER)
     exported = export(source, to=to, policy="classic", budget=900, model="gpt-5.5" if to == "codex" else None)
     source.unlink()
-    before, after = clients.run_headless(
-        exported, RECALL_PROMPT, ("--allowedTools=Bash",), ("--sandbox", "danger-full-access")
-    )
+    recall = re.search(r"ctxladder recall [0-9a-f]{12}", Path(exported.path).read_text())[0]
+    before, after = clients.run_headless(exported, "Recall it.", replies=[{"when": "Recall it.", "run": recall}])
     quoted = json.dumps(original)[1:-1]
     assert quoted not in json.dumps(before)
     assert quoted in json.dumps(after)

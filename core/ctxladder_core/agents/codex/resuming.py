@@ -38,7 +38,7 @@ def decide(request: ResumeRequest) -> Resume:
     findings = [] if selected else [_provider_changed(wanted, config.provider)]
     if sandbox == WORKSPACE_WRITE and not request.at_home:
         message = "Codex has no mode that only accepts edits: it will also run commands unasked, inside its sandbox."
-        findings.append(Finding("PERMISSIONS_DIFFER", None, message))
+        findings.append(Finding("PERMISSIONS_WIDER", None, message))
     window = _window(request, config, model)
     compacts_at = min(window * _COMPACTION_PERCENT // _USABLE_PERCENT, config.compacts_at or window)
     chosen = {key: value for key, value in settings.items() if value}
