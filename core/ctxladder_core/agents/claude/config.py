@@ -1,14 +1,12 @@
 """What Claude Code's settings and environment say about a session in one folder."""
 
-import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ctxladder_core.agents.claude.home import home
-from ctxladder_core.agents.toolkit.arguments import count_at, text_at
-from ctxladder_core.agents.toolkit.configuration import as_name, settings_in, table_at
+from ctxladder_core.agents.toolkit.configuration import Settings
+from ctxladder_core.agents.toolkit.untrusted import as_name
 
 
 _YES = ("1", "true", "yes", "on")
@@ -26,34 +24,30 @@ class Config:
 
 
 def config_for(cwd: Path) -> Config:
-    layers = [
-        settings_in(path, json.loads)
-        for path in (home() / "settings.json", cwd / ".claude/settings.json", cwd / ".claude/settings.local.json")
-    ]
+    files = Settings.read(settings_path(), cwd / ".claude/settings.json", cwd / ".claude/settings.local.json")
 
-    def merged(*keys: str) -> dict[str, Any]:
-        tables = layers
-        for key in keys:
-            tables = [table_at(table, key) for table in tables]
-        return {key: value for table in tables for key, value in table.items()}
-
-    settings, environment = merged(), dict(os.environ) | {name: str(value) for name, value in merged("env").items()}
+    def variable(name: str) -> str:
+        return str(files.value("env", name) or os.environ.get(name, ""))
 
     def number(name: str) -> int | None:
-        text = environment.get(name, "")
+        text = variable(name)
         return int(text) or None if text.isdecimal() and len(text) < 10 else None
 
-    model = as_name(environment.get("ANTHROPIC_MODEL") or settings.get("model"))
+    model = as_name(variable("ANTHROPIC_MODEL") or files.text("model"))
     limits = (
-        number("CLAUDE_CODE_AUTO_COMPACT_WINDOW") or count_at(settings, "autoCompactWindow"),
+        number("CLAUDE_CODE_AUTO_COMPACT_WINDOW") or files.count("autoCompactWindow"),
         number("CLAUDE_CODE_MAX_CONTEXT_TOKENS"),
     )
-    rule_files = merged("pluginConfigs", "agents-md@builtin", "options").get("instructionFiles")
+    rule_files = files.text("pluginConfigs", "agents-md@builtin", "options", "instructionFiles")
     return Config(
         model=None if model == "default" else model,
-        permission_mode=text_at(merged("permissions"), "defaultMode"),
-        allows_long_window=environment.get("CLAUDE_CODE_DISABLE_1M_CONTEXT", "").lower() not in _YES,
+        permission_mode=files.text("permissions", "defaultMode"),
+        allows_long_window=variable("CLAUDE_CODE_DISABLE_1M_CONTEXT").lower() not in _YES,
         window_limit=min(filter(None, limits), default=None),
         compacts_at_percent=number("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"),
         reads_both_rule_files=rule_files == "claude-md-and-agents-md",
     )
+
+
+def settings_path() -> Path:
+    return home() / "settings.json"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ctxladder_core.agents.claude.config import config_for
 from ctxladder_core.agents.claude.home import home
-from ctxladder_core.agents.toolkit.configuration import existing, text_of
+from ctxladder_core.agents.toolkit.untrusted import existing, text_of
 
 _OWN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _COMMON_FILES = ("AGENTS.md", ".claude/AGENTS.md")

@@ -8,7 +8,7 @@ from ctxladder_core.agents.claude.config import Config, config_for
 from ctxladder_core.agents.claude.home import project_folder, projects
 from ctxladder_core.agents.claude.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
-from ctxladder_core.agents.toolkit.configuration import as_name
+from ctxladder_core.agents.toolkit.untrusted import as_name
 from ctxladder_core.conversation.model import Permissions
 from ctxladder_core.models.catalogue import LONG_WINDOW, Maker, look_up, maker_of
 

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from ctxladder_core.agents.codex.home import home
-from ctxladder_core.agents.toolkit.arguments import count_at, text_at
-from ctxladder_core.agents.toolkit.configuration import as_name, existing, settings_in, table_at
+from ctxladder_core.agents.toolkit.configuration import Settings
+from ctxladder_core.agents.toolkit.untrusted import as_name, existing, text_of
 
 _DEFAULT_PROVIDER = "openai"
 _LOCAL_PROVIDERS = ("ollama", "lmstudio")
 """They are built in, and need no login."""
 _PROFILE = ".config.toml"
+_RULE_NAMES = ("AGENTS.override.md", "AGENTS.md")
 _RULE_BYTES = 32 * 1024
 
 
@@ -32,26 +33,25 @@ class Config:
 
 
 def config_for(cwd: Path, profile: str | None = None) -> Config:
-    settings = _read(home() / "config.toml")
-    providers = {*table_at(settings, "model_providers"), *_LOCAL_PROVIDERS}
-    providers |= {_DEFAULT_PROVIDER} if existing([home() / "auth.json"]) else set()
-    settings |= table_at(table_at(settings, "profiles"), text_at(settings, "profile"))  # As older versions have them.
-    settings |= _read(home() / f"{profile}{_PROFILE}") if profile else {}
-    provider = as_name(settings.get("model_provider")) or _DEFAULT_PROVIDER
-    folders, projects = _project_folders(cwd), table_at(settings, "projects")
-    if any(table_at(projects, str(folder)).get("trust_level") == "trusted" for folder in folders):
-        for folder in folders:
-            settings |= _read(folder / ".codex/config.toml") if folder / ".codex" != home() else {}
-    fallbacks, rule_bytes = settings.get("project_doc_fallback_filenames"), settings.get("project_doc_max_bytes")
+    base = Settings((_read(home() / "config.toml"),))
+    inline = base.value("profiles", base.text("profile"))  # As older versions have them.
+    own = Settings((*base.layers, inline, _read(home() / f"{profile}{_PROFILE}") if profile else {}))
+    folders = _project_folders(cwd)
+    is_trusted = any(own.text("projects", str(folder), "trust_level") == "trusted" for folder in folders)
+    project = [_read(folder / ".codex/config.toml") for folder in folders if is_trusted and folder / ".codex" != home()]
+    settings = Settings((*own.layers, *project))
+    defined = [name for table in base.values("model_providers") if isinstance(table, dict) for name in table]
+    logged_in = [_DEFAULT_PROVIDER] if existing([home() / "auth.json"]) else []
+    rule_bytes = settings.value("project_doc_max_bytes")
     return Config(
         profile,
-        provider,
-        frozenset(providers),
-        model=as_name(settings.get("model")),
-        context=count_at(settings, "model_context_window"),
-        compacts_at=count_at(settings, "model_auto_compact_token_limit"),
-        sandbox=text_at(settings, "sandbox_mode"),
-        rule_names=("AGENTS.override.md", "AGENTS.md", *map(str, fallbacks if isinstance(fallbacks, list) else ())),
+        provider=as_name(own.text("model_provider")) or _DEFAULT_PROVIDER,
+        providers=frozenset({*defined, *logged_in, *_LOCAL_PROVIDERS}),
+        model=as_name(settings.text("model")),
+        context=settings.count("model_context_window"),
+        compacts_at=settings.count("model_auto_compact_token_limit"),
+        sandbox=settings.text("sandbox_mode"),
+        rule_names=(*_RULE_NAMES, *settings.texts("project_doc_fallback_filenames")),
         rule_bytes=rule_bytes if isinstance(rule_bytes, int) else _RULE_BYTES,
     )
 
@@ -64,7 +64,7 @@ def profiles() -> list[str]:
 def rule_files(cwd: Path) -> list[Path]:
     """One file of each folder, from the project's root down, until there is no room for more."""
     config = config_for(cwd)
-    found, room = existing(home() / name for name in config.rule_names[:2])[:1], config.rule_bytes
+    found, room = existing(home() / name for name in _RULE_NAMES)[:1], config.rule_bytes
     for folder in _project_folders(cwd):
         for path in existing(folder / name for name in config.rule_names)[:1] if room > 0 else ():
             found.append(path)
@@ -79,4 +79,7 @@ def _project_folders(cwd: Path) -> list[Path]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    return settings_in(path, tomllib.loads)
+    try:
+        return tomllib.loads(text_of(path))
+    except (ValueError, RecursionError):
+        return {}

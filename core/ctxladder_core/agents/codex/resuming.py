@@ -10,7 +10,7 @@ from ctxladder_core.agents.codex import catalogue
 from ctxladder_core.agents.codex.config import Config, config_for, profiles
 from ctxladder_core.agents.codex.settings import READ_ONLY, WORKSPACE_WRITE
 from ctxladder_core.agents.sink import Resume, ResumeRequest
-from ctxladder_core.agents.toolkit.configuration import as_name
+from ctxladder_core.agents.toolkit.untrusted import as_name
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Permissions
 from ctxladder_core.models.catalogue import GPT_WINDOW, Maker, look_up, maker_of
