@@ -8,7 +8,6 @@ from ctxladder_core.agents.claude.home import home
 from ctxladder_core.agents.toolkit.configuration import Settings
 from ctxladder_core.agents.toolkit.untrusted import as_name
 
-
 _YES = ("1", "true", "yes", "on")
 
 

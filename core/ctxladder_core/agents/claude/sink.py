@@ -31,9 +31,10 @@ class ClaudeSink(Sink):
     def resume(self, request: ResumeRequest) -> Resume:
         config = config_for(Path(request.cwd))
         model = _model(request, config)
-        limits = (_window(model, config), config.window_limit, None if request.window_is_assumed else request.window)
-        window = min(filter(None, limits))
+        window = min(filter(None, (_window(model, config), config.window_limit)))
         compacts_at = min(window - _COMPACTION_BUFFER, window * (config.compacts_at_percent or 100) // 100)
+        if request.window and not request.window_is_assumed:
+            window = min(window, request.window)
         mode = _permission_mode(request, config)
         settings = {"permission_mode": mode} if mode else {}
         return Resume(model, window, settings, compacts_at=compacts_at if compacts_at > 0 else None)
