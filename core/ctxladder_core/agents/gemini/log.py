@@ -16,7 +16,7 @@ from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.model import Compaction, UsageSample
 
 _COMMAND = "A prompt starts like a command, so the client would drop it on resume; kept."
-_TAKEN_BACK = "The last prompt got no answer, as when the quota is out, and the client took it back; kept."
+_TAKEN_BACK = "A last prompt got no answer, as when the quota is out, and the client took it back; kept."
 _REWOUND = "The last calls were rewound, so the client does not send them, nor do we. What they did may remain."
 
 
@@ -64,6 +64,9 @@ class Log:
         self.taken_back: list[Node] = []
         """What was removed from the end, if nothing has been said since."""
         self._epochs = [_Epoch(self.nodes)]
+        self._unanswered: list[Node] = []
+        """The prompts that were taken back since `_settled_on`. A person often tries again in other words."""
+        self._settled_on = 0
 
     @property
     def compacted_on(self) -> int:
@@ -73,6 +76,10 @@ class Log:
         self.nodes[node.id] = node
         if node.type in SPOKEN_TYPES:
             self.taken_back = []
+
+    def settle(self, line: int) -> None:
+        """Note a reply, or that the person cancelled the request: no prompt before it still waits."""
+        self._unanswered, self._settled_on = [], line
 
     def rewind(self, first: str) -> None:
         gone = [self.nodes.popitem()[1]]
@@ -113,23 +120,25 @@ class Log:
         for node in nodes:
             if node.looks_like_a_command:
                 findings.add("PROMPT_RECOVERED", node.line, _COMMAND)
-        gone = [entry for node in self.taken_back for entry in node.said()]
-        if prompt := self._unanswered_prompt():
+        for prompt in self._unanswered if self.taken_back else ():
             entries += prompt.content
             findings.add("PROMPT_RECOVERED", prompt.line, _TAKEN_BACK)
-        elif call := next((entry for entry in gone if entry.kind is CALL), None):
+        if call := next((entry for node in self.taken_back for entry in node.said() if entry.kind is CALL), None):
             findings.add("ABANDONED_BRANCH", call.span.line, _REWOUND)
         return entries, readings, compactions
 
     def _take_back(self, gone: list[Node]) -> None:
-        self.taken_back = [node for node in gone if node.type in SPOKEN_TYPES] or self.taken_back
-
-    def _unanswered_prompt(self) -> Node | None:
-        """What the person rewinds, or interrupts later, has a reply in it."""
-        if not self.taken_back or any(node.tokens for node in self.taken_back):
-            return None
-        last = self.taken_back[-1]
-        return last if any(entry.kind is PROMPT for entry in last.content) else None
+        spoken = [node for node in gone if node.type in SPOKEN_TYPES]
+        if not spoken:
+            return
+        self.taken_back, last = spoken, spoken[-1]
+        # What the person rewinds has a reply in it.
+        if any(node.tokens for node in spoken) or last.line < self._settled_on:
+            self._unanswered = []
+        elif any(entry.kind is PROMPT for entry in last.content):
+            texts = [entry.digest for entry in last.content]
+            others = (node for node in self._unanswered if [entry.digest for entry in node.content] != texts)
+            self._unanswered = [*others, last]
 
     def _new_summary(self, nodes: list[Node], removed: set[str]) -> Node | None:
         """A compaction has no record of its own: a summary and its acknowledgement are added, and the rest removed."""

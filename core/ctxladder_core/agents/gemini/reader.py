@@ -145,12 +145,14 @@ class GeminiReader(EntryReader):
             self._limit = trouble if isinstance(trouble, Limit) else self._limit
             self._refused = trouble if isinstance(trouble, RefusedRequest) else self._refused
         elif text == notices.CANCELLED:
+            self._log.settle(node.line)
             self._ending = Ending.STOPPED
 
     def _follow_turn(self, node: Node, pieces: Pieces) -> None:
         """Read what the latest message says about the state of the session."""
         if pieces.message.tokens or pieces.message.model:
             self._limit = self._refused = None
+            self._log.settle(node.line)
         for piece in in_order([pieces]):
             if piece.kind is REPLY or node.acknowledges:
                 self._ending = Ending.FINISHED

@@ -90,4 +90,4 @@ _PHRASES = (
 )  # fmt: skip
 _PATTERNS = (r"\A[/?]", r"\nExit Code: \d{1,3}(?=\n)", notices.SWITCH)
 
-ALLOW_LIST = AllowList(_with_message(_RECORD), _PHRASES, _PATTERNS)  # type: ignore[arg-type]
+ALLOW_LIST = AllowList(_with_message(_RECORD), _PHRASES, _PATTERNS)

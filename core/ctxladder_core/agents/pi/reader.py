@@ -22,6 +22,7 @@ from ctxladder_core.agents.pi.records import (
 )
 from ctxladder_core.agents.pi.tools import READING
 from ctxladder_core.agents.pi.tree import Node, lay_out, live_branch
+from ctxladder_core.agents.toolkit.branches import named_leaf, note_other_branches
 from ctxladder_core.agents.toolkit.entries import EntryReader
 from ctxladder_core.agents.toolkit.server_errors import read_error
 from ctxladder_core.agents.tools import Toolbox
@@ -39,6 +40,7 @@ NAME = "pi"
 
 
 class PiReader(EntryReader):
+    has_branches = True
     turn_opening = b'"role":"user"'
     landmarks = re.compile(rb'\{"type":"session_info"')
 
@@ -84,7 +86,9 @@ class PiReader(EntryReader):
 
     def conversation(self) -> Conversation:
         found = Findings()
-        branch = live_branch(self._nodes, self._latest, found)
+        leaf = self._latest if self.leaf is None else named_leaf(self._nodes, self.leaf).uuid
+        branch = live_branch(self._nodes, leaf, found)
+        note_other_branches(branch, self._nodes, found)
         entries, readings, compactions = lay_out(branch)
         limit, refused = _trouble(branch)
         model = next((node.model for node in reversed(branch) if node.model), None)
@@ -175,6 +179,7 @@ class PiReader(EntryReader):
             self.findings.add("UNKNOWN_RECORD", node.line, sentence)
 
     def _read_reply(self, message: Message, node: Node) -> None:
+        node.reply = node.uuid
         if message.provider != OWN_PROVIDER:
             node.model = _model(message.provider, message.model)
         if message.stop_reason not in UNSENT:

@@ -4,21 +4,15 @@ Where the client would silently lose history, at a missing parent or in a cycle,
 record written before, and say so.
 """
 
-from msgspec import Struct
-
 from ctxladder_core.agents.pi.records import Usage
+from ctxladder_core.agents.toolkit.branches import TreeNode
 from ctxladder_core.conversation.entry import OPAQUE, Entry
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.model import Compaction, Ending, UsageSample
 from ctxladder_core.conversation.trouble import Limit, RefusedRequest
 
 
-class Node(Struct, gc=False):
-    id: str
-    parent: str | None
-    position: int
-    line: int
-    entries: list[Entry]
+class Node(TreeNode, gc=False):
     ending: Ending | None = None
     """How the turn stands after it, if it is part of one."""
     model: str | None = None
@@ -38,12 +32,12 @@ def live_branch(nodes: dict[str, Node], leaf: str | None, findings: Findings) ->
     branch: dict[str, Node] = {}
     earliest = len(written)
     while node:
-        branch[node.id] = node
+        branch[node.uuid] = node
         earliest = min(earliest, node.position)
         if node.parent is None:
             break
         parent = nodes.get(node.parent)
-        if parent is None or parent.id in branch:
+        if parent is None or parent.uuid in branch:
             if parent:
                 findings.add("PARENT_CYCLE", node.line, "The parent links form a cycle; went on in file order.")
             else:
@@ -62,11 +56,11 @@ def lay_out(branch: list[Node]) -> tuple[list[Entry], list[UsageSample], list[Co
     starts: dict[str, int] = {}
     stale_until = 0  # A figure from between a record and its edit counts text that is no longer sent.
     for node in branch:
-        start = starts[node.id] = len(entries)
+        start = starts[node.uuid] = len(entries)
         if node.keeps_from is not None:
             kept = entries[starts.get(node.keeps_from, start) :]
             compactions.append(Compaction(start, node.line, (*node.entries, *kept)))
-        elif (edit := edits.get(node.id)) and node.entries and node.entries[0].kind is not OPAQUE:
+        elif (edit := edits.get(node.uuid)) and node.entries and node.entries[0].kind is not OPAQUE:
             entries += edit.entries
             stale_until = max(stale_until, edit.line)
         elif not node.edits:

@@ -53,7 +53,7 @@ _SALT_LETTERS = 8
 
 @dataclass(frozen=True)
 class AllowList:
-    fields: Fields
+    fields: Rule | Fields
     phrases: Iterable[str] = ()
     """The client's own words, by which a reader tells what a text is."""
     patterns: Iterable[str] = ()
