@@ -24,9 +24,6 @@ import uuid
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import pexpect
-import pyte
-
 PORT = 8731
 
 _GET_FLAGS, _SET_FLAGS, _UP = 0x8913, 0x8914, 1
@@ -133,6 +130,9 @@ def run_headless(command):
 
 def run_in_terminal(command, keys):
     """The status is 0 if all that was awaited came. `out` is the last screen."""
+    import pexpect  # The tests are collected without the clients' extra, too.
+    import pyte
+
     screen = pyte.Screen(160, 50)
     stream = pyte.ByteStream(screen)
     client = pexpect.spawn("sh", ["-c", command], dimensions=(screen.lines, screen.columns))

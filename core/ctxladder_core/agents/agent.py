@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
+from ctxladder_core.agents.integration import Integration
 from ctxladder_core.agents.sink import Sink
 from ctxladder_core.agents.source import Source
 from ctxladder_core.agents.tools import Tools
@@ -24,6 +25,8 @@ class Agent(ABC):
     """Finds and reads its sessions."""
     sink: ClassVar[Sink | None] = None
     """Writes sessions that it resumes."""
+    integration: ClassVar[Integration | None] = None
+    """Puts our hooks and status line into it."""
     tools: ClassVar[Tools] = Tools()
     maker: ClassVar[Maker | None] = None
     """The maker of its models, if it is built for one."""

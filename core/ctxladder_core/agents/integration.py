@@ -6,25 +6,36 @@ from typing import Any, ClassVar
 PLUGIN = "ctxladder"
 """The name of our plugin, and of the marketplace that holds nothing else."""
 
-Settings = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 class Integration:
+    plugin_command: ClassVar[tuple[str, ...]]
+    install_verb: ClassVar[str]
+    uninstall_verb: ClassVar[str]
     first_use: ClassVar[str] = ""
     """What the person has to do in the agent before the hooks run."""
 
-    def __init__(self, program: str, install: str, uninstall: str) -> None:
-        """`install` and `uninstall` are the agent's words for what it does with a plugin."""
-        self._plugin, self._install, self._uninstall = [program, "plugin"], install, uninstall
-
     def install_commands(self, marketplace: Path) -> list[list[str]]:
         return [
-            [*self._plugin, "marketplace", "add", str(marketplace)],
-            [*self._plugin, self._install, f"{PLUGIN}@{PLUGIN}"],
+            [*self.plugin_command, "marketplace", "add", str(marketplace)],
+            [*self.plugin_command, self.install_verb, f"{PLUGIN}@{PLUGIN}"],
         ]
 
     def remove_commands(self) -> list[list[str]]:
         return [
-            [*self._plugin, self._uninstall, f"{PLUGIN}@{PLUGIN}"],
-            [*self._plugin, "marketplace", "remove", PLUGIN],
+            [*self.plugin_command, self.uninstall_verb, f"{PLUGIN}@{PLUGIN}"],
+            [*self.plugin_command, "marketplace", "remove", PLUGIN],
         ]
+
+    def settings_file(self) -> Path | None:
+        """The JSON file that takes what a plugin cannot set."""
+        return None
+
+    def with_ours(self, settings: JsonObject, program: str) -> JsonObject:
+        """A copy in which they are set, once. Raises ValueError if the settings have a shape that we do not know."""
+        return settings
+
+    def without_ours(self, settings: JsonObject, original: JsonObject) -> JsonObject:
+        """A copy without what we added to `original`, and with whatever else has changed since."""
+        return settings

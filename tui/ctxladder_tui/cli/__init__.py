@@ -1,67 +1,36 @@
-"""The entry point. Whatever goes wrong ends in one line, or in one JSON error, and an exit status."""
+# PYTHON_ARGCOMPLETE_OK
+"""The entry point. It loads only what was asked for, since an agent may start it after every reply."""
 
-import io
-import json
 import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ctxladder_core.facade.basics import CtxladderError, InputError, Refusal
-from ctxladder_tui.cli.arguments import parse_arguments
-from ctxladder_tui.sanitize import one_line
 from ctxladder_tui.tuning import tune_for_a_command
 
-_REFUSED, _UNUSABLE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+_FOR_AGENTS = ("statusline", "hook")
 
 
 def run() -> NoReturn:
     """The installed command."""
+    # Sessions name their projects in UTF-8, which such a process cannot even open.
+    if sys.getfilesystemencoding() == "ascii":
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     tune_for_a_command()
+    if "_ARGCOMPLETE" in os.environ:
+        from ctxladder_tui.cli.completing import complete
+
+        complete()
     sys.exit(main())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
-    if sys.stdout is None:
-        return _fail(InputError("IO_FAILED", "standard output is closed"), as_json=False)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
-    try:
-        status = _dispatch(words)
-        sys.stdout.flush()
-    except KeyboardInterrupt:
-        return _INTERRUPTED
-    except OSError as error:
-        # Python flushes standard output again as it exits, and would report the same failure.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
-            return _PIPE_CLOSED
-        failure = InputError("IO_FAILED", f"input or output failed: {error.strerror}")
-        return _fail(failure, as_json=False)
-    return status
+    if words and words[0] in _FOR_AGENTS and not {"-h", "--help"}.intersection(words):
+        from ctxladder_tui.integrations.answering import answer_quickly
 
+        return answer_quickly(words[0], words[1:])
+    from ctxladder_tui.cli.running import run_command
 
-def _dispatch(words: list[str]) -> int:
-    try:
-        arguments = parse_arguments(words)
-        status: int = arguments.run(arguments)
-    except CtxladderError as error:
-        return _fail(error, "--json" in words)
-    except OSError as error:
-        if error.filename is None:
-            raise
-        return _fail(InputError("UNREADABLE", f"{error.filename}: {error.strerror}"), "--json" in words)
-    except MemoryError:
-        return _fail(InputError("OUT_OF_MEMORY", "the input needs more memory than there is"), "--json" in words)
-    return status
-
-
-def _fail(error: CtxladderError, as_json: bool) -> int:
-    if as_json:
-        field = {"path": error.path} if error.path else {}
-        print(json.dumps({"error": {"code": error.code, "message": error.message, **field}}))
-    else:
-        print(f"ctxladder: {one_line(error.message)} [{error.code}]", file=sys.stderr)
-    return _REFUSED if isinstance(error, Refusal) else _UNUSABLE
+    return run_command(words)

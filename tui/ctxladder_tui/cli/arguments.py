@@ -13,8 +13,8 @@ ctxladder                     list every session here, most urgent first
        ctxladder COMMAND ..."""
 
 _DESCRIPTION = """\
-Inspect a full or out-of-quota Claude Code or Codex session, shrink it offline,
-and write a new session that either client resumes.
+Inspect a coding agent's full or out-of-quota session, shrink it offline, and
+write a new session that the same agent or another one resumes.
 
 commands (each takes --json and --help):
 {commands}"""
@@ -23,7 +23,7 @@ _EXAMPLES = """\
 examples:
   ctxladder demo                          see every outcome, on bundled sessions
   ctxladder 3f2a                          inspect the session whose id starts so
-  ctxladder export 3f2a --to codex        out of quota: go on in the other client
+  ctxladder export 3f2a --to codex        out of quota: go on in another agent
   ctxladder export 3f2a --budget 80k      full: go on with a smaller history
   ctxladder recall 9c1e07b2a4d3 --grep E  get back part of what an export removed
 
@@ -40,6 +40,7 @@ class Command(NamedTuple):
 COMMANDS = {
     "demo": Command("demo", "open the bundled scenarios", "quota-out"),
     "list": Command("list_sessions", "print every session here, most urgent first", "--here"),
+    "status": Command("status", "say in one line how a session stands", "--check"),
     "report": Command("report", "print what the inspector shows", "3f2a --budget 80k"),
     "export": Command("export", "write a new session, and say how to resume it", "3f2a --to codex"),
     "recall": Command("recall", "print what an export removed", "9c1e07b2a4d3 --lines 1:40"),
@@ -52,8 +53,12 @@ COMMANDS = {
     "gate": Command("gate", "decide on a worker that a host describes", "request.json"),
     "capsule verify": Command("capsule_verify", "check a capsule as its consumer", "capsule.json"),
     "redact": Command("redact", "copy a session's shape and sizes, without its content", "3f2a --out bug.jsonl"),
+    "setup": Command("setup", "install the status line and the hooks, or remove them", "--yes"),
+    "statusline": Command("statusline", "answer Claude Code's request for a status line", "--debug < input.json"),
+    "hook": Command("hook", "answer an event of Claude Code or Codex", "--debug < event.json"),
+    "completion": Command("completion", "print a shell's completion script", "bash >> ~/.bashrc"),
 }
-_NAMES = {name.partition(" ")[0]: name for name in COMMANDS}
+NAMES = {name.partition(" ")[0]: name for name in COMMANDS}
 """Each command's whole name, by its first word."""
 
 
@@ -77,13 +82,13 @@ def parse_arguments(words: list[str]) -> Namespace:
     """The flags, and in `run` the function of the command."""
     if words[:1] == ["--json"]:
         words = [*words[1:], "--json"]
-    if words and words[0] in _NAMES:
-        return command_parser([_NAMES[words[0]]]).parse_args(words)
+    if words and words[0] in NAMES:
+        return command_parser([NAMES[words[0]]]).parse_args(words)
     if words[:1] == ["help"]:
         return parse_arguments([*words[1:], "--help"])
     if len(words) > 1 and not words[1].startswith("-"):
         _suggest_a_command(words[0])
-    return _inspector_parser().parse_args(words)
+    return inspector_parser().parse_args(words)
 
 
 def command_parser(names: Iterable[str]) -> ArgumentParser:
@@ -98,7 +103,7 @@ def command_parser(names: Iterable[str]) -> ArgumentParser:
     return parser
 
 
-def _inspector_parser() -> ArgumentParser:
+def inspector_parser() -> ArgumentParser:
     listing = "\n".join(f"  {name:<16}{command.summary}" for name, command in COMMANDS.items())
     parser = _Parser(
         prog="ctxladder", usage=_USAGE, description=_DESCRIPTION.format(commands=listing), epilog=_EXAMPLES
@@ -118,5 +123,5 @@ def _fill(parser: ArgumentParser, module: str) -> None:
 def _suggest_a_command(word: str) -> None:
     from difflib import get_close_matches
 
-    if meant := get_close_matches(word, _NAMES, 1):
+    if meant := get_close_matches(word, NAMES, 1):
         raise InputError("USAGE", f"{word}: no such command; did you mean `ctxladder {meant[0]}`?")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctxladder_core.agents.agent import Agent
+from ctxladder_core.agents.claude.integration import ClaudeIntegration
 from ctxladder_core.agents.claude.reader import NAME
 from ctxladder_core.agents.claude.rules import rule_files
 from ctxladder_core.agents.claude.sink import ClaudeSink
@@ -18,6 +19,7 @@ class Claude(Agent):
     program = "claude"
     source = ClaudeSource()
     sink = ClaudeSink()
+    integration = ClaudeIntegration()
     tools = ClaudeTools()
     maker = Maker.ANTHROPIC
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.codex.catalogue import result_bytes
 from ctxladder_core.agents.codex.config import rule_files
+from ctxladder_core.agents.codex.integration import CodexIntegration
 from ctxladder_core.agents.codex.reader import NAME
 from ctxladder_core.agents.codex.sink import CodexSink
 from ctxladder_core.agents.codex.source import CodexSource
@@ -19,6 +20,7 @@ class Codex(Agent):
     program = "codex"
     source = CodexSource()
     sink = CodexSink()
+    integration = CodexIntegration()
     tools = CodexTools()
     maker = Maker.OPENAI
     overhead = 11_000

@@ -1,0 +1,9 @@
+"""Where ctxladder keeps its own files."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+
+def data_folder() -> Path:
+    return user_data_path("ctxladder", appauthor=False)

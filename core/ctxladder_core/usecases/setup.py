@@ -1,0 +1,162 @@
+"""Puts our hooks and status line into the agents, or takes them out.
+
+The agents install the plugin themselves, with commands that the caller runs between `begin` and `finish`. Those
+commands rewrite the settings too, so the first text of each settings file is kept until the removal: if nothing else
+has changed by then, the file gets its very bytes back.
+"""
+
+import json
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ctxladder_core.agents.integration import PLUGIN, Integration, JsonObject
+from ctxladder_core.agents.registry import AGENTS
+from ctxladder_core.base.atomic import make_folders, new_file, reporting_writes
+from ctxladder_core.base.documents import Document
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.folders import data_folder
+from ctxladder_core.base.reading import read_document
+
+_HOOK_SECONDS = 30
+_ABSENT = b"absent\n"
+"""Stands for the first text of a file that did not exist. No settings that we accept can have it."""
+
+
+class SettingChange(Document):
+    key: str
+    before: object
+    after: object
+
+
+class AgentSetup(Document):
+    agent: str
+    title: str
+    commands: list[list[str]]
+    settings_file: str | None
+    changes: list[SettingChange]
+    note: str
+
+
+class Setup:
+    def __init__(self, program: str, remove: bool) -> None:
+        """`program` is the path of our own command. Raises InputError if an agent's settings cannot be understood."""
+        self._program, self._remove = program, remove
+        self._folder = data_folder() / "setup" / "v1"
+        self.plugin_folder = self._folder / "marketplace"
+        self._integrations = {name: agent.integration for name, agent in AGENTS.items() if agent.integration}
+        self.agents = [self._plan(name, integration) for name, integration in self._integrations.items()]
+
+    def begin(self) -> None:
+        if self._remove:
+            return
+        for name, integration in self._integrations.items():
+            if (path := integration.settings_file()) and not self._first_copy(name).exists():
+                _write(self._first_copy(name), _read(path))
+        for name, content in _plugin_files(self._program).items():
+            _write(self.plugin_folder / name, _encoded(content))
+
+    def finish(self) -> None:
+        for name, integration in self._integrations.items():
+            if path := integration.settings_file():
+                self._write_settings(name, path)
+        if self._remove and self._folder.exists():
+            with reporting_writes(self._folder):
+                shutil.rmtree(self._folder.parent)
+
+    def _plan(self, name: str, integration: Integration) -> AgentSetup:
+        path = integration.settings_file()
+        commands = integration.remove_commands() if self._remove else integration.install_commands(self.plugin_folder)
+        return AgentSetup(
+            agent=name,
+            title=AGENTS[name].title,
+            commands=[] if self._remove and not self.plugin_folder.exists() else commands,
+            settings_file=str(path) if path else None,
+            changes=list(_changes(*self._before_and_after(name, path))) if path else [],
+            note="" if self._remove else integration.first_use,
+        )
+
+    def _before_and_after(self, name: str, path: Path) -> tuple[JsonObject, JsonObject]:
+        integration = self._integrations[name]
+        with _understanding(path):
+            now = _parsed(_read(path))
+            if self._remove:
+                return now, integration.without_ours(now, _parsed(_read(self._first_copy(name))))
+            return now, integration.with_ours(now, self._program)
+
+    def _write_settings(self, name: str, path: Path) -> None:
+        (before, after), copy = self._before_and_after(name, path), self._first_copy(name)
+        if self._remove and copy.exists() and after == _parsed(first := _read(copy)):
+            if first == _ABSENT:
+                path.resolve().unlink(missing_ok=True)
+            elif first != _read(path):
+                _write(path, first)
+        elif after != before:
+            _write(path, _encoded(after))
+
+    def _first_copy(self, agent: str) -> Path:
+        return self._folder / f"{agent}-settings"
+
+
+def _plugin_files(program: str) -> dict[str, JsonObject]:
+    """One folder that both agents install."""
+    handlers = [{"type": "command", "command": f"{shlex.quote(program)} hook", "timeout": _HOOK_SECONDS}]
+    about = {"name": PLUGIN, "description": "Warns of a full window or quota, and restores what a compaction loses."}
+    return {
+        ".claude-plugin/marketplace.json": {
+            "name": PLUGIN,
+            "owner": {"name": PLUGIN},
+            "plugins": [about | {"source": "./plugin"}],
+        },
+        "plugin/.claude-plugin/plugin.json": about,
+        "plugin/hooks/hooks.json": {
+            "hooks": {"SessionStart": [{"matcher": "compact", "hooks": handlers}], "Stop": [{"hooks": handlers}]}
+        },
+    }
+
+
+def _changes(before: JsonObject, after: JsonObject, within: str = "") -> Iterator[SettingChange]:
+    for key in before | after:
+        old, new = before.get(key), after.get(key)
+        if old != new and isinstance(old or {}, dict) and isinstance(new or {}, dict):
+            yield from _changes(old or {}, new or {}, f"{within}{key}.")
+        elif old != new:
+            yield SettingChange(key=f"{within}{key}", before=old, after=new)
+
+
+@contextmanager
+def _understanding(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        raise InputError("BAD_SETTINGS", f"{path}: not understood, so it is left as it is: {error}") from None
+
+
+def _read(path: Path) -> bytes:
+    if path.exists() and not path.is_file():
+        raise InputError("UNREADABLE", f"{path}: is not a regular file")
+    return read_document(path, bytes) if path.exists() else _ABSENT
+
+
+def _parsed(data: bytes) -> JsonObject:
+    settings = {} if data == _ABSENT or not data.strip() else json.loads(data)
+    if not isinstance(settings, dict):
+        raise ValueError("it is not a JSON object")
+    return settings
+
+
+def _encoded(content: JsonObject) -> bytes:
+    return json.dumps(content, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+
+
+def _write(path: Path, data: bytes) -> None:
+    """A link stays a link, and a file keeps its mode."""
+    path = path.resolve()
+    with reporting_writes(path):
+        make_folders(path.parent)
+        mode = path.stat().st_mode if path.exists() else 0o600
+        with new_file(path, overwrite=True) as file:
+            file.write(data)
+        path.chmod(mode)
