@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -33,7 +34,7 @@ class Ctxladder(App[CtxladderError | None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     BINDINGS = [
         Binding("question_mark,f1", "help", "help", id="help", tooltip="Explain the keys and the words."),
-        Binding("q", "quit", "quit", id="quit", tooltip="Leave. The resume command of each export is printed."),
+        Binding("q", "quit", "quit", id="quit", tooltip="Leave, and print how to resume each export."),
         Binding("ctrl+c", "quit", show=False, priority=True),
         Binding("T", "toggle_dark", "theme", show=False, id="theme", tooltip="Switch between dark and light."),
         Binding(
@@ -50,7 +51,8 @@ class Ctxladder(App[CtxladderError | None]):
         self.clock = clock
         self.exports: list[Exported] = []
         self._first = first
-        self._scratch: list[Path] = []
+        self._demo_home: Path | None = None
+        self._in_demo = ExitStack()
 
     def on_mount(self) -> None:
         self.push_screen(self._first(self))
@@ -69,14 +71,26 @@ class Ctxladder(App[CtxladderError | None]):
     def can_go_back(self) -> bool:
         return len(self.screen_stack) > 2  # The lowest is Textual's own.
 
-    def scratch_folder(self) -> Path:
-        self._scratch.append(Path(tempfile.mkdtemp(prefix="ctxladder-demo-")))
-        return self._scratch[-1]
+    def enter_demo(self) -> Path:
+        """Make a scratch folder the home, until `leave_demo`, and return it."""
+        from ctxladder_demo.home import at_home_in
+
+        self._demo_home = self._demo_home or Path(tempfile.mkdtemp(prefix="ctxladder-demo-"))
+        if os.environ.get("HOME") != str(self._demo_home):
+            self._in_demo.enter_context(at_home_in(self._demo_home))
+        return self._demo_home
+
+    def leave_demo(self) -> None:
+        self._in_demo.close()
+
+    def is_from_the_demo(self, exported: Exported) -> bool:
+        return self._demo_home is not None and Path(exported.path).is_relative_to(self._demo_home)
 
     def tidy_up(self) -> None:
-        """Remove the scratch folders, except those that hold an export."""
-        for folder in set(self._scratch) - {Path(exported.path).parent for exported in self.exports}:
-            shutil.rmtree(folder, ignore_errors=True)
+        """Remove the demo's home, unless it holds an export."""
+        self.leave_demo()
+        if self._demo_home and not any(map(self.is_from_the_demo, self.exports)):
+            shutil.rmtree(self._demo_home, ignore_errors=True)
 
     def action_help(self) -> None:
         from ctxladder_tui.screens.help import HelpScreen

@@ -5,6 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from ctxladder_core.facade.basics import rounded
 from ctxladder_tui import phrases
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ def fullness(row: Row) -> str:
 
 
 def growth(row: Row) -> str:
-    return f"+{row.growth.tokens_per_turn:,}" if row.growth else ""
+    return f"+{rounded(row.growth.tokens_per_turn)}" if row.growth else ""
 
 
 def turns_left(row: Row) -> str:

@@ -18,8 +18,6 @@ class Visit:
     options: Options
     note: str = ""
     """A demo's explanation."""
-    export_folder: Path | None = None
-    """Where exports go, if not to their client: a demo must not add to anyone's sessions."""
     tab: TabName | None = None
     """The tab to open on. By default the Overview, or with a plan the Inventory."""
     search: str = ""

@@ -13,7 +13,17 @@ from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.storage.session import OpenSession
 from ctxladder_core.usecases.preview import Preview, preview_of
 from ctxladder_core.usecases.sessions import open_session
-from ctxladder_core.usecases.triage import LATEST, Listed, Row, by_urgency, find_sessions, read_row, row_of, summarise
+from ctxladder_core.usecases.triage import (
+    LATEST,
+    Listed,
+    Row,
+    by_urgency,
+    find_sessions,
+    is_quick_to_read,
+    read_row,
+    row_of,
+    summarise,
+)
 
 _MOST_WHOLE_BYTES = 64 << 20
 _FIRST_ROWS = 12
@@ -37,7 +47,7 @@ class Board:
         found, self._failures = find_sessions()
         self._rows = {listed.ref: self._rows[listed.ref] for listed in found if listed.ref in self._rows}
         self._large = _by_location([listed for listed in found if listed.listing.size > _MOST_WHOLE_BYTES])
-        latest = [listed for listed in found[:LATEST] if listed.listing.size <= _MOST_WHOLE_BYTES]
+        latest = [listed for listed in found[:LATEST] if is_quick_to_read(listed, _MOST_WHOLE_BYTES)]
         self._latest = _by_location(latest)
         with self._following:
             self._followed = {ref: each for ref, each in self._followed.items() if ref in self._latest.values()}

@@ -1,14 +1,15 @@
 """Enough of a session to recognise it by: how it grew, and what was said last."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import islice
 
+from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import CALL, PROMPT, REPLY, Entry
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.status.growth import Growth
 from ctxladder_core.status.timeline import Point, timeline_of
+from ctxladder_core.storage.session import without_tags
 from ctxladder_core.usecases.choose_target import calibration_of
 
 _MOST_EXCHANGES = 12
@@ -17,13 +18,12 @@ _MOST_CHARS = 2_000
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
-    """A turn in short. Either text may be empty."""
+    """A turn in short. Each text is on one line, and may be empty."""
 
     prompt: str
     reply: str
     """The last one of the turn."""
     calls: int
-    sent_at: datetime | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,17 +44,17 @@ def preview_of(conversation: Conversation, growth: Growth | None, is_whole: bool
 
 
 def _exchanges(conversation: Conversation) -> Iterator[Exchange]:
-    def text(entry: Entry | None) -> str:
-        return conversation.read(entry)[:_MOST_CHARS] if entry else ""
+    def text(entry: Entry | None, tidy: Callable[[str], str] = str) -> str:
+        return clip(tidy(conversation.read(entry)), _MOST_CHARS) if entry else ""
 
     reply, calls = None, 0
     for entry in reversed(conversation.entries):
         if entry.kind is PROMPT:
-            yield Exchange(text(entry), text(reply), calls, conversation.prompt_times.get(entry.number))
+            yield Exchange(text(entry, without_tags), text(reply), calls)
             reply, calls = None, 0
         elif entry.kind is REPLY:
             reply = reply or entry
         elif entry.kind is CALL:
             calls += 1
     if reply or calls:
-        yield Exchange("", text(reply), calls, None)
+        yield Exchange("", text(reply), calls)

@@ -16,6 +16,7 @@ from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.gate.decision import Decision, GateState, decide, is_busy
+from ctxladder_core.status.diagnosis import Cure, Diagnosis, diagnose
 from ctxladder_core.status.growth import Growth, growth_of
 from ctxladder_core.status.pressure import Pressure, measure_pressure
 from ctxladder_core.status.quota import Quota, quota_of
@@ -82,15 +83,15 @@ class _Meaning(NamedTuple):
 _MEANINGS = {
     Verdict.UNREADABLE: _Meaning(Alarm.TROUBLE),
     Verdict.EXPORTED: _Meaning(Alarm.NONE, "The work goes on in its export."),
-    Verdict.REFUSED: _Meaning(Alarm.STUCK, "The server refused the last request."),
-    Verdict.QUOTA_OUT: _Meaning(Alarm.STUCK, "Out of quota. Move the work to another agent, or wait.", True),
-    Verdict.FULL: _Meaning(Alarm.TROUBLE, "The window is nearly full. Go on in a smaller session.", True),
+    Verdict.REFUSED: _Meaning(Alarm.STUCK),
+    Verdict.QUOTA_OUT: _Meaning(Alarm.STUCK, "Out of quota. Wait, or move to another agent.", True),
+    Verdict.FULL: _Meaning(Alarm.TROUBLE, "Nearly full. Go on in a smaller session.", True),
     Verdict.FULL_BUSY: _Meaning(Alarm.TROUBLE, "The window is nearly full. Export when this turn has ended."),
     Verdict.FULL_OPEN_CALL: _Meaning(Alarm.TROUBLE, "Nearly full, and a call has no result. Check what it did."),
     Verdict.FULL_NO_REPLY: _Meaning(Alarm.TROUBLE, "The window filled up before the first reply.", True),
     Verdict.FULL_DISABLED: _Meaning(Alarm.TROUBLE, "The window is nearly full, and the host has disabled it."),
     Verdict.OPEN_CALL: _Meaning(Alarm.TROUBLE, "A call has no result. Check what it did before you go on."),
-    Verdict.QUOTA_LOW: _Meaning(Alarm.TROUBLE, "The quota is nearly used up. Another agent can take over.", True),
+    Verdict.QUOTA_LOW: _Meaning(Alarm.TROUBLE, "Little quota left. Another agent can take over.", True),
     Verdict.FILLING: _Meaning(Alarm.COMING, "At this rate, the window is about to fill up."),
     Verdict.BUSY: _Meaning(Alarm.NONE),
     Verdict.FINE: _Meaning(Alarm.NONE),
@@ -103,7 +104,7 @@ class Row(Document):
     growth: Growth | None = None
     """A provisional row has none."""
     quota: Quota | None = None
-    refused: bool = False
+    diagnosis: Diagnosis | None = None
     gate: Decision | None = None
     busy: bool = False
     unknown_effect: bool = False
@@ -123,7 +124,7 @@ class Row(Document):
             return Verdict.UNREADABLE
         if self.successor:
             return Verdict.EXPORTED
-        if self.refused:
+        if self.diagnosis:
             return Verdict.REFUSED
         if self.quota.exhausted:
             return Verdict.QUOTA_OUT
@@ -148,11 +149,15 @@ class Row(Document):
     @property
     def advice(self) -> str:
         """What is wrong and what to do; empty if nothing is."""
+        if self.diagnosis and not self.successor:
+            return self.diagnosis.finding().message
         return self.error or _MEANINGS[self.verdict].advice
 
     @property
     def wants_export(self) -> bool:
         """Whether an export is the thing to do now."""
+        if self.diagnosis and not self.successor:
+            return self.diagnosis.cure is not Cure.NO
         return _MEANINGS[self.verdict].wants_export
 
 
@@ -194,7 +199,9 @@ def row_of(conversation: Conversation, now: datetime, threshold: float, provisio
     pressure = measure_pressure(conversation, calibration, model_of(conversation), None, now)
     quota = quota_of(conversation, now)
     situation = situation_of(conversation, pressure, threshold, now)
+    diagnosis = diagnose(conversation)
     if provisional:
+        diagnosis = diagnosis and diagnosis.model_copy(update={"line": None, "cause": None, "withheld": ()})
         pressure = pressure.model_copy(update={"provenance": _PROVISIONAL, "host_line": None})
         quota = quota.model_copy(update={"line": None})
     return Row(
@@ -202,13 +209,23 @@ def row_of(conversation: Conversation, now: datetime, threshold: float, provisio
         pressure=pressure,
         growth=None if provisional else growth_of(conversation, calibration.readings, pressure),
         quota=quota,
-        refused=conversation.refused is not None,
+        diagnosis=diagnosis,
         gate=decide(situation),
         busy=is_busy(situation),
         unknown_effect=situation.has_unknown_effect,
         provisional=provisional,
         expires_at=expiry(conversation, quota, now),
     )
+
+
+def is_quick_to_read(listed: Listed, most_bytes: int) -> bool:
+    """A fork never is: its history lies in other sessions."""
+    if listed.listing.size > most_bytes:
+        return False
+    try:
+        return SOURCES[listed.ref.agent].origin(listed.ref.location) is None
+    except (CtxladderError, OSError):
+        return False
 
 
 def summarise(ref: SessionRef) -> Conversation | None:
@@ -229,7 +246,7 @@ def read_row(
         return None if is_empty else _unreadable(ref, error)  # Agents leave files that hold only bookkeeping.
     if conversation.subagent:
         return None
-    named = replace(conversation, id=ref.id, title=listed.listing.title or conversation.title)
+    named = replace(conversation, id=ref.id)
     return row_of(named, now, threshold, provisional=summary is not None)
 
 
@@ -254,7 +271,7 @@ def list_sessions(now: datetime | None = None, threshold: float = 0.8) -> list[R
     found, rows = find_sessions()
     for place, listed in enumerate(found):
         read_whole = None
-        if place < LATEST and listed.listing.size <= room:
+        if place < LATEST and is_quick_to_read(listed, room):
             room -= listed.listing.size
             read_whole = partial(read_session, listed.ref.location)
         if row := read_row(listed, now, threshold, read_whole):
@@ -265,13 +282,13 @@ def list_sessions(now: datetime | None = None, threshold: float = 0.8) -> list[R
 def latest_quotas(rows: Iterable[Row]) -> list[Row]:
     """For each agent, the row with the latest news of its quota, which all of its sessions share."""
     telling = (row for row in rows if row.quota and (row.quota.windows or row.quota.exhausted))
-    latest = {row.session.provider: row for row in sorted(telling, key=_last_active)}
+    latest = {row.session.provider: row for row in sorted(telling, key=last_active)}
     return [latest[agent] for agent in sorted(latest)]
 
 
 def by_urgency(rows: Iterable[Row], now: datetime) -> list[Row]:
     """Order the rows, with each export under its source. A family is as urgent as its most urgent live member."""
-    by_age = sorted(rows, key=_last_active)
+    by_age = sorted(rows, key=last_active)
     ids = {row.session.id for row in by_age}
     exports: dict[str, list[Row]] = {}
     roots: list[Row] = []
@@ -290,18 +307,18 @@ def _family(root: Row, exports: dict[str, list[Row]]) -> Iterator[Row]:
         row = pending.pop()
         successors = exports.pop(row.session.id, [])
         # A session that went on after its export has not been succeeded.
-        succeeded = successors and _last_active(successors[-1]) >= _last_active(row)
+        succeeded = successors and last_active(successors[-1]) >= last_active(row)
         yield row.model_copy(update={"successor": successors[-1].session.id}) if succeeded else row
         pending += reversed(successors)
 
 
-def _last_active(row: Row) -> datetime:
+def last_active(row: Row) -> datetime:
     return row.session.last_active or _NEVER
 
 
 def _urgency(row: Row, now: datetime) -> tuple[int, float, timedelta]:
     """Recent trouble, then recent calm, then old trouble, then the rest. Smaller is more urgent."""
-    age = now - _last_active(row)
+    age = now - last_active(row)
     if not (row.pressure and row.quota) or row.successor:
         return 3, 0, age
     if age < _RECENT or row.quota.exhausted:

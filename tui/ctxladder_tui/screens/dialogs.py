@@ -1,19 +1,19 @@
-"""The small dialogs: a question, a reader, and a passing message."""
+"""The small dialogs: a question, a confirmation, a reader, and a passing message."""
 
 from argparse import ArgumentTypeError
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, Vertical
+from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.dom import DOMNode
 from textual.screen import ModalScreen
-from textual.widgets import Input, Static
+from textual.widgets import Button, Input, Static
 
 from ctxladder_core.facade.basics import CtxladderError
 from ctxladder_tui.sanitize import one_line
-from ctxladder_tui.widgets.drawing import BAD, MUTED, line
+from ctxladder_tui.widgets.drawing import BAD, MUTED, Part, block, line
 from ctxladder_tui.widgets.page import WHOLE_CHARS, Page
 
 
@@ -51,6 +51,29 @@ class AskScreen(ModalScreen[None]):
             self.query_one(Static).update(line((str(error), BAD)))
         else:
             self.dismiss()
+
+
+class ConfirmScreen(ModalScreen[bool]):
+    """Asks before something is deleted."""
+
+    AUTO_FOCUS = ""
+    BINDINGS = [Binding("y", "answer(True)"), Binding("escape,n,q", "answer(False)")]
+
+    def __init__(self, question: str, lines: Sequence[Part], verb: str) -> None:
+        super().__init__()
+        self._question, self._lines, self._verb = question, lines, verb
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = self._question
+            yield VerticalScroll(Static(block(self._lines)))
+            with Horizontal(classes="buttons"):
+                yield Button(f"y  {self._verb}", "error", action="screen.answer(True)", compact=True)
+                yield Button("esc  Keep it", action="screen.answer(False)", compact=True)
+
+    def action_answer(self, agreed: bool) -> None:
+        if self.is_active:
+            self.dismiss(agreed)
 
 
 class ReaderScreen(ModalScreen[None]):

@@ -1,131 +1,174 @@
-"""The export dialog: what will be lost, the operator's word, and then the resume command."""
+"""The export dialog: what to know first, the person's word, and then the resume command."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
-from uuid import uuid4
 
 from textual import getters, on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import Button, Static
+from textual.widgets import Button
 
-from ctxladder_core.facade.basics import CtxladderError, counted
+from ctxladder_core.facade.basics import CtxladderError, Options
 from ctxladder_core.facade.exporting import Exported, export_session
-from ctxladder_core.facade.reports import Inspection, Report
-from ctxladder_tui import phrases
+from ctxladder_core.facade.reports import Inspection
+from ctxladder_core.facade.workbench import Workbench
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
-from ctxladder_tui.widgets.drawing import BAD, GOOD, MUTED, WARN, Part, block, line
+from ctxladder_tui.screens import export_story as story
+from ctxladder_tui.widgets.drawing import Part, block
+from ctxladder_tui.widgets.panel import Panel
 
 
 class ExportScreen(ModalScreen[None]):
-    """It exports the very inspection that it shows, whatever the source does meanwhile."""
+    """It exports the very inspection that it shows, whatever the source does meanwhile.
+
+    While it writes it stays open, and `q` waits for it, so that no session is written unseen.
+    """
 
     app = getters.app(Ctxladder)
     AUTO_FOCUS = "VerticalScroll"
     BINDINGS = [
         Binding("y", "confirm"),
         Binding("c", "copy"),
-        Binding("escape,n", "dismiss"),
-        Binding("q", "app.quit"),
+        Binding("escape,n", "close"),
+        Binding("q", "quit"),
     ]
 
-    def __init__(self, inspection: Inspection, folder: Path | None) -> None:
+    def __init__(self, inspection: Inspection | None) -> None:
         super().__init__()
-        self._inspection, self._folder = inspection, folder
-        allowance = inspection.report.export
-        self._can_confirm = allowance.allowed or allowance.lifted_by_reconciling
+        self._inspection = inspection
         self._exported: Exported | None = None
+        self._can_confirm = self._is_writing = self._quits_next = False
 
     def compose(self) -> ComposeResult:
-        report = self._inspection.report
-        with Vertical(classes="dialog") as dialog:
-            dialog.border_title = f"Export to {report.context.target}"
+        with Vertical(classes="dialog"):
             with VerticalScroll():
-                yield Static(block(_preview(report) if self._can_confirm else _refusal(report)), id="story")
+                yield Panel()
             with Horizontal(classes="buttons"):
-                if self._can_confirm:
-                    word = "y  Export" if report.export.allowed else "y  I have checked: export"
-                    yield Button(word, "success" if report.export.allowed else "warning", id="confirm", compact=True)
-                yield Button("c  Copy the command", id="copy", compact=True)
-                yield Button("esc  Close", id="dismiss", compact=True)
+                yield Button("y  Export", "success", id="confirm", compact=True)
+                yield Button("t  Another target", id="target", compact=True)
+                yield Button("c  Copy", id="copy", compact=True)
+                yield Button("esc  Close", id="close", compact=True)
+
+    def on_mount(self) -> None:
+        if self._inspection:
+            self._offer(self._inspection)
+
+    def _offer(self, inspection: Inspection) -> None:
+        self._inspection, allowance = inspection, inspection.report.export
+        self._can_confirm = allowance.allowed or allowance.lifted_by_reconciling
+        confirm = self.query_one("#confirm", Button)
+        confirm.label = "y  Export" if allowance.allowed else "y  I have checked: export"
+        confirm.variant = "success" if allowance.allowed else "warning"
+        self.query_one(".dialog").border_title = f"Export to {inspection.context.target.title}"
+        self._say(partial(story.before, inspection))
+
+    def _say(self, lines: Callable[[int], Iterable[Part]]) -> None:
+        self.query_one(Panel).show(lambda width: block(lines(width)))
+        for button in self.query(Button):
+            button.display = bool(self.check_action(str(button.id), ()))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        possible = {
+            "confirm": self._can_confirm,
+            "target": False,
+            "copy": self._exported is not None,
+            "close": not self._is_writing,
+        }
+        return possible.get(action, True)
 
     @on(Button.Pressed)
     async def _pressed(self, event: Button.Pressed) -> None:
         await self.run_action(str(event.button.id))
 
     def action_confirm(self) -> None:
-        if self._can_confirm:
-            self._can_confirm = False
-            self.query_one("#confirm").display = False
-            self._say(["Writing…"])
-            self._export()
+        assert self._inspection
+        self._can_confirm, self._is_writing = False, True
+        self._say(partial(story.progress, "Writing", 0))
+        self._export(self._inspection)
 
     def action_copy(self) -> None:
-        if self._exported:
-            self.app.copy_to_clipboard(self._exported.resume_command)
-            self.query_one("#copy", Button).label = "Sent to the terminal's clipboard"
+        assert self._exported
+        self.app.copy_to_clipboard(self._exported.resume_command or self._exported.path)
+        self.query_one("#copy", Button).label = "Sent to the terminal's clipboard"
 
-    @work(thread=True)
+    def action_close(self) -> None:
+        if self.is_active:
+            self.dismiss()
+
+    def action_quit(self) -> None:
+        self._quits_next = True
+        if not self._is_writing:
+            self.app.exit()
+
+    @work(thread=True, description="export")
     @cancellable
-    def _export(self) -> None:
-        out = self._folder / f"export-{uuid4().hex[:8]}.jsonl" if self._folder else None
-        progress = throttled(lambda share: self.call_later(self._say, [f"Writing… {share:.0%}"]))
+    def _export(self, inspection: Inspection) -> None:
         try:
-            exported = export_session(self._inspection, out, reconciled=True, progress=progress)
+            exported = export_session(inspection, reconciled=True, progress=throttled(self._reporter("Writing")))
         except CtxladderError as error:
-            self.call_later(self._say, [("Nothing was written.", f"bold {BAD}"), error.message])
+            self.call_later(self._failed, error)
         else:
             self.app.exports.append(exported)
-            self.call_later(self._done, exported)
+            self.call_later(self._done, inspection, exported)
 
-    def _done(self, exported: Exported) -> None:
-        self._exported = exported
-        self.query_one("#copy").display = True
-        news = [finding.message for finding in exported.findings if finding not in self._inspection.report.findings]
-        if self._folder:
-            news = ["This is a demo. The command would add it to your client's sessions."]
-        self._say(
-            [
-                line(("✓ Written", f"bold {GOOD}"), " as ", exported.title),
-                (exported.path, MUTED),
-                *((message, WARN) for message in news),
-                "",
-                "Resume it with this command, which is printed again when you quit:",
-                "",
-                (exported.resume_command, "bold"),
-            ]
-        )
+    def _reporter(self, doing: str) -> Callable[[float], object]:
+        return lambda share: self.call_later(self._say, partial(story.progress, doing, share))
 
-    def _say(self, lines: list[Part]) -> None:
-        self.query_one("#story", Static).update(block(lines))
+    def _failed(self, error: CtxladderError) -> None:
+        self._is_writing = self._quits_next = False
+        self._say(partial(story.failure, error))
+
+    def _done(self, inspection: Inspection, exported: Exported) -> None:
+        self._exported, self._is_writing = exported, False
+        self._say(partial(story.after, inspection, exported, self.app.is_from_the_demo(exported)))
+        if self._quits_next:
+            self.app.exit()
 
 
-def _refusal(report: Report) -> list[Part | None]:
-    return [("This cannot be exported yet.", f"bold {BAD}"), report.export.reason, report.export.remedy]
+class RowExportScreen(ExportScreen):
+    """The same for a session that has not been opened: it is read here, and the target is chosen here."""
 
+    BINDINGS = [Binding("t", "target")]
 
-def _preview(report: Report) -> Iterator[Part]:
-    context = report.context
-    if not report.export.allowed:
-        yield (report.export.reason, f"bold {WARN}")
-        yield "By exporting you state that the client has stopped and that you checked what its open calls did."
-        yield 'Each is closed as "outcome unknown, not retried".'
-        yield ""
-    yield (f"A new session: {phrases.sizes(context)}.", "bold")
-    prompts = f"{context.prompts_kept:,} of {counted(report.history.turns, 'prompt')}"
-    yield f"{prompts} kept word for word. The source is not changed."
-    if steps := [step for step in context.steps if step.units]:
-        yield ""
-        yield "Removed, and kept for `ctxladder recall`:"
-        yield from (line(f"  {phrases.rung_name(step):<20}", (phrases.effect(step), MUTED)) for step in steps)
-    if context.losses:
-        yield ""
-        yield "Not carried:"
-        yield from ((f"  {phrases.loss(loss)}", MUTED) for loss in context.losses)
-    if report.findings:
-        yield ""
-        yield "Found in the source:"
-        yield from (line((f"  {phrases.place(found)}  ", WARN), (found.message, MUTED)) for found in report.findings)
+    def __init__(self, location: Path, options: Options) -> None:
+        super().__init__(None)
+        self._location, self._options = location, options
+        self._bench: Workbench | None = None
+
+    def on_mount(self) -> None:
+        self.query_one(".dialog").border_title = "Export"
+        self._plan()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "target":
+            return bool(self._inspection) and not (self._is_writing or self._exported)
+        return super().check_action(action, parameters)
+
+    def action_target(self) -> None:
+        assert self._bench and self._inspection
+        self._options = self._bench.with_next_target(self._inspection.options)
+        self._plan()
+
+    def _plan(self) -> None:
+        self._inspection, self._can_confirm = None, False
+        self._say(partial(story.progress, "Planning", 0))
+        self._inspect()
+
+    @work(thread=True, description="inspect")
+    @cancellable
+    def _inspect(self) -> None:
+        progress = throttled(self._reporter("Planning"))
+        try:
+            if self._bench:
+                view = next(self._bench.views(self._options, {}, progress, None))
+            else:
+                self._bench = Workbench(self._location, self._options, self.app.clock)
+                view = self._bench.first_view(progress)
+        except CtxladderError as error:
+            self.call_later(self._failed, error)
+        else:
+            self.call_later(self._offer, view.inspection)

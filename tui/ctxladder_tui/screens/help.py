@@ -6,17 +6,26 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen, Screen
-from textual.widgets import Static
 
 from ctxladder_tui.bindings import actions
 from ctxladder_tui.widgets.drawing import MUTED, Part, block, cell, line
+from ctxladder_tui.widgets.panel import Panel
+from ctxladder_tui.widgets.paragraphs import beside
 
 _WORDS = {
-    "~": "An estimate. Only the host's own figure is EXACT.",
+    "~": "An estimate. Only an agent's own figure is exact.",
+    "?": "Provisional: only the head and the tail of the session were read.",
+    "window": "How many tokens the model can take at once.",
     "pressure": "The tokens in use, against the window. ┃ is the threshold.",
-    "gate": "Whether a host should hand the work over now. Export needs only a safe boundary.",
-    "budget": "The most history that the new session gets.",
+    "turn": "One prompt, and all that the agent did about it.",
+    "export": "A new, smaller session for an agent to resume. The original is never changed.",
+    "budget": "The most history that an export gets.",
     "ladder": "The steps that fit the history into the budget.",
+    "outcome": "What the planner did to fit the history.",
+    "fate": "What an export does to an entry: kept, cut, folded, dropped…",
+    "unit": "One entry that a plan or a mark can decide on.",
+    "mark": "Your choice for a unit: keep, cut, move out or remove.",
+    "gate": "Whether a host should hand the work over now. An export needs only a safe boundary.",
     "capsule": "A short, hashed hand-over note for a host.",
 }
 
@@ -28,25 +37,26 @@ class HelpScreen(ModalScreen[None]):
         super().__init__()
         self._groups: dict[str, list[BindingType]] = {}
         for node in (below, *below.query("*"), below.app):
-            if any(actions(node.BINDINGS)):
-                title = node.BINDING_GROUP_TITLE or ("This screen" if node is below else "In a list or a text")
-                self._groups.setdefault(title, []).extend(node.BINDINGS)
+            for own in map(vars, type(node).__mro__):
+                if any(actions(own.get("BINDINGS", ()))):
+                    title = own.get("BINDING_GROUP_TITLE") or node.BINDING_GROUP_TITLE or "This screen"
+                    self._groups.setdefault(title, []).extend(own["BINDINGS"])
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog") as dialog:
             dialog.border_title, dialog.border_subtitle = "Help", "↑↓ scroll · esc closes"
-            yield Static(block(self._lines()))
+            yield Panel()
 
-    def _lines(self) -> Iterator[Part]:
+    def on_mount(self) -> None:
+        self.query_one(Panel).show(lambda width: block(self._lines(width)))
+
+    def _lines(self, width: int) -> Iterator[Part]:
         for name, bindings in self._groups.items():
             yield (name, "bold")
             for binding in actions(bindings):
-                yield line(
-                    "  ",
-                    cell((self.app.get_key_display(binding), "bold $text-accent"), 9),
-                    cell(binding.description, 15),
-                    (binding.tooltip, MUTED),
-                )
+                key = cell((self.app.get_key_display(binding), "bold $text-accent"), 7)
+                yield from beside(line("  ", key, cell(binding.description, 15)), (binding.tooltip, MUTED), width)
             yield ""
         yield ("Words", "bold")
-        yield from (line("  ", cell(word, 9), (meaning, MUTED)) for word, meaning in _WORDS.items())
+        for word, meaning in _WORDS.items():
+            yield from beside(line("  ", cell(word, 10)), (meaning, MUTED), width)

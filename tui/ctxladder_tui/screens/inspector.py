@@ -181,7 +181,7 @@ class InspectorScreen(Screen[None]):
     def action_export(self) -> None:
         self._wants_export = self._awaiting_verdict
         if not self._wants_export and self.is_active:
-            self.app.push_screen(ExportScreen(self.view.inspection, self._visit.export_folder))
+            self.app.push_screen(ExportScreen(self.view.inspection))
 
     def action_next_scenario(self) -> None:
         if self._visit.following:

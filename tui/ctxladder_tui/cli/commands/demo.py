@@ -1,14 +1,22 @@
 """`ctxladder demo`: the bundled scenarios."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from ctxladder_core.facade.basics import InputError
 from ctxladder_tui.cli.output import emit
 from ctxladder_tui.cli.printed import reports as printed
 from ctxladder_tui.cli.terminal import has_a_screen, run_app
+
+if TYPE_CHECKING:
+    from ctxladder_demo.scenarios import Scenario
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,19 +34,21 @@ def run(arguments: Namespace) -> int:
 
         return run_app(lambda app: staged(scenario, app) if scenario else DemoScreen())
     if scenario is None:
-        listed = [{"name": name, "description": each.sentence} for name, each in SCENARIOS.items()]
-        emit(
-            arguments.json,
-            {"scenarios": listed},
-            (f"{each['name']:<18}{each['description']}" for each in listed),
-        )
+        listed = [
+            {"name": name, "description": each.sentence, "group": each.group, "result": each.result}
+            for name, each in SCENARIOS.items()
+        ]
+        emit(arguments.json, {"scenarios": listed}, _by_group(SCENARIOS.values()))
         return 0
-    from ctxladder_core.facade.reports import inspect_session, rescue_options
-    from ctxladder_core.facade.sessions import read_session
+    from ctxladder_demo.home import at_home_in
 
-    with TemporaryDirectory(prefix="ctxladder-demo-") as folder:
-        path, options = scenario.stage(Path(folder), now := datetime.now(UTC))
-        conversation = read_session(path)
-        report = inspect_session(conversation, rescue_options(conversation, options, now), now).report
+    with TemporaryDirectory(prefix="ctxladder-demo-") as folder, at_home_in(Path(folder)):
+        report = scenario.inspect(Path(folder), now := datetime.now(UTC)).report
     emit(arguments.json, report.to_json(), [scenario.sentence, "", *printed.report(report, now)])
     return 0
+
+
+def _by_group(scenarios: Iterable[Scenario]) -> Iterator[str]:
+    for group, members in groupby(scenarios, lambda each: each.group):
+        yield group
+        yield from (f"  {each.name:<19}{each.result:<36}{each.sentence}" for each in members)

@@ -15,8 +15,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.session is None and (arguments.plan or arguments.inventory or arguments.worker):
-        raise InputError("USAGE", "--plan, --inventory and --worker are loaded beside a SESSION; name one")
+    if arguments.session is None and (arguments.plan or arguments.inventory or arguments.worker or arguments.leaf):
+        raise InputError("USAGE", "--plan, --inventory, --worker and --leaf belong to a SESSION; name one")
     if not has_a_screen(arguments):
         from ctxladder_tui.cli.commands import list_sessions, report
 

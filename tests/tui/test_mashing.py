@@ -1,0 +1,51 @@
+"""Seeded keys and resizes, faster than any screen can follow. `MASH_SEEDS=200` tries more of them."""
+
+import asyncio
+import os
+import random
+
+import pytest
+from textual.events import Key, Resize
+from textual.geometry import Size
+from textual.keys import key_to_character
+
+from tests.support.machine import install
+from tests.support.screens import drive, press, settle, triage_app
+from tests.support.sessions import EARLIER, chat, export, story
+
+STARTS = {
+    "triage": [],
+    "inspector": ["enter"],
+    "export": ["e"],
+    "search": ["s", "t", "h", "e", "enter"],
+    "exports": ["x"],
+    "demo": ["d"],
+}
+ANYWHERE = ["escape", "enter", "tab", "up", "down", "left", "right", "tilde", "backspace", "y", "a", "1", "ctrl+p"]
+LEAVING = {"q", "ctrl+c", "ctrl+q"}
+SIZES = [Size(20, 6), Size(80, 24), Size(160, 50)]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MASH_SEEDS", "1"))))
+@pytest.mark.parametrize("start", STARTS)
+def test_no_sequence_of_keys_crashes_the_app_or_changes_a_source(home, start, seed):
+    chance = random.Random(f"{start} {seed}")
+    paths = [install(home, session, EARLIER) for session in (story("claude", slice(2)), chat("codex"))]
+    export(paths[0], to="codex", budget=8_000)
+    sources = [path.read_bytes() for path in paths]
+
+    async def script(pilot):
+        app = pilot.app
+        await press(pilot, *STARTS[start])
+        for _ in range(60):
+            own = [key for key, active in app.active_bindings.items() if active.binding.id or app.screen.is_modal]
+            key = chance.choice([key for key in (*own, *ANYWHERE) if key not in LEAVING])
+            app.post_message(Key(key, key_to_character(key)))
+            await asyncio.sleep(chance.choice([0, 0, 0.005, 0.03]))
+            if chance.random() < 0.03:
+                app.post_message(Resize(size := chance.choice(SIZES), size))
+        await settle(pilot)
+        assert app.is_running
+
+    drive(triage_app(), script, (80, 24))
+    assert [path.read_bytes() for path in paths] == sources

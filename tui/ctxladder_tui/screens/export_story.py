@@ -1,0 +1,88 @@
+"""What the export dialog says. Each function is given the width last, and yields lines."""
+
+from collections.abc import Iterable, Iterator
+
+from ctxladder_core.facade.basics import CtxladderError, counted
+from ctxladder_core.facade.exporting import Exported
+from ctxladder_core.facade.reports import Finding, Inspection, Report
+from ctxladder_tui import phrases
+from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, cell, line
+from ctxladder_tui.widgets.paragraphs import beside
+
+FROM_THE_DEMO = "This is a demo: it went to a scratch folder, where no agent will find it."
+
+
+def before(inspection: Inspection, width: int) -> Iterator[Part]:
+    """First what may change the person's mind, then what they get, then the detail."""
+    report, allowance = inspection.report, inspection.report.export
+    if report.diagnosis:
+        yield (report.diagnosis.headline, f"bold {BAD}")
+        yield report.diagnosis.remedy
+        yield ""
+    if not (allowance.allowed or allowance.lifted_by_reconciling):
+        yield ("This cannot be exported yet.", f"bold {BAD}")
+        yield from filter(None, (allowance.reason, allowance.remedy))
+        return
+    if not allowance.allowed:
+        yield from beside(("! ", f"bold {WARN}"), (allowance.reason, f"bold {WARN}"), width)
+        vouched = "Export only if the agent has stopped and you have checked what it did. No open call is run again."
+        yield from beside("  ", vouched, width)
+        yield ""
+    of_the_source = set(inspection.conversation.findings)
+    told = report.diagnosis.finding() if report.diagnosis else None
+    if warnings := [finding for finding in report.findings if finding not in of_the_source and finding != told]:
+        yield from _warnings(warnings, width)
+        yield ""
+    yield from _outcome(report)
+    steps = [step for step in report.context.steps if step.units]
+    removed = (line(cell(phrases.rung_name(step), 22), (phrases.effect(step), MUTED)) for step in steps)
+    kept = "`ctxladder recall` brings it back" if inspection.options.store else "nothing is stored"
+    yield from _section(f"Taken out to fit; {kept}", removed, width)
+    yield from _section("Not carried over", ((phrases.loss(loss), MUTED) for loss in report.context.losses), width)
+    found = (each for each in report.findings if each in of_the_source and each != told)
+    notes = (line((f"{phrases.place(each)}  ", WARN), (each.message, MUTED)) for each in found)
+    yield from _section("Found in the source", notes, width)
+
+
+def _outcome(report: Report) -> Iterator[Part]:
+    context = report.context
+    smaller = f", down from about {context.tokens_before:,}" if context.tokens_after < context.tokens_before else ""
+    yield (f"The export holds about {context.tokens_after:,} tokens{smaller}.", "bold")
+    prompts = f"{context.prompts_kept:,} of your {counted(report.history.turns, 'prompt')}"
+    yield f"It keeps {prompts} word for word. The original is not changed."
+
+
+def _warnings(findings: Iterable[Finding], width: int) -> Iterator[Part]:
+    for finding in findings:
+        yield from beside(("! ", f"bold {WARN}"), (finding.message, WARN), width)
+
+
+def _section(heading: str, items: Iterable[Part], width: int) -> Iterator[Part]:
+    if lines := [each for item in items for each in beside(("· ", MUTED), item, width)]:
+        yield from ("", heading)
+        yield from lines
+
+
+def progress(doing: str, share: float, width: int) -> Iterator[Part]:
+    yield f"{doing}…"
+    yield bar(share, width, MAIN)
+
+
+def failure(error: CtxladderError, width: int) -> Iterator[Part]:
+    yield ("Nothing was written.", f"bold {BAD}")
+    yield error.message
+
+
+def after(inspection: Inspection, exported: Exported, is_demo: bool, width: int) -> Iterator[Part]:
+    yield line(("✓ Written", f"bold {GOOD}"), " as ", exported.title)
+    if exported.resume_command:
+        yield from ("", "Resume it with this command, which is printed again when you quit:", "")
+        yield (exported.resume_command, f"bold {MAIN}")
+        yield from ("", (exported.path, MUTED))
+    else:
+        yield from ("", "It is a document to read, or to give to any model:", "")
+        yield (exported.path, f"bold {MAIN}")
+    if is_demo:
+        yield (FROM_THE_DEMO, WARN)
+    else:
+        yield from _warnings((each for each in exported.findings if each not in inspection.report.findings), width)

@@ -1,0 +1,166 @@
+"""The exports on this machine: how to resume each, what it stores, and its undo."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from rich.filesize import decimal
+from textual import getters, on, work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.widgets import Footer, Static
+
+from ctxladder_core.facade.basics import CtxladderError, Options, Progress, counted
+from ctxladder_core.facade.exports import (
+    NEEDS_FORCE,
+    ExportInfo,
+    list_exports,
+    prunable_exports,
+    prune_exports,
+    undo_export,
+)
+from ctxladder_tui import phrases
+from ctxladder_tui.app import Ctxladder
+from ctxladder_tui.background import cancellable, throttled
+from ctxladder_tui.bindings import in_order
+from ctxladder_tui.screens.dialogs import ConfirmScreen, tell
+from ctxladder_tui.screens.loading import LoadingScreen
+from ctxladder_tui.visit import Visit
+from ctxladder_tui.widgets.drawing import GOOD, MAIN, MUTED, WARN, Part, block, cell, line
+from ctxladder_tui.widgets.panel import Panel
+from ctxladder_tui.widgets.paragraphs import beside
+from ctxladder_tui.widgets.rows import Rows
+from ctxladder_tui.widgets.table import Column, Table
+
+_PRESENCE = {True: ("exists", GOOD), False: ("gone", WARN), None: ("unknown", MUTED)}
+
+
+class ExportsScreen(Screen[None]):
+    app = getters.app(Ctxladder)
+    BINDING_GROUP_TITLE = "Exports"
+    BINDINGS = in_order(
+        Binding("enter", "open", "inspect", id="exports.open", tooltip="Open the exported session."),
+        Binding("c", "copy", "copy", id="exports.copy", tooltip="Copy its resume command."),
+        Binding("u", "undo", "undo", id="exports.undo", tooltip="Delete it and its stored texts, after asking."),
+        Binding("p", "prune", "prune", id="exports.prune", tooltip="Delete the texts of sessions that are gone."),
+        Binding("escape", "app.pop_screen", "back", id="exports.back", tooltip="Go back to the sessions."),
+    )
+
+    def __init__(self, options: Options) -> None:
+        super().__init__()
+        self._options = options
+        self._table: Table[ExportInfo] = Table()
+        self._about = Panel("Export", id="about")
+        self._leftovers: list[str] = []
+        """What the person has to run to finish an undo."""
+
+    def compose(self) -> ComposeResult:
+        yield Static(line(("Exports", f"bold {MAIN}")), classes="head")
+        yield self._table
+        yield self._about
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self._run(lambda progress: None)
+
+    @work(thread=True, description="exports")
+    @cancellable
+    def _run(self, task: Callable[[Progress], None]) -> None:
+        """Do something to the store, and then list what it holds."""
+        try:
+            task(throttled())
+            self.call_later(self._show, list_exports())
+        except CtxladderError as error:
+            tell(self, error)
+
+    def _show(self, exports: Sequence[ExportInfo]) -> None:
+        now = self.app.clock()
+        columns: list[Column[ExportInfo]] = [
+            Column("EXPORT", _name),
+            Column("ID", lambda each: (each.session_id, MUTED), 36, shown_from=125),
+            Column("TO", lambda each: each.target or "", 9),
+            Column("AGE", lambda each: (phrases.age(each.created_at, now), MUTED), 4, right=True),
+            Column("STORED", lambda each: decimal(each.stored_bytes), 9, right=True),
+            Column("SESSION", lambda each: _PRESENCE[each.session_exists], 7),
+        ]
+        self._table.rows.when_empty = "Nothing has been exported yet. Press e on a session."
+        self._table.styles.max_height = max(1, len(exports)) + 3
+        self._table.show(exports, columns)
+        totals = f"{counted(len(exports), 'export')}, with {_size(exports)} of stored text"
+        self.query_one(Static).update(line(("Exports  ", f"bold {MAIN}"), (totals, MUTED)))
+
+    @on(Rows.Moved)
+    def _moved(self) -> None:
+        self._about.show(lambda width: block(self._details(self._table.rows.current, width)))
+
+    def _details(self, export: ExportInfo | None, width: int) -> Iterator[Part]:
+        for command in self._leftovers:
+            yield line(("The agent still has its own copy. Remove it with: ", WARN), (command, "bold"))
+        if export:
+            facts: dict[str, Part | None] = {
+                "Resume": (export.resume_command, f"bold {MAIN}") if export.resume_command else None,
+                "File": export.path,
+                "Source": export.source_id,
+                "Written": f"{export.created_at.astimezone():%Y-%m-%d %H:%M}",
+            }
+            for label, fact in facts.items():
+                yield from beside(cell((label, MUTED), 9), fact, width) if fact else ()
+
+    @on(Rows.Chosen)
+    def action_open(self) -> None:
+        if (export := self._table.rows.current) and export.path:
+            self.app.push_screen(LoadingScreen(Visit(Path(export.path), self._options)))
+
+    def action_copy(self) -> None:
+        if (export := self._table.rows.current) and (text := export.resume_command or export.path):
+            self.app.copy_to_clipboard(text)
+            tell(self, "Sent to the terminal's clipboard.")
+
+    def action_undo(self) -> None:
+        if export := self._table.rows.current:
+            what = f"This deletes the exported session and {_size([export])} of stored text. Its source stays."
+            self._ask("Undo the export?", [(_name(export), "bold"), what], "Delete", partial(self._undo, export, False))
+
+    def _undo(self, export: ExportInfo, force: bool, progress: Progress) -> None:
+        try:
+            undone = undo_export(export.session_id, force, progress=progress)
+        except CtxladderError as error:
+            if error.code != NEEDS_FORCE:
+                raise
+            again = partial(self._undo, export, True)
+            self.call_later(self._ask, "Work would be lost", [(error.message, WARN)], "Delete it anyway", again)
+        else:
+            self._leftovers += undone.commands
+            self.app.exports[:] = [each for each in self.app.exports if each.session_id != undone.session_id]
+            tell(self, f"Deleted {_name(export)}.")
+
+    def action_prune(self) -> None:
+        self._run(self._offer_pruning)
+
+    def _offer_pruning(self, progress: Progress) -> None:
+        def prune(progress: Progress) -> None:
+            pruned = prune_exports([export.session_id for export in gone], progress=progress)
+            tell(self, f"Deleted {_size(pruned)} of stored text.")
+
+        if gone := prunable_exports(progress=progress):
+            lines = [f"These sessions are gone, and {_size(gone)} of their text is still stored:", *map(_name, gone)]
+            self.call_later(self._ask, "Prune?", lines, "Delete", prune)
+        else:
+            tell(self, "Nothing to prune: every stored text may still be needed.")
+
+    def _ask(self, question: str, lines: Sequence[Part], verb: str, task: Callable[[Progress], None]) -> None:
+        def answered(agreed: bool | None) -> None:
+            if agreed:
+                self._run(task)
+
+        if self.is_active:
+            self.app.push_screen(ConfirmScreen(question, lines, verb), answered)
+
+
+def _name(export: ExportInfo) -> str:
+    return export.title or export.session_id
+
+
+def _size(exports: Sequence[ExportInfo]) -> str:
+    return decimal(sum(export.stored_bytes for export in exports))
