@@ -195,11 +195,14 @@ def test_an_export_goes_where_the_client_looks_and_is_found_by_its_id(home, tmp_
         ("mock/small", "mock/small", 60_000),
         ("small", "small", 60_000),
         ("anthropic/claude-sonnet-4-5", "anthropic/claude-sonnet-4-5", 200_000),
+        ("router/lab/saved", "router/lab/saved", 90_000),
         ("ollama/small", "ollama/small", None),
     ],
 )
 def test_the_window_is_the_configured_models_or_else_small_with_a_finding(home, tmp_path, named, model, window):
     configure(home)
+    saved = [{"id": name, "contextWindow": 90_000} for name in ("lab/saved", "small")]
+    write_json(home / ".pi/agent/models-store.json", {"router": {"models": saved}})
     target = inspect_session(load(chat("claude"), tmp_path), Options(to="pi", model=named), NOW).context.target
     assert (target.model, target.window) == (model, window or 64_000)
     assert ("WINDOW_ASSUMED" in codes(target)) == (window is None)

@@ -1,4 +1,4 @@
-"""What `settings.json` and `models.json` say about models. Pi names one as `provider/id`."""
+"""What Pi's configuration says about models. Pi names one as `provider/id`."""
 
 from pathlib import Path
 
@@ -17,16 +17,10 @@ def default_model(cwd: Path) -> str | None:
 
 
 def configured_window(model: str | None) -> int | None:
-    """The window of a model that the person has described. Without its provider, the smallest of that id."""
-    providers = Settings.read(home() / "models.json").value("providers")
-    if not model or not isinstance(providers, dict):
-        return None
-    windows = (
-        _window(provider, model.removeprefix(f"{name}/"))
-        for name, provider in providers.items()
-        if isinstance(provider, dict) and (model.startswith(f"{name}/") or model.partition("/")[0] not in providers)
-    )
-    return min(filter(None, windows), default=None)
+    """The window of a model that the person has described, or else that the client has saved from its catalogue."""
+    described = Settings.read(home() / "models.json").value("providers")
+    saved = Settings.read(home() / "models-store.json").value()
+    return (_smallest_window(described, model) or _smallest_window(saved, model)) if model else None
 
 
 def compacts_at(cwd: Path, window: int) -> int | None:
@@ -36,6 +30,15 @@ def compacts_at(cwd: Path, window: int) -> int | None:
     room = window - (chosen.count("compaction", "reserveTokens") or _RESERVED_TOKENS)
     # In a window that small it compacts whatever it is given.
     return room if room > 0 else None
+
+
+def _smallest_window(providers: object, model: str) -> int | None:
+    """A name without its provider may be that of several models."""
+    if not isinstance(providers, dict):
+        return None
+    named, _, own_id = model.partition("/")
+    places = [(providers[named], own_id)] if named in providers else [(each, model) for each in providers.values()]
+    return min(filter(None, (_window(each, name) for each, name in places if isinstance(each, dict))), default=None)
 
 
 def _window(provider: dict[str, object], model: str) -> int | None:

@@ -16,7 +16,7 @@ from ctxladder_core.conversation.model import Permissions
 from ctxladder_core.models.catalogue import look_up, maker_of
 
 _READ_ONLY = (Permissions.PLAN, Permissions.READ_ONLY)
-_NEVER_ASKS = "Pi edits files and runs commands without asking, which this session could not. Use a container."
+_NEVER_ASKS = "Pi edits files and runs commands without asking first. If that is too much, run it in a container."
 _NO_SHELL = "Pi starts with only its reading tools, to keep the session read-only. So it cannot run ctxladder recall."
 
 
