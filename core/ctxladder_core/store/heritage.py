@@ -8,6 +8,7 @@ from pathlib import Path
 from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_TEXT, Entry
 from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.store.folder import ExportFolder, exports_in
 from ctxladder_core.store.manifest import Manifest
@@ -26,6 +27,10 @@ class Heritage:
     dead_references: int = 0
     is_whole: bool = True
     """Nothing of the sessions behind it is missing."""
+
+    @property
+    def lineage(self) -> Lineage | None:
+        return self.export.manifest.lineage if self.export and self.export.manifest else None
 
     @property
     def findings(self) -> tuple[Finding, ...]:

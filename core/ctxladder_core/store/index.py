@@ -32,6 +32,7 @@ class Contents(msgspec.Struct, frozen=True, gc=False):
     call_ids: list[str]
     tools: list[str]
     qualifiers: list[str]
+    input_keys: list[str]
     failed: list[bool]
     freeform: list[bool]
     sealed: list[bool]
@@ -42,8 +43,8 @@ class Contents(msgspec.Struct, frozen=True, gc=False):
             sha256, sizes, places,
             [entry.kind for entry in entries], [entry.call_id for entry in entries],
             [entry.tool for entry in entries], [entry.qualifier for entry in entries],
-            [entry.failed for entry in entries], [entry.freeform for entry in entries],
-            [entry.sealed for entry in entries],
+            [entry.input_key for entry in entries], [entry.failed for entry in entries],
+            [entry.freeform for entry in entries], [entry.sealed for entry in entries],
         )  # fmt: skip
 
     def body(self, piece: bytes) -> bytes:

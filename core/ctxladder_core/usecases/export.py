@@ -9,6 +9,7 @@ import hashlib
 import os
 import shlex
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -107,7 +108,7 @@ def _write(
     """Return the reference of what is left behind, and what was inherited."""
     sink, stores = SINKS[session.target.provider], inspection.options.store
     # Even if nothing new is stored, the placeholders of an earlier export have to outlive its store.
-    uses_store = stores or heritage_of(inspection.conversation, store).texts
+    uses_store = stores or inspection.heritage.texts
     with store.deposit(session.id, path) if uses_store else nullcontext() as deposit:
         heritage = heritage_of(inspection.conversation, store)
         if deposit:
@@ -137,7 +138,9 @@ def _write(
 
 
 def _new_session(inspection: Inspection, sink: Sink, now: datetime) -> NewSession:
-    source, context = inspection.conversation, inspection.context
+    context = inspection.context
+    # A client may leave the lineage out of a fork.
+    source = replace(inspection.conversation, lineage=inspection.conversation.lineage or inspection.heritage.lineage)
     session_id = sink.new_id(now)
     lineage = Lineage(
         source_provider=source.provider,

@@ -12,6 +12,7 @@ from ctxladder_core.conversation.entry import (
     REASONING,
     SUMMARY,
     Entry,
+    as_sent,
     digest,
 )
 from ctxladder_core.planning.applying import APPLY
@@ -53,7 +54,7 @@ class Keeper:
                 self._written.append(Written(key_of(entry, body), entry.kind, place, text))
             if entry.kind is not CALL and (entry.stands_for or body.startswith(OWN_HAND_OVER)):
                 self._marks.append(digest(body))
-            yield entry, body
+            yield as_sent(entry, body)
 
     def marks(self) -> tuple[int, ...]:
         """Our last few texts, and the prompts at both ends. Without a text of ours, a fork is like the source."""

@@ -6,10 +6,9 @@ looks there, and neither it nor a fork of it is found.
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from datetime import datetime, timedelta
 
-from ctxladder_core.agents.registry import SINKS, SOURCES
+from ctxladder_core.agents.registry import AGENTS, SINKS, SOURCES
 from ctxladder_core.agents.source import Listing
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import CtxladderError
@@ -82,11 +81,16 @@ def listings_by_id() -> Listings:
 
 def sessions_since(agent: str, moment: datetime, progress: Progress) -> Iterator[Conversation]:
     """The sessions that may be forks of one written at `moment`. If the agent cannot list them, this raises."""
+    agent = (AGENTS[agent].variant_of or agent) if agent in AGENTS else agent
     since = (moment - _CLOCK_SLACK).timestamp() * 1e9
     recent = [each for each in SOURCES[agent].listings() if each.modified_ns >= since] if agent in SOURCES else []
     for listing in reporting(recent, progress, 1):
-        with suppress(CtxladderError):
+        try:
             yield read_session(listing.location)
+        except CtxladderError as error:
+            # A file that does not read is no session, but a database that does not may hold any.
+            if agent in SINKS and SINKS[agent].is_imported and error.code != "NO_CONVERSATION":
+                raise
 
 
 def _describe(export: ExportFolder, listings: Listings) -> ExportInfo:

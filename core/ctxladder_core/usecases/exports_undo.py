@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctxladder_core.agents.registry import SINKS, SOURCES
+from ctxladder_core.agents.registry import AGENTS, SINKS, SOURCES
 from ctxladder_core.base.atomic import reporting_writes
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError, Refusal
@@ -107,8 +107,12 @@ def _copy_at(location: Path, session_id: str, manifest: Manifest | None) -> _Cop
         session = read_session(location)
         return _Copy(location, _is_continued(session), session) if session.id == session_id else None
     # A session that no longer reads, or a document that has been edited. Elsewhere it could be any file.
-    is_ours = manifest and (manifest.at_destination or manifest.target not in SOURCES)
+    is_ours = manifest and (manifest.at_destination or _is_document(manifest.target))
     return _Copy(location, is_continued=True) if is_ours and location.is_file() else None
+
+
+def _is_document(target: str) -> bool:
+    return target in AGENTS and (AGENTS[target].variant_of or target) not in SOURCES
 
 
 def _is_continued(session: Conversation) -> bool:

@@ -13,6 +13,7 @@ from ctxladder_core.shrink.context import Choices, ContextPlan
 from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.shrink.stand_ins import all_originals, reference_to, with_reference
 from ctxladder_core.status.breakdown import TokenMap
+from ctxladder_core.store.heritage import Heritage
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.report import (
     ContextInfo,
@@ -39,6 +40,11 @@ class Inspection:
     token_map: TokenMap
     """The entries behind the report's breakdown."""
     _shrinking: Shrinking
+
+    @property
+    def heritage(self) -> Heritage:
+        """What the store held for the session when it was inspected."""
+        return self._shrinking.heritage
 
     def body(self, entry: Entry) -> str:
         """An entry's text as the new session would have it."""

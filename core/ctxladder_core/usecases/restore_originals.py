@@ -73,7 +73,8 @@ class Originals:
             kind = NOTE if kind is IMAGE and settled else kind
             freeform = contents.freeform[at] or settled is not None
             entry = self._remake.entry(kind, text, span, call_id, contents.tools[at], contents.failed[at], freeform)
-            yield place, replace(entry, number=RESTORED + place, qualifier=contents.qualifiers[at])
+            qualifier, input_key = contents.qualifiers[at], contents.input_keys[at]
+            yield place, replace(entry, number=RESTORED + place, qualifier=qualifier, input_key=input_key)
 
 
 originals_of = lru_cache(maxsize=1)(Originals)
