@@ -20,7 +20,7 @@ from ctxladder_core.shrink.context import (
 )
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.choose_target import target_for
-from ctxladder_core.usecases.export import Exported, export_session
+from ctxladder_core.usecases.exports.writing import Exported, export_session
 from ctxladder_core.usecases.find import locate_session
 from ctxladder_core.usecases.inspect import Inspection, inspect_session, session_snapshot
 from ctxladder_core.usecases.options import Options

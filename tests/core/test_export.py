@@ -3,7 +3,6 @@
 import errno
 import os
 import resource
-import shlex
 import signal
 import subprocess
 import sys
@@ -24,7 +23,7 @@ from ctxladder_core import (
 from tests.support.api_rules import check_file
 from tests.support.commands import CTXLADDER, spawn
 from tests.support.exports import everything_recallable, references
-from tests.support.sessions import CLIENTS, EARLIER, chat, export, inspect, story, texts
+from tests.support.sessions import CLIENTS, EARLIER, chat, export, story, texts
 
 every_target = pytest.mark.parametrize("to", CLIENTS)
 
@@ -132,7 +131,7 @@ def test_a_read_only_folder_is_one_line(cli, source, tmp_path, monkeypatch):
 KILL_AT = """
 import itertools, os, signal, sys
 from ctxladder_tui.cli import main
-import ctxladder_core.usecases.export
+import ctxladder_core.usecases.exports.writing
 
 steps = itertools.count()
 def hook(event, arguments):
@@ -226,17 +225,12 @@ def test_an_open_call_is_refused_until_reconciled_and_then_closed(cli, tmp_path)
     assert "outcome unknown, not retried" in texts(read_session(written))[-1]
 
 
-def test_the_resume_command_is_quoted(tmp_path):
-    (project := tmp_path / "it's; rm -rf $HOME").mkdir()
-    exported = export_session(inspect(chat("claude", cwd=str(project)), tmp_path))
-    assert shlex.split(exported.resume_command) == [
-        "cd",
-        str(project),
-        "&&",
-        "claude",
-        "--resume",
-        exported.session_id,
-    ]
+@pytest.mark.parametrize("name", ["it's; rm -rf $HOME", "a\u3000b", "a\xa0b", "a\u200db", "two  spaces "])
+def test_the_printed_command_goes_to_the_project(cli, tmp_path, name):
+    (project := tmp_path / name).mkdir()
+    printed = cli("export", chat("claude", cwd=str(project)).save(tmp_path, EARLIER)).out.split("\n")[-2]
+    shell = subprocess.run(["sh", "-c", f"claude() {{ pwd; }}; {printed}"], capture_output=True)
+    assert shell.stdout.decode() == f"{project}\n"
 
 
 def test_a_session_larger_than_its_window_and_a_missing_project_are_findings(source):

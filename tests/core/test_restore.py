@@ -16,11 +16,11 @@ ROOMY = 10**6
 
 
 def said(path):
-    """The history without our own notes. A call goes by its subject, which no translation changes."""
+    """The history without our own notes. A call goes by its id, which no translation changes."""
     session = read_session(path)
     kinds = Kind.PROMPT, Kind.REPLY, Kind.CALL, Kind.RESULT, Kind.MARKER, Kind.SUMMARY
     history = [entry for entry in session.effective_history() if entry.kind in kinds]
-    return [(entry.kind, entry.subject if entry.kind is Kind.CALL else session.read(entry)) for entry in history]
+    return [(entry.kind, entry.call_id if entry.kind is Kind.CALL else session.read(entry)) for entry in history]
 
 
 @pytest.fixture

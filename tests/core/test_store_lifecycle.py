@@ -11,8 +11,8 @@ import pytest
 
 from ctxladder_core import CtxladderError, Kind, Store, inspect_session, read_session
 from ctxladder_core.base.compression import zstd
-from ctxladder_core.usecases.exports import list_exports, prunable_exports, prune_exports
-from ctxladder_core.usecases.exports_undo import undo_export
+from ctxladder_core.usecases.exports.listing import list_exports, prunable_exports, prune_exports
+from ctxladder_core.usecases.exports.undoing import undo_export
 from ctxladder_core.usecases.listings import listings_of
 from tests.support.api_rules import check_file
 from tests.support.exports import codes, everything_recallable, fork

@@ -2,6 +2,6 @@
 
 from ctxladder_core.base.atomic import refuse_existing
 from ctxladder_core.base.reading import reporting_reads
-from ctxladder_core.usecases.export import Exported, export_session
+from ctxladder_core.usecases.exports.writing import Exported, export_session
 
 __all__ = ["Exported", "export_session", "refuse_existing", "reporting_reads"]

@@ -8,7 +8,6 @@ from pathlib import Path
 from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_TEXT, Entry
 from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.store.folder import ExportFolder, exports_in
 from ctxladder_core.store.manifest import Manifest
@@ -29,8 +28,8 @@ class Heritage:
     """Nothing of the sessions behind it is missing."""
 
     @property
-    def lineage(self) -> Lineage | None:
-        return self.export.manifest.lineage if self.export and self.export.manifest else None
+    def manifest(self) -> Manifest | None:
+        return self.export.manifest if self.export else None
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -21,6 +21,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     """The path that the session was written to."""
     at_destination: bool
     """It was written where its agent looks, and not to a place that the operator chose."""
+    budget: int
     sha256: str
     """Of the file, as it was written."""
     resume_command: str

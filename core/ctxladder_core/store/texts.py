@@ -22,6 +22,7 @@ from platformdirs import user_data_path
 from ctxladder_core.base.atomic import make_folders, reporting_writes
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.wording import clip
+from ctxladder_core.shrink.stand_ins import REF_LENGTH
 from ctxladder_core.store.deposit import Deposit, discard, settle
 from ctxladder_core.store.folder import checked_lines, exports_in
 from ctxladder_core.store.lock import locked
@@ -54,7 +55,8 @@ class Store:
             yield from checked_lines(self.find(wanted))
             return
         # A unit's `recoveryRef` is the hash of its own body, which may have been stored among others.
-        bodies = (body for export in exports_in(self.folder) for body in export.bodies())
+        exports = exports_in(self.folder) if len(wanted) >= REF_LENGTH else []
+        bodies = (body for export in exports for body in export.bodies())
         body = next((body for body in bodies if hashlib.sha256(body).hexdigest().startswith(wanted)), None)
         if body is None:
             raise self._unknown(wanted)

@@ -9,7 +9,7 @@ from ctxladder_core.shrink.hand_over import Reason
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.store.heritage import Heritage
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.restore import restore
+from ctxladder_core.usecases.restore.restoring import restore
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,7 +7,7 @@ from pathlib import Path
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.usecases.search import Match, search_sessions
+from ctxladder_core.usecases.search.searching import Match, search_sessions
 from ctxladder_core.usecases.sessions import open_session
 from ctxladder_core.usecases.triage import Row, last_active
 

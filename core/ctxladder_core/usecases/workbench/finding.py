@@ -9,7 +9,7 @@ from ctxladder_core.base.progress import Progress
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.store.heritage import heritage_of
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.search_texts import session_texts, stored_texts
+from ctxladder_core.usecases.search.texts import session_texts, stored_texts
 from ctxladder_core.usecases.workbench.transcript import Transcript
 
 _BEFORE_CHARS, _AFTER_CHARS = 8, 120

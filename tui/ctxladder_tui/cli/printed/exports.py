@@ -24,4 +24,6 @@ def exported(result: Exported, stored: bool) -> Iterator[str]:
 
 
 def resume(result: Exported) -> list[str]:
+    if not result.resume_command:
+        return ["", "Give this file to any model, as an attachment or as its first prompt."]
     return ["", "Resume it with:", f"  {result.resume_command}"]

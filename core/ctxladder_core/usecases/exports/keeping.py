@@ -21,7 +21,7 @@ from ctxladder_core.shrink.stand_ins import REF_LENGTH, all_originals, removed_t
 from ctxladder_core.store.deposit import Deposit
 from ctxladder_core.store.index import NOWHERE, Contents, Index, Written, key_of
 from ctxladder_core.usecases.inspection import Inspection
-from ctxladder_core.usecases.restore_side_files import whole_results
+from ctxladder_core.usecases.restore.side_files import whole_results
 
 _READS_PER_REPORT = 1024
 _MOST_MARKS = 16

@@ -30,7 +30,7 @@ from ctxladder_core.store.index import INDEX
 from ctxladder_core.store.manifest import MANIFEST, Manifest
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.allowance import enforce
-from ctxladder_core.usecases.export_keeping import Keeper
+from ctxladder_core.usecases.exports.keeping import Keeper
 from ctxladder_core.usecases.inspection import Inspection
 from ctxladder_core.usecases.report import ContextInfo
 from ctxladder_core.usecases.sessions import has_changed
@@ -76,7 +76,8 @@ def export_session(
     if has_changed(inspection.conversation):
         message = "The source has changed since it was read. The export is what was previewed, and no more."
         findings.append(Finding("SOURCE_CHANGED", None, message))
-    if not os.path.isdir(session.cwd):  # noqa: PTH112  (it never raises)
+    command = _resume_command(session, path)
+    if command and not os.path.isdir(session.cwd):  # noqa: PTH112  (it never raises)
         message = (
             f"The project {clip(session.cwd, 200)} is not on this machine; resume in the folder that has the work."
         )
@@ -89,7 +90,7 @@ def export_session(
     return Exported(
         path=str(path),
         session_id=session.id,
-        resume_command=_resume_command(session, path),
+        resume_command=command,
         title=session.lineage.title,
         context=inspection.report.context,
         left_behind_ref=left_behind,
@@ -124,6 +125,7 @@ def _write(
                     created_at=session.created_at.astimezone(UTC),
                     location=str(path),
                     at_destination=path == sink.destination(session),
+                    budget=inspection.context.budget_tokens,
                     sha256=file_sha256(staged.draft),
                     resume_command=_resume_command(session, path),
                     marks=keeper.marks(),
@@ -138,9 +140,9 @@ def _write(
 
 
 def _new_session(inspection: Inspection, sink: Sink, now: datetime) -> NewSession:
-    context = inspection.context
-    # A client may leave the lineage out of a fork.
-    source = replace(inspection.conversation, lineage=inspection.conversation.lineage or inspection.heritage.lineage)
+    source, context = inspection.conversation, inspection.context
+    if manifest := inspection.heritage.manifest:  # A client may leave the lineage out of a fork.
+        source = replace(source, lineage=manifest.lineage)
     session_id = sink.new_id(now)
     lineage = Lineage(
         source_provider=source.provider,

@@ -14,11 +14,11 @@ from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.store.heritage import every_entry, heritage_of
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.exports import Listings, listings_by_id
-from ctxladder_core.usecases.restore_side_files import whole_results
-from ctxladder_core.usecases.search_ranking import Ranking
-from ctxladder_core.usecases.search_scope import Project
-from ctxladder_core.usecases.search_texts import Describe, Text, session_texts, stored_texts
+from ctxladder_core.usecases.exports.listing import Listings, listings_by_id
+from ctxladder_core.usecases.restore.side_files import whole_results
+from ctxladder_core.usecases.search.ranking import Ranking
+from ctxladder_core.usecases.search.scope import Project
+from ctxladder_core.usecases.search.texts import Describe, Text, session_texts, stored_texts
 from ctxladder_core.usecases.sessions import read_session
 
 USUAL_LIMIT = 10

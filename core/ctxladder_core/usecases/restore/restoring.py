@@ -14,14 +14,16 @@ from ctxladder_core.base.progress import Progress
 from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import CALL, LEDGER_TOOL, PROMPT, RESULT, SUMMARY, Entry
 from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.lineage import count_spoken
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.shrink.context import usable_history
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.store.heritage import Heritage
 from ctxladder_core.store.index import NOWHERE, Written, key_of
+from ctxladder_core.store.manifest import Manifest
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.restore_originals import Originals, Placed, originals_of
-from ctxladder_core.usecases.restore_side_files import whole_results, with_recall
+from ctxladder_core.usecases.restore.originals import Originals, Placed, originals_of
+from ctxladder_core.usecases.restore.side_files import whole_results, with_recall
 
 
 def restore(
@@ -44,6 +46,8 @@ def restore(
             for entry in conversation.entries
         )
         conversation = replace(conversation, entries=tuple(entries))
+    if heritage.manifest and not held and _is_that_shrink(conversation, heritage.manifest, target, options):
+        return conversation, findings
     if heritage.export:
         try:
             originals = originals_of(heritage.export, conversation.provider)
@@ -55,6 +59,13 @@ def restore(
     elif not findings and (heritage.texts or (conversation.lineage and conversation.lineage.shrunk)):
         findings = (_not_restored("the store has no manifest for it"),)
     return conversation, findings
+
+
+def _is_that_shrink(conversation: Conversation, manifest: Manifest, target: Target, options: Options) -> bool:
+    """An untouched export that stays with its agent and its budget already is what restoring would lead to."""
+    is_untouched = count_spoken(conversation.entries) <= manifest.lineage.spoken
+    stays = target.at_home and (not target.model_chosen or target.model == manifest.lineage.model)
+    return is_untouched and stays and manifest.budget == (options.budget or target.default_budget)
 
 
 def _not_restored(why: str) -> Finding:

@@ -19,7 +19,7 @@ from ctxladder_core.store.folder import ExportFolder, checked_lines
 from ctxladder_core.store.heritage import Heritage, every_entry
 from ctxladder_core.store.index import NOWHERE, Contents, read_index
 from ctxladder_core.store.notices import transcript_of
-from ctxladder_core.usecases.restore_side_files import whole_results
+from ctxladder_core.usecases.restore.side_files import whole_results
 
 _LABEL_CHARS = 70
 

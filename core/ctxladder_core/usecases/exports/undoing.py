@@ -20,8 +20,8 @@ from ctxladder_core.store.heritage import ancestors_among
 from ctxladder_core.store.lock import locked
 from ctxladder_core.store.manifest import Manifest
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.export import file_sha256
-from ctxladder_core.usecases.exports import listings_by_id, sessions_since
+from ctxladder_core.usecases.exports.listing import listings_by_id, sessions_since
+from ctxladder_core.usecases.exports.writing import file_sha256
 from ctxladder_core.usecases.find import locate_session
 from ctxladder_core.usecases.sessions import read_session
 

@@ -1,0 +1,1 @@
+"""Brings back, before a session is shrunk, what lies outside its file."""
