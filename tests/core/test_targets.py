@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from ctxladder_core import InputError, Options, inspect_session, locate_session, read_session
+from ctxladder_core import InputError, Options, inspect_session, list_sessions, locate_session, read_session
+from ctxladder_core.status.outlook import Figures, QuotaUse
+from ctxladder_core.store.figures import keep_figures
 from ctxladder_core.usecases.availability import offered_targets
 from tests.support.machine import install
 from tests.support.sessions import CLIENTS, EARLIER, FIXTURES, NOW, RECORDERS, chat, export, inspect, load, story
@@ -101,3 +103,13 @@ def test_last_is_the_latest_session_of_this_folder(cli, home, tmp_path, monkeypa
     assert "the latest of this folder: prompt 1" in cli("export").out
     monkeypatch.chdir(tmp_path)
     assert cli("report", "--json").code == "NOT_FOUND"
+
+
+def test_the_status_line_s_figures_are_shown_as_the_agent_s_with_their_age(home, tmp_path):
+    path = install(home, session := chat("claude"), EARLIER)
+    seen = EARLIER.timestamp()
+    keep_figures("claude", session.id, Figures(seen, 21_000, 500_000, (QuotaUse(300, 42.0, seen + 3600),)))
+    for found in (inspect_session(read_session(path), now=NOW).report, *list_sessions(NOW)):
+        pressure, quota = found.pressure, found.quota
+        assert (pressure.window_tokens, pressure.window_source, quota.windows[0].used_percent) == (500_000, "host", 42)
+        assert pressure.window_observed_at == quota.windows_observed_at == EARLIER

@@ -106,6 +106,8 @@ class Conversation:
     git_branch: str = ""
     permissions: Permissions | None = None
     quota_windows: tuple[QuotaWindow, ...] = ()
+    figures_at: datetime | None = None
+    """When the status line was given `host_window` and `quota_windows`, if they are not from the records."""
     refused: RefusedRequest | None = None
     prompt_times: Mapping[int, datetime] = field(default_factory=dict)
     """When each prompt was sent, by its entry's number."""

@@ -36,6 +36,8 @@ class Pressure(PressureSignal):
     window_source: WindowSource
     host_line: int | None
     """The line of the host's figure, if one was used."""
+    window_observed_at: datetime | None = None
+    """When the agent gave the window to the status line, if that is how it is known."""
 
     def signal(self) -> PressureSignal:
         return PressureSignal(**{name: getattr(self, name) for name in PressureSignal.model_fields})
@@ -107,6 +109,7 @@ def measure_pressure(
         window_tokens=window,
         window_source=window_source,
         host_line=tokens.line,
+        window_observed_at=conversation.figures_at if window_source is WindowSource.HOST else None,
         utilization_ratio=min(1.0, tokens.used / window),
         precision=Precision.EXACT if exact else Precision.ESTIMATED,
         source=PressureSource.HOST_NATIVE if exact else PressureSource.CARRIER_ESTIMATE,

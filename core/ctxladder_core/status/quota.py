@@ -25,6 +25,8 @@ class Quota(Document):
     line: int | None = None
     windows: tuple[WindowUse, ...] = ()
     """Those that have not reset since."""
+    windows_observed_at: datetime | None = None
+    """When the agent reported them."""
 
     @property
     def fullest(self) -> WindowUse | None:
@@ -38,6 +40,7 @@ def quota_of(conversation: Conversation, now: datetime) -> Quota:
         for window in conversation.quota_windows
         if now < _latest_reset(window, last_active)
     )
+    observed_at = (conversation.figures_at or last_active) if windows else None
     if limit := conversation.limit:
         resets_at = limit.resets_at or (limit.hit_at or last_active) + _USUAL_WAIT
         if now < resets_at:
@@ -47,8 +50,9 @@ def quota_of(conversation: Conversation, now: datetime) -> Quota:
                 reset_assumed=limit.resets_at is None,
                 line=limit.line,
                 windows=windows,
+                windows_observed_at=observed_at,
             )
-    return Quota(exhausted=False, windows=windows)
+    return Quota(exhausted=False, windows=windows, windows_observed_at=observed_at)
 
 
 def _latest_reset(window: QuotaWindow, last_active: datetime) -> datetime:

@@ -44,6 +44,7 @@ from ctxladder_core.usecases.report import (
     Report,
 )
 from ctxladder_core.usecases.shrinking import Shrinking
+from ctxladder_core.usecases.status_line_figures import with_status_line_figures
 
 
 def inspect_session(
@@ -60,11 +61,12 @@ def inspect_session(
     `snapshot` is the one that a plan is checked against, if the caller has it already.
     """
     options, now = options or Options(), now or datetime.now(UTC)
+    reported = with_status_line_figures(conversation)
     calibration = calibration_of(conversation)
-    pressure = measure_pressure(conversation, calibration, model_of(conversation), options.window, now)
-    quota = quota_of(conversation, now)
+    pressure = measure_pressure(reported, calibration, model_of(conversation), options.window, now)
+    quota = quota_of(reported, now)
     target = target_for(
-        conversation, options.to,
+        reported, options.to,
         model=options.model, window=options.window, raw_history=options.raw_history, cwd=options.cwd,
         calibration=calibration,
     )  # fmt: skip

@@ -24,6 +24,7 @@ from ctxladder_core.status.session import SessionInfo
 from ctxladder_core.status.situation import expiry, situation_of
 from ctxladder_core.usecases.choose_target import calibration_of, model_of
 from ctxladder_core.usecases.sessions import read_session
+from ctxladder_core.usecases.status_line_figures import with_status_line_figures
 
 _RECENT = timedelta(days=3)
 _NEVER = datetime.min.replace(tzinfo=UTC)
@@ -195,6 +196,7 @@ def session_row(location: Path, now: datetime | None = None, threshold: float = 
 
 
 def row_of(conversation: Conversation, now: datetime, threshold: float, provisional: bool = False) -> Row:
+    conversation = with_status_line_figures(conversation)
     calibration = calibration_of(conversation)
     pressure = measure_pressure(conversation, calibration, model_of(conversation), None, now)
     quota = quota_of(conversation, now)
