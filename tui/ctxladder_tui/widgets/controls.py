@@ -12,11 +12,13 @@ class Controls:
         self.options = options
         self.marks = marks
         """While the options hold a plan file, these are its decisions."""
+        self.changes = 0
         self._changed = changed
         self._earlier: list[tuple[Marks, Options]] = []
 
     def set(self, options: Options) -> None:
         self.options = options
+        self.changes += 1
         self._changed()
 
     def mark(self, unit_ids: Sequence[str], action: Action) -> None:

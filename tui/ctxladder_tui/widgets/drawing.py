@@ -3,10 +3,6 @@
 from collections.abc import Iterable
 
 from textual.content import Content
-from textual.strip import Strip
-from textual.style import Style
-from textual.visual import Visual
-from textual.widget import Widget
 
 from ctxladder_tui.sanitize import one_line
 
@@ -46,12 +42,6 @@ def spread(left: Part, right: Part, width: int) -> Content:
     """One line with a part at each end. The left one gives way."""
     end = _piece(right)
     return line(cell(left, width - end.cell_length - 1), " ", end)
-
-
-def strip(widget: Widget, part: Part, width: int, ground: Style) -> Strip:
-    """One row of a widget that draws itself line by line."""
-    strips = Visual.to_strips(widget, cell(part, width), width, 1, ground, apply_selection=False, pad=True)
-    return strips[0] if strips else Strip.blank(width)
 
 
 def hints(*pairs: tuple[str, str]) -> Content:

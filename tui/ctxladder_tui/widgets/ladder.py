@@ -40,6 +40,7 @@ class LadderTab(InspectorTab):
         Binding("enter", "read", "read", id="ladder.read", tooltip="Read all of the change, before and after."),
     )
 
+    _is_tall = False
     _rung = ""
     """The name of the rung on show. It outlasts a change of budget."""
 
@@ -65,7 +66,8 @@ class LadderTab(InspectorTab):
         self.draw_choices()
         self.query_one("#policies", Panel).show(self._draw_policies)
         # A low screen has no room for the rungs that found nothing to do.
-        numbers = [number for number, step in enumerate(steps, 1) if step.units or self.screen.has_class("-tall")]
+        self._is_tall = self.screen.has_class("-tall")
+        numbers = [number for number, step in enumerate(steps, 1) if step.units or self._is_tall]
         busy = [number for number in numbers if steps[number - 1].units]
         chosen = max(busy, key=lambda at: (steps[at - 1].rung == self._rung, steps[at - 1].saved_tokens), default=0)
         self._steps.styles.height = len(numbers) + 1
@@ -73,7 +75,8 @@ class LadderTab(InspectorTab):
         self._show_step()
 
     def on_resize(self) -> None:
-        self.draw()
+        if self._is_tall != self.screen.has_class("-tall"):
+            self.draw()
 
     def draw_choices(self) -> None:
         context = self.view.report.context

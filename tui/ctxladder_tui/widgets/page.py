@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from textual import work
 from textual.binding import Binding
 from textual.geometry import Size
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.worker import get_current_worker
 
 from ctxladder_core.facade.basics import CtxladderError
-from ctxladder_tui.widgets.drawing import Part, strip
+from ctxladder_tui.widgets.drawing import Part
+from ctxladder_tui.widgets.lines import Lines
 from ctxladder_tui.widgets.wrapping import wrapped
 
 PREVIEW_CHARS = 8_000
@@ -20,7 +20,7 @@ Layout = Callable[[int], Sequence[Part]]
 """Gives the lines for a width. It may read files."""
 
 
-class Page(ScrollView, can_focus=True):
+class Page(Lines, can_focus=True):
     BINDINGS = [
         Binding("j", "scroll_down", show=False),
         Binding("k", "scroll_up", show=False),
@@ -67,4 +67,4 @@ class Page(ScrollView, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y
-        return strip(self, self.lines[index] if index < len(self.lines) else "", self.size.width, self.visual_style)
+        return self.strip(self.lines[index] if index < len(self.lines) else "", self.size.width)

@@ -9,17 +9,17 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.geometry import Region, Size
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.style import Style
 
 from ctxladder_tui.bindings import in_order
-from ctxladder_tui.widgets.drawing import MAIN, MUTED, Part, line, strip
+from ctxladder_tui.widgets.drawing import MAIN, MUTED, Part, line
+from ctxladder_tui.widgets.lines import Lines
 
 T = TypeVar("T")
 
 
-class Rows(ScrollView, Generic[T], can_focus=True):
+class Rows(Lines, Generic[T], can_focus=True):
     COMPONENT_CLASSES = {"rows--cursor"}
     BINDING_GROUP_TITLE = "Lists"
     BINDINGS = [
@@ -83,11 +83,16 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         self.virtual_size = Size(0, len(items))
         self.set_scroll(None, max(0, min(top, len(items) - self.size.height)))
         self.move_to(cursor)
+        self.refresh()
 
     def move_to(self, index: int) -> None:
-        self.cursor = max(0, min(index, len(self.items) - 1))
+        before, self.cursor = self.cursor, max(0, min(index, len(self.items) - 1))
         self.on_resize()
-        self.refresh()
+        if self.anchor_at is None:
+            self.refresh_line(before)
+            self.refresh_line(self.cursor)
+        else:
+            self.refresh()
         self.post_message(self.Moved(self))
 
     def on_resize(self) -> None:
@@ -98,9 +103,9 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         index = self.scroll_offset.y + y
         if index >= len(self.items):
             note = self.when_empty if y == 0 and not self.items else ""
-            return strip(self, line("  ", (note, MUTED)), self.row_width + 2, self.visual_style)
+            return self.strip(line("  ", (note, MUTED)), self.row_width + 2)
         row = line(self.gutter_of(index), self._draw(self.items[index], self.row_width))
-        return strip(self, row, self.row_width + 2, self.ground_of(index))
+        return self.strip(row, self.row_width + 2, self.ground_of(index))
 
     def gutter_of(self, index: int) -> Part:
         return "▸ " if index == self.cursor else ("┃ ", MAIN) if index in self.selected else "  "

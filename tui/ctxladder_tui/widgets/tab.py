@@ -26,10 +26,16 @@ class InspectorTab(TabPane):
     def __init__(self, number: int, view: View, controls: Controls) -> None:
         super().__init__(f"{number} {self.NAME.title()}", id=self.NAME)
         self.view, self.controls = view, controls
+        self._drawn: tuple[View | None, int] = None, 0
 
     def show(self, view: View) -> None:
-        self.view = view
-        self.draw()
+        """What is already drawn is left as it is, so that going back to a tab costs little."""
+        if view is not self._drawn[0]:
+            self.view = view
+            self.draw()
+        elif self.controls.changes != self._drawn[1]:
+            self.draw_choices()
+        self._drawn = view, self.controls.changes
 
     def draw(self) -> None:
         raise NotImplementedError

@@ -13,7 +13,7 @@ from textual.strip import Strip
 
 from ctxladder_core.facade.workbench import Item, Kind, Transcript, View
 from ctxladder_tui.background import cancellable, throttled
-from ctxladder_tui.widgets.drawing import MAIN, Part, line, plain, spread, strip
+from ctxladder_tui.widgets.drawing import MAIN, Part, line, plain, spread
 from ctxladder_tui.widgets.passages import Block, lay_out, unread
 from ctxladder_tui.widgets.rows import Rows
 
@@ -105,7 +105,7 @@ class TranscriptView(Rows[Item]):
 
     def render_line(self, y: int) -> Strip:
         if y >= len(self._rows):
-            return strip(self, "", self._width + 2, self.visual_style)
+            return self.strip("", self._width + 2)
         index, number = self._rows[y]
         item = self.items[index]
         block = self._blocks.get(index) or unread(item, self._view)
@@ -114,11 +114,11 @@ class TranscriptView(Rows[Item]):
         if number:
             gutter: Part = ("│ ", MAIN) if index in self.selected else "  "
             row = line(gutter, " " * _INDENT, self.with_found(line(block.lines[number - 1])))
-            return strip(self, row, self._width + 2, ground)
+            return self.strip(row, self._width + 2, ground)
         standing = self._draw(item, self._width)
         heading = self.with_found(_joined(block, self._width - standing.cell_length - 1))
         row = line(self.gutter_of(index), spread(heading, standing, self._width))
-        return strip(self, row, self._width + 2, self.ground_of(index) if index in self.selected else ground)
+        return self.strip(row, self._width + 2, self.ground_of(index) if index in self.selected else ground)
 
     def with_found(self, row: Content) -> Content:
         return row.highlight_regex(re.compile(re.escape(self.words), re.I), style=_FOUND) if self.words else row
