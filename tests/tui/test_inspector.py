@@ -1,15 +1,19 @@
 import asyncio
+import weakref
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from textual.events import Key
 
-from ctxladder_core import parse_inventory, read_session
-from ctxladder_demo.story import TURNS, tell
+from ctxladder_core import parse_inventory
+from ctxladder_demo.story import tell
+from ctxladder_tui.screens.loading import LoadingScreen
+from ctxladder_tui.widgets.drawing import plain
 from ctxladder_tui.widgets.page import Page
 from ctxladder_tui.widgets.rows import Rows
-from tests.support.machine import install, populate
+from ctxladder_tui.widgets.slider import BudgetSlider
+from tests.support.machine import install
 from tests.support.screens import demo_app, drive, press, session_app, settle, shown, triage_app, until
 from tests.support.sessions import EARLIER, FIXTURES, NOW, chat, hostile, story
 
@@ -42,50 +46,94 @@ def test_target_budget_and_policy_change_live():
     drive(demo_app("quota-out"), script)
 
 
-def test_the_ladder_shows_each_change_before_and_after():
+def test_the_ladder_shows_each_change_as_a_diff(source):
     async def script(pilot):
-        await press(pilot, "2", "down", "down")
-        before, after = pilot.app.screen.query("LadderTab Page").results(Page)
-        assert "posted" in " ".join(before.lines) and after.lines[0].startswith("[ctxladder cut")
-        await press(pilot, "left", "left", "left")
-        assert "Clear output that a later call shows again." in shown(pilot.app)
+        await press(pilot, "2", "b", *"20k", "enter")
+        rungs = pilot.app.screen.query_one("#steps", Rows)
+        lines = [plain(row) for row in pilot.app.screen.query_one("#diff", Page).lines]
+        assert any(row.startswith("+ [ctxladder") for row in lines) and any(row.startswith("- ") for row in lines)
+        await press(pilot, "left")
+        assert report(pilot).context.steps[rungs.current - 1].purpose[:40] in shown(pilot.app)
         await pilot.click("#steps", offset=(5, 0))
         await settle(pilot)
-        assert "unshrunk" in shown(pilot.app) and before.lines == [""]
-        await pilot.click("#tabs", offset=(40, 0))
+        assert "The largest entries" in shown(pilot.app)
+
+    drive(session_app(source), script)
+
+
+def test_the_budget_can_be_dragged(source):
+    async def script(pilot):
+        await pilot.click("#--content-tab-ladder")
         await settle(pilot)
-        assert "verifier ✓ accepts it" in shown(pilot.app)
+        await pilot.mouse_down(BudgetSlider, offset=(50, 0))
+        await settle(pilot)
+        halfway = report(pilot).context.budget_tokens
+        await pilot.hover(BudgetSlider, offset=(20, 0))
+        await pilot.mouse_up(BudgetSlider, offset=(20, 0))
+        await pilot.hover(BudgetSlider, offset=(70, 0))
+        await settle(pilot)
+        context = report(pilot).context
+        assert context.budget_tokens < halfway / 5 and context.kind == "shrunk"
+
+    drive(session_app(source), script)
+
+
+def test_a_share_opens_on_its_entries_and_an_entry_in_the_conversation(source):
+    async def script(pilot):
+        await press(pilot, "right", "enter")
+        shares = pilot.app.screen.focused
+        assert sum(tokens for _, tokens in shares.items) == report(pilot).breakdown.by_tool[0].tokens
+        largest, _ = shares.current
+        await press(pilot, "enter")
+        assert largest in pilot.app.screen.focused.current.entries and "as it happened" in shown(pilot.app)
+        await press(pilot, "1", "escape")
+        assert shares.items == report(pilot).breakdown.by_tool
+
+    drive(session_app(source), script, (80, 24))
+
+
+def test_a_tool_is_marked_at_once_and_undone(source):
+    async def script(pilot):
+        await press(pilot, "right", "x")
+        context = report(pilot).context
+        assert context.tokens_after < context.tokens_before / 2 and "● move out" in shown(pilot.app)
+        assert "The plan moves out" in shown(pilot.app)
+        await press(pilot, "u")
+        assert report(pilot).context.kind == "ready" and "The plan" not in shown(pilot.app)
+
+    drive(session_app(source, budget=10**6), script)
+
+
+def test_a_mark_on_many_units_spares_the_protected(source):
+    async def script(pilot):
+        await press(pilot, "3", "f", "A", "d")
+        assert report(pilot).export.allowed and report(pilot).context.prompts_kept == 1
+        assert "It spares 1 unit" in shown(pilot.app)
+        await press(pilot, "U", "v", "j", "j", "space")
+        assert list(pilot.app.screen.view.marks) == [unit.id for unit in units(pilot).items[:3]]
+
+    drive(session_app(source, budget=10**6), script)
+
+
+def test_the_note_and_the_capsule_are_copied_and_saved(cli):
+    async def script(pilot):
+        await press(pilot, "4", "y")
+        assert pilot.app.clipboard == report(pilot).hand_over
+        await press(pilot, "right", "s", "enter", "s", "enter")
+        assert "already exists" in shown(pilot.app)
 
     drive(demo_app("quota-out"), script)
+    assert cli("capsule", "verify", "capsule.json").status == 0
 
 
-def test_export_asks_first_and_ends_with_the_resume_command(source, home):
+def test_a_refused_request_is_said_first(cli):
+    path = FIXTURES / "faults/ciphertext-refused.jsonl"
+
     async def script(pilot):
-        await press(pilot, "e")
-        assert "Removed, and kept for" in shown(pilot.app) and "reasoning" in shown(pilot.app)
-        await press(pilot, "escape")
-        assert list(home.iterdir()) == []
-        await pilot.press("t", "e")  # The dialog waits for the plan that the first key asked for.
-        await press(pilot, "y", "y")
-        (exported,) = pilot.app.exports
-        assert exported.resume_command == f"codex resume {exported.session_id}" in shown(pilot.app)
-        assert read_session(exported.path).provider == "codex"
+        assert "Last request refused: ciphertext" in shown(pilot.app) and "Why it is stuck" in shown(pilot.app)
 
-    drive(session_app(source, budget=20_000), script)
-
-
-@pytest.mark.parametrize(
-    ("name", "words", "exports"),
-    [("open-call", "I have checked", 1), ("giant-turn", "cannot be exported", 0)],
-)
-def test_a_confirmation_lifts_only_what_the_operator_can_vouch_for(home, name, words, exports):
-    async def script(pilot):
-        await press(pilot, "e")
-        assert words in shown(pilot.app)
-        await press(pilot, "y")
-
-    assert len(drive(demo_app(name), script).exports) == exports
-    assert not (home / ".claude").exists(), "a demo adds to nobody's sessions"
+    drive(session_app(path), script, (80, 24))
+    assert cli("report", path).out.startswith("Last request refused: ciphertext")
 
 
 def test_marks_move_the_total_and_are_saved_and_loaded_as_a_plan(cli, source):
@@ -94,12 +142,12 @@ def test_marks_move_the_total_and_are_saved_and_loaded_as_a_plan(cli, source):
         largest = units(pilot).current
         assert report(pilot).context.tokens_after < report(pilot).context.tokens_before - largest.tokens * 0.9
         assert "AUTHORIZED_POTENTIALLY_SUFFICIENT" in shown(pilot.app)
-        await press(pilot, "w", "enter", "u")
+        await press(pilot, "w", "enter", "U")
         assert report(pilot).context.kind == "ready"
         await press(pilot, "o", "enter")
-        assert "● externalize" in shown(pilot.app) and report(pilot).context.kind == "shrunk"
+        assert "● move out" in shown(pilot.app) and report(pilot).context.kind == "shrunk"
         await press(pilot, "f", "G", "d")
-        assert "✗ evict" in shown(pilot.app) and "PROTECTED_UNIT: a protected unit can only be kept" in shown(pilot.app)
+        assert "✗ remove" in shown(pilot.app) and "can only be kept (PROTECTED_UNIT)" in shown(pilot.app)
         assert report(pilot).export.code == "PLAN_REJECTED"
         await press(pilot, "d")
         assert report(pilot).export.allowed
@@ -156,7 +204,7 @@ def test_as_the_file_grows_marks_and_the_cursor_stay_and_a_plan_file_goes_stale(
         unit, count = units(pilot).current, len(units(pilot).items)
         await grow(pilot)
         assert units(pilot).current.id == unit.id and len(units(pilot).items) > count
-        assert report(pilot).export.allowed and pilot.app.screen.view.fate(unit) == "moved"
+        assert report(pilot).export.allowed and pilot.app.screen.view.fate_of_unit(unit) == "moved"
         await press(pilot, "w", "enter", "o", "enter")
         await grow(pilot)
         assert report(pilot).export.code == "STALE_INVENTORY"
@@ -169,9 +217,9 @@ def test_a_busy_session_turns_safe_without_a_key_press(tmp_path):
     session.run("true", "")
 
     async def script(pilot):
-        assert "A turn may still be running" in shown(pilot.app)
+        assert "A turn is running" in shown(pilot.app)
         pilot.app.screen._bench._clock = pilot.app.clock = lambda: NOW + timedelta(minutes=2)
-        await until(pilot, lambda: "Ready to export" in shown(pilot.app))
+        await until(pilot, lambda: "All is well" in shown(pilot.app))
 
     drive(session_app(session.save(tmp_path, NOW)), script)
 
@@ -179,7 +227,7 @@ def test_a_busy_session_turns_safe_without_a_key_press(tmp_path):
 def test_a_file_that_vanishes_is_reported_and_its_verdict_marked(source):
     async def script(pilot):
         source.unlink()
-        await until(pilot, lambda: "not up to date" in shown(pilot.app))
+        await until(pilot, lambda: "Not up to date" in shown(pilot.app))
 
     drive(session_app(source), script)
 
@@ -193,63 +241,65 @@ def test_a_file_that_cannot_be_opened_ends_the_app_with_its_error(tmp_path):
     assert app.return_value.code == "NOT_FOUND"
 
 
-def test_text_stays_text_on_every_screen(home):
-    install(home, hostile(), EARLIER)
+def test_text_stays_text_on_every_tab(tmp_path):
+    async def script(pilot):
+        for keys in ("right enter", "2", "enter", "escape 3 G", "4", "right", "5", "m", "/ p w n enter", "e"):
+            await press(pilot, *keys.split())
+            assert not set(shown(pilot.app)) & set("\x1b\x07\x9b\u202e")
+            assert "[/bold][@click" in shown(pilot.app) or keys == "enter"
+
+    drive(session_app(hostile().save(tmp_path, EARLIER), budget=20_000), script)
+
+
+@pytest.mark.parametrize("key", "wo")
+def test_a_tilde_that_names_no_home_is_part_of_a_file_name(source, key):
+    async def script(pilot):
+        await press(pilot, "3", "space", key, "home", "~", "enter")
+        assert pilot.app.screen_stack[1].view.marks
+        assert Path("~plan.json").exists() if key == "w" else "~plan.json: " in shown(pilot.app)
+
+    drive(session_app(source), script)
+
+
+@pytest.mark.parametrize("esc_is_first", [True, False])
+def test_esc_just_as_loading_ends(home, monkeypatch, esc_is_first):
+    install(home, chat("claude"), EARLIER)
+    end = LoadingScreen._end
+
+    def end_beside_esc(screen, leave):
+        monkeypatch.setattr(LoadingScreen, "_end", end)
+        for act in (screen.action_cancel, lambda: end(screen, leave))[:: 1 if esc_is_first else -1]:
+            act()
 
     async def script(pilot):
-        for keys in ((), ("enter",), ("2",), ("enter",), ("escape", "3", "G"), ("4",), ("e",), ("y",)):
-            await press(pilot, *keys)
-            assert not set(shown(pilot.app)) & set("\x1b\x07\x9b\u202e")
-            assert "[/bold][@click" in shown(pilot.app) or keys == ("enter",)
+        monkeypatch.setattr(LoadingScreen, "_end", end_beside_esc)
+        await press(pilot, "enter")
+        assert len(pilot.app.screen_stack) == (2 if esc_is_first else 3)
 
     drive(triage_app(), script)
 
 
-def test_help_lists_the_keys_of_the_screen_and_its_tabs():
-    async def script(pilot):
-        await press(pilot, "question_mark")
-        assert all(word in shown(pilot.app) for word in ("Switch the client", "externalize", "Step through"))
+def test_a_closed_session_is_freed(home):
+    install(home, chat("claude"), EARLIER)
 
-    drive(demo_app("healthy"), script, (120, 60))
+    async def script(pilot):
+        await press(pilot, "enter", *"23451")
+        view = weakref.ref(pilot.app.screen.view.transcript)
+        await press(pilot, "escape", "enter")
+        assert view() is None
+
+    drive(triage_app(), script)
 
 
 @pytest.mark.parametrize("size", [(20, 6), (250, 80)])
 def test_any_size_of_terminal_works(size):
     async def script(pilot):
-        await press(pilot, "enter", "2", "3", "4", "e", "escape", "escape")
-        assert "▸ quota-out" in shown(pilot.app)
+        await press(pilot, "enter", "2", "3", "4", "5", "l", "pagedown", "m")
+        await pilot.resize_terminal(80, 24)
+        await settle(pilot)
+        assert "as the next model will get it" in shown(pilot.app)
 
-    drive(demo_app(), script, size)
-
-
-def test_triage_filters_opens_comes_back_and_follows(home):
-    sessions = populate(home)
-
-    async def script(pilot):
-        rows = pilot.app.screen.query_one(Rows)
-        await press(pilot, "slash", *"ledger", "enter")
-        assert len(rows.items) == 2
-        await press(pilot, "c", "enter")
-        assert report(pilot).session.id == sessions[-1].id
-        await press(pilot, "escape", "h")
-        assert "No session passes the filters" in shown(pilot.app)
-        await press(pilot, "escape", "G")
-        (newcomer := story("codex", slice(1))).hit_limit(NOW)
-        install(home, newcomer, NOW)
-        await until(pilot, lambda: len(rows.items) == 7)
-        assert rows.current.session.id == sessions[-1].id
-        assert TURNS[0][0][:20] in shown(pilot.app)
-
-    drive(triage_app(), script)
-
-
-def test_with_no_sessions_triage_offers_the_demo():
-    async def script(pilot):
-        assert "No sessions found" in shown(pilot.app)
-        await press(pilot, "d", "enter")
-        assert "QUOTA OUT" in shown(pilot.app)
-
-    drive(triage_app(), script)
+    drive(demo_app("quota-out"), script, size)
 
 
 def test_keys_typed_ahead_reach_the_dialog_that_they_were_for(source):

@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.screen import Screen
 from textual.timer import Timer
-from textual.widgets import Footer, TabbedContent, Tabs
+from textual.widgets import TabbedContent, Tabs
 
 from ctxladder_core.facade.basics import CtxladderError, Options, counted, rounded
 from ctxladder_core.facade.workbench import Marks, View, Workbench, load_plan, save_marks
@@ -25,6 +25,7 @@ from ctxladder_tui.widgets.capsule import CapsuleTab
 from ctxladder_tui.widgets.controls import Controls
 from ctxladder_tui.widgets.conversation import ConversationTab
 from ctxladder_tui.widgets.drawing import BAD, MAIN, hints, line
+from ctxladder_tui.widgets.footer import SteadyFooter
 from ctxladder_tui.widgets.inventory import InventoryTab
 from ctxladder_tui.widgets.ladder import LadderTab
 from ctxladder_tui.widgets.overview import OverviewTab
@@ -100,7 +101,7 @@ class InspectorScreen(Screen[None]):
         with TabbedContent(initial=self._tab.NAME):
             yield from self._tabs.values()
         yield Panel(id="plan-result")
-        yield Footer(compact=True)
+        yield SteadyFooter(compact=True)
 
     def on_mount(self) -> None:
         self.query_one(Tabs).can_focus = False
