@@ -43,7 +43,8 @@ async def settle(pilot):
 
 
 async def press(pilot, *keys):
-    await settle(pilot)
+    if not keys or not _is_idle(pilot.app):
+        await settle(pilot)
     for key in keys:
         await pilot.press(key)
         await settle(pilot)

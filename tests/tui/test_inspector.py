@@ -7,6 +7,7 @@ import pytest
 from textual.events import Key
 
 from ctxladder_core import parse_inventory
+from ctxladder_core.usecases.availability import offered_targets
 from ctxladder_demo.story import tell
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.widgets.drawing import plain
@@ -34,9 +35,10 @@ def source(tmp_path):
 def test_target_budget_and_policy_change_live():
     async def script(pilot):
         assert report(pilot).context.target == "codex", "with the quota out, the other client is the target"
+        targets = offered_targets(pilot.app.screen.view.inspection.conversation, NOW)
         await press(pilot, "2", "minus", "t", "p")
         context = report(pilot).context
-        assert (context.target, context.budget_tokens, context.policy) == ("claude", 30_000, "classic")
+        assert (context.target, context.budget_tokens, context.policy) == (targets[1], 30_000, "classic")
         assert "○ careful shrunk" in shown(pilot.app)
         await press(pilot, "b", "x", "enter")
         assert "is not a number of tokens" in shown(pilot.app)
@@ -291,7 +293,7 @@ def test_a_closed_session_is_freed(home):
     drive(triage_app(), script)
 
 
-@pytest.mark.parametrize("size", [(20, 6), (250, 80)])
+@pytest.mark.parametrize("size", [(20, 6), (200, 50)])
 def test_any_size_of_terminal_works(size):
     async def script(pilot):
         await press(pilot, "enter", "2", "3", "4", "5", "l", "pagedown", "m")

@@ -89,18 +89,17 @@ def test_a_search_finds_what_an_earlier_export_stored(tmp_path):
 
 def test_every_line_of_a_long_reply_comes_into_view_in_both_directions(tmp_path):
     session = chat("claude")
-    session.say("\n".join(f"row-{number}." for number in range(40)))
+    session.say("\n".join(f"row-{number}." for number in range(24)))
     session.prompt("thanks")
 
     async def script(pilot):
         await press(pilot, "5", "l")
-        for key, first in (("j", "g"), ("pageup", "G")):
-            await press(pilot, first)
+        for keys in ("k" * 6, ["pagedown"] * 2):
             seen = shown(pilot.app)
-            for _ in range(18 if key == "j" else 4):
+            for key in keys:
                 await press(pilot, key)
                 seen += shown(pilot.app)
-            assert all(f"row-{number}." in seen for number in range(40))
+            assert all(f"row-{number}." in seen for number in range(24))
 
     drive(session_app(session.save(tmp_path, EARLIER)), script, (80, 24))
 

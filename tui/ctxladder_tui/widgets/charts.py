@@ -39,7 +39,7 @@ def token_map(report: Report, width: int, height: int) -> list[Content]:
     cells: list[Swatch] = []
     for part, tokens in zip(parts, accumulate(part.tokens for part in parts), strict=True):
         cells += [swatch(part.name)] * (round(tokens / whole * count) - len(cells))
-    cells += [("▁" if height == 1 else "·", FAINT)] * (count - len(cells))
+    cells += [("▁", FAINT)] * (count - len(cells))
     threshold = min(width - 1, round(report.gate.prepare_at_ratio * report.pressure.window_tokens / whole * width))
     cells[threshold * height : (threshold + 1) * height] = [("┃", "bold")] * height
     return [_joined(cells[row::height]) for row in range(height)]
