@@ -168,7 +168,7 @@ def test_any_sequence_of_interrupted_actions(machine, seed):
         action = dice.choice(["export", "re-export", "re-export", "fork", "forget", "undo", "delete", "prune"])
         if action in ("export", "re-export") or not (live and stored):
             path = dice.choice(live if live and action == "re-export" else list(machine.sources.values()))
-            machine.export(path, dice.choice(CLIENTS), dice.choice([900, 1_500, 3_500]), *interrupt)
+            machine.export(path, dice.choice(CLIENTS), dice.choice([1_200, 2_000, 3_500]), *interrupt)
         elif action == "fork":
             machine.fork(dice.choice(live), dice.random() < 0.5)
         elif action == "forget":
@@ -190,6 +190,7 @@ def test_any_sequence_of_interrupted_actions(machine, seed):
 @pytest.mark.parametrize("stop", [kill, ctrl_c])
 @pytest.mark.parametrize("action", ["export", "re-export", "forget", "undo"])
 def test_an_interrupt_at_every_step(machine, action, stop):
+    before = machine.sources["A"].read_bytes()
     for at in itertools.count():
         first = machine.sources["A"]
         if action != "export":
@@ -203,7 +204,7 @@ def test_an_interrupt_at_every_step(machine, action, stop):
             outcome = machine.export(first, "codex", 900, stop, at)
         machine.check()
         machine.check_tidy()
-        assert not machine.never_published()
+        assert not machine.never_published() and machine.sources["A"].read_bytes() == before
         for name in stores():
             undo_export(name)
         for path in sessions():

@@ -16,6 +16,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     version: Literal[1] = 1
     lineage: Lineage
     target: str
+    cwd: str
     created_at: datetime
     location: str
     """The path that the session was written to."""

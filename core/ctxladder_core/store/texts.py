@@ -17,17 +17,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs import user_data_path
-
 from ctxladder_core.base.atomic import make_folders, reporting_writes
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.folders import data_folder
 from ctxladder_core.base.wording import clip
 from ctxladder_core.shrink.stand_ins import REF_LENGTH
 from ctxladder_core.store.deposit import Deposit, discard, settle
-from ctxladder_core.store.folder import checked_lines, exports_in
+from ctxladder_core.store.folder import ExportFolder, checked_lines, exports_in
 from ctxladder_core.store.lock import locked
 
 _REFERENCE = re.compile(r"[0-9a-f]{4,64}")
+_UNGUESSABLE = 8
 _MOST_LISTED = 8
 
 
@@ -42,21 +42,25 @@ class Forgotten:
 class Store:
     def __init__(self, root: Path | None = None) -> None:
         """`root` is the store's folder: by default, the one under the user's data folder."""
-        self.folder = (root or user_data_path("ctxladder", appauthor=False) / "store") / "v1"
+        self.folder = (root or data_folder() / "store") / "v1"
 
     def recall(self, reference: str) -> str:
         """Return the exact text behind a reference, or behind a unique prefix of one."""
         return b"".join(self.recall_lines(reference)).decode()
 
-    def recall_lines(self, reference: str) -> Iterator[bytes]:
-        """The same as lines of UTF-8, without holding it all. The text is checked before any of it is given."""
-        wanted = _hex_digits(reference)
-        if self._matches(wanted):
-            yield from checked_lines(self.find(wanted))
+    def recall_lines(self, reference: str, *, asked_in: Path | None = None) -> Iterator[bytes]:
+        """The same as lines of UTF-8, without holding it all. The text is checked before any of it is given.
+
+        With the folder that it is `asked_in`, a prefix that could be guessed reaches no other project's texts.
+        """
+        wanted, exports = _hex_digits(reference), exports_in(self.folder)
+        if asked_in and len(wanted) < _UNGUESSABLE:
+            exports = [export for export in exports if not _is_of_another_project(export, asked_in)]
+        if path := _only_match(wanted, exports):
+            yield from checked_lines(path)
             return
         # A unit's `recoveryRef` is the hash of its own body, which may have been stored among others.
-        exports = exports_in(self.folder) if len(wanted) >= REF_LENGTH else []
-        bodies = (body for export in exports for body in export.bodies())
+        bodies = (body for export in exports if len(wanted) >= REF_LENGTH for body in export.bodies())
         body = next((body for body in bodies if hashlib.sha256(body).hexdigest().startswith(wanted)), None)
         if body is None:
             raise self._unknown(wanted)
@@ -65,13 +69,9 @@ class Store:
     def find(self, reference: str) -> Path:
         """The file of a stored text."""
         wanted = _hex_digits(reference)
-        found = self._matches(wanted)
-        if not found:
-            raise self._unknown(wanted)
-        if len(found) > 1:
-            listed = ", ".join(digest[: len(wanted) + 8] for digest in sorted(found)[:4])
-            raise InputError("AMBIGUOUS_REF", f"{wanted}: ambiguous, {len(found)} texts start with it: {listed}")
-        return found.popitem()[1]
+        if path := _only_match(wanted, exports_in(self.folder)):
+            return path
+        raise self._unknown(wanted)
 
     def forget(self, session_id: str) -> Forgotten:
         """Delete what one export stored, and nothing that another still needs. A unique prefix will do."""
@@ -106,11 +106,22 @@ class Store:
                 with suppress(OSError):  # The next holder of the lock tries again.
                     settle(self.folder)
 
-    def _matches(self, prefix: str) -> dict[str, Path]:
-        return {path.stem: path for export in exports_in(self.folder) for path in export.texts(prefix)}
-
     def _unknown(self, reference: str) -> InputError:
-        return InputError("UNKNOWN_REF", f"{reference}: not in the store at {self.folder}; it may have been forgotten")
+        why = "give all of the reference" if len(reference) < _UNGUESSABLE else "it may have been forgotten"
+        return InputError("UNKNOWN_REF", f"{reference}: not in the store at {self.folder}; {why}")
+
+
+def _only_match(prefix: str, exports: list[ExportFolder]) -> Path | None:
+    found = {path.stem: path for export in exports for path in export.texts(prefix)}
+    if len(found) > 1:
+        listed = ", ".join(digest[: len(prefix) + 8] for digest in sorted(found)[:4])
+        raise InputError("AMBIGUOUS_REF", f"{prefix}: ambiguous, {len(found)} texts start with it: {listed}")
+    return next(iter(found.values()), None)
+
+
+def _is_of_another_project(export: ExportFolder, folder: Path) -> bool:
+    project = os.path.realpath(export.manifest.cwd) if export.manifest else ""
+    return os.path.isdir(project) and Path(project) != folder.resolve()  # noqa: PTH112  (it never raises)
 
 
 def _hex_digits(reference: str) -> str:

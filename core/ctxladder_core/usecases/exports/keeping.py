@@ -68,7 +68,7 @@ class Keeper:
         self._store_settled()
         if self._earlier:
             self._put(self._earlier)
-        left = [entry for entry in self._context.left_behind if entry.chars]
+        left = [entry for entry in (*self._context.left_behind, *self._untranslated()) if entry.chars]
         return self._texts[self._put(left)].sha256[:REF_LENGTH] if left else None
 
     def index(self) -> Index:
@@ -89,6 +89,12 @@ class Keeper:
             if entry and entry.stands_for:
                 reference = self._texts[self._put(entry.stands_for)].sha256
                 self._settled[self._places[entry.number]] = with_reference(self._read(entry), reference)
+
+    def _untranslated(self) -> list[Entry]:
+        """The calls that stay in the words of another tool, as they were made."""
+        stay = {entry.number: entry for entry in self._context.history if entry.kind is CALL and not entry.stands_for}
+        calls = (entry for entry in self._context.unshrunk if entry.number in stay)
+        return [call for call in calls if call.kind is CALL and call.digest != stay[call.number].digest]
 
     @cached_property
     def _earlier(self) -> list[Entry]:

@@ -44,7 +44,7 @@ class Exported(Document):
     title: str
     context: ContextInfo
     left_behind_ref: str | None
-    """Recalls what no target carries: readable reasoning, boilerplate and opaque records."""
+    """Recalls what is not carried: readable reasoning, boilerplate, opaque records, and calls before translation."""
     findings: tuple[Finding, ...]
 
 
@@ -122,6 +122,7 @@ def _write(
                 manifest = Manifest(
                     lineage=session.lineage,
                     target=session.target.provider,
+                    cwd=session.cwd,
                     created_at=session.created_at.astimezone(UTC),
                     location=str(path),
                     at_destination=path == sink.destination(session),

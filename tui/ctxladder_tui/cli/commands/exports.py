@@ -1,10 +1,10 @@
 """`ctxladder exports`: lists exports, and prunes the stores of those that are gone."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 
 from ctxladder_core.facade.basics import InputError
 from ctxladder_core.facade.exports import list_exports, prunable_exports, prune_exports
+from ctxladder_tui.cli.asking import agrees
 from ctxladder_tui.cli.output import emit, say
 from ctxladder_tui.cli.printed import store as printed
 
@@ -28,7 +28,7 @@ def _prune(arguments: Namespace) -> int:
     prunable = prunable_exports()
     if not arguments.json:
         say(printed.prunable(prunable))
-    agreed = prunable and (arguments.yes or (not arguments.json and _agrees()))
+    agreed = prunable and (arguments.yes or (not arguments.json and agrees("Remove their stored texts?")))
     pruned = prune_exports([row.session_id for row in prunable]) if agreed else []
     data = {
         "exports": [row.to_json() for row in list_exports()],
@@ -37,11 +37,3 @@ def _prune(arguments: Namespace) -> int:
     }
     emit(arguments.json, data, [printed.pruned(pruned)] if prunable else [])
     return 0
-
-
-def _agrees() -> bool:
-    print("Remove their stored texts? [y/N] ", end="", flush=True)
-    answer = sys.stdin.readline() if sys.stdin else ""
-    if not (answer and sys.stdin.isatty()):
-        print()
-    return answer.strip().lower() in ("y", "yes")

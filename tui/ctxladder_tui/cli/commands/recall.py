@@ -6,6 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from pathlib import Path
 
 from ctxladder_core.facade.store import Store
 from ctxladder_tui.cli.output import emit
@@ -36,7 +37,7 @@ def run(arguments: Namespace) -> int:
 
 def _chosen_lines(arguments: Namespace) -> Iterator[bytes]:
     first, last = arguments.lines or (1, None)
-    lines = islice(enumerate(Store().recall_lines(arguments.reference), 1), first - 1, last)
+    lines = islice(enumerate(Store().recall_lines(arguments.reference, asked_in=Path.cwd()), 1), first - 1, last)
     previous = 0
     for number, line, matches in _grep(lines, arguments.grep, arguments.context):
         if arguments.context and previous and number > previous + 1:
