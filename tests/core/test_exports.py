@@ -106,7 +106,7 @@ def test_undo_needs_force_once_the_export_has_been_used(cli, source, to, use):
 
 def test_merely_opening_an_export_does_not_continue_it(cli, source):
     exported = small(source)
-    with open(exported.path, "a") as file:
+    with Path(exported.path).open("a") as file:
         print(json.dumps({"type": "custom-title", "customTitle": "new", "sessionId": exported.session_id}), file=file)
     assert cli("undo", exported.session_id).status == 0
 

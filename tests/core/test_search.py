@@ -32,7 +32,7 @@ def test_any_text_that_is_there_is_found_and_shown(before, query, after):
 @pytest.mark.parametrize(
     ("query", "worse", "better"),
     [
-        ("retry queue", "queue retry queue_x retry; queue; retry", "the RETRY\n   queue " + "of something " * 50),
+        ("retry queue", "queue; retry; queue; retry", "the RETRY\n   queue " + "of something " * 50),
         ("lease", "released " * 9, "the lease ran out"),
         ("why was the migration reverted", "why was the sky so blue, the migrant", "we revert it; migrating failed"),
         ("alpha beta", "alpha" + " filler" * 200 + " beta", "filler " * 200 + "beta, alpha"),
@@ -47,6 +47,11 @@ def test_ranking(query, worse, better):
 def test_a_phrase_survives_thousands_of_texts_that_have_its_words():
     texts = ["filler " * 5000 + "exact phrase", *(f"phrase {number} exact exact" for number in range(3000))]
     assert "exact phrase" in ranked("exact phrase", texts)[0].text
+
+
+def test_a_name_survives_thousands_of_longer_ones():
+    texts = ["filler " * 5000 + "user_id", *(f"user_id_{number}" for number in range(3000))]
+    assert ranked("user_id", texts)[0].origin == 0
 
 
 def worked(client, cwd, name="test"):

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from itertools import islice, pairwise
 from typing import Generic, TypeVar
 
@@ -32,11 +33,22 @@ _COMMON = frozenset(
 )
 
 
+class _Holds(IntEnum):
+    """How much of the query a text holds. This outranks any score."""
+
+    WORDS = 0
+    INSIDE_A_WORD = 1
+    ALL = 2
+
+
+Counted = tuple[list[int], _Holds]
+
+
 @dataclass(frozen=True, slots=True)
 class _Candidate(Generic[T]):
     text: str
     counts: list[int]
-    has_phrase: bool
+    holds: _Holds
     weight: float
     origin: T
 
@@ -53,13 +65,16 @@ class Ranking(Generic[T]):
         words = _fold(query).split()
         self._limit, self._room = limit, max(_CANDIDATES, 2 * limit)
         self._words = words
-        self._phrase = re.compile(r"\s+".join(map(re.escape, words)))
+        first, *rest = map(re.escape, words)
+        # A pattern that starts with a literal is found far more quickly than one that starts by looking behind.
+        whole = r"\s+".join([rf"{first}(?<!\w{first})", *rest]) + r"(?!\w)"
+        self._phrases = {_Holds.ALL: re.compile(whole), _Holds.INSIDE_A_WORD: re.compile(r"\s+".join([first, *rest]))}
         self._terms = _terms(words)
         self._texts = self._chars = 0
         self._texts_with = [0] * len(self._terms)
         self._candidates: dict[str, _Candidate[T]] = {}
 
-    def count(self, text: str) -> tuple[list[int], bool] | None:
+    def count(self, text: str) -> Counted | None:
         """Take in a text's statistics. Unless this is None, the text matches, and is to be offered with it."""
         self._texts += 1
         self._chars += len(text)
@@ -69,9 +84,13 @@ class Ranking(Generic[T]):
             return None
         for at, count in enumerate(counts):
             self._texts_with[at] += count > 0
-        return counts, all(map(folded.__contains__, self._words)) and bool(self._phrase.search(folded))
+        if all(map(folded.__contains__, self._words)):
+            for holds, phrase in self._phrases.items():
+                if phrase.search(folded):
+                    return counts, holds
+        return counts, _Holds.WORDS
 
-    def offer(self, text: str, counted: tuple[list[int], bool], weight: float, origin: T) -> None:
+    def offer(self, text: str, counted: Counted, weight: float, origin: T) -> None:
         """Of equal texts, the first is kept. `weight` scales its score."""
         self._candidates.setdefault(text, _Candidate(text, *counted, weight, origin))
         if len(self._candidates) > 4 * self._room:
@@ -81,9 +100,9 @@ class Ranking(Generic[T]):
         """The best first, each of at most `width` characters."""
         rarities = self._rarities()
         scored = [
-            ((has_phrase, (score + _WHOLE_TEXT_SHARE * whole) * candidate.weight), candidate, start, end)
+            ((holds, (score + _WHOLE_TEXT_SHARE * whole) * candidate.weight), candidate, start, end)
             for candidate, whole in self._best()
-            for has_phrase, score, start, end in self._stretches(candidate, rarities, width * 2 // 3)
+            for holds, score, start, end in self._stretches(candidate, rarities, width * 2 // 3)
         ]
         scored.sort(key=lambda each: each[0], reverse=True)
         excerpts: dict[str, Excerpt[T]] = {}
@@ -106,13 +125,13 @@ class Ranking(Generic[T]):
             return sum([rarity * n / (n + damping) for rarity, n in zip(rarities, candidate.counts, strict=True)])
 
         scored = [(candidate, score(candidate)) for candidate in self._candidates.values()]
-        scored.sort(key=lambda pair: (pair[0].has_phrase, pair[1] * pair[0].weight), reverse=True)
+        scored.sort(key=lambda pair: (pair[0].holds, pair[1] * pair[0].weight), reverse=True)
         return scored[: self._room]
 
     def _stretches(
         self, candidate: _Candidate[T], rarities: list[float], span: int
-    ) -> Iterator[tuple[bool, float, int, int]]:
-        """The best few stretches of a text that do not overlap: whether each is the phrase, its score and its ends."""
+    ) -> Iterator[tuple[_Holds, float, int, int]]:
+        """The best few stretches of a text that do not overlap: what each holds, its score and its ends."""
         folded = _fold(candidate.text)
         hits = sorted(
             (start, at)
@@ -120,11 +139,8 @@ class Ranking(Generic[T]):
             if candidate.counts[at]
             for start in _starts(term, folded)
         )
-        stretches = []
-        for match in islice(self._phrase.finditer(folded), _MOST_HITS) if candidate.has_phrase else ():
-            start, end = match.span()
-            sides = folded[max(0, start - 1) : start], folded[end : end + 1]
-            stretches.append((True, sum(rarities) / (1 + sum(side.isalnum() for side in sides)), start, end))
+        phrases = islice(self._phrases[candidate.holds].finditer(folded), _MOST_HITS) if candidate.holds else ()
+        stretches = [(candidate.holds, sum(rarities), *match.span()) for match in phrases]
         inside, following = Counter[int](), 0
         for start, term in hits:
             while following < len(hits) and hits[following][0] < start + span:
@@ -132,7 +148,7 @@ class Ranking(Generic[T]):
                 following += 1
             score = sum([rarities[at] * n / (n + _SATURATION / 2) for at, n in inside.items()])
             last, last_term = hits[following - 1]
-            stretches.append((False, score, start, last + len(self._terms[last_term])))
+            stretches.append((_Holds.WORDS, score, start, last + len(self._terms[last_term])))
             inside[term] -= 1
         for _ in range(_EXCERPTS_OF_A_TEXT):
             if stretches:
