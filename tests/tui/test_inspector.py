@@ -9,6 +9,8 @@ from textual.events import Key
 from ctxladder_core import parse_inventory
 from ctxladder_core.usecases.availability import offered_targets
 from ctxladder_demo.story import tell
+from ctxladder_tui.app import Ctxladder
+from ctxladder_tui.screens.inspector import InspectorScreen
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.widgets.drawing import plain
 from ctxladder_tui.widgets.page import Page
@@ -311,3 +313,11 @@ def test_keys_typed_ahead_reach_the_dialog_that_they_were_for(source):
         await until(pilot, lambda: 'with "every"' in shown(pilot.app))
 
     assert drive(session_app(source), script).exports == []
+
+
+@pytest.mark.parametrize(("size", "classes"), [((80, 24), {"-narrow", "-short"}), ((160, 50), {"-wide", "-tall"})])
+def test_the_first_frame_has_the_layout_of_its_size(source, monkeypatch, size, classes):
+    frames = []
+    monkeypatch.setattr(Ctxladder, "_display", lambda app, screen, frame: frames.append((type(screen), screen.classes)))
+    drive(session_app(source), settle, size)
+    assert next(drawn for kind, drawn in frames if kind is InspectorScreen) >= classes

@@ -160,6 +160,21 @@ def quota_used(quota: Quota) -> str:
     )
 
 
+def quota_seen(quota: Quota, now: datetime) -> str:
+    seen = quota.windows_observed_at
+    return f"{quota_used(quota)}, as the agent reported {_ago(seen, now)}" if seen else ""
+
+
+def window_seen(pressure: Pressure, now: datetime) -> str:
+    seen = pressure.window_observed_at
+    return f"The agent's status line gave that window {_ago(seen, now)}." if seen else ""
+
+
+def _ago(moment: datetime, now: datetime) -> str:
+    period = age(moment, now)
+    return "just now" if period == "now" else f"{period} ago"
+
+
 def _period(minutes: int) -> str:
     units = ((525_600, "y"), (1440, "d"), (60, "h"), (1, "m"))
     return next((f"{minutes // size}{unit}" for size, unit in units if minutes >= size), "")

@@ -53,8 +53,8 @@ def advise(report: Report) -> Advice:
     target = AGENTS[context.target].title
     sizes = " → ".join(dict.fromkeys(f"~{rounded(size)}" for size in (context.tokens_before, context.tokens_after)))
     at_home = context.target == report.session.provider
-    if at_home and report.quota.exhausted:
-        return Advice(Urgency.MEND, trouble, f"A new {target} session would be out too.", NextStep.CHOOSE_TARGET)
+    if trouble and any(finding.code == "QUOTA_OUT" for finding in report.findings):
+        return Advice(Urgency.MEND, trouble, f"{target} has no quota for a new session.", NextStep.CHOOSE_TARGET)
     if at_home and trouble and not (report.gate.compact_required or report.diagnosis):
         return Advice(Urgency.MOVE, trouble, "Another agent could take over.", NextStep.CHOOSE_TARGET)
     if at_home and report.diagnosis and report.diagnosis.cure is Cure.NO:

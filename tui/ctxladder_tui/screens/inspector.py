@@ -21,6 +21,7 @@ from ctxladder_tui.screens.exporting import ExportScreen
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.visit import TabName, Visit
 from ctxladder_tui.watching import changes_or_ticks
+from ctxladder_tui.widgets.breakpoints import fit_to_terminal
 from ctxladder_tui.widgets.capsule import CapsuleTab
 from ctxladder_tui.widgets.controls import Controls
 from ctxladder_tui.widgets.conversation import ConversationTab
@@ -96,6 +97,7 @@ class InspectorScreen(Screen[None]):
         self._has_failed = self._awaiting_verdict = self._wants_export = False
 
     def compose(self) -> ComposeResult:
+        fit_to_terminal(self)
         yield Panel(id="verdict")
         yield Panel(id="note")
         with TabbedContent(initial=self._tab.NAME):

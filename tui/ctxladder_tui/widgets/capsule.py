@@ -10,7 +10,7 @@ from textual.containers import Container
 from textual.widget import Widget
 
 from ctxladder_core.facade.reports import Report
-from ctxladder_core.facade.workbench import save_text
+from ctxladder_core.facade.workbench import View, save_text
 from ctxladder_tui.bindings import in_order
 from ctxladder_tui.screens.dialogs import AskScreen, tell
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, bar, line, spread, tick
@@ -35,7 +35,7 @@ class CapsuleTab(InspectorTab):
         self._note = Page("Hand-over note, for the next model", id="hand-over")
         self._capsule = Page("Capsule, for a host", id="sealed")
         # What a host's own request is about is its capsule.
-        is_for_host = self.view.inspection.options.worker or not self.view.report.hand_over
+        is_for_host = self.view.inspection.options.worker
         self._page = (self._capsule if is_for_host else self._note).add_class("-chosen")
         yield Container(self._note, self._capsule, id="papers")
 
@@ -45,7 +45,8 @@ class CapsuleTab(InspectorTab):
 
     def draw(self) -> None:
         report = self.view.report
-        self._note.show_lines((report.hand_over,), partial(_note, report))
+        self.set_class(report.capsule is None, "-no-capsule")
+        self._note.show_lines((report.hand_over, report.context.target, report.history), partial(_note, self.view))
         self._capsule.show_lines((report.capsule, report.gate), lambda width: [*_capsule(report, width)])
 
     def action_other(self) -> None:
@@ -87,11 +88,12 @@ def _styled(text: str, style: str, width: int) -> list[Part]:
     return [(row, style) for row in wrapped(text, width)]
 
 
-def _note(report: Report, width: int) -> list[Part]:
-    if not report.hand_over:
-        return _styled("This export would end with no note. One is added where the next model needs it.", MUTED, width)
+def _note(view: View, width: int) -> list[Part]:
     lines: list[Part] = []
-    for row in report.hand_over.split("\n"):
+    if not (note := view.report.hand_over):
+        note = view.possible_note()
+        lines += _styled("This export gets no note. One that needs it, and has room, would get this:\n", WARN, width)
+    for row in note.split("\n"):
         is_heading = row.startswith("#") or (row.endswith(":") and not row.startswith((" ", "-")))
         lines += _styled(row, f"bold {MAIN}" if is_heading else "", width)
     return lines

@@ -205,6 +205,6 @@ class ConversationTab(MarkingTab):
 
     def _draw_standing(self, item: Item, width: int) -> Content:
         mark = self.mark_on(self.view.unit_ids(item.entries))
-        is_ours = item.entry.number < 0
+        is_ours = item.entry.number <= 0
         fate = ("added", MUTED) if is_ours else fate_word(self.view.fate_of_item(item))
         return line(mark, " ", fate, (f"{phrases.estimate(item.tokens) if item.tokens else '':>6}", MUTED))

@@ -35,6 +35,8 @@ def _export(view: View) -> Lines:
     yield (export.remedy, WARN) if export.remedy else None
     yield f"To {context.target}: {phrases.sizes(context)}."
     yield "That is the history alone, in the target's tokens: without overhead and reasoning.", MUTED
+    if context.steps[0].units:
+        yield "It includes the records behind each compaction that is stripped.", MUTED
     yield from ((f"Left out: {phrases.loss(loss)}.", MUTED) for loss in context.losses)
 
 
@@ -47,6 +49,7 @@ def _pressure(view: View) -> Lines:
     yield f"{phrases.percent(pressure)} of the window, {pressure.precision}."
     yield phrases.likely_range(pressure) or None
     yield pressure.provenance, MUTED
+    yield (seen, MUTED) if (seen := phrases.window_seen(pressure, view.now)) else None
 
 
 def _gate(view: View) -> Lines:
@@ -65,7 +68,9 @@ def _session(view: View) -> Lines:
         "id": session.id,
         "project": session.cwd,
         "idle for": phrases.age(session.last_active, view.now).replace("now", "under a minute"),
-        "quota": f"out until {phrases.until(quota, view.now)}" if quota.exhausted else phrases.quota_used(quota),
+        "quota": f"out until {phrases.until(quota, view.now)}"
+        if quota.exhausted
+        else phrases.quota_seen(quota, view.now),
         "source": session.exported_from and f"{session.exported_from}, {counted(session.epoch, 'export')} ago",
     }
     return (line((f"{name:<9}", MUTED), fact) for name, fact in known.items() if fact)

@@ -27,6 +27,7 @@ from ctxladder_tui.widgets.wrapping import wrapped
 _MOST_CHARS = 40_000
 """A longer text is shown plain."""
 _MOST_COMPARED_LINES = 4_000
+_CONTEXT_LINES = 1
 _CODE_THEME = "ansi_dark"
 _BY_ANSI_NUMBER = (MUTED, BAD, GOOD, WARN, MAIN, "$text-secondary", "$text-accent", "")
 _MARKDOWN_STYLES = Theme(
@@ -75,15 +76,14 @@ def code(text: str, filename: str, width: int) -> list[Part]:
 
 
 def diff(old: str, new: str, width: int, filename: str = "", longest_run: int | None = None) -> list[Part]:
-    """All of both texts, unless a run of lines with one sign is longer than `longest_run`."""
+    """All of both texts. Or, with `longest_run`, so many of each run of changed lines, and little of the rest."""
     before, after = (_highlighted(text, filename) for text in (old, new))
     lines: list[Part] = []
     for sign, rows in _runs(before, after):
-        shown = rows if longest_run is None or len(rows) <= longest_run + 1 else rows[:longest_run]
-        for row in shown:
-            lines += (_signed(sign, piece, width) for piece in _folded(row, width - 2))
-        if len(shown) < len(rows):
-            lines.append(_signed(sign, line((f"… {counted(len(rows) - len(shown), 'more line')}", MUTED)), width))
+        head, tail = (_CONTEXT_LINES, _CONTEXT_LINES) if sign == " " else (longest_run or 0, 0)
+        if longest_run is not None and (skipped := len(rows) - head - tail) > 1:
+            rows = [*rows[:head], line((f"… {counted(skipped, 'more line')}", MUTED)), *rows[len(rows) - tail :]]
+        lines += (_signed(sign, piece, width) for row in rows for piece in _folded(row, width - 2))
     return lines
 
 

@@ -16,13 +16,15 @@ from ctxladder_tui.background import cancellable, throttled
 from ctxladder_tui.bindings import in_order
 from ctxladder_tui.screens.dialogs import AskScreen, ReaderScreen, tell
 from ctxladder_tui.widgets.captions import caption, fate_word
-from ctxladder_tui.widgets.drawing import BAD, MUTED, WARN, Part, block, cell, hints, line, spread, tick
+from ctxladder_tui.widgets.drawing import BAD, MAIN, MUTED, WARN, Part, bar, block, cell, hints, line, spread, tick
 from ctxladder_tui.widgets.marking import MARK_HINTS, MarkingTab
 from ctxladder_tui.widgets.page import PREVIEW_CHARS, Layout, Page
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
 from ctxladder_tui.widgets.unit_list import Listing
 from ctxladder_tui.widgets.wrapping import wrapped
+
+_WIDE = 110
 
 
 class InventoryTab(MarkingTab):
@@ -36,6 +38,7 @@ class InventoryTab(MarkingTab):
     )
 
     _listing = Listing()
+    _most_tokens = 1
 
     def compose(self) -> ComposeResult:
         self._rows: Rows[Unit] = Rows(self._draw_unit, id="units")
@@ -101,6 +104,7 @@ class InventoryTab(MarkingTab):
         places = {unit.id: index for index, unit in enumerate(reporting(chosen, progress))}
         refused = (unit for unit in reporting(list(view.marks), progress) if view.standing(unit, view.marks)[1])
         first = next((places[unit] for unit in refused if unit in places), 0)
+        self._most_tokens = max([1, *(unit.tokens for unit in chosen)])
         self.call_later(self._list, listing, chosen, places, first, len(units))
 
     def _list(self, listing: Listing, chosen: list[Unit], places: dict[str, int], first: int, total: int) -> None:
@@ -137,6 +141,8 @@ class InventoryTab(MarkingTab):
         )
         standing = line(self.mark_on([unit.id])) or line(("protected" if unit.protected_reasons else "", WARN))
         size = f" {phrases.estimate(unit.tokens):>6} "
+        if width >= _WIDE:
+            standing = line(standing, " ", bar(unit.tokens / self._most_tokens, width // 8, MAIN))
         return spread(what, line(standing, size, cell(fate_word(fate), 9) if fate else ""), width)
 
 

@@ -14,8 +14,9 @@ from ctxladder_tui.widgets.formatting import code, diff, markdown
 from ctxladder_tui.widgets.page import WHOLE_CHARS
 from ctxladder_tui.widgets.wrapping import wrapped
 
-_FOLDED_LINES = {Kind.REPLY: 200, Kind.PROMPT: 30, Kind.CALL: 12, Kind.NOTE: 3}
+_FOLDED_LINES = {Kind.REPLY: 200, Kind.PROMPT: 30, Kind.CALL: 18, Kind.NOTE: 3}
 _USUALLY_FOLDED_LINES = 8
+_FOLDED_RUN = 5
 _ONE_LINE = (Kind.REASONING, Kind.BOILERPLATE, Kind.OPAQUE, Kind.IMAGE)
 _FOLDED_CHARS = 20_000
 _TASK_SIGNS = {"completed": "✓", "in_progress": "▸", "cancelled": "✗"}
@@ -57,7 +58,7 @@ def lay_out(item: Item, transcript: Transcript, view: View, width: int, unfolded
         lines = [row for rows in given for row in (rows if unfolded else _folded(rows, _USUALLY_FOLDED_LINES))]
         return Block(heading, lines=lines)
     else:
-        lines = [*_changes(passage, view, width, most)]
+        lines = [*_changes(passage, view, width, most, None if unfolded else _FOLDED_RUN)]
         if unfolded:
             lines = [*(lines or code(passage.text[:most], "" if entry.freeform else "input.json", width))]
             lines += _output(passage, width, most)
@@ -72,7 +73,7 @@ def _folded(lines: list[Part], most: int) -> list[Part]:
     return [*lines[:most], (f"… {counted(len(lines) - most, 'more line')}: enter unfolds", MUTED)]
 
 
-def _changes(passage: Passage, view: View, width: int, most: int) -> Iterator[Part]:
+def _changes(passage: Passage, view: View, width: int, most: int, longest_run: int | None) -> Iterator[Part]:
     """A call's edits as diffs, and its to-do list."""
     paths = [edit.path for edit in passage.edits]
     for index, edit in enumerate(passage.edits):
@@ -80,7 +81,7 @@ def _changes(passage: Passage, view: View, width: int, most: int) -> Iterator[Pa
             yield "⋮", MUTED
         elif len(set(paths)) > 1:
             yield phrases.label(edit.path, view.report.session), "bold"
-        yield from diff(edit.old[:most], edit.new[:most], width, edit.path)
+        yield from diff(edit.old[:most], edit.new[:most], width, edit.path, longest_run)
     for task in passage.todo.tasks if passage.todo else ():
         yield f"{_TASK_SIGNS.get(task.state or '', '·')} {task.text}", MUTED
 

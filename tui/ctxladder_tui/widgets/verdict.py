@@ -2,11 +2,12 @@
 
 from textual.content import Content
 
+from ctxladder_core.facade.basics import counted
 from ctxladder_core.facade.reports import NextStep, Report, Urgency
 from ctxladder_core.facade.workbench import View
 from ctxladder_tui import phrases
 from ctxladder_tui.widgets.charts import token_map
-from ctxladder_tui.widgets.drawing import MUTED, badge, block, cell, line, spread
+from ctxladder_tui.widgets.drawing import MUTED, WARN, badge, block, cell, line, spread
 
 _COLOURS = {Urgency.NONE: "success", Urgency.WAIT: "primary", Urgency.MOVE: "warning", Urgency.MEND: "error"}
 _KEYS = {
@@ -39,9 +40,18 @@ def verdict_strip(view: View, activity: str, width: int) -> Content:
             spread(line(title, source), trouble, width),
             cell(line(*token_map(report, max(6, width - fullness.cell_length), 1), fullness), width),
             cell(activity or outlook, width),
-            cell((_protocols(report, width), MUTED), width),
+            _footnote(report, width),
         ]
     )
+
+
+def _footnote(report: Report, width: int) -> Content:
+    """The count of findings gives way to the protocols' words."""
+    findings = counted(len(report.findings), "finding") if report.findings else ""
+    protocols = _protocols(report, width - len(findings) - 2 if findings else width)
+    if findings and len(protocols) + len(findings) + 2 <= width:
+        return spread((protocols, MUTED), line((findings, WARN)).stylize("@click=screen.tab('overview')"), width)
+    return cell((_protocols(report, width), MUTED), width)
 
 
 def _protocols(report: Report, width: int) -> str:

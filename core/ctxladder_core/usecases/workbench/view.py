@@ -13,6 +13,7 @@ from ctxladder_core.planning.authorization import Permission, ValidatedDecision
 from ctxladder_core.planning.inventory import Snapshot, Unit, unit_id
 from ctxladder_core.planning.review import EXPLANATIONS
 from ctxladder_core.planning.units import unit_number, unit_prefix
+from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver, Reason
 from ctxladder_core.shrink.ladder import Change, Fate
 from ctxladder_core.usecases.advice import Advice
 from ctxladder_core.usecases.inspect import Inspection
@@ -80,6 +81,16 @@ class View:
         steps = enumerate(pairwise(self.report.timeline), 1)
         jumps = (Jump(index, now.tokens - last.tokens, now.cause) for index, (last, now) in steps if now.cause)
         return sorted(jumps, key=lambda jump: -jump.tokens)
+
+    def possible_note(self) -> str:
+        """The hand-over note that an export which needs none would get, if it did. It is for a worker to ask."""
+        inspection, context = self.inspection, self.inspection.context
+        if not context.history:
+            return ""
+        note = HandOver(
+            inspection.conversation, context.history, context.target, Reason.CHOSEN, inspection.options.store, ()
+        ).within(MOST_TOKENS, shortened=False)
+        return inspection.body(note) if note else ""
 
     def largest(self) -> list[Change]:
         """The largest entries that the ladder starts from, each as a change that changes nothing."""

@@ -39,13 +39,20 @@ def report(found: Report, now: datetime) -> Iterator[str]:
     yield from section("Stuck", phrases.diagnosis(found))
     yield from section("Session", [f"{phrases.origin(session)} · {session.id}"])
     yield f"{'':<{HEADING}}{session.path}"
-    yield from section("Pressure", [f"{pressure.precision}. {pressure.provenance}", phrases.likely_range(pressure)])
+    yield from section(
+        "Pressure",
+        [
+            f"{pressure.precision}. {pressure.provenance}",
+            phrases.likely_range(pressure),
+            phrases.window_seen(pressure, now),
+        ],
+    )
     breakdown = found.breakdown
     yield from section("Tokens", [_shares(breakdown.parts)])
     yield from section("By tool", [_shares(breakdown.by_tool[:_MOST_SHARES])])
     yield from section("By file", [_shares(breakdown.by_file[:_MOST_SHARES])])
     out = f"OUT until {phrases.until(found.quota, now)}; `--to` exports to another agent"
-    calm = phrases.quota_used(found.quota) or "no limit is in force"
+    calm = phrases.quota_seen(found.quota, now) or "no limit is in force"
     yield from section("Quota", [out if found.quota.exhausted else calm])
     yield from decision_lines(found.gate)
     kinds = ", ".join(f"{kind} ~{tokens:,}" for kind, tokens in history.tokens_by_kind.items())
