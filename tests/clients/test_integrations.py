@@ -12,12 +12,19 @@ from tests.support.settings import write_files
 
 pytestmark = pytest.mark.clients
 SETTINGS = '{\n\t"statusLine": {"type": "command", "command": "echo \'my own line\'"},\n\t"theme": "dark"\n}\n'
+MODELS = {"claude": "claude-opus-4-6", "codex": "gpt-6.1-sol"}
+"""Codex would first offer to replace an older one."""
 TRUST_THE_HOOKS = ("Hooks need review", "2\r")
+
+
+@pytest.fixture(autouse=True)
+def settings(clients):
+    codex = (clients.home / ".codex/config.toml").read_text().replace("plugins = false", "remote_plugin = false")
+    write_files(clients.home, {".claude/settings.json": SETTINGS, ".codex/config.toml": codex})
 
 
 @pytest.fixture
 def project(clients, tmp_path):
-    write_files(clients.home, {".claude/settings.json": SETTINGS})
     clients.run("ctxladder setup --yes")
     return tmp_path
 
@@ -33,7 +40,7 @@ def test_after_a_compaction_the_model_has_our_text_and_finds_an_earlier_line(cli
     session.edit("/srv/retry_queue.py", "a", "b")
     session.run("cat notes", "the launch code is kumquat-4711")
     session.say("second answer")
-    exported = export(session.save(project, EARLIER))
+    exported = export(session.save(project, EARLIER), model=MODELS[client])
     search = f"ctxladder search --this-project --in {exported.session_id} 'launch code'"
     compacted = {"claude": "Compacted", "codex": "Context compacted"}[client]
     keys = [TRUST_THE_HOOKS] if client == "codex" else []
@@ -51,7 +58,7 @@ def test_after_a_compaction_the_model_has_our_text_and_finds_an_earlier_line(cli
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_the_person_is_told_when_the_window_is_nearly_full(clients, project, client):
-    exported = export(chat(client, cwd=str(project)).save(project, EARLIER))
+    exported = export(chat(client, cwd=str(project)).save(project, EARLIER), model=MODELS[client])
     keys = [*([TRUST_THE_HOOKS] if client == "codex" else []), *ask("Fill it.", "To go on in a smaller session")]
     tokens = {"claude": 164_000, "codex": 212_000}[client]
     clients.run_interactive(exported.resume_command, project, *keys, replies=[{"when": "Fill it.", "tokens": tokens}])
@@ -68,7 +75,6 @@ def test_at_a_limit_claude_shows_the_command_that_rescues_the_session(clients, p
 
 
 def test_a_second_setup_changes_nothing_and_removal_leaves_the_settings_as_they_were(clients):
-    write_files(clients.home, {".claude/settings.json": SETTINGS})
     claude, codex = clients.home / ".claude/settings.json", clients.home / ".codex/config.toml"
     original = codex.read_text()
     clients.run("ctxladder setup --yes")

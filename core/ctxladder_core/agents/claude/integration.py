@@ -10,7 +10,7 @@ from ctxladder_core.agents.claude.sink import ALLOW_RULES
 from ctxladder_core.agents.integration import Integration, JsonObject
 
 # The shell shows both, so the person's own line does not depend on us.
-_BOTH = """input=$(cat); printf '%s\\n' "$(printf %s "$input" | (eval {theirs}))"; printf %s "$input" | {ours}"""
+_BOTH = """input=$(cat); printf '%s\\n' "$(printf '%s\\n' "$input" | (eval {theirs}))"; printf %s "$input" | {ours}"""
 _BEFORE, _BETWEEN, _ = re.split(r"\{\w+\}", _BOTH)
 _OURS = re.compile(r"(?:[^\s']*/)?ctxladder statusline(?: [-\w. =]*)?|'[^\n]*/ctxladder' statusline")
 _PLUGIN_TABLES = ("enabledPlugins", "extraKnownMarketplaces")
