@@ -134,11 +134,11 @@ def run_in_terminal(command, keys):
     import pyte
 
     screen = pyte.Screen(160, 50)
-    stream = pyte.ByteStream(screen)
     client = pexpect.spawn("sh", ["-c", command], dimensions=(screen.lines, screen.columns))
     screen.write_process_input = client.send
-    # The emulator does not know the private form of this query, which the clients can do without.
-    screen.report_device_status = lambda *_, **__: None
+    # The emulator does not know the private forms of these, which the clients can do without.
+    screen.report_device_status = screen.select_graphic_rendition = lambda *_, **__: None
+    stream = pyte.ByteStream(screen)
 
     def shows(text):
         deadline = time.monotonic() + _PATIENCE / 2

@@ -276,6 +276,12 @@ def test_setup_shows_its_changes_and_asks(settings, typed, changes):
     assert settings.exists() == changes
 
 
+def test_a_second_setup_keeps_the_flags_that_the_person_gave_our_line(cli, settings):
+    settings.write_text('{"statusLine": {"type": "command", "command": "ctxladder statusline --threshold 0.6"}}')
+    cli("setup", "--yes")
+    assert re.fullmatch(r"\S+ statusline --threshold 0.6", json.loads(settings.read_text())["statusLine"]["command"])
+
+
 def test_a_command_that_fails_is_reported(cli, home, settings):
     write_files(home, {"bin/codex": "#!/bin/sh\necho no plugins here >&2; exit 3"})
     (home / "bin/codex").chmod(0o700)

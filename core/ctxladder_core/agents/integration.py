@@ -36,6 +36,6 @@ class Integration:
         """A copy in which they are set, once. Raises ValueError if the settings have a shape that we do not know."""
         return settings
 
-    def without_ours(self, settings: JsonObject, original: JsonObject) -> JsonObject:
-        """A copy without what we added to `original`, and with whatever else has changed since."""
+    def without_ours(self, settings: JsonObject, original: JsonObject | None) -> JsonObject:
+        """A copy without what we added to `original`, if that is known, and with all other changes."""
         return settings

@@ -83,7 +83,8 @@ class Setup:
         with _understanding(path):
             now = _parsed(_read(path))
             if self._remove:
-                return now, integration.without_ours(now, _parsed(_read(self._first_copy(name))))
+                copy = self._first_copy(name)
+                return now, integration.without_ours(now, _parsed(_read(copy)) if copy.exists() else None)
             return now, integration.with_ours(now, self._program)
 
     def _write_settings(self, name: str, path: Path) -> None:

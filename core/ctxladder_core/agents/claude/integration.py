@@ -12,7 +12,7 @@ from ctxladder_core.agents.integration import Integration, JsonObject
 # The shell shows both, so the person's own line does not depend on us.
 _BOTH = """input=$(cat); printf '%s\\n' "$(printf '%s\\n' "$input" | (eval {theirs}))"; printf %s "$input" | {ours}"""
 _BEFORE, _BETWEEN, _ = re.split(r"\{\w+\}", _BOTH)
-_OURS = re.compile(r"(?:[^\s']*/)?ctxladder statusline(?: [-\w. =]*)?|'[^\n]*/ctxladder' statusline")
+_OURS = re.compile(r"(?:(?:[^\s']*/)?ctxladder|'/[^\n]*/ctxladder') statusline(?: [-\w. =]*)?")
 _PLUGIN_TABLES = ("enabledPlugins", "extraKnownMarketplaces")
 """The client's own commands leave them behind, empty."""
 
@@ -27,17 +27,24 @@ class ClaudeIntegration(Integration):
     def with_ours(self, settings: JsonObject, program: str) -> JsonObject:
         settings = deepcopy(settings)
         line, allowed = _parts(settings)
-        theirs, ours = _their_command(line), f"{shlex.quote(program)} statusline"
+        earlier, theirs = line.get("command", ""), _their_command(line)
+        flags = earlier.rpartition(" statusline")[2] if earlier != theirs else ""
+        ours = f"{shlex.quote(program)} statusline{flags}"
         command = _BOTH.format(theirs=shlex.quote(theirs), ours=ours) if theirs else ours
         settings["statusLine"] = line | {"type": "command", "command": command}
         added = [rule for rule in ALLOW_RULES if rule not in allowed]
         settings["permissions"] = settings.get("permissions", {}) | {"allow": allowed + added}
         return settings
 
-    def without_ours(self, settings: JsonObject, original: JsonObject) -> JsonObject:
+    def without_ours(self, settings: JsonObject, original: JsonObject | None) -> JsonObject:
         settings = deepcopy(settings)
-        (line, allowed), (first_line, first_allowed) = _parts(settings), _parts(original)
-        if line.get("command") not in (theirs := _their_command(line), first_line.get("command")):
+        line, allowed = _parts(settings)
+        command, theirs = line.get("command", ""), _their_command(line)
+        if original is None and command == theirs:
+            return settings  # Any rules like ours are the person's own.
+        original = original or {}
+        first_line, first_allowed = _parts(original)
+        if command not in (theirs, first_line.get("command")):
             settings["statusLine"] = line | {"command": theirs} if theirs else first_line
         allowed[:] = [rule for rule in allowed if rule not in ALLOW_RULES or rule in first_allowed]
         _drop_if_emptied(settings.get("permissions", {}), original.get("permissions", {}), "allow")
