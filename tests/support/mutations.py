@@ -1,6 +1,9 @@
 """Random damage to our fixtures, and what must hold whatever it is. The tests and the fuzzer share these."""
 
 import json
+import re
+from contextlib import suppress
+from functools import partial
 
 from hypothesis import strategies as st
 
@@ -13,12 +16,18 @@ from ctxladder_core import (
     redact_session,
     session_snapshot,
 )
+from ctxladder_core.agents.registry import SOURCES
+from ctxladder_core.agents.toolkit.file_source import FileSource
+from ctxladder_core.storage.head_and_tail import head_and_tail
 from ctxladder_core.store.texts import Store
+from ctxladder_core.usecases.triage import row_of
 from tests.support.api_rules import check_file
+from tests.support.faults import FAULTY
 from tests.support.sessions import CLIENTS, FIXTURES, NOW, RECORDED, recorded
 
 SEEDS = [path.read_bytes() for case in RECORDED if (path := recorded(*case)).stat().st_size < 40_000]
 SEEDS += [path.read_bytes() for path in sorted((FIXTURES / "messages").iterdir())]
+SEEDS += [path.read_bytes() for path in FAULTY.values() if path.suffix == ".jsonl"]
 
 _WORDS = (
     "user",
@@ -29,6 +38,16 @@ _WORDS = (
     "message",
     "compacted",
     "function_call",
+    "document",
+    "input_file",
+    "relocated",
+    "worktree-state",
+    "permission-mode",
+    "thread_settings_applied",
+    "API Error: 400 Could not process image",
+    "Invalid 'input[3]': got a string with length 7",
+    "prompt is too long: 9 tokens > 1000 maximum",
+    "429 usage limit, try again in 9999.9 days",
     "",
     " ",
 )
@@ -51,13 +70,15 @@ def mutations(draw, data):
     random = draw(st.randoms(use_true_random=True))
     for _ in range(draw(st.integers(1, 12))):
         one, other = random.randrange(len(lines)), random.randrange(len(lines))
-        move = random.choice(("field",) * 8 + ("swap", "repeat", "remove", "bytes"))
+        move = random.choice(("field",) * 8 + ("swap", "repeat", "remove", "splice", "bytes"))
         if move == "swap":
             lines[one], lines[other] = lines[other], lines[one]
         elif move == "repeat":
             lines.insert(other, lines[one])
         elif move == "remove":
             lines[one] = b"\n"
+        elif move == "splice":
+            lines[one] = lines[one].rstrip()[: random.choice((9, 90, None))] + lines[other]
         elif move == "bytes":
             cut = random.randrange(len(lines[one]) + 1)
             lines[one] = (
@@ -79,6 +100,19 @@ def _with_another_value(line, donor, draw, random):
     return json.dumps(record).encode() + b"\n"
 
 
+def _read_in_other_ways(path, conversation):
+    """By head and tail, and along each branch that a finding offers."""
+    source = SOURCES[conversation.provider]
+    new_reader = isinstance(source, FileSource) and partial(source.reader, path, conversation.decoder)
+    # As a fork of itself, even a small file is read by head and tail.
+    if new_reader and (summary := head_and_tail(path, new_reader, origin=path)):
+        row_of(summary, NOW, 0.8, provisional=True).to_json()
+    for finding in conversation.findings:
+        if flag := re.search("`--leaf ([0-9a-f-]+)`", finding.message):
+            with suppress(InputError):
+                assert inspect_session(read_session(path, leaf=flag[1]), now=NOW).report.to_json()
+
+
 def exercise(data, folder):
     (path := folder / "session.jsonl").write_bytes(data)
     try:
@@ -87,6 +121,7 @@ def exercise(data, folder):
         assert str(path) in error.message
         return
     session_snapshot(conversation)
+    _read_in_other_ways(path, conversation)
     redact_session(path, folder / "redacted.jsonl")
     for to, budget in zip(CLIENTS, (300, 50_000) if len(data) % 2 else (50_000, 300), strict=True):
         inspection = inspect_session(conversation, Options(to=to, budget=budget, threshold=0.001, reconciled=True), NOW)

@@ -6,7 +6,9 @@ extra in columns of figures and in hashes. `tests/scores/weights.py` fits these 
 """
 
 import string
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from operator import itemgetter
 from typing import Final
 from zlib import adler32
 
@@ -99,8 +101,12 @@ def inventory_weight(text: str) -> int:
 
 def _stretches(text: str) -> str:
     """Single characters at a fixed step would fall in with the columns of a log. Whole stretches cannot."""
-    step = (len(text) - _STRETCH) // (_STRETCHES - 1)
-    return "".join([text[start : start + _STRETCH] for start in range(0, step * _STRETCHES, step)])
+    return "".join(_cutter((len(text) - _STRETCH) // (_STRETCHES - 1))(text))
+
+
+@lru_cache(maxsize=2048)
+def _cutter(step: int) -> Callable[[str], tuple[str, ...]]:
+    return itemgetter(*[slice(start, start + _STRETCH) for start in range(0, step * _STRETCHES, step)])
 
 
 def _is_encoded(sample: bytes, characters: int) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ctxladder_core.agents.codex import pieces as items
-from ctxladder_core.agents.codex.pieces import Piece, compaction_pieces, pieces_of
+from ctxladder_core.agents.codex.pieces import compaction_pieces, pieces_of
 from ctxladder_core.agents.codex.quota import when_usable, windows_of
 from ctxladder_core.agents.codex.records import (
     BARE_DECODER,
@@ -35,6 +35,7 @@ from ctxladder_core.conversation.entry import (
     RESULT,
     SUMMARY,
     Entry,
+    Kind,
     Span,
     digest,
 )
@@ -211,43 +212,48 @@ class CodexReader(EntryReader):
 
     def _read_item(self, item: Payload, record: Record, raw: bytes, span: Span) -> None:
         entries = self._entries
-        pieces = pieces_of(item, raw, record.is_note)
-        if item.type in items.SEALED and pieces:
-            history = (self._entry(pieces[0], span, 0),)
-            self._compactions.append(Compaction(len(entries), span.line, history))
-            self._refused = None
-            return
-        for slot, piece in enumerate(pieces):
-            entry = self._entry(piece, span, slot, record.failed)
-            kind = entry.kind
-            if kind in _BY_MODEL:
+        for slot, (kind, text, part) in enumerate(pieces_of(item, raw, record.is_note)):
+            if kind is RESULT:
+                entries.append(self._result(text, item, span, slot, record.failed))
+                continue
+            entry = self._entry(kind, text, part, span, slot)
+            if entry.kind in _BY_MODEL:
                 self._reply = self._reply[0] if self._reply else len(entries), len(entries) + 1
                 self._limit = self._refused = None
                 # Without turn events, only the shape of the history shows that a turn has ended.
                 final = kind is REPLY and not self._has_turn_events and item.phase != "commentary"
                 self._ending = _FINISHED if final else _UNFINISHED
-            elif kind is PROMPT:
+            elif entry.kind is PROMPT:
                 self.sent_at(record.timestamp, entry)
                 self._turns.append(self._turn_start or self._mark(slot))
                 self._turn_start, self._reply, self._ending = None, None, _UNFINISHED
+            elif entry.sealed:
+                self._compactions.append(Compaction(len(entries), span.line, (entry,)))
+                self._refused = None
+                return
             entries.append(entry)
 
-    def _entry(self, piece: Piece, span: Span, slot: int, failed: bool | None = None) -> Entry:
-        kind, text, item = piece
-        if kind is CALL:
-            arguments = text if item.type == "custom_tool_call" else parse_arguments(text)
-            decoded = text if arguments is None else arguments
-            self._command_failed = False
-            tool = item.name or ("local_shell" if item.type == "local_shell_call" else "")
-            return self.make.call(text, span, slot, item.call_id or "", tool, decoded, item.namespace or "")
-        if kind is RESULT:
-            if failed is None:
-                failed = _has_failed(text, self._command_failed and item.type == "custom_tool_call_output")
-            return self.make.result(text, span, slot, item.call_id or "", failed)
-        if kind is REPLY and item.phase in items.PHASES:
-            return replace(self.make.text(kind, text, span, slot), qualifier=str(item.phase))
+    def _call(self, text: str, item: Payload, span: Span, slot: int) -> Entry:
+        arguments = text if item.type == "custom_tool_call" else parse_arguments(text)
+        decoded = text if arguments is None else arguments
+        self._command_failed = False
+        tool = item.name or ("local_shell" if item.type == "local_shell_call" else "")
+        return self.make.call(text, span, slot, item.call_id or "", tool, decoded, item.namespace or "")
+
+    def _result(self, text: str, item: Payload, span: Span, slot: int, failed: bool | None = None) -> Entry:
+        if failed is None:
+            failed = (self._command_failed and item.type == "custom_tool_call_output") or _has_failed(text)
+        return self.make.result(text, span, slot, item.call_id or "", failed)
+
+    def _entry(self, kind: Kind, text: str, item: Payload, span: Span, slot: int) -> Entry:
         if kind is REASONING:
             return self.make.hidden(kind, text, span, slot, _sealed_weight(item))
+        if kind is CALL:
+            return self._call(text, item, span, slot)
+        if kind is RESULT:
+            return self._result(text, item, span, slot)
+        if kind is REPLY and item.phase in items.PHASES:
+            return replace(self.make.text(kind, text, span, slot), qualifier=str(item.phase))
         if kind is SUMMARY and item.type in items.SEALED:
             summary = self.make.hidden(kind, text, span, slot, _sealed_weight(item), sealed=True)
             if item.id:
@@ -261,7 +267,7 @@ class CodexReader(EntryReader):
         return self.make.text(kind, text, span, slot, (item.call_id or "?") if item.type in items.OUTPUTS else "")
 
     def _read_compaction(self, payload: Payload, span: Span) -> None:
-        history = [self._entry(piece, span, slot) for slot, piece in enumerate(compaction_pieces(payload))]
+        history = [self._entry(*piece, span, slot) for slot, piece in enumerate(compaction_pieces(payload))]
         if payload.replacement_history is None:
             history[:0] = self._recent_prompts()
         self._compactions.append(Compaction(len(self._entries), span.line, tuple(history)))
@@ -341,9 +347,9 @@ class CodexReader(EntryReader):
         self._ending = _FINISHED
 
 
-def _has_failed(output: str, command_failed: bool) -> bool:
+def _has_failed(output: str) -> bool:
     """Outputs have no error flag. The status is in a header, or in the JSON that wraps a patch's output."""
-    if command_failed or output.startswith(FAILURES):
+    if output.startswith(FAILURES):
         return True
     header = output.find("Output:\n", 0, 4000)
     if header >= 0:

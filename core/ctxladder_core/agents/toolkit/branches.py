@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import TypeVar
 
 from msgspec import Struct
@@ -54,19 +55,21 @@ def named_leaf(nodes: Mapping[str, N], name: str) -> N:
 def note_other_branches(branch: Sequence[TreeNode], nodes: Mapping[str, TreeNode], findings: Findings) -> None:
     if len(branch) == len(nodes):
         return
-    turns_after: dict[str | None, int] = {}
-    turns = 0
-    for node in reversed(branch):
-        turns_after[node.uuid] = turns
-        turns += _is_prompt(node)
-    for way in _longest_ways([node for node in nodes.values() if node.uuid not in turns_after]):
+    places = {node.uuid: place for place, node in enumerate(branch)}
+    for way in _longest_ways([node for node in nodes.values() if node.uuid not in places]):
         is_later = way.has_reply and way.last.position > branch[-1].position
-        replaced_by = min(max(turns_after.get(way.first.parent, 0), 1), _USUAL_REWIND)
-        if is_later or way.turns > (replaced_by if way.first.parent in turns_after else 0):
+        if is_later or (way.turns and not _is_rewind(way, branch, places.get(way.first.parent or ""))):
             what = counted(way.turns, "turn") if way.turns else "later replies"
             flag = f"--leaf {shlex.quote(clip(way.last.uuid, 80))}"
             message = f"Another branch, with {what}, is left out. To take that one instead, add `{flag}`."
             findings.add("ABANDONED_BRANCH", way.first.line, message)
+
+
+def _is_rewind(way: _Way, branch: Sequence[TreeNode], fork: int | None) -> bool:
+    if fork is None or way.turns > _USUAL_REWIND:
+        return False
+    prompts = (place for place in range(fork + 1, len(branch)) if _is_prompt(branch[place]))
+    return way.turns == 1 or len(list(islice(prompts, way.turns))) == way.turns
 
 
 def _longest_ways(others: list[TreeNode]) -> list[_Way]:
