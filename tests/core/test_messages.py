@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ctxladder_core import Kind, read_session
-from ctxladder_core.conversation.entry import OWN_RULES
+from ctxladder_core.conversation.entry import OWN_HAND_OVER, OWN_RULES
 from tests.support.api_rules import check_file
 from tests.support.sessions import CLIENTS, FIXTURES, export, texts, write_json
 
@@ -36,7 +36,8 @@ def test_a_list_of_messages_opens_as_an_estimate_and_exports(cli, tmp_path, shap
     out = tmp_path / "out.jsonl"
     assert cli("export", path, "--to", to, "--out", out).status == 0
     check_file(to, out)
-    assert texts(read_session(out)) == EXPECTED
+    *history, note = texts(read_session(out))
+    assert history == EXPECTED and note.startswith(OWN_HAND_OVER)
 
 
 def test_custom_calls_are_carried_and_a_mistyped_message_costs_only_itself(tmp_path):

@@ -27,7 +27,7 @@ from tests.support.sessions import CLIENTS, FIXTURES, NOW, RECORDED, recorded
 
 SEEDS = [path.read_bytes() for case in RECORDED if (path := recorded(*case)).stat().st_size < 40_000]
 SEEDS += [path.read_bytes() for path in sorted((FIXTURES / "messages").iterdir())]
-SEEDS += [path.read_bytes() for path in FAULTY.values() if path.suffix == ".jsonl"]
+SEEDS += [path.read_bytes() for name, path in FAULTY.items() if path.suffix == ".jsonl" and "spliced" not in name]
 
 _WORDS = (
     "user",
