@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.agents.opencode.records import Row, Version
+from ctxladder_core.agents.opencode.records import MessageSpan, Row, Version
 from ctxladder_core.agents.source import Listing
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.reading import reporting_reads
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.storage.decoding import ANY_RECORD, Record
 from ctxladder_core.storage.sqlite import Snapshot, as_text, snapshot
@@ -63,8 +64,8 @@ def listings(database: Path, put_away: bool = False) -> list[Listing]:
             columns = "id, time_updated, coalesce(parent_id, time_archived) IS NOT NULL"
             for key, updated, is_put_away in db.query(f"SELECT {columns} FROM {layout.sessions}"):
                 if (name := as_text(key)) not in found and _SESSION_ID.fullmatch(name):
-                    rows = Rows(db, tables, layout, name)
-                    found[name] = rows.listing(database, updated) if is_put_away == put_away else None
+                    rows = Rows(db, database, tables, layout, name)
+                    found[name] = rows.listing(updated) if is_put_away == put_away else None
     return [listing for listing in found.values() if listing]
 
 
@@ -82,7 +83,7 @@ def rows_at(location: Path) -> Iterator["Rows"]:
         tables, name = db.tables(), location.name.encode(errors="replace").decode()
         for layout in _layouts(tables):
             if db.record(f"SELECT 1 FROM {layout.sessions} WHERE id = ?", name):
-                yield Rows(db, tables, layout, name)
+                yield Rows(db, location.parent, tables, layout, name)
                 return
     raise InputError("NOT_FOUND", "the database has no session of this id")
 
@@ -90,8 +91,8 @@ def rows_at(location: Path) -> Iterator["Rows"]:
 class Rows:
     """The rows of one session."""
 
-    def __init__(self, db: Snapshot, tables: frozenset[str], layout: _Layout, session_id: str) -> None:
-        self._db, self._tables, self._layout, self._id = db, tables, layout, session_id
+    def __init__(self, db: Snapshot, path: Path, tables: frozenset[str], layout: _Layout, session_id: str) -> None:
+        self._db, self._path, self._tables, self._layout, self._id = db, path, tables, layout, session_id
         self._has_parts = layout.version is Version.V1 or layout.parts in tables
         self._own_messages = f"FROM {layout.messages} WHERE session_id = ?"
         self.version = layout.version
@@ -116,8 +117,11 @@ class Rows:
             ::-1
         ]
 
-    def message(self, message_id: str) -> Row | None:
-        return next(self._rows(f"FROM {self._layout.messages} WHERE id = ?", message_id), None)
+    def fetch(self, span: MessageSpan) -> Row | None:
+        """A message as it is now. Only this can be asked after the moment has passed."""
+        with reporting_reads(self._path), snapshot(self._path, _READABLE) as db:
+            now = Rows(db, self._path, self._tables, self._layout, self._id)
+            return next(now._rows(f"FROM {self._layout.messages} WHERE id = ?", span.id), None)
 
     def stamp(self) -> tuple[int, ...]:
         """Changes whenever one of the rows does. It reads no body."""
@@ -129,13 +133,13 @@ class Rows:
         )
         return tuple(_number(figure) for rows in queries for figure in next(rows))
 
-    def listing(self, database: Path, updated: object) -> Listing:
+    def listing(self, updated: object) -> Listing:
         times, count = [updated], 0
         with suppress(sqlite3.DatabaseError):  # Reading it will say why, and the other sessions may be whole.
             count = self.count()
             times += self._latest_changes()
         modified_ns = max(map(_number, times)) * 1_000_000
-        return Listing(self._id, database / self._id, modified_ns, count * _USUAL_MESSAGE_BYTES)
+        return Listing(self._id, self._path / self._id, modified_ns, count * _USUAL_MESSAGE_BYTES)
 
     def _latest_changes(self) -> Iterator[object]:
         """Unlike `stamp`, this looks only at the end, where a session grows."""

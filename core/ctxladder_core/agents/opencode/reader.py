@@ -11,7 +11,7 @@ from ctxladder_core.agents.opencode import home, v1, v2
 from ctxladder_core.agents.opencode.config import Config
 from ctxladder_core.agents.opencode.message import Failure, Message, Piece
 from ctxladder_core.agents.opencode.permissions import Mode, level_of, rules_of
-from ctxladder_core.agents.opencode.records import INFO, NAME, Info, Revert, Row, Tokens, Version, moment
+from ctxladder_core.agents.opencode.records import INFO, NAME, Info, MessageSpan, Revert, Row, Tokens, Version, moment
 from ctxladder_core.agents.toolkit.entries import EntryMaker
 from ctxladder_core.agents.toolkit.server_errors import read_error
 from ctxladder_core.agents.tools import Toolbox
@@ -32,10 +32,6 @@ _SAID = frozenset({REPLY, CALL, REASONING})
 _RETRY_SECONDS = 300
 """A shorter wait than this is the time to the next try, and no quota's reset."""
 _LONGEST_WAIT_SECONDS = 400 * 86400
-
-
-class MessageSpan(Span, frozen=True, gc=False):
-    id: str
 
 
 class SessionReader:

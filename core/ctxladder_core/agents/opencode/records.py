@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from ctxladder_core.base.instants import from_epoch
+from ctxladder_core.conversation.entry import Span
 from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.storage.decoding import LineDecoder
 
@@ -31,6 +32,10 @@ class Row(NamedTuple):
     type: str
     data: bytes
     parts: list[tuple[str, bytes]]
+
+
+class MessageSpan(Span, frozen=True, gc=False):
+    id: str
 
 
 class Times(Struct):

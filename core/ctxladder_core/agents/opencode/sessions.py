@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.json import encode
 
 from ctxladder_core.agents.opencode.database import Rows, rows_at
-from ctxladder_core.agents.opencode.reader import MessageSpan, SessionReader
+from ctxladder_core.agents.opencode.reader import SessionReader
 from ctxladder_core.agents.opencode.records import Row, Version
 from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base.errors import InputError
@@ -35,7 +35,7 @@ class DatabaseSession(OpenSession):
         with reporting_reads(self._location), rows_at(self._location) as rows:
             stamp = rows.stamp()
             if self._conversation is None or self._conversation.version != stamp:
-                conversation = self._reader(rows).read(_reporting(rows, progress), self._fetch_row)
+                conversation = self._reader(rows).read(_reporting(rows, progress), rows.fetch)
                 refuse_empty(conversation)
                 self._conversation = located(conversation, self._location, stamp, 0)
             return self._conversation
@@ -48,23 +48,19 @@ class DatabaseSession(OpenSession):
                 reader = self._reader(rows)
                 if reader.info.revert:
                     return None
-                tail = reader.read(rows.last_messages(length), self._fetch_row)
+                tail = reader.read(rows.last_messages(length), rows.fetch)
                 if tail.readings and all(each.index <= tail.readings[-1].start for each in tail.compactions):
                     return replace(located(tail, self._location, (), 0), title=tail.title or self._opening(rows))
         return None
 
     def _opening(self, rows: Rows) -> str:
         """The title of a session that has none."""
-        head = self._reader(rows).read(islice(rows.messages(), _TAIL_LENGTHS[0]), self._fetch_row)
+        head = self._reader(rows).read(islice(rows.messages(), _TAIL_LENGTHS[0]), rows.fetch)
         return located(head, self._location, (), 0).title
 
     def _reader(self, rows: Rows) -> SessionReader:
         findings = Findings()
         return SessionReader(rows.version, rows.info(findings), self._toolbox, findings)
-
-    def _fetch_row(self, span: MessageSpan) -> Row | None:
-        with reporting_reads(self._location), rows_at(self._location) as rows:
-            return rows.message(span.id)
 
 
 def _reporting(rows: Rows, progress: Progress) -> Iterator[Row]:
