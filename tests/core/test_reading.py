@@ -138,7 +138,9 @@ def test_the_latest_permissions_count(tmp_path, client, steps, expected):
 
 def test_codex_s_own_settings_and_branch(tmp_path):
     session = chat("codex")
-    session.records[0]["payload"] |= {"git": {"branch": "fix/queue"}, "model_provider": "local"}
+    session.records[0]["payload"] |= {"git": {"branch": "main"}, "model_provider": "local"}
+    session.add("session_meta", id=session.id, git={"branch": "fix/queue"})
+    session.add("session_meta", id="a parent's", git={"branch": "other"})
     session.add("turn_context", multi_agent_version="v2")
     for name in ("cmp_1", "cmp_2"):
         session.compact("so far")

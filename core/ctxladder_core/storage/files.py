@@ -19,13 +19,16 @@ _CHUNK = 1 << 16
 _BUFFER = 1 << 18
 
 
-def open_session_file(path: Path, findings: Findings, first: int | None = None) -> IO[bytes]:
-    """Open a session for reading at any offset. `first` says that only about so many bytes are wanted."""
+def open_session_file(path: Path, findings: Findings, first: int | None = None, streamed: bool = True) -> IO[bytes]:
+    """Open a session for reading at any offset.
+
+    `first` says that only about so many bytes are wanted. One that is not `streamed` is read only here and there.
+    """
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise InputError("UNREADABLE", "is a folder" if path.is_dir() else "is not a regular file")
     if path.suffix != ".zst":
-        return path.open("rb", buffering=_BUFFER if first is None else -1)
+        return path.open("rb", buffering=_BUFFER if streamed and first is None else -1)
     # Bodies are read by offset, which a compressed stream cannot serve.
     plain = tempfile.TemporaryFile()  # noqa: SIM115
     most = limits.decompressed_bytes(status.st_size)

@@ -14,12 +14,12 @@ from ctxladder_core.base.reading import reporting_reads
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.storage.files import MOST_OPENING_LINES, file_version, lines_of, open_session_file
-from ctxladder_core.storage.session import Reader, located
+from ctxladder_core.storage.session import Reader, located, title_of
 
 _SMALL = 1 << 16
 _FIRST_TAIL = 1 << 13
-_CHUNK = 1 << 16
-_LANDMARK_REACH = 1 << 18
+_CHUNK = 1 << 15
+_LANDMARK_REACH = 1 << 16
 """How far before the tail a title or a setting is looked for. Agents repeat them near the end, for their own lists."""
 
 
@@ -32,20 +32,19 @@ def head_and_tail(path: Path, new_reader: Callable[[], Reader], origin: Path | N
         status = path.stat()
         if status.st_size <= _SMALL and not origin:
             return None
-        with open_session_file(path, Findings()) as file:
+        with open_session_file(path, Findings(), streamed=False) as file:
             found = _tail(file, new_reader, may_be_whole=bool(origin))
             if found is None:
                 return None
             head = beginning = _head(file, new_reader())
         if origin:
-            with open_session_file(origin, Findings()) as file:
+            with open_session_file(origin, Findings(), streamed=False) as file:
                 beginning = _head(file, new_reader())
     tail, has_moved = found
-    version, modified = file_version(status), status.st_mtime
-    return replace(
-        located(tail, path, version, modified),
+    summary = replace(
+        tail,
         id=head.id,
-        title=tail.title or head.title or located(beginning, path, version, modified).title,
+        title=tail.title or head.title or title_of(beginning),
         cwd=tail.cwd if has_moved else head.cwd or tail.cwd,
         git_branch=tail.git_branch or head.git_branch,
         permissions=tail.permissions or head.permissions,
@@ -54,6 +53,7 @@ def head_and_tail(path: Path, new_reader: Callable[[], Reader], origin: Path | N
         lineage=tail.lineage or head.lineage or beginning.lineage,
         subagent=head.subagent,
     )
+    return located(summary, path, file_version(status), status.st_mtime)
 
 
 def _head(file: IO[bytes], reader: Reader) -> Conversation:
@@ -101,15 +101,10 @@ def _last_place(file: IO[bytes], wanted: bytes, end: int) -> int:
 
 
 def _landmarks(file: IO[bytes], end: int, pattern: re.Pattern[bytes] | None) -> list[tuple[bytes, int]]:
-    """The lines with a landmark, near the start of the file and shortly before `end`."""
+    """The lines with a landmark among those that lead up to the line end at `end`."""
     if pattern is None or not end:
         return []
-    near_end = max(0, end - _LANDMARK_REACH)
-    found = []
-    for start, stop in ((0, min(_SMALL, near_end)), (near_end, end + 1)):
-        file.seek(start)
-        text = file.read(stop - start)
-        for match in pattern.finditer(text):
-            first = text.rfind(b"\n", 0, match.start()) + 1
-            found.append((text[first : text.find(b"\n", match.end()) + 1], start + first))
-    return found
+    start = file.seek(max(0, end - _LANDMARK_REACH))
+    text = file.read(end + 1 - start)
+    firsts = [text.rfind(b"\n", 0, match.start()) + 1 for match in pattern.finditer(text)]
+    return [(text[first : text.find(b"\n", first) + 1], start + first) for first in firsts]

@@ -59,14 +59,17 @@ class Reader(ABC):
 
 def located(conversation: Conversation, location: Path, version: tuple[int, ...], modified: float) -> Conversation:
     """Add what only the storage knows, and a title and a time where the records have none."""
-    prompts = (entry.subject for entry in conversation.entries if entry.kind is PROMPT)
     return replace(
         conversation,
         path=str(location.absolute()),
         version=version,
-        title=conversation.title or next(prompts, ""),
+        title=title_of(conversation),
         last_active=conversation.last_active or datetime.fromtimestamp(max(0, modified), UTC),
     )
+
+
+def title_of(conversation: Conversation) -> str:
+    return conversation.title or next((entry.subject for entry in conversation.entries if entry.kind is PROMPT), "")
 
 
 def without_tags(prompt: str) -> str:

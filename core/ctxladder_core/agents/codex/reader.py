@@ -72,7 +72,6 @@ class _Mark(NamedTuple):
 
 class CodexReader(EntryReader):
     turn_opening = b'"task_started"'
-    landmarks = re.compile(rb'"thread_name_updated"')
 
     def __init__(self, path: Path, toolbox: Toolbox) -> None:
         super().__init__(path, toolbox)
@@ -90,7 +89,7 @@ class CodexReader(EntryReader):
         self._compaction_ids: dict[int, str] = {}
         """The id that the server gave each summary in ciphertext, by its entry's number."""
         self._window: int | None = None
-        self._title = self._time = self._latest = ""
+        self._title = self._git_branch = self._time = self._latest = ""
         self._previous, self._replaying = b"", False
         self._recent: deque[tuple[str, int]] = deque(maxlen=_REPLAY_REACH)
         self._ending = _FINISHED
@@ -139,12 +138,7 @@ class CodexReader(EntryReader):
         elif kind == "compacted":
             self._read_compaction(payload, LineSpan(line, file, offset, len(raw)))
         elif kind == "session_meta":
-            # A forked subagent repeats its parent's header after its own.
-            if file != self._header_file:
-                self._title = self._title if payload.id == self._header.id else ""
-                self._header, self._header_file = payload, file
-                self._settings.read(payload)
-                self._lineage = payload.ctxladder or self._lineage
+            self._read_header(payload, file)
         elif kind not in BOOKKEEPING:
             self.findings.add("UNKNOWN_RECORD", line, f"A record of the unknown type {clip(kind, 40)!r}; skipped.")
 
@@ -158,7 +152,7 @@ class CodexReader(EntryReader):
             readings=tuple(self._readings),
             title=titles().get(header.id or "") or self._title or (lineage.title if lineage else ""),
             cwd=settings.cwd,
-            git_branch=(header.git and header.git.branch) or "",
+            git_branch=self._git_branch,
             permissions=settings.permissions,
             native=settings.native | self._compaction_id(),
             prompt_times=self.prompt_times(self._entries),
@@ -180,6 +174,16 @@ class CodexReader(EntryReader):
             if entry.number in self._compaction_ids:
                 return {"compaction_id": self._compaction_ids[entry.number]}
         return {}
+
+    def _read_header(self, header: Payload, file: int) -> None:
+        """A thread repeats its header when its branch changes. A forked subagent repeats its parent's."""
+        if file != self._header_file:
+            self._title = self._title if header.id == self._header.id else ""
+            self._header, self._header_file = header, file
+            self._settings.read(header)
+            self._lineage = header.ctxladder or self._lineage
+        if header.git and header.id == self._header.id:
+            self._git_branch = header.git.branch or ""
 
     def _read_settings(self, stated: Payload) -> None:
         self._settings.read(stated)
