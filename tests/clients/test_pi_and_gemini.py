@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxladder_core import Kind, Store, read_session
+from ctxladder_core import Kind, Store, inspect_session, read_session
 from ctxladder_core.agents.registry import SOURCES
 from ctxladder_core.conversation.entry import LEFT_BEHIND, OWN_HAND_OVER
 from ctxladder_core.usecases.find import locate_session
@@ -65,6 +65,7 @@ class Client:
 class Pi(Client):
     name, shell, other_model = "pi", "bash", "mock/small"
     environment = ("PI_OFFLINE=1", "PI_TELEMETRY=0")
+    keys_at_the_limit = (("Retry failed", ""),)
     history = staticmethod(pi.history_in)
 
     def configure(self, home):
@@ -83,6 +84,7 @@ class Gemini(Client):
         f"GOOGLE_GEMINI_BASE_URL={URL}", "GOOGLE_GENAI_API_VERSION=v1", "GEMINI_API_KEY=dummy",
         "GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_FORCE_FILE_STORAGE=true",
     )  # fmt: skip
+    keys_at_the_limit = (("Usage limit", "\x1b[B"), ("Usage limit", "\r"), ("This request failed", ""))
     history = staticmethod(gemini.history_in)
 
     def configure(self, home):
@@ -157,16 +159,17 @@ def test_the_model_can_recall_what_was_removed(client, tmp_path):
     assert recalled.splitlines()[0] in client.history(request)[-1]
 
 
-def test_a_prompt_that_met_the_quota_moves_on_to_the_other_client(client, clients, tmp_path):
-    exported = client.export(chat("claude").save(tmp_path, EARLIER))
-    client.run(
-        f"{exported.resume_command} || true", "THE OPEN REQUEST", replies=[{"when": "THE OPEN", "limit": True}] * 9
-    )
+def test_a_prompt_that_meets_the_quota_on_screen_is_reported_and_moves_on(client, clients, tmp_path):
+    exported, prompt = client.export(chat("claude").save(tmp_path, EARLIER)), "THE OPEN REQUEST"
+    client.start_with()
+    keys = [("ctxladder hand-over", prompt), (prompt, "\r"), *client.keys_at_the_limit]
+    request, *_ = clients.run(exported.resume_command, keys=keys, replies=[{"when": prompt, "limit": True}] * 4)
+    assert {"second answer", prompt} <= set(strings(request))
+    assert "second answer" in clients.last["out"] and "[Function" not in clients.last["out"]
     (listing,) = SOURCES[client.name].listings()
     stuck = read_session(listing.location)
-    assert texts(stuck, Kind.PROMPT)[-1] == "THE OPEN REQUEST"
-    assert stuck.limit or [finding.code for finding in stuck.findings] == ["PROMPT_RECOVERED"]
-    assert "THE OPEN REQUEST" in clients.resume(export(listing.location, to="codex"))
+    assert texts(stuck, Kind.PROMPT)[-1] == prompt and inspect_session(stuck).report.quota.exhausted
+    assert prompt in clients.resume(export(listing.location, to="codex"))
 
 
 @pytest.mark.parametrize("to", CLIENTS)

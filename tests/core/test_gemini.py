@@ -196,6 +196,16 @@ def test_damage_gives_a_finding_and_loses_nothing(tmp_path, code, damage):
     assert codes(damaged) == [code] and as_sent(damaged) == whole
 
 
+def test_a_file_without_its_header_still_gives_its_prompt(tmp_path):
+    """The client leaves one if a prompt is sent while a session is still being resumed."""
+    session = Session()
+    session.change(rewindTo=session.prompt("too early"))
+    path = session.save(tmp_path)
+    path.write_bytes(path.read_bytes().partition(b"\n")[2])
+    fragment = read_session(path)
+    assert texts(fragment) == ["too early"] and codes(fragment) == ["PROMPT_RECOVERED", "BROKEN_CHAIN"]
+
+
 @given(st.sampled_from([path.read_bytes() for path in SAMPLES["gemini"]]).flatmap(mutations))
 def test_random_damage_never_crashes(tmp_path_factory, data):
     exercise(data, tmp_path_factory.mktemp("damaged"))

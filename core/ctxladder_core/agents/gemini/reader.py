@@ -73,6 +73,8 @@ class GeminiReader(EntryReader):
     def conversation(self) -> Conversation:
         found, header, lineage = Findings(), self._header, self._origin.lineage
         entries, readings, compactions = self._log.lay_out(found)
+        if not header.session_id:
+            found.add("BROKEN_CHAIN", None, "The file has no header, so the client cannot resume it; read without.")
         return Conversation(
             id=header.session_id or self.path.stem,
             provider=NAME,

@@ -41,7 +41,8 @@ class GeminiSource(FileSource):
         record = sample.record
         if "sessionId" in record and "projectHash" in record:
             return True
-        return not sample.is_document and record.get("type") == "gemini" and "id" in record
+        is_reply = record.get("type") == "gemini" and "id" in record
+        return not sample.is_document and (is_reply or record.keys() in ({"$set"}, {"$patch"}, {"$rewindTo"}))
 
     def open(self, location: Path, toolbox: Toolbox, sample: Sample | None) -> OpenSession:
         if sample and sample.is_document:

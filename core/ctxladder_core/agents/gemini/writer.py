@@ -20,6 +20,9 @@ from ctxladder_core.storage.decoding import Record
 
 Item = tuple[Entry, str]
 
+_NOTHING_SHOWN = " "
+"""With no `displayContent`, the client's screen shows `[Function Call: …]` for each part that is no text."""
+
 
 def records(session: NewSession, history: History, approval_mode: str) -> Iterator[Record]:
     time = stamp(session.created_at)  # The client deletes a session whose dates are old.
@@ -44,7 +47,8 @@ def _messages(history: History) -> Iterator[Record]:
             tools = {entry.call_id: entry.tool for entry, _ in items}
             yield _reply(items, {entry.call_id for entry, _ in following if entry.failed})
         elif first.call_id:
-            yield {"type": "user", "content": [_answer(entry, body, tools[entry.call_id]) for entry, body in items]}
+            parts = [_answer(entry, body, tools[entry.call_id]) for entry, body in items]
+            yield {"type": "user", "content": parts, "displayContent": _NOTHING_SHOWN}
         else:
             yield _said(first, text)
 
@@ -58,7 +62,7 @@ def _message_key(item: Item) -> object:
 
 
 def _reply(items: list[Item], failed: set[str]) -> Record:
-    """The client sends `content`, and shows `toolCalls`."""
+    """The client sends `content`, and shows the rest."""
     parts: list[Record] = []
     shown: list[Record] = []
     freeform = []
@@ -76,7 +80,9 @@ def _reply(items: list[Item], failed: set[str]) -> Record:
             {**call, "status": "error" if entry.call_id in failed else "success", "description": entry.subject}
         )
     own = {"ctxladder": msgspec.to_builtins(Own(freeform=freeform))} if freeform else {}
-    return {"type": "gemini", "content": parts, **({"toolCalls": shown} if shown else {}), **own}
+    said = "\n\n".join(text for entry, text in items if entry.kind is REPLY)
+    display = {"displayContent": said or _NOTHING_SHOWN, "toolCalls": shown} if shown else {}
+    return {"type": "gemini", "content": parts, **display, **own}
 
 
 def _answer(entry: Entry, text: str, tool: str) -> Record:
