@@ -164,7 +164,8 @@ def test_an_agents_own_searches_come_last(cli, here):
 
 
 def test_ten_excerpts_stay_short_and_inert(cli, here):
-    out = cli("search", "--in", story("claude").save(here, EARLIER), "deliver webhook order").out
+    (far := here / ("long" * 60)).mkdir()
+    out = cli("search", "--in", story("claude").save(far, EARLIER), "deliver webhook order").out
     assert out.count("\nMore: ") == 10 and len(out) < 8_000
     out = cli("search", "--in", hostile().save(here, EARLIER), HOSTILE).out
     assert "pwned" in out and not set(out) & set("\x1b\x07\x9b\u202e\r")

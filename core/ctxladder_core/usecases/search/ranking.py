@@ -70,6 +70,7 @@ class Ranking(Generic[T]):
         whole = r"\s+".join([rf"{first}(?<!\w{first})", *rest]) + r"(?!\w)"
         self._phrases = {_Holds.ALL: re.compile(whole), _Holds.INSIDE_A_WORD: re.compile(r"\s+".join([first, *rest]))}
         self._terms = _terms(words)
+        self._fold = _fold_ascii if len(words) == 1 and words[0].isascii() and "?" not in query else _fold
         self._texts = self._chars = 0
         self._texts_with = [0] * len(self._terms)
         self._candidates: dict[str, _Candidate[T]] = {}
@@ -78,7 +79,7 @@ class Ranking(Generic[T]):
         """Take in a text's statistics. Unless this is None, the text matches, and is to be offered with it."""
         self._texts += 1
         self._chars += len(text)
-        folded = _fold(text)
+        folded = self._fold(text)
         counts = list(map(folded.count, self._terms))
         if not any(counts):
             return None
@@ -132,7 +133,7 @@ class Ranking(Generic[T]):
         self, candidate: _Candidate[T], rarities: list[float], span: int
     ) -> Iterator[tuple[_Holds, float, int, int]]:
         """The best few stretches of a text that do not overlap: what each holds, its score and its ends."""
-        folded = _fold(candidate.text)
+        folded = self._fold(candidate.text)
         hits = sorted(
             (start, at)
             for at, term in enumerate(self._terms)
@@ -159,6 +160,11 @@ class Ranking(Generic[T]):
 def _fold(text: str) -> str:
     """Lower case, with every character in its place."""
     return text.lower() if text.isascii() else text.replace("\u0130", "i").lower().replace("\u03c2", "\u03c3")
+
+
+def _fold_ascii(text: str) -> str:
+    """The same, twice as fast, with a question mark for whatever is not ASCII. That will do for most names."""
+    return (text if text.isascii() else text.encode("ascii", "replace").decode()).lower()
 
 
 def _terms(words: list[str]) -> list[str]:

@@ -23,7 +23,8 @@ from ctxladder_core.usecases.sessions import read_session
 
 USUAL_LIMIT = 10
 _EXCERPT_CHARS = 520
-"""Ten of them, with their headings and commands, stay under 8,000 characters."""
+_MATCH_CHARS = 710
+"""With its label and its command. Ten of them, as they are printed, stay under 8,000 characters."""
 _WEIGHTS = {PROMPT: 1.4, REPLY: 1.4, SUMMARY: 1.2, BOILERPLATE: 0.5, OPAQUE: 0.5}
 _ECHO = 0.1
 """The weight of a search that an agent ran, and of its output: these match best, and add nothing."""
@@ -68,11 +69,17 @@ def search_sessions(
         for text, kind, call, describe in walk.texts(session):
             if counted := ranking.count(text):
                 ranking.offer(text, counted, _ECHO if _SEARCH in call else _WEIGHTS.get(kind, 1), describe)
-    matches = []
-    for excerpt in ranking.excerpts(_EXCERPT_CHARS):
-        at = excerpt.origin()
-        matches.append(Match(at.session_id, at.turn, at.what, excerpt.text, at.command, at.entry, excerpt.whole))
+    matches = _matches(ranking, _EXCERPT_CHARS)
+    # A session that is known only by a long path makes every command long.
+    room = _MATCH_CHARS - max((len(match.what + match.command) for match in matches), default=0)
+    if room < _EXCERPT_CHARS:
+        matches = _matches(ranking, max(room, _EXCERPT_CHARS // 3))
     return Found(tuple(matches), len(walk.sessions), tuple(walk.findings))
+
+
+def _matches(ranking: Ranking[Describe], width: int) -> list[Match]:
+    origins = ((excerpt, excerpt.origin()) for excerpt in ranking.excerpts(width))
+    return [Match(at.session_id, at.turn, at.what, each.text, at.command, at.entry, each.whole) for each, at in origins]
 
 
 def whole_entry(session: Conversation, number: int) -> str:

@@ -42,7 +42,8 @@ Text = tuple[str, Kind, str, Describe]
 def session_texts(session: Conversation, show: Callable[[], list[str]], progress: Progress) -> Iterator[Text]:
     """`show` gives the command that prints one of its entries, without the entry's number."""
 
-    def origin(entry: Entry, call: Entry | None, turn: int) -> Origin:
+    def origin(entry: Entry, call: Entry | None) -> Origin:
+        turn = bisect_right(turns, entry.number)
         what = _what(entry.kind, call.label if call else "")
         return Origin(session.id, turn or None, what, shlex.join([*show(), str(entry.number)]), entry.number)
 
@@ -58,7 +59,7 @@ def session_texts(session: Conversation, show: Callable[[], list[str]], progress
             _unescaped(text) if entry is call else text,
             entry.kind,
             call.subject if call else "",
-            partial(origin, entry, call, bisect_right(turns, entry.number)),
+            partial(origin, entry, call),
         )
 
 
