@@ -10,6 +10,7 @@ from ctxladder_core import Kind, Options, Store, export_session, inspect_session
 from ctxladder_core.conversation.entry import OWN_TEXT
 from tests.support.api_rules import check_file
 from tests.support.exports import codes, continued, everything_recallable, fork, plan_for, released_export, unit_with
+from tests.support.opencode import insert, recorded_database, writing
 from tests.support.sessions import CLIENTS, EARLIER, chat, export, story, texts
 
 ROOMY = 10**6
@@ -39,6 +40,17 @@ def test_a_larger_budget_brings_everything_back_after_the_source_is_deleted(tmp_
     check_file(client, Path(back.path))
     assert said(back.path) == said(whole.path) != said(first.path)
     assert "RESTORED" in codes(back) and back.title.count("(from") == 1
+
+
+@pytest.mark.parametrize("via", ["gemini", "pi", "opencode"])
+def test_an_export_to_any_agent_is_restored(source, home, via):
+    first = export(source, to=via, budget=4_000)
+    location = first.path
+    if via == "opencode":
+        with writing(database := recorded_database(home, 2)) as connection:
+            insert(connection, json.loads(Path(first.path).read_text()))
+        location = database / first.session_id
+    assert said(export(location, to="claude", budget=ROOMY).path) == said(export(source, budget=ROOMY).path)
 
 
 def test_there_and_back_shrinks_once(source):

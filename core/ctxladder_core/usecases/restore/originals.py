@@ -9,6 +9,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from ctxladder_core.agents.remaking import Remaker
+from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.conversation.entry import IMAGE, NOTE, Entry, OutsideSpan
 from ctxladder_core.conversation.lineage import RESTORED
 from ctxladder_core.store.folder import ExportFolder
@@ -58,14 +59,16 @@ class Originals:
         contents = self.index.texts[text]
         return not any(contents.sealed) and NOWHERE not in contents.places
 
-    def of(self, text: int, line: int) -> list[Placed]:
+    def of(self, text: int, line: int, progress: Progress) -> list[Placed]:
         """The entries in one of the index's texts. `line` is that of their stand-in."""
         if text not in self._unpacked:
-            self._unpacked[text] = list(self._unpack(self.index.texts[text], line))
+            self._unpacked[text] = list(self._unpack(self.index.texts[text], line, progress))
         return self._unpacked[text]
 
-    def _unpack(self, contents: Contents, line: int) -> Iterator[Placed]:
-        for at, piece in enumerate(self._export.pieces(contents)):
+    def _unpack(self, contents: Contents, line: int, progress: Progress) -> Iterator[Placed]:
+        for piece, at in zip(
+            self._export.pieces(contents), reporting(range(len(contents.sizes)), progress), strict=True
+        ):
             place, kind, call_id = contents.places[at], contents.kinds[at], contents.call_ids[at]
             settled = self.index.settled.get(place)
             body = contents.body(piece) if settled is None else settled.encode()

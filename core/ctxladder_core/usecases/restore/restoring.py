@@ -52,8 +52,8 @@ def restore(
         try:
             originals = originals_of(heritage.export, conversation.provider)
             conversation, count = _restored(conversation, originals, target, held, progress)
-        except InputError as error:
-            return conversation, (*findings, _not_restored(error.message))
+        except (InputError, OSError) as error:
+            return conversation, (*findings, _not_restored(str(error)))
         message = f"{counted(count, 'entry')} that an earlier export removed came back from the store before shrinking."
         findings += (Finding("RESTORED", None, message),) if count else ()
     elif not findings and (heritage.texts or (conversation.lineage and conversation.lineage.shrunk)):
@@ -90,9 +90,8 @@ def _restored(
         text = written[found[entry.number]].stands_for if entry.number in found else None
         is_held = entry.number in held or entry.call_id in held_calls
         if text is not None and not is_held and originals.can_restore(text):
-            progress(0)
             going.add(entry.number)
-            coming += originals.of(text, entry.span.line)
+            coming += originals.of(text, entry.span.line, progress)
     if not going:
         return conversation, 0
     answered = {entry.call_id for entry in history if entry.kind is RESULT and entry.number in going}
