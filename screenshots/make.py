@@ -1,29 +1,61 @@
-"""Rebuilds the screenshots from the real app: `python -m screenshots.make`."""
+"""Rebuilds the screenshots and the animation from the real app: `python -m screenshots.make`."""
 
 import os
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ctxladder_demo.home import at_home_in
+from screenshots.animation import animated
 from tests.support.machine import populate
 from tests.support.screens import demo_app, drive, press, triage_app
 
+RESCUE = [
+    ("Claude Code is out of quota", []),
+    ("Enter: where the tokens are", ["enter"]),
+    ("2, then -: what goes, to fit a smaller budget", ["2", *["minus"] * 4]),
+    ("5: the conversation, and the fate of each entry", ["5"]),
+    ("e: export it to Codex", ["e"]),
+    ("y: carry on there", ["y"]),
+]
 
-def shoot(name, app, size, *keys):
+
+def film(app, size, scenes):
+    """A picture after each scene's keys, with its caption as the window's title."""
+    pictures = []
+
     async def script(pilot):
-        await press(pilot, *keys)
-        Path(__file__).with_name(f"{name}.svg").write_text(app.export_screenshot(simplify=True), "utf-8")
+        for caption, keys in scenes:
+            await press(pilot, *keys)
+            pictures.append(app.export_screenshot(title=caption, simplify=True))
 
     drive(app, script, size).tidy_up()
+    return pictures
 
 
-with TemporaryDirectory() as home:
-    os.environ.update(HOME=home, CLAUDE_CONFIG_DIR=f"{home}/.claude", CODEX_HOME=f"{home}/.codex", TZ="UTC")
-    os.environ.pop("NO_COLOR", None)
-    time.tzset()
-    populate(Path(home))
-    shoot("triage", triage_app(), (120, 15))
-    shoot("ladder", demo_app("quota-out"), (120, 34), "2", "down", "down")
-    shoot("overview", demo_app("compacted"), (120, 42))
-    shoot("inventory", demo_app("plan-authorized"), (120, 34), *["down"] * 9)
-    shoot("capsule", demo_app("quota-out"), (120, 26), "4")
+def save(name, picture):
+    Path(__file__).with_name(f"{name}.svg").write_text(picture, "utf-8")
+
+
+def shoot(name, app, *keys):
+    save(name, *film(app, (120, 36), [("ctxladder", keys)]))
+
+
+def main():
+    with TemporaryDirectory(prefix="home-") as folder, at_home_in(home := Path(folder)):
+        os.environ["TZ"] = "UTC"
+        os.environ.pop("NO_COLOR", None)
+        time.tzset()
+        (home / "dispatch").mkdir()
+        populate(home, projects=home)
+        shoot("triage", triage_app(), "down")
+        shoot("overview", demo_app("compacted"), "1")
+        shoot("ladder", demo_app("quota-out"), "2")
+        shoot("inventory", demo_app("plan-authorized"), "3")
+        shoot("capsule", demo_app("full"), "4")
+        shoot("conversation", demo_app("quota-out"), "5")
+        save("rescue", animated(film(triage_app(), (100, 28), RESCUE), seconds_each=3))
+
+
+if __name__ == "__main__":
+    main()

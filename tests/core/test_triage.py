@@ -1,11 +1,14 @@
 from datetime import UTC, datetime, timedelta
+from unittest.mock import Mock
 
 import pytest
 
-from ctxladder_core import inspect_session, list_sessions, read_session
+from ctxladder_core import InputError, inspect_session, list_sessions, locate_session, read_session
 from ctxladder_core.agents.registry import SOURCES
 from ctxladder_core.usecases.board import Board
 from ctxladder_core.usecases.sessions import open_session
+from ctxladder_core.usecases.triage import session_row
+from ctxladder_demo.recorders import ClaudeRecorder
 from ctxladder_demo.story import tell
 from tests.support.machine import install, populate
 from tests.support.sessions import CLIENTS, EARLIER, NOW, RECORDED, chat, export, recorded, story, texts
@@ -14,6 +17,83 @@ from tests.support.sessions import CLIENTS, EARLIER, NOW, RECORDED, chat, export
 def test_recent_trouble_comes_first_and_old_trouble_after_recent_calm(home):
     sessions = populate(home)
     assert [row.session.id for row in list_sessions(NOW)] == [session.id for session in sessions]
+
+
+def _refuse(session):
+    session.prompt("Go on.")
+    session.refuse("The encrypted content could not be verified.", "invalid_encrypted_content")
+
+
+def _grow(session):
+    session.prompt("Read the log.")
+    session.run("cat log", "x" * 450_000)
+    session.say("Read.")
+
+
+@pytest.mark.parametrize(
+    ("events", "verdict", "is_trouble", "wants_export"),
+    [
+        ([], "fine", False, False),
+        ([lambda session: session.use_quota(89, NOW)], "fine", False, False),
+        ([lambda session: session.use_quota(98, NOW)], "quota low", True, True),
+        ([lambda session: session.use_quota(98, NOW - timedelta(hours=4))], "fine", False, False),
+        ([_grow], "filling up", False, False),
+        ([_grow, _grow], "full: ready", True, True),
+        ([_grow, _grow, lambda session: session.hit_limit(NOW)], "quota out", True, True),
+        ([lambda session: (session.prompt("Deploy."), session.start("deploy"))], "open call", True, False),
+        ([_grow, _grow, _refuse], "refused", True, True),
+    ],
+)
+def test_the_verdict_is_the_most_pressing_thing(tmp_path, events, verdict, is_trouble, wants_export):
+    session = chat("codex")
+    for event in events:
+        event(session)
+    row = session_row(session.save(tmp_path, EARLIER), NOW)
+    assert (row.to_json()["verdict"], row.is_trouble, row.wants_export) == (verdict, is_trouble, wants_export)
+
+
+def test_a_refused_request_leads_the_list_with_its_reason(cli, home):
+    populate(home, now := datetime.now(UTC) - timedelta(days=1))
+    _refuse(session := chat("codex"))
+    install(home, session, now)
+    _, first, reason, *_ = cli("list").out.splitlines()
+    assert first.split()[:2] == [session.id[:13], "refused"] and "ciphertext" in reason
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_growth_is_the_mean_of_the_latest_turns_and_a_compaction_is_none(tmp_path, client):
+    session, sizes = chat(client), []
+    for turn, chars in enumerate([90_000, 3_000, 6_000, 9_000, 12_000, 15_000]):
+        before = session.tokens
+        session.prompt("More.")
+        session.run("cat log", "x" * chars)
+        session.say("Done.")
+        sizes.append(session.tokens - before)
+        if turn == 3:
+            session.compact("So far, logs.")
+    row = session_row(session.save(tmp_path, EARLIER), NOW)
+    assert row.growth.tokens_per_turn == pytest.approx(sum(sizes[1:]) / 5, rel=0.01)
+    room = row.pressure.window_tokens - row.pressure.used_tokens
+    assert 0 <= room - row.growth.turns_left * row.growth.tokens_per_turn < row.growth.tokens_per_turn
+
+
+@pytest.mark.parametrize("error", [InputError("LOCKED", "it is locked"), PermissionError(13, "it is locked")])
+def test_an_agent_that_cannot_list_its_sessions_hides_no_other(home, monkeypatch, error):
+    populate(home)
+    monkeypatch.setattr(SOURCES["claude"], "listings", Mock(side_effect=error))
+    for *good, bad in (list_sessions(NOW), list(Board(0.8).scan(NOW))[-1]):
+        assert [row.session.provider for row in good] == ["codex"] * 2
+        assert bad.verdict == "unreadable" and "it is locked" in bad.advice
+
+
+def test_each_listed_id_names_one_session(cli, home):
+    for ending in "12":
+        session = ClaudeRecorder("twin")
+        session.id = session.id[:-3] + ending * 3
+        session.prompt("Hello.")
+        install(home, session, EARLIER)
+    ids = [line.split()[0] for line in cli("list").out.splitlines()[1:3]]
+    assert len({locate_session(each) for each in ids}) == 2
 
 
 def test_a_row_agrees_with_the_inspector_or_is_provisional(home):

@@ -13,20 +13,21 @@ def install(home, session, ended):
     return session.save(home / inside, ended)
 
 
-def work(recorder, title, project, turns):
-    session = recorder(title, f"/home/dev/{project}")
+def work(recorder, title, project, turns, projects="/home/dev"):
+    session = recorder(title, f"{projects}/{project}")
     session.prompt(title)
     session.say("On it.")
     tell(session, slice(turns))
     return session
 
 
-def populate(home, now=NOW):
+def populate(home, now=NOW, projects="/home/dev"):
     """Six sessions, which are returned most urgent first."""
-    out = work(ClaudeRecorder, "Fix the retry queue", "dispatch", 7)
+    out = work(ClaudeRecorder, "Fix the retry queue", "dispatch", 7, projects)
     out.hit_limit(now)
     full = work(CodexRecorder, "Port the importer to streams", "ledger", 7)
     tell(full, slice(3, 6))
+    full.use_quota(41, now)
     died = work(ClaudeRecorder, "Rotate the signing keys", "vault", 2)
     died.start("make rotate")
     busy = work(CodexRecorder, "Write the release notes", "dispatch", 4)

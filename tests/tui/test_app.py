@@ -45,6 +45,22 @@ def test_the_theme_is_chosen_by_the_environment_and_by_a_key(monkeypatch):
     drive(triage_app(), script)
 
 
+def test_every_key_of_ours_is_an_action_in_the_palette_and_in_the_help(home):
+    async def script(pilot):
+        app = pilot.app
+        for keys in ([], ["x"], ["escape", "d"], ["enter"], ["1"], ["3"], ["4"], ["5"]):
+            await press(pilot, *keys)
+            offered = {command.help for command in app.get_system_commands(app.screen)}
+            described = {active.binding.tooltip for active in app.active_bindings.values() if active.binding.id}
+            assert described - offered == {"Find any action."}
+            assert all(active.binding.id for active in app.active_bindings.values() if active.binding.show)
+        await press(pilot, "question_mark")
+        assert [tooltip for tooltip in described if tooltip[:50] not in shown(app)] == []
+
+    populate(home)
+    drive(triage_app(), script, (120, 150))
+
+
 def test_the_palette_runs_an_action_of_the_screen_below(home):
     async def script(pilot):
         await press(pilot, "ctrl+p", *"demo", "enter")

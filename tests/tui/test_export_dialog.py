@@ -69,6 +69,15 @@ def test_what_may_change_the_persons_mind_comes_first(home, tmp_path):
     drive(session_app(session.save(tmp_path, EARLIER), to="claude"), script)
 
 
+def test_a_target_that_nothing_resumes_ends_with_its_file(source):
+    async def script(pilot):
+        await press(pilot, "e", "y", "c")
+        assert "Resume it" not in shown(pilot.app) and "a document to read" in shown(pilot.app)
+        assert pilot.app.clipboard == pilot.app.exports[0].path
+
+    drive(session_app(source, to="markdown"), script)
+
+
 def test_escape_does_not_hide_a_session_that_is_being_written(source, let_it_write):
     async def script(pilot):
         await press(pilot, "e")

@@ -40,7 +40,8 @@ def test_no_sequence_of_keys_crashes_the_app_or_changes_a_source(home, start, se
         for _ in range(60):
             own = [key for key, active in app.active_bindings.items() if active.binding.id or app.screen.is_modal]
             key = chance.choice([key for key in (*own, *ANYWHERE) if key not in LEAVING])
-            app.post_message(Key(key, key_to_character(key)))
+            # A slash works as a key but types nothing, so that no box is given a path outside the test's folder.
+            app.post_message(Key(key, None if key == "slash" else key_to_character(key)))
             await asyncio.sleep(chance.choice([0, 0, 0.005, 0.03]))
             if chance.random() < 0.03:
                 app.post_message(Resize(size := chance.choice(SIZES), size))

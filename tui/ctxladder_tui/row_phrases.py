@@ -43,3 +43,8 @@ def period(window: WindowUse) -> str:
 
 def title(row: Row) -> str:
     return f"↳ {phrases.title(row.session)}" if row.session.exported_from else phrases.title(row.session)
+
+
+def as_of(moment: datetime, now: datetime) -> str:
+    age = phrases.age(moment, now)
+    return "as of now" if age == "now" else f"as of {age} ago"

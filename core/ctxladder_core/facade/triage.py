@@ -1,7 +1,7 @@
 """Every session on this machine."""
 
-from ctxladder_core.status.growth import Growth
-from ctxladder_core.status.quota import WindowUse
+from ctxladder_core.status.pressure import Pressure
+from ctxladder_core.status.quota import Quota, WindowUse
 from ctxladder_core.usecases.board import Board
 from ctxladder_core.usecases.preview import Exchange, Preview
 from ctxladder_core.usecases.triage import (
@@ -13,6 +13,7 @@ from ctxladder_core.usecases.triage import (
     list_sessions,
     matches,
     quota_alarm,
+    quota_known_at,
     session_row,
 )
 
@@ -20,8 +21,9 @@ __all__ = [
     "Alarm",
     "Board",
     "Exchange",
-    "Growth",
+    "Pressure",
     "Preview",
+    "Quota",
     "Row",
     "Verdict",
     "WindowUse",
@@ -30,5 +32,6 @@ __all__ = [
     "list_sessions",
     "matches",
     "quota_alarm",
+    "quota_known_at",
     "session_row",
 ]

@@ -27,7 +27,7 @@ from ctxladder_core.usecases.triage import (
 
 _MOST_WHOLE_BYTES = 64 << 20
 _FIRST_ROWS = 12
-_BATCH_SECONDS = 0.4
+_BATCH_SECONDS = 1
 
 
 class Board:

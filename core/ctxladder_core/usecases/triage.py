@@ -284,8 +284,12 @@ def list_sessions(now: datetime | None = None, threshold: float = 0.8) -> list[R
 def latest_quotas(rows: Iterable[Row]) -> list[Row]:
     """For each agent, the row with the latest news of its quota, which all of its sessions share."""
     telling = (row for row in rows if row.quota and (row.quota.windows or row.quota.exhausted))
-    latest = {row.session.provider: row for row in sorted(telling, key=last_active)}
+    latest = {row.session.provider: row for row in sorted(telling, key=quota_known_at)}
     return [latest[agent] for agent in sorted(latest)]
+
+
+def quota_known_at(row: Row) -> datetime:
+    return (row.quota and not row.quota.exhausted and row.quota.windows_observed_at) or last_active(row)
 
 
 def by_urgency(rows: Iterable[Row], now: datetime) -> list[Row]:
@@ -337,5 +341,9 @@ def matches(row: Row, text: str = "", provider: str | None = None, project: Path
         session.cwd and (project.is_relative_to(session.cwd) or Path(session.cwd).is_relative_to(project))
     ):
         return False
-    words = f"{session.title} {session.cwd} {session.id} {session.provider} {session.model or ''} {row.verdict}"
-    return all(word in words.casefold() for word in text.casefold().split())
+    if not text:
+        return True
+    words = (
+        f"{session.title} {session.cwd} {session.id} {session.provider} {session.model or ''} {row.verdict}".casefold()
+    )
+    return all(word in words for word in text.casefold().split())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ctxladder_core.facade.basics import CtxladderError, counted
+from ctxladder_core.facade.basics import CtxladderError, counted, rounded
 from ctxladder_core.facade.exporting import Exported
 from ctxladder_core.facade.reports import Finding, Inspection, Report
 from ctxladder_tui import phrases
@@ -28,13 +28,13 @@ def before(inspection: Inspection, width: int) -> Iterator[Part]:
         vouched = "Export only if the agent has stopped and you have checked what it did. No open call is run again."
         yield from beside("  ", vouched, width)
         yield ""
-    of_the_source = set(inspection.conversation.findings)
+    of_the_source = {*inspection.conversation.findings, *inspection.context.findings}
     told = report.diagnosis.finding() if report.diagnosis else None
     if warnings := [finding for finding in report.findings if finding not in of_the_source and finding != told]:
         yield from _warnings(warnings, width)
         yield ""
     yield from _outcome(report)
-    steps = [step for step in report.context.steps if step.units]
+    steps = [step for step in report.context.steps if step.saved_tokens > 0]
     removed = (line(cell(phrases.rung_name(step), 22), (phrases.effect(step), MUTED)) for step in steps)
     kept = "`ctxladder recall` brings it back" if inspection.options.store else "nothing is stored"
     yield from _section(f"Taken out to fit; {kept}", removed, width)
@@ -46,10 +46,12 @@ def before(inspection: Inspection, width: int) -> Iterator[Part]:
 
 def _outcome(report: Report) -> Iterator[Part]:
     context = report.context
-    smaller = f", down from about {context.tokens_before:,}" if context.tokens_after < context.tokens_before else ""
-    yield (f"The export holds about {context.tokens_after:,} tokens{smaller}.", "bold")
+    smaller = f", down from {rounded(context.tokens_before)}" if context.tokens_after < context.tokens_before else ""
+    yield (f"The export holds about {rounded(context.tokens_after)} tokens{smaller}.", "bold")
     prompts = f"{context.prompts_kept:,} of your {counted(report.history.turns, 'prompt')}"
     yield f"It keeps {prompts} word for word. The original is not changed."
+    if report.hand_over:
+        yield "A note at its end tells the next model where the work stands."
 
 
 def _warnings(findings: Iterable[Finding], width: int) -> Iterator[Part]:

@@ -1,6 +1,7 @@
 """The exports on this machine: how to resume each, what it stores, and its undo."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from ctxladder_core.facade.exports import (
     prune_exports,
     undo_export,
 )
+from ctxladder_core.facade.triage import Board, Preview, Row, session_row
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
@@ -31,6 +33,7 @@ from ctxladder_tui.widgets.drawing import GOOD, MAIN, MUTED, WARN, Part, block, 
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.paragraphs import beside
 from ctxladder_tui.widgets.rows import Rows
+from ctxladder_tui.widgets.session_preview import SessionPreview
 from ctxladder_tui.widgets.table import Column, Table
 
 _PRESENCE = {True: ("exists", GOOD), False: ("gone", WARN), None: ("unknown", MUTED)}
@@ -59,6 +62,7 @@ class ExportsScreen(Screen[None]):
         yield Static(line(("Exports", f"bold {MAIN}")), classes="head")
         yield self._table
         yield self._about
+        yield SessionPreview()
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
@@ -92,7 +96,23 @@ class ExportsScreen(Screen[None]):
 
     @on(Rows.Moved)
     def _moved(self) -> None:
-        self._about.show(lambda width: block(self._details(self._table.rows.current, width)))
+        export = self._table.rows.current
+        self._about.show(lambda width: block(self._details(export, width)))
+        self.query_one(SessionPreview).show(None, None)
+        self._read_preview(export)
+
+    @work(thread=True, exclusive=True, group="preview", description="preview")
+    @cancellable
+    def _read_preview(self, export: ExportInfo | None) -> None:
+        if export and export.path:
+            with suppress(CtxladderError):  # It is gone, or it is a document and no session.
+                now, threshold = self.app.clock(), self._options.threshold
+                row = session_row(Path(export.path), now, threshold)
+                self.call_later(self._previewed, export, row, Board(threshold).preview(row, now, throttled()))
+
+    def _previewed(self, export: ExportInfo, row: Row, preview: Preview) -> None:
+        if export == self._table.rows.current:
+            self.query_one(SessionPreview).show(row, preview)
 
     def _details(self, export: ExportInfo | None, width: int) -> Iterator[Part]:
         for command in self._leftovers:

@@ -1,6 +1,7 @@
 """Every session on this machine, most urgent first, as they are read and as they change."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +26,8 @@ from ctxladder_tui.widgets.rows import Rows
 from ctxladder_tui.widgets.session_preview import SessionPreview
 from ctxladder_tui.widgets.session_rows import columns, quota_line
 from ctxladder_tui.widgets.table import Table
+
+_LONGEST_DRAWING_SECONDS = 0.2
 
 
 class TriageScreen(Screen[None]):
@@ -67,10 +70,10 @@ class TriageScreen(Screen[None]):
         yield Panel(id="nothing")
         yield self._table
         yield SessionPreview()
-        yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self._list()
+        self.query_one("#nothing", Panel).show(lambda width: block(_nothing_found()))
+        self._draw_preview()
         self.on_screen_resume()
 
     def on_resize(self) -> None:
@@ -85,12 +88,21 @@ class TriageScreen(Screen[None]):
     @cancellable
     def _scan(self) -> None:
         for rows in self._board.scan(self.app.clock(), throttled()):
-            self.call_later(self._show, rows)
+            drawn = threading.Event()
+            self.call_later(self._show, rows, drawn.set)
+            drawn.wait(_LONGEST_DRAWING_SECONDS)
         self.call_later(self._scanned)
 
-    def _show(self, rows: Sequence[Row]) -> None:
+    def _show(self, rows: Sequence[Row], when_drawn: Callable[[], None]) -> None:
         self._all = rows
         self._list()
+        self.call_after_refresh(when_drawn)
+        self.call_after_refresh(self._add_footer)
+
+    def _add_footer(self) -> None:
+        """Its keys are slow to mount, so the first rows do not wait for them."""
+        if not self.query(Footer):
+            self.mount(Footer(compact=True))
 
     def _scanned(self) -> None:
         if not self._has_scanned:
@@ -114,7 +126,6 @@ class TriageScreen(Screen[None]):
         self._table.show(shown, columns(self._all, self.app.clock()), next(places, None))
         self._table.styles.max_height = max(1, len(self._all)) + 3
         self.set_class(self._has_scanned and not self._all, "-empty")
-        self.query_one("#nothing", Panel).show(lambda width: block(_nothing_found()))
         heading, quotas, now = self._heading(), latest_quotas(self._all), self.app.clock()
         self.query_one("#summary", Panel).show(
             lambda width: block([spread(*heading, width), *(quota_line(row, now, width) for row in quotas)])

@@ -1,15 +1,18 @@
 """The selected session: what to do about it, how it grew, and what was said last."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
+from textual import getters
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widgets import Sparkline
 
-from ctxladder_core.facade.basics import counted
-from ctxladder_core.facade.triage import Exchange, Preview, Row
-from ctxladder_tui import phrases
+from ctxladder_core.facade.basics import clip, counted
+from ctxladder_core.facade.triage import Exchange, Pressure, Preview, Quota, Row
+from ctxladder_tui import phrases, row_phrases
+from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, block, cell, line
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.paragraphs import beside
@@ -20,6 +23,8 @@ _LATEST_LINES, _EARLIER_LINES = 9, 4
 
 
 class SessionPreview(Container):
+    app = getters.app(Ctxladder)
+
     def __init__(self) -> None:
         super().__init__()
         self._facts, self._timeline, self._talk = Panel(), Sparkline(), Panel("Said last", id="talk")
@@ -35,13 +40,17 @@ class SessionPreview(Container):
         if row is None:
             return
         self._state.border_title = line(phrases.title(row.session))
-        draw_facts = _all_facts if self.screen.has_class("-wide") else _few_facts
-        self._facts.show(lambda width: block(draw_facts(row, preview, width)))
+        self._facts.show(lambda width: block(self._draw_facts(row, preview, width)))
         tokens = [point.tokens for point in preview.timeline] if preview else []
         self._timeline.visible = bool(tokens)
         self._timeline.data = [0, *tokens]
         self._state.border_subtitle = f"tokens over time, up to {max(tokens):,}" if tokens else ""
         self._talk.show(lambda width: block(_talk(preview, width, self._talk.size.height)))
+
+    def _draw_facts(self, row: Row, preview: Preview | None, width: int) -> Iterator[Part]:
+        if self.screen.has_class("-wide"):
+            return _all_facts(row, preview, self.app.clock(), width)
+        return _few_facts(row, preview, width)
 
 
 def _advice(row: Row) -> Content:
@@ -50,18 +59,19 @@ def _advice(row: Row) -> Content:
 
 
 def _few_facts(row: Row, preview: Preview | None, width: int) -> Iterator[Part]:
-    facts = (phrases.project(row.session), preview.git_branch if preview else "", _growth(row, preview))
+    facts = (phrases.project(row.session), clip(preview.git_branch, 22) if preview else "", _growth(row, preview))
     advice = beside("", _advice(row), width, 2)
     yield from advice
     if len(advice) == 1:
         yield cell((" · ".join(filter(None, facts)), MUTED), width)
 
 
-def _all_facts(row: Row, preview: Preview | None, width: int) -> Iterator[Part]:
+def _all_facts(row: Row, preview: Preview | None, now: datetime, width: int) -> Iterator[Part]:
     session, branch = row.session, preview.git_branch if preview else ""
     facts = {
         "Server": row.diagnosis and row.diagnosis.server_message,
-        "Window": row.pressure and phrases.fullness(row.pressure),
+        "Window": row.pressure and _window(row.pressure, now),
+        "Quota": row.quota and _quota(row.quota, now),
         "Growth": _growth(row, preview),
         "Gate": row.gate and f"{row.gate.state} ({phrases.GATE_STATES[row.gate.state]})",
         "Agent": phrases.origin(session),
@@ -76,6 +86,16 @@ def _all_facts(row: Row, preview: Preview | None, width: int) -> Iterator[Part]:
             yield from beside(cell((label, MUTED), _LABEL), fact, width, 2)
     if row.provisional:
         yield from beside("", (phrases.PROVISIONAL, MUTED), width)
+
+
+def _window(pressure: Pressure, now: datetime) -> str:
+    seen = pressure.window_observed_at
+    return f"{phrases.fullness(pressure)} {row_phrases.as_of(seen, now)}" if seen else phrases.fullness(pressure)
+
+
+def _quota(quota: Quota, now: datetime) -> str:
+    seen = quota.windows_observed_at
+    return f"{phrases.quota_used(quota)}, by the agent's own count, {row_phrases.as_of(seen, now)}" if seen else ""
 
 
 def _growth(row: Row, preview: Preview | None) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 
 from textual.content import Content
 
-from ctxladder_core.facade.triage import Alarm, Row, WindowUse, quota_alarm
+from ctxladder_core.facade.triage import Alarm, Row, WindowUse, quota_alarm, quota_known_at
 from ctxladder_tui import phrases, row_phrases
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, cell, line, spread
 from ctxladder_tui.widgets.table import Column
@@ -57,9 +57,8 @@ def quota_line(row: Row, now: datetime, width: int) -> Content:
     if row.quota.exhausted:
         until = phrases.until(row.quota, now)
         meters = [line((f"out until {until}" if until else "out", colour))]
-    age = phrases.age(row.session.last_active, now)
     name = cell(line(row.session.provider, (" quota", MUTED)), 16)
-    return spread(line(name, Content("   ").join(meters)), ("just now" if age == "now" else f"{age} ago", MUTED), width)
+    return spread(line(name, Content("   ").join(meters)), (row_phrases.as_of(quota_known_at(row), now), MUTED), width)
 
 
 def _meter(window: WindowUse, colour: str, now: datetime, cells: int) -> Content:
