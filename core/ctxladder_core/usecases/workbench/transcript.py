@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.conversation.calls import Edit, Output, Replacement, Todo, Write
-from ctxladder_core.conversation.entry import CALL, PROMPT, RESULT, SUMMARY, Entry
+from ctxladder_core.conversation.entry import CALL, PROMPT, REASONING, RESULT, SUMMARY, Entry
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.models.meter import Meter
 from ctxladder_core.status.breakdown import TokenMap
@@ -144,6 +144,8 @@ def _items(history: Sequence[Entry], costs: Sequence[int], progress: Progress) -
     places: dict[int, int] = {}
     waiting: dict[str, int] = {}
     for entry, tokens in zip(reporting(history, progress), costs, strict=True):
+        if entry.kind is REASONING and not tokens and (entry.sealed or not entry.chars):
+            continue  # It says nothing that can be read, and costs nothing.
         if entry.kind is RESULT and (place := waiting.pop(entry.call_id, None)) is not None:
             items[place] = Item(items[place].entry, items[place].tokens + tokens, entry)
         else:
