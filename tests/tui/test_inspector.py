@@ -321,3 +321,11 @@ def test_the_first_frame_has_the_layout_of_its_size(source, monkeypatch, size, c
     monkeypatch.setattr(Ctxladder, "_display", lambda app, screen, frame: frames.append((type(screen), screen.classes)))
     drive(session_app(source), settle, size)
     assert next(drawn for kind, drawn in frames if kind is InspectorScreen) >= classes
+
+
+def test_an_empty_list_has_nothing_to_select_or_mark(source):
+    async def script(pilot):
+        await press(pilot, "3", "slash", "§", "enter", "A", "x")
+        assert "No unit matches" in shown(pilot.app) and not pilot.app.screen.view.marks
+
+    drive(session_app(source), script)

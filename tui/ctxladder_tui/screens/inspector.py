@@ -80,6 +80,7 @@ class InspectorScreen(Screen[None]):
 
     def __init__(self, bench: Workbench, view: View, visit: Visit) -> None:
         super().__init__()
+        fit_to_terminal(self)
         self.view = view
         self.working = True
         self._bench, self._visit = bench, visit
@@ -97,7 +98,6 @@ class InspectorScreen(Screen[None]):
         self._has_failed = self._awaiting_verdict = self._wants_export = False
 
     def compose(self) -> ComposeResult:
-        fit_to_terminal(self)
         yield Panel(id="verdict")
         yield Panel(id="note")
         with TabbedContent(initial=self._tab.NAME):

@@ -60,7 +60,7 @@ class MarkingTab(InspectorTab):
 
     def action_select_all(self) -> None:
         self.main.move_to(0)
-        self.main.select_from(len(self.main.items) - 1)
+        self.main.select_from(len(self.main.items) - 1 if self.main.items else None)
 
     def step_back(self) -> bool:
         had_range = self.main.anchor_at is not None

@@ -69,7 +69,7 @@ class OverviewTab(MarkingTab):
         self._draw_chart()
 
     def selected_units(self) -> Sequence[str]:
-        return self._list.selected_units() if self._list.has_focus else ()
+        return self._list.selected_units() if self.screen.focused is self._list else ()
 
     def step_back(self) -> bool:
         if super().step_back():
