@@ -65,7 +65,13 @@ def test_calls_are_written_as_tools_that_the_named_model_is_offered(clients, pro
 
 @pytest.mark.parametrize("to", CLIENTS)
 def test_ledgers_and_the_hand_over_note_resume_and_are_no_prompts(clients, project, to):
-    exported = export(story(OTHER[to], cwd=str(project)).save(project, EARLIER), to=to, budget=6_000)
+    session = story(OTHER[to], cwd=str(project))
+    for turn in range(40):
+        session.prompt(f"Check part {turn}.")
+        for step in range(6):
+            session.run(f"check part{turn} step{step}", f"part{turn}_{step} is fine\n" * 40)
+        session.say(f"Part {turn} is fine.")
+    exported = export(session.save(project, EARLIER), to=to, budget=12_000)
     before = read_session(exported.path)
     assert before.ending == "finished" and texts(before)[-1].startswith(OWN_HAND_OVER)
     assert clients.resume(exported).count(OWN_HAND_OVER) == 1
