@@ -9,6 +9,7 @@ In text that we derive ourselves, the looser forms are masked whatever the value
 """
 
 import re
+from functools import cache
 
 MASK = "[masked]"
 
@@ -74,11 +75,20 @@ _LOOSER_FORMS = {
     ),
 }
 
-_STRICT = [(name, re.compile(pattern)) for name, pattern in _FORMS.items()]
-# To `re.ASCII`, a word also starts right after a character of a script that has no spaces.
-_LOOSE = [(name, re.compile(pattern, re.ASCII)) for name, pattern in (*_LOOSER_FORMS.items(), *_FORMS.items())]
 _GENERATED = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+[0-9])(?=[0-9]*+[A-Za-z])[A-Za-z0-9]{8}")
 _PROSE = re.compile(r"(?i)(?<![\w-])(?:pass|token|secret|credentials?): +[a-z]{1,15}[.,;]?")
+
+
+@cache
+def _strict() -> list[tuple[str, re.Pattern[str]]]:
+    """Compiled on first use: it takes long, and most commands look for no secret."""
+    return [(name, re.compile(pattern)) for name, pattern in _FORMS.items()]
+
+
+@cache
+def _loose() -> list[tuple[str, re.Pattern[str]]]:
+    """To `re.ASCII`, a word also starts right after a character of a script that has no spaces."""
+    return [(name, re.compile(pattern, re.ASCII)) for name, pattern in (*_LOOSER_FORMS.items(), *_FORMS.items())]
 
 
 def _is_prose(match: re.Match[str]) -> bool:
@@ -88,18 +98,18 @@ def _is_prose(match: re.Match[str]) -> bool:
 
 def find_strict_secret(text: str) -> str | None:
     """Say what kind of secret `text` seems to hold, of those that the verifier knows."""
-    return next((name for name, pattern in _STRICT for match in pattern.finditer(text) if not _is_prose(match)), None)
+    return next((name for name, pattern in _strict() for match in pattern.finditer(text) if not _is_prose(match)), None)
 
 
 def find_secret(text: str) -> str | None:
     """Say what kind of secret `text` seems to hold, if any."""
-    loose = (name for name, pattern in _LOOSE for match in pattern.finditer(text) if _GENERATED.search(match[1]))
+    loose = (name for name, pattern in _loose() for match in pattern.finditer(text) if _GENERATED.search(match[1]))
     return find_strict_secret(text) or next(loose, None)
 
 
 def mask_secrets(text: str) -> str:
     # A private key goes first: an assignment would take only its first line, and with it the sign of the rest.
-    for _, pattern in (_STRICT[0], *_LOOSE, *_STRICT):
+    for _, pattern in (_strict()[0], *_loose(), *_strict()):
         text = pattern.sub(_masked, text)
     return text
 
