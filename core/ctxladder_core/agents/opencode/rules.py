@@ -13,8 +13,8 @@ from ctxladder_core.agents.toolkit.configuration import Settings
 def rule_files(version: Version, cwd: Path) -> list[Path]:
     above = folders_above(str(cwd))
     root = next((folder for folder in above if os.path.lexists(folder / ".git")), None)
-    project = above[: above.index(root) + 1] if root else above
-    own = _of_v1(project) if version is Version.V1 else _of_v2(above, project if root else above[:1])
+    project = above[: above.index(root) + 1 if root else 1]
+    own = _of_v1(project if root else above) if version is Version.V1 else _of_v2(above, project)
     settings = Config(str(cwd)).settings  # The lists of all its files add up.
     patterns = (pattern for layer in settings.layers for pattern in Settings((layer,)).texts("instructions"))
     named = (path for pattern in patterns for path in _matches(pattern, project))
