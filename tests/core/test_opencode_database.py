@@ -166,6 +166,8 @@ def rename_a_column(database, client):
 def test_a_bad_database_gives_a_clear_error_and_hides_no_other_session(database, home, fault, code, monkeypatch):
     monkeypatch.setattr(sqlite, "_LOCK_SECONDS", 0)
     other = install(home, story("claude", slice(1)), EARLIER)
+    if fault is not lock:  # A connection that we keep must not hide the fault.
+        read_session(database / TOOLS[1])
     with closing(sqlite3.connect(database)) as client:
         fault(database, client)
         with pytest.raises(InputError, match=r"opencode\.db") as refused:

@@ -12,6 +12,7 @@ from ctxladder_core.agents.opencode.records import Version
 from ctxladder_core.agents.opencode.tools import OpenCodeTools
 from ctxladder_core.agents.registry import AGENTS, toolbox_of
 from ctxladder_core.conversation.calls import (
+    Ask,
     Call,
     Delegate,
     Edit,
@@ -179,6 +180,7 @@ RULE_LIST = [{"action": "shell", "resource": "*", "effect": "ask"}]
     [
         ({}, {}, Permissions.UNRESTRICTED),
         ({}, {"agent": "plan"}, Permissions.PLAN),
+        ({}, {"agent": "written-in-markdown"}, Permissions.ASK),
         ({"permission": "ask"}, {}, Permissions.ASK),
         ({"permission": {"bash": {"*": "ask", "git *": "allow"}}}, {}, Permissions.ACCEPT_EDITS),
         ({"permissions": RULE_LIST}, {}, Permissions.ACCEPT_EDITS),
@@ -204,6 +206,13 @@ def test_an_export_allows_no_more_than_its_source_or_the_configuration(home, for
     inspection = inspect_session(replace(foreign, permissions=level), Options(to=TARGETS[version]))
     back = read_session(export_session(inspection, reconciled=True).path)
     assert back.permissions is min(level, usual, key=[*Permissions].index)
+
+
+@pytest.mark.parametrize(("level", "is_wider"), [(Permissions.ASK, True), (Permissions.UNRESTRICTED, False)])
+def test_tools_that_our_rules_do_not_hold_get_a_finding(home, foreign, level, is_wider):
+    configure(home, mcp={"tracker": {"type": "local", "command": ["tracker"]}})
+    findings = target_of(replace(foreign, permissions=level)).findings
+    assert ("PERMISSIONS_WIDER" in [finding.code for finding in findings]) == is_wider
 
 
 def test_our_rules_never_lift_a_denial_of_the_configuration(home, foreign):
@@ -270,6 +279,7 @@ def test_only_1_has_a_to_do_list():
         ("grep", {"pattern": "a", "caseSensitive": False}, Call((Search("a"),))),
         ("edit", {"filePath": "a", "oldString": "", "newString": "b"}, Call((Edit((Replacement("a", "", "b"),)),))),
         ("subagent", {"description": "Look"}, Call((Delegate("Look"),))),
+        ("question", {"questions": []}, Call((Ask(),))),
         ("shell", {"command": ["ls"]}, Call()),
     ],
 )
@@ -282,6 +292,7 @@ def test_a_call_that_does_more_is_not_exact(tool, arguments, call):
     [
         ("shell", "boom\n\nExited with code 3", Output("boom\n", 3)),
         ("bash", "(no output)", Output("")),
+        ("task", '<task id="s" state="running">\n<task_result>\nWait.', Output("", running=True)),
         (
             "read",
             "<path>/a</path>\n<type>file</type>\n<content>\n1: a\n\n(End of file - total 1 lines)\n</content>",

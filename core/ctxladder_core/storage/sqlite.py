@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.storage.files import file_version
 
 _LOCK_SECONDS = 1.0
 _QUERYING = frozenset({sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_TRANSACTION})
@@ -55,14 +56,14 @@ class _Connection(sqlite3.Connection):
         self.close()
 
 
-_idle: dict[tuple[Path, int, frozenset[str]], _Connection] = {}
+_idle: dict[tuple[Path, tuple[int, ...], frozenset[str]], _Connection] = {}
 """The connection that was used last. Opening one costs more than summarising a session or fetching a body."""
 
 
 @contextmanager
 def snapshot(path: Path, readable: frozenset[str]) -> Iterator[Snapshot]:
     """Read the tables named in `readable`. Raises OSError, or an InputError that says what is wrong with the file."""
-    key = path.absolute(), path.stat().st_ino, readable
+    key = path.absolute(), file_version(path.stat()), readable
     try:
         connection = _idle.pop(key, None) or _connect(path, readable)
         connection.execute("BEGIN")

@@ -16,6 +16,7 @@ from ctxladder_core.base.reading import read_document
 from ctxladder_core.storage.files import file_version
 
 _NAMES = ("opencode.json", "opencode.jsonc")
+_AGENT_KEYS = ("agent", "agents")
 _PROVIDER_KEYS = ("provider", "providers")
 _VARIABLE = re.compile(r"\{env:([^}=\0]+)\}")
 
@@ -58,12 +59,11 @@ class Config:
 
     def of_agent(self, agent: str, *keys: str) -> list[Any]:
         """What applies to an agent: first what is set for all, then what is set for it."""
-        places = ((), ("agent", agent), ("agents", agent))
+        places = ((), *((key, agent) for key in _AGENT_KEYS))
         return [value for place in places for key in keys for value in self.settings.values(*place, key)]
 
-    @property
-    def default_agent(self) -> str:
-        return self.settings.text("default_agent") or "build"
+    def describes(self, agent: str) -> bool:
+        return any(self.settings.values(key, agent) for key in _AGENT_KEYS)
 
     def default_model(self, agent: str) -> str | None:
         """The configured model, or else the one that the person chose last."""

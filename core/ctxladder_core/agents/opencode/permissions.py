@@ -17,7 +17,7 @@ from ctxladder_core.agents.opencode.records import StoredRule, Version
 from ctxladder_core.conversation.model import Permissions
 from ctxladder_core.storage.decoding import Record
 
-PLAN_AGENT = "plan"
+BUILT_IN_AGENTS = BUILD_AGENT, PLAN_AGENT = "build", "plan"
 EFFECTS = DENY, ASK, ALLOW = "deny", "ask", "allow"
 """From the narrowest to the widest."""
 ACTIONS = EDIT, SHELL, SUBAGENT, FETCH = "edit", "shell", "subagent", "webfetch"
@@ -70,11 +70,17 @@ def rules_of(stored: Iterable[StoredRule]) -> tuple[Rule, ...]:
     )
 
 
+def default_agent(config: Config) -> str:
+    return config.settings.text("default_agent") or BUILD_AGENT
+
+
 def level_of(mode: Mode, config: Config) -> Permissions:
     if mode.agent == PLAN_AGENT:
         return Permissions.PLAN
     rules = _in_force(mode, config)
-    edits = _effect(rules, EDIT)
+    # An agent that the configuration does not describe is defined in Markdown, with rules that we have not read.
+    is_described = mode.agent in ("", *BUILT_IN_AGENTS) or config.describes(mode.agent)
+    edits = _narrower(_effect(rules, EDIT), ALLOW if is_described else ASK)
     if edits != ALLOW:
         return Permissions.ASK if edits == ASK else Permissions.READ_ONLY
     return Permissions.UNRESTRICTED if _effect(rules, SHELL) == ALLOW else Permissions.ACCEPT_EDITS
@@ -99,7 +105,7 @@ def _own_commands(rules: list[Rule]) -> list[Rule]:
 
 
 def _in_force(mode: Mode, config: Config) -> list[Rule]:
-    agent = mode.agent or config.default_agent
+    agent = mode.agent or default_agent(config)
     stated = config.of_agent(agent, "permission", "permissions")
     built_in = [Rule("*", "*", ALLOW), *([Rule(EDIT, "*", DENY)] if agent == PLAN_AGENT else [])]
     return [*built_in, *(rule for each in stated for rule in _configured(each)), *mode.rules]

@@ -10,7 +10,7 @@ from typing import Any
 from ctxladder_core.agents.opencode import tools, v1, v2
 from ctxladder_core.agents.opencode.database import Rows
 from ctxladder_core.agents.opencode.message import CALLS_FOLLOW, PLAN_REMINDERS
-from ctxladder_core.agents.opencode.permissions import ACTIONS, EFFECTS, PLAN_AGENT, V1_ACTIONS
+from ctxladder_core.agents.opencode.permissions import ACTIONS, BUILT_IN_AGENTS, EFFECTS, V1_ACTIONS
 from ctxladder_core.agents.opencode.reader import UNTITLED
 from ctxladder_core.agents.opencode.records import OWN_PROVIDER
 from ctxladder_core.agents.opencode.sessions import as_exported
@@ -46,7 +46,7 @@ _TYPES = one_of(
 )  # fmt: skip
 _PROVIDER = one_of(OWN_PROVIDER, "anthropic", "openai", "google", "opencode", "openrouter", "github-copilot")
 _MODEL: Fields = {"providerID": _PROVIDER, "id": MODEL, "modelID": MODEL}
-_AGENT = one_of("build", PLAN_AGENT)
+_AGENT = one_of(*BUILT_IN_AGENTS)
 _TIMES: Fields = dict.fromkeys(("created", "completed", "compacted"), NUMBER)
 _MEDIA_TYPE = one_of("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf", *v2.TEXT_FILES)
 _SECONDS = only(lambda value: isinstance(value, str) and re.fullmatch(r"\d{1,10}(?:\.\d{1,3})?", value))

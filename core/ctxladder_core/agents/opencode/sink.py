@@ -8,7 +8,7 @@ from platformdirs import user_data_path
 
 from ctxladder_core.agents.opencode import database, home, writer
 from ctxladder_core.agents.opencode.config import Config, Limits
-from ctxladder_core.agents.opencode.permissions import PLAN_AGENT, Mode, held_to, level_of
+from ctxladder_core.agents.opencode.permissions import BUILT_IN_AGENTS, Mode, default_agent, held_to, level_of
 from ctxladder_core.agents.opencode.records import Version
 from ctxladder_core.agents.opencode.tools import OpenCodeTools
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink
@@ -16,11 +16,10 @@ from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_mo
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.reading import reporting_reads
 from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Permissions
 from ctxladder_core.models.catalogue import UNKNOWN, look_up
 
 PROGRAM = "opencode"
-
-_BUILT_IN_AGENTS = ("build", PLAN_AGENT)
 
 
 def installed_version() -> tuple[Version, tuple[Finding, ...]]:
@@ -55,7 +54,7 @@ class OpenCodeSink(Sink):
             model,
             limits.context,
             {"version": version, **mode.as_settings()},
-            version_findings + window_findings,
+            version_findings + window_findings + _unruled_tools(request, config),
             tools=OpenCodeTools(version),
             compacts_at=_compacts_at(version, limits),
         )
@@ -89,8 +88,8 @@ def _mode(request: ResumeRequest, config: Config, ran_here: bool) -> Mode:
     """The source's own agent and rules where they can stay, narrowed wherever they would now allow more."""
     level = request.source.permissions
     own = Mode.from_settings(request.source.native) if request.at_home else Mode()
-    is_usable = own.agent in _BUILT_IN_AGENTS or (own.agent and ran_here and not request.source.subagent)
-    mode = Mode(own.agent if is_usable else config.default_agent, own.rules)
+    is_usable = own.agent in BUILT_IN_AGENTS or (own.agent and ran_here and not request.source.subagent)
+    mode = Mode(own.agent if is_usable else default_agent(config), own.rules)
     return mode if request.at_home and level_of(mode, config) is level else held_to(level, mode, config)
 
 
@@ -114,17 +113,26 @@ def _limits(request: ResumeRequest, config: Config, model: str | None) -> tuple[
     is_same = request.at_home and model == request.source.model
     if is_same and request.window and not request.window_is_assumed:
         return Limits(request.window, limits.input, limits.output), ()
-    if limits.context or known is not UNKNOWN:
-        return limits if limits.context else Limits(known.window), ()
-    peak = max((reading.input for reading in request.source.readings), default=0) if is_same else 0
+    if limits.context:
+        return limits, ()
     # The source's own requests may have shown that the model takes more.
-    return (Limits(peak), ()) if peak > SMALL_WINDOW else (Limits(SMALL_WINDOW), (unknown_model(model),))
+    peak = max((reading.input for reading in request.source.readings), default=0) if is_same else 0
+    if known is UNKNOWN and peak <= SMALL_WINDOW:
+        return Limits(SMALL_WINDOW), (unknown_model(model),)
+    return Limits(peak if known is UNKNOWN else known.window_after(peak)), ()
 
 
-def _compacts_at(version: Version, limits: Limits) -> int:
-    """The size at which the client compacts by itself."""
+def _compacts_at(version: Version, limits: Limits) -> int | None:
+    """The size at which the client compacts by itself; or None if the limits leave no size at which it does not."""
     if version is Version.V2:
-        window = limits.input or limits.context
-        return window - max(window * 15 // 100, 16_000)
+        window = min(limits.input or limits.context, limits.context)
+        return window - max(window * 15 // 100, 16_000 if window >= 32_000 else 0)
     reply = min(limits.output or 32_000, 32_000)
-    return limits.input - min(reply, 20_000) if limits.input else limits.context - reply
+    size = limits.input - min(reply, 20_000) if limits.input else limits.context - reply
+    return size if size > 0 else None
+
+
+def _unruled_tools(request: ResumeRequest, config: Config) -> tuple[Finding, ...]:
+    is_held = not request.at_home and request.source.permissions not in (None, Permissions.UNRESTRICTED)
+    message = "The tools of OpenCode's MCP servers keep their configured permissions, and by default run unasked."
+    return (Finding("PERMISSIONS_WIDER", None, message),) if is_held and any(config.settings.values("mcp")) else ()

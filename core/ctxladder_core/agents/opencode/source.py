@@ -16,23 +16,18 @@ from ctxladder_core.storage.files import file_version
 from ctxladder_core.storage.sampling import Sample
 from ctxladder_core.storage.session import OpenSession
 
+_DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+
 
 class OpenCodeSource(Source):
     def folders(self) -> list[Path]:
         return [home.database().parent]
 
     def listings(self) -> Iterable[Listing]:
-        path = home.database()
-        try:
-            return database.listings(path) if path.is_file() else []
-        except (InputError, OSError):  # Opening the database itself will say why.
-            return [Listing(path.name, path, 0, 0)]
+        return _listings(put_away=False)
 
     def archived(self) -> Iterable[Listing]:
-        try:
-            return database.listings(home.database(), put_away=True)
-        except (InputError, OSError):
-            return []
+        return _listings(put_away=True)
 
     def holds(self, location: Path) -> bool:
         return _is_database(location) or _is_in_database(location)
@@ -68,12 +63,20 @@ class OpenCodeSource(Source):
             return redact_rows(rows, out, toolbox)
 
 
+def _listings(put_away: bool) -> list[Listing]:
+    path = home.database()
+    try:
+        return database.listings(path, put_away) if path.is_file() else []
+    except (InputError, OSError):  # Opening the database itself will say why.
+        return [] if put_away else [Listing(path.name, path, 0, 0)]
+
+
 def _is_database(path: Path) -> bool:
-    return (path.suffix == ".db" or path == home.database()) and os.path.isfile(path)  # noqa: PTH113  (it never raises)
+    return (path.suffix in _DATABASE_SUFFIXES or path == home.database()) and os.path.isfile(path)  # noqa: PTH113  (it never raises)
 
 
 def _is_in_database(location: Path) -> bool:
-    return os.path.isfile(location.parent)  # noqa: PTH113  (it never raises)
+    return _is_database(location.parent)
 
 
 def _refuse_whole_database(location: Path) -> None:

@@ -7,6 +7,7 @@ from ctxladder_core.agents.toolkit.arguments import count_at, has_only, json_cal
 from ctxladder_core.agents.toolkit.patches import read_patch, write_patch
 from ctxladder_core.agents.tools import Arguments, Tools
 from ctxladder_core.conversation.calls import (
+    Ask,
     Call,
     Delegate,
     Edit,
@@ -33,6 +34,9 @@ DENIED = ("permission.rejected: Permission denied", "permission.rejected: This n
 EXIT_NOTICE = r"Exited with code (-?\d{1,3})"
 
 _EXIT_CODE = re.compile(rf"(?:\A|\n){EXIT_NOTICE}\Z")
+_IN_BACKGROUND = re.compile(
+    r'Command moved to the background|The subagent is working in the background|<task id="\w+" state="running">'
+)
 _SILENCE = re.compile(r"\A\(no output\)\Z")
 _AROUND_FILE = re.compile(
     r"\A(?:<path>[^\n]*</path>\n<type>\w+</type>\n<content>|Read file [^\n]*, lines [\d-]+)\n"
@@ -58,7 +62,7 @@ class OpenCodeTools(Tools):
         **dict.fromkeys(("bash", "shell"), Act.RUN),
         "todowrite": Act.PLAN,
         **dict.fromkeys(("grep", "glob", "list", "task", "subagent", "execute", "question", "skill"), Act.OTHER),
-        **dict.fromkeys(("webfetch", "websearch"), Act.OTHER),
+        **dict.fromkeys(("webfetch", "websearch", "plan_exit"), Act.OTHER),
     }
     subject_keys = ("filePath", "patchText", *Tools.subject_keys)
 
@@ -91,6 +95,8 @@ class OpenCodeTools(Tools):
                 return Call((Search("", path, glob),), has_only(arguments, "pattern", "path"))
             case "todowrite", {"todos": list()}:
                 return todo_call(objects_at(arguments, "todos"), "content")
+            case "question" | "plan_exit", _:
+                return Call((Ask(),))
             case "task" | "subagent", _:
                 return Call((Delegate(text_at(arguments, "description") or text_at(arguments, "prompt")),))
         return Call()
@@ -100,14 +106,15 @@ class OpenCodeTools(Tools):
             return Output(output.removeprefix(next(filter(output.startswith, DECLINED))), declined=True)
         if tool == "read":
             return Output(_AROUND_FILE.sub("", output))
+        running = bool(_IN_BACKGROUND.match(output))
         if tool in ("task", "subagent"):
-            return Output(_AROUND_CONCLUSION.sub("", output))
+            return Output("" if running else _AROUND_CONCLUSION.sub("", output), running=running)
         if tool not in _SHELL.values():
             return Output(output)
         # Only 2.x states the code, and only that of a failure.
         failure = _EXIT_CODE.search(output, max(0, len(output) - 40))
         text = _SILENCE.sub("", output[: failure.start()] if failure else output)
-        return Output(text, int(failure[1]) if failure else None)
+        return Output(text, int(failure[1]) if failure else None, running=running)
 
     def offered(self, model: str | None) -> frozenset[str]:
         return _COMMON | _OWN[self._version] | ({_PATCH[self._version]} if _patches(model) else {"edit", "write"})
