@@ -29,7 +29,7 @@ class Ctxladder(App[CtxladderError | None]):
     """It ends with the error that kept its only session from opening, if there was one."""
 
     TITLE = "ctxladder"
-    CSS_PATH = ["app.tcss", "inspector.tcss"]
+    CSS_PATH = "app.tcss"
     BINDING_GROUP_TITLE = "Everywhere"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
     BINDINGS = [

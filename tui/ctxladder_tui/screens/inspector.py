@@ -52,6 +52,7 @@ def _key(keys: str, action: str, description: str, tooltip: str, show: bool = Fa
 class InspectorScreen(Screen[None]):
     app = getters.app(Ctxladder)
     AUTO_FOCUS = ""
+    CSS_PATH = "../inspector.tcss"
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
     BINDING_GROUP_TITLE = "Inspector"
     BINDINGS = in_order(

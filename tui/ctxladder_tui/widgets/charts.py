@@ -62,11 +62,13 @@ def timeline(report: Report, jumps: Sequence[Jump], chosen: Jump | None, width: 
             (_EIGHTHS[max(0, min(8, level - row * 8))], style) for level, style in zip(eighths, styles, strict=True)
         ]
         lines.append(line((f"{label:>{_AXIS - 1}}", MUTED), ("│", FAINT), _joined(cells)))
-    signs = {index + 1: ("▼", "$text-secondary") for index, point in enumerate(points[:-1]) if point.compacted}
-    ranks = {jump.point: (str(rank), WARN) for rank, jump in reversed(list(enumerate(jumps[:9], 1)))}
+    signs = [(index + 1, ("▼", "$text-secondary")) for index, point in enumerate(points[:-1]) if point.compacted]
+    signs += [(jump.point, (str(rank), WARN)) for rank, jump in enumerate(jumps[:9], 1)]
     axis: list[Swatch] = [(" ", "")] * count
-    for index, sign in (*ranks.items(), *signs.items()):
-        axis[next(column for column, each in enumerate(stretches) if index in each)] = sign
+    for index, sign in signs:
+        column = next(column for column, each in enumerate(stretches) if index in each)
+        if all(character == " " for character, _ in axis[max(0, column - 1) : column + 2]):  # Or two read as one.
+            axis[column] = sign
     return block([*lines, line(" " * _AXIS, _joined(axis))])
 
 

@@ -83,7 +83,9 @@ def diff(old: str, new: str, width: int, filename: str = "", longest_run: int | 
         head, tail = (_CONTEXT_LINES, _CONTEXT_LINES) if sign == " " else (longest_run or 0, 0)
         if longest_run is not None and (skipped := len(rows) - head - tail) > 1:
             rows = [*rows[:head], line((f"… {counted(skipped, 'more line')}", MUTED)), *rows[len(rows) - tail :]]
-        lines += (_signed(sign, piece, width) for row in rows for piece in _folded(row, width - 2))
+        is_brief = sign == "-" and longest_run is not None
+        pieces = rows if is_brief else (piece for row in rows for piece in _folded(row, width - 2))
+        lines += (_signed(sign, piece, width) for piece in pieces)
     return lines
 
 

@@ -103,7 +103,8 @@ class LadderTab(InspectorTab):
         purpose, changes = (step.purpose, step.changes) if step else (_START, self.view.largest())
         self.query_one("#purpose", Panel).show(lambda width: line((purpose, MUTED)))
         self._changes.border_title = counted(len(changes), "change") if step else "The largest entries"
-        self._changes.show(changes, None if step and step.rung == self._rung else 0)
+        savings = [change.tokens_before - change.tokens_after for change in changes] or [0]
+        self._changes.show(changes, None if step and step.rung == self._rung else savings.index(max(savings)))
         self._rung = step.rung if step and changes else self._rung
 
     @on(Rows.Moved, "#changes")
@@ -111,7 +112,7 @@ class LadderTab(InspectorTab):
         change, page = self._changes.current, self.query_one(Page)
         page.border_title = line(change.why if change else "Before and after")
         # A long run of lines gives way, so that what takes its place is in sight.
-        page.show_lines(change, partial(_diff, self.view.inspection, change, max(2, self.app.size.height // 6 - 1)))
+        page.show_lines(change, partial(_diff, self.view.inspection, change, max(2, self.app.size.height // 5 - 2)))
 
     def _draw_policies(self, width: int) -> Content:
         report, options, other = self.view.report, self.view.inspection.options, self.view.alternative
