@@ -196,6 +196,12 @@ def test_damage_gives_a_finding_and_loses_nothing(tmp_path, code, damage):
     assert codes(damaged) == [code] and as_sent(damaged) == whole
 
 
+def test_a_result_that_comes_late_is_one_entry(tmp_path):
+    session = two_turns()
+    session.records.append(session.records.pop(3))
+    assert texts(read(session, tmp_path), Kind.RESULT) == ["second output", "first output"]
+
+
 def test_a_file_without_its_header_still_gives_its_prompt(tmp_path):
     """The client leaves one if a prompt is sent while a session is still being resumed."""
     session = Session()

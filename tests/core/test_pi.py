@@ -209,6 +209,13 @@ def test_the_window_is_the_configured_models_or_else_small_with_a_finding(home, 
     assert target.compacts_at == target.window - 16_384
 
 
+def test_a_sources_model_that_is_no_name_stays_out_of_the_command(home, tmp_path):
+    configure(home)
+    session = two_turns()
+    session.reply("done", provider="", model="--approve\x1b")
+    assert export(session.save(tmp_path)).resume_command.endswith(" --model mock/large")
+
+
 def test_a_sources_window_follows_a_commented_override(home, tmp_path):
     configure(home)
     overrides = '{"providers": {"mock": {"modelOverrides": {"large": {"contextWindow": 9000}}}}} // mine'

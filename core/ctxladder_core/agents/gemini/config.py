@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ctxladder_core.agents.gemini.home import home
 from ctxladder_core.agents.toolkit.configuration import Settings
+from ctxladder_core.agents.toolkit.untrusted import existing
 from ctxladder_core.models.catalogue import Maker, look_up, maker_of
 
 OVERHEAD = 10_000
@@ -42,7 +43,7 @@ def compacts_at(cwd: Path, window: int) -> int:
 
 def rule_files(cwd: Path) -> list[Path]:
     """The person's own, and those from the repository's root down to `cwd`."""
-    names = dict.fromkeys((*settings(cwd).texts("context", "fileName"), "GEMINI.md"))
+    names = (*settings(cwd).texts("context", "fileName"), "GEMINI.md")
     root = next((folder for folder in (cwd, *cwd.parents) if os.path.lexists(folder / ".git")), cwd)
     folders = (home(), *(folder for folder in reversed(cwd.parents) if folder.is_relative_to(root)), cwd)
-    return list(filter(os.path.isfile, (folder / name for folder in folders for name in names)))
+    return existing(folder / name for folder in folders for name in names)

@@ -159,6 +159,7 @@ class Log:
 
 def _extend(entries: list[Entry], readings: list[UsageSample], nodes: list[Node]) -> None:
     stale_until = 0  # A figure from between a message and its cut counts text that is no longer sent.
+    in_content = {entry.number for node in nodes for entry in node.content}
     for place, node in enumerate(nodes):
         start = len(entries)
         entries += node.said()
@@ -166,9 +167,9 @@ def _extend(entries: list[Entry], readings: list[UsageSample], nodes: list[Node]
         if (tokens := node.tokens) and tokens.input and node.line >= stale_until:
             output = tokens.output + (tokens.thoughts or 0)
             readings.append(UsageSample(start, len(entries), node.line, tokens.input, output, tokens.thoughts))
-        if node.results:
+        if results := [entry for entry in node.results if entry.number not in in_content]:
             answered = _answered(nodes, place + 1)
-            entries += [entry for entry in node.results if entry.call_id not in answered]
+            entries += [entry for entry in results if entry.call_id not in answered]
 
 
 def _answered(nodes: list[Node], start: int) -> set[str]:

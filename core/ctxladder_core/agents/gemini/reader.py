@@ -12,6 +12,7 @@ from ctxladder_core.agents.gemini.pieces import Piece, Pieces, in_order, pieces_
 from ctxladder_core.agents.gemini.records import DECODER, NOTICE_TYPES, SPOKEN_TYPES, Own, Record
 from ctxladder_core.agents.toolkit.entries import EntryReader
 from ctxladder_core.agents.toolkit.server_errors import read_error
+from ctxladder_core.agents.toolkit.untrusted import existing
 from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.wording import clip
@@ -177,7 +178,7 @@ class GeminiReader(EntryReader):
         for piece in pieces.content + pieces.results:
             if piece.kind is RESULT and (path := notices.side_file(piece.text)) and path.isprintable():
                 file = Path(os.path.realpath(path))
-                if file.is_relative_to(os.path.realpath(self._project / "tool-outputs")) and os.path.isfile(file):  # noqa: PTH113
+                if file.is_relative_to(os.path.realpath(self._project / "tool-outputs")) and existing([file]):
                     results = (entry for entry in node.content + node.results if entry.kind is RESULT)
                     self._side_files |= {entry.number: str(file) for entry in results if entry.call_id == piece.call_id}
 

@@ -8,6 +8,7 @@ from ctxladder_core.agents.gemini import config, home
 from ctxladder_core.agents.gemini.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
 from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
+from ctxladder_core.agents.toolkit.untrusted import as_name
 from ctxladder_core.conversation.model import Permissions
 
 _APPROVAL_MODES = {
@@ -22,7 +23,8 @@ _APPROVAL_MODES = {
 class GeminiSink(Sink):
     def resume(self, request: ResumeRequest) -> Resume:
         cwd = Path(request.cwd)
-        model = request.model or (request.source.model if request.at_home else None) or config.default_model(cwd)
+        own_model = as_name(request.source.model) if request.at_home else None
+        model = request.model or own_model or config.default_model(cwd)
         window = (None if request.window_is_assumed else request.window) or config.window_of(model)
         return Resume(
             model,

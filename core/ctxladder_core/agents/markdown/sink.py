@@ -12,8 +12,6 @@ from ctxladder_core.models.catalogue import look_up, maker_of
 
 
 class MarkdownSink(Sink):
-    is_imported = True
-
     def resume(self, request: ResumeRequest) -> Resume:
         model, permissions = request.model, request.source.permissions
         findings = [] if maker_of(model) else [unknown_model(model)]

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from ctxladder_core.agents.toolkit.configuration import Settings
+from ctxladder_core.agents.toolkit.untrusted import existing
 
 _RULE_NAMES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
 _LONGEST_NAME = 255
@@ -33,8 +34,7 @@ def project_folder(cwd: Path) -> Path:
 def rule_files(cwd: Path) -> list[Path]:
     """Of each folder, the client loads the first that it finds."""
     folders = (home(), *reversed(cwd.parents), cwd)
-    found = (next(filter(os.path.isfile, (folder / name for name in _RULE_NAMES)), None) for folder in folders)
-    return [path for path in found if path]
+    return [path for folder in folders for path in existing(folder / name for name in _RULE_NAMES)[:1]]
 
 
 def _expanded(path: str) -> Path:

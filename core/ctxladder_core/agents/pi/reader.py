@@ -1,6 +1,5 @@
 """Reads a Pi session."""
 
-import os
 import re
 from pathlib import Path
 from sys import intern
@@ -25,6 +24,7 @@ from ctxladder_core.agents.pi.tree import Node, lay_out, live_branch
 from ctxladder_core.agents.toolkit.branches import named_leaf, note_other_branches
 from ctxladder_core.agents.toolkit.entries import EntryReader
 from ctxladder_core.agents.toolkit.server_errors import read_error
+from ctxladder_core.agents.toolkit.untrusted import existing
 from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.wording import clip
@@ -217,8 +217,7 @@ def _model(provider: str, model: str) -> str | None:
 def _full_output(result: Message) -> str:
     """The client's own temporary file with all of an output that it cut."""
     path = result.details.get("fullOutputPath") if isinstance(result.details, dict) else None
-    is_its_own = isinstance(path, str) and Path(path).name.startswith("pi-")
-    return str(path) if is_its_own and os.path.isfile(str(path)) else ""  # noqa: PTH113  (it never raises)
+    return path if isinstance(path, str) and Path(path).name.startswith("pi-") and existing([Path(path)]) else ""
 
 
 def _trouble(branch: list[Node]) -> tuple[Limit | None, RefusedRequest | None]:

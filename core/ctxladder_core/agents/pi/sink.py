@@ -10,6 +10,7 @@ from ctxladder_core.agents.pi.tools import READING, PiTools
 from ctxladder_core.agents.pi.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
 from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
+from ctxladder_core.agents.toolkit.untrusted import as_name
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Permissions
@@ -23,7 +24,8 @@ _NO_SHELL = "Pi starts with only its reading tools, to keep the session read-onl
 class PiSink(Sink):
     def resume(self, request: ResumeRequest) -> Resume:
         cwd, permissions = Path(request.cwd), request.source.permissions
-        model = request.model or (request.source.model if request.at_home else None) or config.default_model(cwd)
+        own_model = as_name(request.source.model) if request.at_home else None
+        model = request.model or own_model or config.default_model(cwd)
         window = _window(request, model)
         findings = [] if window else [unknown_model(model)]
         if permissions in _READ_ONLY:
