@@ -93,3 +93,25 @@ def check_invariants(plan):
         assert step.tokens_after == tokens, "the steps add up"
         assert step.tokens_after <= step.tokens_before or step.rung in ADDING or plan.kind == "unfittable"
     assert tokens == plan.tokens_after
+
+
+def noise(seed, words):
+    """Words that no other seed gives."""
+    random = Random(seed)
+    return " ".join("".join(random.choices("bcdfglmnprstaeiou", k=7)) for _ in range(words))
+
+
+def source_file(seed, functions):
+    template = (
+        "def handler_{0}(count_{0}):\n    total_{0} = 0\n    for job in range(count_{0}):\n        total_{0} += job"
+    )
+    return "\n\n".join(template.format(f"{seed}_{number}") for number in range(functions))
+
+
+def work(session, rounds, edits=True, lines=60):
+    """Calls that fill a history: each round runs something, and may edit a file."""
+    for _ in range(rounds):
+        seed = 1000 + len(session.records)
+        session.run(f"make part{seed}", worker_log(seed, lines))
+        if edits:
+            session.edit(f"part{seed}.py", "old", source_file(seed, 4))

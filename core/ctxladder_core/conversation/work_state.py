@@ -16,10 +16,11 @@ from ctxladder_core.conversation.model import Conversation, Ending
 
 _SCRIPTED_ENTRIES = 300
 """A script may change the to-do list too. Every call among this many of the last entries is looked into."""
-_SHORT_REQUEST = 60
+SHORT_REQUEST = 60
 """Characters. A shorter prompt, such as "yes" or "go on", leans on those before it."""
 _MOST_REQUESTS = 4
 _VERDICT_CHARS = 20_000
+_ANSWERED = {Ending.FINISHED: True, Ending.UNFINISHED: None, Ending.STOPPED: False}
 
 _TEST_COMMAND = re.compile(
     r"(?:^|[;&|(\n]|-l?c ['\"]?)\s*"
@@ -44,13 +45,18 @@ class LastTests:
     outdated: bool
     """Files were edited after they ran."""
 
+    def sentence(self, command: str) -> str:
+        """`command` is the command as the caller may show it."""
+        outcome = "gave no clear result" if self.verdict is Verdict.UNKNOWN else self.verdict
+        return f"The last tests run {outcome}: `{command}`.{' Files were edited after that.' if self.outdated else ''}"
+
 
 @dataclass(frozen=True, slots=True)
 class WorkState:
     prompts: tuple[Entry, ...]
     """The person's own words, oldest first. `Conversation.read` gives the text of each."""
-    answered: bool
-    """The agent finished its reply to the last of them."""
+    answered: bool | None
+    """Whether the agent finished with the last of them. None if it replied, but the session marks no end."""
     tasks: tuple[Task, ...]
     changed_files: tuple[str, ...]
     """What the agent's editing tools changed, the latest first."""
@@ -62,8 +68,19 @@ class WorkState:
     def request(self) -> tuple[Entry, ...]:
         """The last prompt; and before it, if it is short, those back to one that can stand alone."""
         latest = self.prompts[-_MOST_REQUESTS:]
-        start = max((place for place, prompt in enumerate(latest) if prompt.chars >= _SHORT_REQUEST), default=0)
+        start = max((place for place, prompt in enumerate(latest) if prompt.chars >= SHORT_REQUEST), default=0)
         return latest[start:]
+
+    @property
+    def standing(self) -> str:
+        """How the request stands, in words."""
+        return {True: "answered", None: "replied to, perhaps in full", False: "still open"}[self.answered]
+
+    def todo_lines(self, most: int) -> list[str]:
+        """The tasks with their states. If there are more than `most`, those that are done are only counted."""
+        done = [task for task in self.tasks if task.state is TaskState.COMPLETED] if len(self.tasks) > most else []
+        lines = [f"[{task.state or TaskState.PENDING}] {task.text}" for task in self.tasks if task not in done]
+        return [f"({len(done):,} completed, not listed)", *lines] if done else lines
 
 
 def work_state(conversation: Conversation, without: Collection[int] = ()) -> WorkState:
@@ -83,7 +100,7 @@ def work_state(conversation: Conversation, without: Collection[int] = ()) -> Wor
     subjects = dict.fromkeys(call.subject for call in reversed(edits))
     return WorkState(
         prompts=tuple([entry for entry in entries if entry.kind is PROMPT]),
-        answered=spoken[-1:] == [REPLY] and conversation.ending is Ending.FINISHED,
+        answered=_ANSWERED[conversation.ending] if spoken[-1:] == [REPLY] else False,
         tasks=_tasks(conversation, planning),
         changed_files=tuple(dict.fromkeys(path for files in subjects for path in files.split("\n") if path.strip())),
         tests=_last_tests(conversation, entries[-RECENT_ENTRIES:]),

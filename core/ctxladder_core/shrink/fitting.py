@@ -70,9 +70,9 @@ class Fitting:
             self.rules, changes = cut_rules(self.rules, room, draft.meter, draft.read, draft.wording, findings)
             self._aside("cut-rules", "Cut the project's rules, since nothing else can give way.", changes)
         if hand_over and room >= 0:
-            room -= draft.aside
+            room, share = room - draft.aside, (draft.budget - draft.aside) // _NOTE_SHARE
             longest = draft.meter.cost(hand_over.within(MOST_TOKENS, shortened=True) or hand_over.shortest)
-            reserved = min(room, longest, max(room // _NOTE_SHARE, draft.meter.cost(hand_over.shortest)))
+            reserved = min(room, longest, max(share, draft.meter.cost(hand_over.shortest)))
             self.add_note(hand_over.within(reserved, shortened=True), findings)
             # A note grows in leaps. If the ladder had what it leaves unused, a larger budget could keep less.
             draft.budget -= reserved - (draft.meter.cost(self.note) if self.note else 0)

@@ -10,10 +10,9 @@ from enum import StrEnum
 from msgspec.structs import replace
 
 from ctxladder_core.base.wording import clip
-from ctxladder_core.conversation.calls import TaskState
 from ctxladder_core.conversation.entry import CALL, LEDGER_TOOL, NOTE, OWN_HAND_OVER, Entry, written
 from ctxladder_core.conversation.model import Conversation, Permissions
-from ctxladder_core.conversation.work_state import Verdict, work_state
+from ctxladder_core.conversation.work_state import work_state
 from ctxladder_core.shrink.target import Target
 
 MOST_TOKENS = 1900
@@ -38,10 +37,8 @@ _LIMITS = {
     Permissions.PLAN: "The session was in plan mode: change nothing until the person approves a plan.",
     Permissions.READ_ONLY: "The session was read-only: change nothing unless the person allows it.",
 }
-_VERDICTS = {Verdict.PASSED: "passed", Verdict.FAILED: "FAILED", Verdict.UNKNOWN: "gave no clear result"}
-_BOXES = {TaskState.COMPLETED: "done", TaskState.IN_PROGRESS: "in progress"}
 _LIST_LENGTHS = (40, 24, 16, 10, 6, 4, 2)
-_CHARS_PER_ITEM = 60
+_CHARS_PER_ITEM = 20
 """How much of the request is quoted, for each item that a list may have."""
 _SEARCH = "ctxladder search --this-project"
 
@@ -94,10 +91,10 @@ class HandOver:
             (8, self._origin()),
             (2, self._tools(length)),
             (8, _LIMITS.get(limit, "") if limit else ""),
-            (6, self._open_request(length * _CHARS_PER_ITEM)),
-            (5, _listed("To-do list:", self._tasks(length), length + 1)),
+            (6, self._open_request(100 + length * _CHARS_PER_ITEM)),
+            (5, _listed("To-do list:", state.todo_lines(length), length + 1)),
             (4, _listed("Files changed with editing tools, the latest first:", state.changed_files, length)),
-            (3, self._tests()),
+            (3, state.tests.sentence(clip(state.tests.command, 200)) if state.tests else ""),
             (7, _listed("These calls have no result. Check what they did before you repeat them:", unknown, length)),
             (1, self._losses() if shortened else ""),
             (8, self._way_back(shortened)),
@@ -121,27 +118,10 @@ class HandOver:
         if not self._request:
             return ""
         *before, last = self._request
-        state = "which was answered above" if self._state.answered else "which is still open"
-        lines = [f"The person's latest request, {state}:", f"> {clip(last, chars)}"]
+        lines = [f"The person's latest request, {self._state.standing}:", f"> {clip(last, chars)}"]
         if before:
             lines += ["Before that, they said:", *(f"> {clip(text, chars // 4 + 40)}" for text in before)]
         return "\n".join(lines)
-
-    def _tasks(self, length: int) -> list[str]:
-        """If there are too many, those that are done give way."""
-        tasks, note = self._state.tasks, []
-        if (
-            len(tasks) > length
-            and (left := tuple(task for task in tasks if task.state is not TaskState.COMPLETED)) != tasks
-        ):
-            tasks, note = left, [f"({len(tasks) - len(left):,} done, not listed)"]
-        return [*note, *(f"[{_BOXES.get(task.state or TaskState.PENDING, 'pending')}] {task.text}" for task in tasks)]
-
-    def _tests(self) -> str:
-        if not (tests := self._state.tests):
-            return ""
-        since = " Files were edited after that." if tests.outdated else ""
-        return f"The last tests run {_VERDICTS[tests.verdict]}: `{clip(tests.command, 200)}`.{since}"
 
     def _losses(self) -> str:
         return (

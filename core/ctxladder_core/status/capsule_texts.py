@@ -7,9 +7,10 @@ from itertools import count, islice
 
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.base.wording import clip
-from ctxladder_core.conversation.activity import changed_files, latest_open_errors
-from ctxladder_core.conversation.entry import PROMPT, Entry
+from ctxladder_core.conversation.activity import latest_open_errors
+from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.work_state import SHORT_REQUEST, WorkState, work_state
 from ctxladder_core.gate.capsule import LIST_ITEMS, TEXT_BYTES
 from ctxladder_core.gate.request import GateRequest, Situation
 from ctxladder_core.gate.secrets import find_secret, mask_secrets
@@ -20,6 +21,9 @@ from ctxladder_core.status.situation import checkpoint_entry
 # With every list full of texts of this size, the capsule is still within its bound as a whole.
 _LINE_BYTES = 320
 _LATEST_TURNS = 8
+_LISTED = 12
+_REQUEST_BYTES = 3000
+_EARLIER_BYTES = 1200
 _LOOKAHEAD = 4096
 """A secret that starts within a bound is masked if it ends within this many more characters."""
 
@@ -36,16 +40,16 @@ def gate_request(
     now: datetime,
 ) -> GateRequest:
     """Add the capsule's texts to a session's situation. `history` is mended."""
-    prompts = [entry for entry in conversation.entries if entry.kind is PROMPT]
-    numbered = list(enumerate(prompts, 1))[-_LATEST_TURNS:]
-    latest = [(turn, conversation.read(prompt)) for turn, prompt in numbered]
+    state = work_state(conversation)
+    prompts = state.prompts
+    latest = list(enumerate(prompts, 1))[-_LATEST_TURNS:]
     worker = situation.worker.model_copy(update={"id": _fitted(situation.worker.id, TEXT_BYTES["workerId"])})
     return GateRequest(
         **dict(situation.model_copy(update={"worker": worker})),
         role_instructions=_fitted(conversation.read(prompts[0]) if prompts else "", TEXT_BYTES["roleInstructions"]),
-        context_summary=_summary(latest),
-        task_refs=tuple(_line(f"turn {turn}: {text[:_LOOKAHEAD]}") for turn, text in latest),
-        result_refs=tuple(map(_line, changed_files(conversation.entries)[: LIST_ITEMS["resultRefs"]])),
+        context_summary=_summary(conversation, state),
+        task_refs=tuple(_line(f"turn {turn}: {conversation.read(prompt)[:_LOOKAHEAD]}") for turn, prompt in latest),
+        result_refs=tuple(map(_line, state.changed_files[: LIST_ITEMS["resultRefs"]])),
         evidence_refs=tuple(_evidence(conversation, pressure)),
         blockers=tuple(islice(_blockers(history, quota), LIST_ITEMS["blockers"])),
         claim_ceiling=_CLAIM_CEILING,
@@ -53,16 +57,31 @@ def gate_request(
     )
 
 
-def _summary(latest: list[tuple[int, str]]) -> str:
-    """The latest prompts in order. If they do not all fit, the older ones give way."""
-    parts: list[str] = []
-    room = TEXT_BYTES["contextSummary"]
-    for turn, text in reversed(latest):
-        if room < _LINE_BYTES:
+def _summary(conversation: Conversation, state: WorkState) -> str:
+    """Where the work stands; and then, as room allows, the earlier requests that can stand alone, newest first."""
+    if not state.prompts:
+        return _NO_PROMPT
+    *before, last = state.request
+    parts = [f"Latest request, {state.standing}: {_fitted(conversation.read(last), _REQUEST_BYTES)}"]
+    parts += [f"Before that: {_fitted(conversation.read(prompt), _EARLIER_BYTES)}" for prompt in reversed(before)]
+    lists = {
+        "To-do list": state.todo_lines(_LISTED),
+        "Calls of unknown effect": [f"{call.tool} {_uncut(call.subject)}" for call in state.unknown_calls],
+        "Files changed, the latest first": state.changed_files,
+    }
+    for title, items in lists.items():
+        more = [f"… {len(items) - _LISTED:,} more"] if len(items) > _LISTED else []
+        parts += ["\n- ".join([f"{title}:", *map(_line, items[:_LISTED]), *more])] if items else []
+    if state.tests:
+        parts.insert(len(state.request), state.tests.sentence(_line(_uncut(state.tests.command))))
+    room = TEXT_BYTES["contextSummary"] - _json_bytes("\n\n".join(parts))
+    for turn, prompt in reversed(list(enumerate(state.prompts[: -len(state.request)], 1))):
+        if room < 2 * _EARLIER_BYTES:
             break
-        parts.append(_fitted(f"Turn {turn}. {text[: room + _LOOKAHEAD]}", room - 16))
-        room -= _json_bytes(parts[-1]) + 16
-    return _fitted("\n\n".join(reversed(parts)), TEXT_BYTES["contextSummary"])
+        if prompt.chars >= SHORT_REQUEST:
+            parts.append(f"Earlier request, turn {turn}: {_fitted(conversation.read(prompt), _EARLIER_BYTES)}")
+            room -= _json_bytes(parts[-1]) + 4
+    return _fitted("\n\n".join(parts), TEXT_BYTES["contextSummary"])
 
 
 def _evidence(conversation: Conversation, pressure: Pressure) -> Iterator[str]:
@@ -77,9 +96,12 @@ def _blockers(history: Sequence[Entry], quota: Quota) -> Iterator[str]:
         yield f"Quota is exhausted until {stamp(quota.resets_at)}{' (assumed)' if quota.reset_assumed else ''}."
     for index, result in latest_open_errors(history):
         call = history[index]
-        # A subject that was cut may end in the middle of a secret, where no pattern would find it.
-        subject = call.subject.rpartition(" ")[0] if "…" in call.subject else call.subject
-        yield _line(f"Open error on line {history[result].span.line} from {call.tool} {subject}")
+        yield _line(f"Open error on line {history[result].span.line} from {call.tool} {_uncut(call.subject)}")
+
+
+def _uncut(subject: str) -> str:
+    """A subject that was cut may end in the middle of a secret, where no pattern would find it."""
+    return (subject.rpartition(" ")[0] or "…") if "…" in subject else subject
 
 
 def _line(text: str) -> str:

@@ -5,13 +5,8 @@ work stopped, what the agent said, and then its calls and their output. The long
 is kept. So more room never keeps less, and a history is unfittable only if its last prompt is.
 """
 
-from ctxladder_core.shrink.careful.ranking import required
+from ctxladder_core.shrink.careful.ranking import last_prompt
 from ctxladder_core.shrink.careful.rungs import careful_rungs
-from ctxladder_core.shrink.ladder import Draft, Policy
+from ctxladder_core.shrink.ladder import Policy
 
-
-def _last_prompt(draft: Draft) -> list[int]:
-    return [piece.item.first for piece in required(draft)]
-
-
-CAREFUL = Policy(careful_rungs, _last_prompt, "last prompt", hands_over=True)
+CAREFUL = Policy(careful_rungs, last_prompt, "last prompt", hands_over=True)

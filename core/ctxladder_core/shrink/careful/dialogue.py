@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ctxladder_core.conversation.entry import CALL, IMAGE, PROMPT, REPLY, SUMMARY, Act
+from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, PROMPT, REPLY, SUMMARY, Act
 from ctxladder_core.shrink.careful import offers
 from ctxladder_core.shrink.careful.items import Item, Items, Passage, Piece, Voice
 from ctxladder_core.shrink.careful.offers import Offer
@@ -16,22 +16,22 @@ SHORT_CHARS = 400
 """A shorter text is kept whole or not at all."""
 SPEAKERS = (Voice.PERSON, Voice.AGENT, Voice.REPORT)
 
-_TYPED_CHARS = 4000
+TYPED_CHARS = 4000
 """A longer prompt may hold a paste."""
 _FRESH_TOKENS = 10_000
 """Once so much has been said after a text, it has lost half its rank; and then it fades quickly."""
-_LONG_SPEECH = 2500
+_LONG_SPEECH = 1800
 """Characters. So far into a text, a paragraph has half the rank of its opening."""
 _REMARK = 0.5
 """What the agent says on the way to a call ranks lower than its answers to the person."""
-_REPORT = 0.5
+_REPORT = 0.35
 _ENDS = 1.5
 _MOSTLY = 0.6
 """A prompt with so great a share of sentences is kept in all its lines."""
-_MARKED_UP = 0.88
 _QUOTED = 0.6
 """Blocks of code rank lower than the sentences around them."""
 _PICTURE = 0.3
+_OLD_PASTE = 0.5
 
 Batch = tuple[float, Iterator[Offer]]
 """The highest rank that the offers can have, and the offers. They are read only when they are taken."""
@@ -42,25 +42,27 @@ class Dialogue:
         self._draft, self._items, self._passages, self._work = draft, items, passages, work
 
     def prompts(self) -> Iterator[Batch]:
-        """Standing instructions, the first prompt, the other prompts newest first, and the summaries."""
+        """The last prompt, standing instructions, the first prompt, the summaries, and the rest newest first."""
         source = self._draft.source
         places = [
             place for place, entry in enumerate(source) if entry.kind in (PROMPT, SUMMARY) or entry.act is Act.RULES
         ]
         typed = [place for place in places if source[place].kind is PROMPT]
+        for place in typed[-1:]:
+            yield offers.STANDING, self._prompt(place, offers.STANDING, is_last=True)
         for place in places:
             if source[place].act is Act.RULES:
                 yield offers.STANDING, self._in_order(place, offers.STANDING)
-        for place in typed[:1]:
+        for place in typed[:-1][:1]:
             yield offers.STANDING, self._prompt(place, offers.STANDING)
         for place in reversed(places):
             if source[place].kind is SUMMARY:
                 yield offers.TYPED, self._in_order(place, offers.SUMMARY)
         since = 0
-        for place in reversed(typed[1:]):
+        for place in reversed(typed[1:-1]):
             rank = offers.TYPED * _fading(since / 2) ** 2
             yield rank, self._prompt(place, rank)
-            since += min(self._draft.costs[place], _TYPED_CHARS // 4)
+            since += min(self._draft.costs[place], TYPED_CHARS // 4)
 
     def speech(self) -> Iterator[Batch]:
         """Replies, notes, and the exchanges that hold someone's words, newest first."""
@@ -76,7 +78,7 @@ class Dialogue:
                 item = Item(place)
             fading = _fading(since)
             yield offers.TYPED * fading**2 + offers.SPOKEN * _ENDS * fading, self._said(item, fading)
-            since += min(self._draft.costs[item.places[-1]], _TYPED_CHARS // 4)
+            since += min(self._draft.costs[item.places[-1]], TYPED_CHARS // 4)
 
     def _in_order(self, place: int, rank: float) -> Iterator[Offer]:
         item = Item(place)
@@ -85,9 +87,9 @@ class Dialogue:
                 yield _shown(item, passage, run, rank)
         yield Offer(Piece(item, place), rank)
 
-    def _prompt(self, place: int, rank: float) -> Iterator[Offer]:
+    def _prompt(self, place: int, rank: float, is_last: bool = False) -> Iterator[Offer]:
         item = Item(place)
-        if self._draft.source[place].chars <= _TYPED_CHARS:
+        if self._draft.source[place].chars <= TYPED_CHARS:
             yield Offer(Piece(item, place), rank)
             return
         (passage,) = self._passages.of(item)
@@ -98,9 +100,9 @@ class Dialogue:
         offset = 0
         for at in dict.fromkeys([0, len(lines) - 1, *typed] if lines else ()):
             # No one types on and on: far into a long text, the sentences are likely those of a pasted document.
-            yield _shown(item, passage, range(at, at + 1), rank * _fading(offset) ** 3)
+            yield _shown(item, passage, range(at, at + 1), rank if is_last else rank * _fading(offset) ** 3)
             offset += len(lines[at])
-        yield from self._work.pasted(item, passage, rank / offers.TYPED)
+        yield from self._work.pasted(item, passage, 1 if is_last else min(1, rank / offers.TYPED) * _OLD_PASTE)
 
     def _said(self, item: Item, fading: float) -> Iterator[Offer]:
         source = self._draft.source
@@ -111,7 +113,11 @@ class Dialogue:
         if entry.kind is IMAGE:
             yield Offer(Piece(item), rank)
             yield Offer(Piece(item, item.first), _PICTURE * fading)
-        elif entry.kind is not CALL and entry.chars <= SHORT_CHARS:
+        elif (
+            entry.kind is not CALL
+            and entry.chars <= SHORT_CHARS
+            and (entry.kind is not NOTE or is_prose(entry.subject))
+        ):
             yield Offer(Piece(item, item.first), rank)
         else:
             for passage in self._passages.of(item):
@@ -125,7 +131,7 @@ class Dialogue:
     def _answer(self, item: Item, passage: Passage, fading: float) -> Iterator[Offer]:
         """The person's answer to a question, or their reason for refusing a call."""
         yield Offer(Piece(item), offers.SPOKEN * fading)
-        if sum(map(len, passage.lines)) <= _TYPED_CHARS // 2:
+        if sum(map(len, passage.lines)) <= TYPED_CHARS // 2:
             yield _shown(item, passage, range(len(passage.lines)), offers.TYPED * fading**2)
         else:
             yield from self._paragraphs(item, passage, offers.SPOKEN * fading)
@@ -135,9 +141,9 @@ class Dialogue:
         offset, is_report = 0, passage.voice is Voice.REPORT
         runs = list(paragraphs(passage.lines, 3, 8))
         texts = ["".join(passage.lines[run.start : run.stop]) for run in runs]
-        if is_report and 2 * sum([len(text) for text in texts if is_prose(text, _MARKED_UP)]) < sum(map(len, texts)):
+        if is_report and 2 * sum([len(text) for text in texts if is_prose(text)]) < sum(map(len, texts)):
             # It is no conclusion, but an attached file, a command's output or a subagent's id.
-            yield from self._work.pasted(item, passage, rank / offers.SPOKEN)
+            yield from self._work.pasted(item, passage, rank / offers.SPOKEN * _OLD_PASTE)
             return
         for run, text in zip(runs, texts, strict=True):
             own = rank * (_REPORT if is_report else 1)
@@ -152,7 +158,7 @@ class Dialogue:
 
 
 def _looks_typed(line: str) -> bool:
-    return is_prose(line, _MARKED_UP) and (not line[0].isspace() or line.lstrip()[0] in "-*0123456789")
+    return is_prose(line) and (not line[0].isspace() or line.lstrip()[0] in "-*0123456789")
 
 
 def _shown(item: Item, passage: Passage, run: range, rank: float) -> Offer:

@@ -6,14 +6,16 @@ from typing import NamedTuple
 from ctxladder_core.shrink.careful.items import Piece
 
 STANDING = 4000.0
-"""A system message, and the first prompt."""
+"""The last prompt, a system message, and the first prompt."""
 TYPED = 1000.0
 """The person's words."""
 SUMMARY = 200.0
 PRESENT = 100.0
 """Where the work stopped: the last answer, the last exchanges, the plan and the open errors."""
-SPOKEN = 10.0
+SPOKEN = 7.0
 """What the agent and its subagents said."""
+NAMED = 4.0
+"""The code that the latest prompt names, however old."""
 BEST_WORK = 3.0
 """No other call or output ranks higher. A token of the code that the agent has just written ranks 1."""
 SPARE = 0.002
@@ -27,6 +29,8 @@ class Offer(NamedTuple):
     gains: Mapping[str, float] = {}
     """The lines and names that it shows, and what each adds to the rank while no kept piece shows it."""
     ceiling: float = BEST_WORK
+    along: tuple[Piece, ...] = ()
+    """What it would mislead without."""
 
     def rank(self, shown: Collection[str]) -> float:
         gain = sum([gain for key, gain in self.gains.items() if key not in shown])

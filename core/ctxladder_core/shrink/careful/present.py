@@ -6,7 +6,7 @@ from itertools import islice
 from ctxladder_core.conversation.activity import RECENT_ENTRIES, latest_open_errors
 from ctxladder_core.conversation.calls import TaskState, Todo
 from ctxladder_core.conversation.entry import IMAGE, PROMPT, REPLY, Act
-from ctxladder_core.shrink.careful.items import Item, Items, Piece
+from ctxladder_core.shrink.careful.items import Item, Items, Piece, Voice
 from ctxladder_core.shrink.careful.offers import PRESENT, Offer
 from ctxladder_core.shrink.careful.passages import Passages
 from ctxladder_core.shrink.careful.text import log_runs, paragraphs
@@ -15,6 +15,8 @@ from ctxladder_core.shrink.ladder import Draft
 
 _LAST_EXCHANGES = 3
 _OPEN_ERRORS = 2
+_LIVE_ENTRIES = 40
+"""An error that is further back was most likely got round in some other way."""
 _ERRORS_EACH = 2
 _SMALL_TOKENS = 300
 _PLAN_TOKENS = 600
@@ -38,7 +40,8 @@ def _pieces(draft: Draft, items: Items, passages: Passages) -> Iterator[Piece]:
         yield Piece(item, item.first if draft.costs[item.first] <= _SMALL_TOKENS else None)
         yield from _outcome(item, passages)
     for call, _ in islice(latest_open_errors(source), _OPEN_ERRORS):
-        yield from _outcome(items.at(call), passages)
+        if call >= len(source) - _LIVE_ENTRIES:
+            yield from _outcome(items.at(call), passages)
     for place in islice((place for place in recent if source[place].act is Act.PLAN), 1):
         if draft.costs[place] <= _PLAN_TOKENS and not _is_done(draft, place):
             yield Piece(items.at(place), place)
@@ -55,10 +58,10 @@ def _is_done(draft: Draft, place: int) -> bool:
 
 
 def _outcome(item: Item, passages: Passages) -> Iterator[Piece]:
-    """How a call ended: the ends of its output, and its last errors."""
+    """How a call ended: the last lines and the last errors of its output."""
     passage = passages.of(item)[-1]
-    runs = list(log_runs(passage.lines, 4))
+    runs = list(log_runs(passage.lines)) if passage.voice is Voice.OUTPUT else []
     errors = [run for run in runs if is_error_line(passage.lines[run.start])]
     yield Piece(item)
-    for run in (*runs[-1:], *errors[-_ERRORS_EACH:], *runs[:1]):
+    for run in (*runs[-1:], *errors[-_ERRORS_EACH:]):
         yield Piece(item, None, passage, run)

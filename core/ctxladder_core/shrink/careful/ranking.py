@@ -9,15 +9,16 @@ from collections.abc import Iterator
 from itertools import count, islice
 
 from ctxladder_core.conversation.activity import RECENT_ENTRIES
-from ctxladder_core.conversation.entry import CALL, PROMPT
+from ctxladder_core.conversation.entry import CALL, PROMPT, REPLY
 from ctxladder_core.shrink.careful import offers
-from ctxladder_core.shrink.careful.dialogue import Batch, Dialogue
+from ctxladder_core.shrink.careful.dialogue import TYPED_CHARS, Batch, Dialogue
 from ctxladder_core.shrink.careful.focus import Focus
 from ctxladder_core.shrink.careful.items import Item, Items, Piece
 from ctxladder_core.shrink.careful.offers import Offer
 from ctxladder_core.shrink.careful.passages import Passages
 from ctxladder_core.shrink.careful.present import present
 from ctxladder_core.shrink.careful.work import Work
+from ctxladder_core.shrink.dropping import shortest_marker_tokens
 from ctxladder_core.shrink.ladder import Draft
 
 _BAND_TOKENS = 200_000
@@ -30,11 +31,24 @@ _CALLED_UP = 8
 """So many old calls on the files that the latest prompt names are read with the newest band."""
 
 
+def last_prompt(draft: Draft) -> list[int]:
+    source = draft.source
+    return list(islice((place for place in reversed(range(len(source))) if source[place].kind is PROMPT), 1))
+
+
 def required(draft: Draft) -> list[Piece]:
-    """What stays whatever the budget: the last prompt and the pins."""
-    source, items = draft.source, Items(draft.source)
-    last_prompt = islice((place for place in reversed(range(len(source))) if source[place].kind is PROMPT), 1)
-    return [Piece(items.holding(place), place) for place in sorted({*last_prompt, *draft.pinned})]
+    """What stays whatever the budget: the pins, and the last prompt.
+
+    A paste in that prompt may be cut once the agent has acted on it, but never to make a prompt fit at all.
+    """
+    whole = set(draft.pinned)
+    for place in last_prompt(draft):
+        is_acted_on = any(entry.kind in (REPLY, CALL) for entry in draft.source[place : place + 16])
+        fits = draft.costs[place] + shortest_marker_tokens(draft) + draft.aside <= draft.budget
+        if not (is_acted_on and fits and draft.source[place].chars > TYPED_CHARS):
+            whole.add(place)
+    items = Items(draft.source)
+    return [Piece(items.holding(place), place) for place in sorted(whole)]
 
 
 def ranked(draft: Draft, passages: Passages, focus: Focus, work: Work) -> Iterator[Piece]:
@@ -66,7 +80,7 @@ def _bands(draft: Draft, items: Items, focus: Focus, work: Work) -> Iterator[Bat
             band += [(age, item) for item in older]
             called_up.update(older)
         scale = _OLDER_BAND**number
-        yield offers.BEST_WORK * scale, work.offers(band, scale)
+        yield offers.NAMED * scale, work.offers(band, scale)
 
 
 def _best_first(batches: Iterator[Batch]) -> Iterator[Piece]:
@@ -87,4 +101,5 @@ def _best_first(batches: Iterator[Batch]) -> Iterator[Piece]:
             heapq.heappush(heap, (-rank, turn, offer))
         else:
             shown.update(offer.gains)
+            yield from offer.along
             yield offer.piece

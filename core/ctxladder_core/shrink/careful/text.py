@@ -8,6 +8,7 @@ from ctxladder_core.shrink.excerpt import GAP, is_error_line, last_error_lines
 MOST_CHARS = 120_000
 """Of a longer text, only this much of its head and tail is looked at, and the last errors between them."""
 
+_LOG_LINES = 4
 _LONGEST_LINE = 320
 _LINE_PART = re.compile(r".{1,320}(?:\n|\Z)|.{40,320}(?:[.?!;] |。)|.{40,320} |.{1,320}")
 """A long line is parted after a sentence if it can be, or else after a word."""
@@ -18,6 +19,8 @@ _NUMBERED = re.compile(r" *(\d+)(?:[→\t]|$)")
 _WORD = re.compile(r"[A-Za-z_][\w./-]{3,120}\w", re.ASCII)
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[_./]")
 _MARKS = str.maketrans("", "", "0123456789{}[]()<>=;:_/\\|$&%@~^+\t")
+_PLAIN = 0.9
+"""The least share of a sentence that is not digits, brackets and operators."""
 _DENSE_SCRIPT = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{4}")
 
 
@@ -73,21 +76,26 @@ def paragraphs(lines: Sequence[str], least: int, most: int) -> Iterator[range]:
         yield range(start, len(lines))
 
 
-def log_runs(lines: Sequence[str], most: int) -> Iterator[range]:
-    """Short runs of a log. An error starts one, so that it comes with what explains it; and so does the end."""
-    start = 0
+def log_runs(lines: Sequence[str]) -> Iterator[range]:
+    """Short runs of a log. An error is one, with the indented lines that explain it; and so are the last two lines."""
+    errors = list(map(is_error_line, lines))
+    start = chars = 0
     for end in range(1, len(lines)):
-        is_apart = is_error_line(lines[end]) and not is_error_line(lines[end - 1])
-        if end - start >= most or is_apart or end == len(lines) - most // 2 > most:
+        chars += len(lines[end - 1])
+        if errors[start]:
+            is_break = not (errors[end] or lines[end][0] in " \t")
+        else:
+            is_break = errors[end] or end == len(lines) - 2 > _LOG_LINES
+        if is_break or end - start == _LOG_LINES or chars > _LONGEST_LINE:
             yield range(start, end)
-            start = end
+            start, chars = end, 0
     if lines:
         yield range(start, len(lines))
 
 
-def is_prose(text: str, plain: float = 0.93) -> bool:
-    """Whether a text reads as sentences, and not as code, a table or a log. `plain` is its least share of words."""
-    if len(text.translate(_MARKS)) < plain * len(text):
+def is_prose(text: str) -> bool:
+    """Whether a text reads as sentences, and not as code, a table or a log."""
+    if len(text.translate(_MARKS)) < _PLAIN * len(text):
         return False
     words = len(text.split())
     return (words >= 4 and len(text) < 12 * words) or _DENSE_SCRIPT.search(text) is not None

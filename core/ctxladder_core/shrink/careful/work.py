@@ -24,28 +24,28 @@ from ctxladder_core.shrink.ladder import Draft
 # The rank of a token, before its age is counted.
 _LINES = {Voice.WRITTEN: 1.0, Voice.INPUT: 0.6, Voice.VIEWED: 0.2, Voice.OUTPUT: 0.03, Voice.LOG: 0.8}
 _EDITED_FILE = 0.6
-_SENTENCES = 0.7
+_SENTENCES = 1.2
 _OWN_SENTENCES = 1.5
 _ERROR = 2.0
-_END = 0.6
-_SHORT_OUTPUT = 1.2
+_PAST_ERROR = 1.5
+_END = 1.5
 _MENTION = 1.0
 _DECLARED = 1.0
-_OUTPUT_NAME = 0.5
+_OUTPUT_NAME = 1.0
 _AS_A_CALL = 0.04
 _PICTURE = 0.05
 
+_SPOKEN_OF = 6
 _NAME = 5.0
 """A name is worth so many tokens of fresh code."""
-_TOPICAL = 1.5
+_TOPICAL = 0.7
 """Code is worth this much more where it has a name that the agent just typed, and half of that in the next run."""
-_ASKED_FOR = 2.5
-"""The rank of a token of what the latest prompt names, however old."""
-_SUPERSEDED = 0.3
-_HALF_LIFE = 12
+_ASKED_FOR_LINES = 400
+_ASKED_FOR_RUNS = 12
+"""So much of a file that the latest prompt names comes first, and so many runs that use a name from it."""
+_HALF_LIFE = 20
 """Exchanges. A rank fades with age, but never below `_OLDEST` of itself."""
 _OLDEST = 0.25
-_SHORT_LINES = 8
 _GAP_TOKENS = 3
 
 _DOCUMENTS = (".md", ".rst", ".txt")
@@ -53,13 +53,15 @@ _DECLARATION = re.compile(
     r"\s*(?:(?:export|pub|public|async|static)\s+)*(?:def|class|func|fn|function|type|interface|struct|enum|trait)\s"
     r"|#{1,3} "
 )
-_NO_DIGITS = str.maketrans("", "", "0123456789")
+_COUNTER = re.compile(r"\d\w*")
+_IDENTIFIER = re.compile(r"\d.*\d.*\d")
+"""A word of a log with so many digits is an id or a time, which no one will type."""
 _LISTING = re.compile(r"[-dl][-rwxsStT]{9}[@+.]? +\d|total \d+$")
 
 
 def shape_of(line: str) -> str:
     """Equal for lines of a log that differ only in their numbers, and so say the same."""
-    return line.strip().translate(_NO_DIGITS)
+    return _COUNTER.sub("", line.strip())
 
 
 def freshness(age: int) -> float:
@@ -71,11 +73,13 @@ class Work:
 
     def __init__(self, draft: Draft, passages: Passages, focus: Focus) -> None:
         self._source, self._passages, self._focus = draft.source, passages, focus
-        self._mentions: Counter[str] = Counter()
-        self._topics: dict[str, float] = {}
+        self._mentions = Counter(dict.fromkeys(focus.spoken_of, _SPOKEN_OF))
+        self._topics = {part: 1.0 for name in focus.spoken_of for part in name.split(".")}
         self._replaced: set[str] = set()
         self._attempts: set[object] = set()
         self._outputs: set[int] = set()
+        self._successes: dict[object, Item] = {}
+        self._named_runs = 0
         self.superseded: dict[int, str] = {}
         """The results that a later one shows again or replaces, each with the reason."""
 
@@ -84,14 +88,26 @@ class Work:
         for age, item in exchanges:
             self._count_names(item, freshness(age))
         for age, item in exchanges:
-            for offer in self._exchange(item, age):
-                gains = offer.gains if scale == 1 else {key: gain * scale for key, gain in offer.gains.items()}
-                yield Offer(offer.piece, offer.base * scale, gains, offers.BEST_WORK * scale)
+            sequel = self._sequel(item)
+            for piece, base, gains, ceiling, _ in self._exchange(item, age):
+                scaled = gains if scale == 1 else {key: gain * scale for key, gain in gains.items()}
+                yield Offer(piece, base * scale, scaled, ceiling * scale, sequel)
 
-    def pasted(self, item: Item, passage: Passage, scale: float) -> Iterator[Offer]:
+    def pasted(self, item: Item, passage: Passage, fresh: float) -> Iterator[Offer]:
         """A paste in a prompt or a note ranks like output."""
-        yield from self._output(item, passage, min(1, scale) * _OLDEST)
-        yield Offer(Piece(item, item.first), offers.SPARE * min(1, scale) / 2)
+        yield from self._output(item, passage, fresh)
+        yield Offer(Piece(item, item.first), offers.SPARE * fresh / 2)
+
+    def _sequel(self, item: Item) -> tuple[Piece, ...]:
+        """Of a failed call, the next that worked: the same attempt, or else one of its kind. And how that ended."""
+        call = self._source[item.first]
+        if not self._source[item.places[1]].failed:
+            self._successes[call.attempt] = self._successes[call.act] = item
+        elif success := self._successes.get(call.attempt) or self._successes.get(call.act):
+            output = self._passages.of(success)[-1]
+            end = range(len(output.lines))[-1:] if output.voice is Voice.OUTPUT else None
+            return (Piece(success, None, output, end) if end else Piece(success),)
+        return ()
 
     def _count_names(self, item: Item, fresh: float) -> None:
         for passage in self._passages.of(item):
@@ -110,17 +126,25 @@ class Work:
         gains = {subjects: _MENTION * fresh} | self._name_gains(subjects, 2 * fresh / tokens)
         yield Offer(Piece(item), _AS_A_CALL, gains)
         for passage in passages:
-            worth = fresh * (_SUPERSEDED if is_superseded and passage.place == result else 1)
-            if passage.voice is Voice.OUTPUT:
-                yield from self._output(item, passage, worth)
+            if is_superseded and passage.place == result and not self._source[result].failed:
+                yield from self._stale(item, passage, fresh)
+            elif passage.voice is Voice.OUTPUT:
+                yield from self._output(item, passage, fresh)
             elif passage.voice in _LINES:
-                yield from self._code(item, passage, worth)
+                yield from self._code(item, passage, fresh)
         if not self._source[result].failed:
             self._replaced.update(line.strip() for passage in passages for line in passage.replaced)
         yield Offer(Piece(item, call), _AS_A_CALL * (1 + 4 * exp2(-age / 8)))
         for place in item.attached:
             yield Offer(Piece(item, place), min(_AS_A_CALL, _PICTURE * fresh))
-        yield Offer(Piece(item, result), offers.SPARE * fresh / (4 if is_superseded else 2))
+        yield Offer(Piece(item, result), offers.SPARE * fresh / (8 if is_superseded else 2))
+
+    def _stale(self, item: Item, passage: Passage, fresh: float) -> Iterator[Offer]:
+        """Of output that a later call replaces, only the errors still say something: what was wrong."""
+        for run in log_runs(passage.lines):
+            first = passage.lines[run.start]
+            gains = {shape_of(first): _PAST_ERROR * fresh} if is_error_line(first) else {}
+            yield Offer(Piece(item, None, passage, run), offers.SPARE * fresh / 4, gains)
 
     def _note_if_superseded(self, place: int, result_place: int) -> bool:
         call, result = self._source[place], self._source[result_place]
@@ -152,14 +176,23 @@ class Work:
             rank = worth * (1 + _TOPICAL * nearby) * fresh
             if passage.place == item.first and (is_document or is_prose(text)):
                 rank = max(rank, _OWN_SENTENCES * fresh)
-            if is_asked_for or self._focus.is_named_in(text):
-                rank = max(rank, _ASKED_FOR * (1 if is_asked_for else 0.5) + fresh / 4)
+            ceiling = offers.BEST_WORK
+            if (is_asked_for and run.start < _ASKED_FOR_LINES) or self._is_asked_about(lines, text):
+                rank, ceiling = 2 * offers.NAMED, offers.NAMED
             keys = [key for key in map(str.strip, lines) if key not in self._replaced]
             gains = {key: rank * len(key) / len(text) for key in keys}
             gains |= {name: self._name_worth(name) * fresh**0.5 / tokens for name in names}
-            yield Offer(Piece(item, None, passage, run), offers.SPARE * fresh, gains)
-        if passage.voice is not Voice.INPUT:
+            yield Offer(Piece(item, None, passage, run), offers.SPARE * fresh, gains, ceiling)
+        if _DECLARED and passage.voice is not Voice.INPUT:
             yield from self._outline(item, passage, worth * fresh, fresh)
+
+    def _is_asked_about(self, lines: Sequence[str], text: str) -> bool:
+        """Whether a run declares what the latest prompt names, or is among the newest few that use it."""
+        if not self._focus.is_named_in(text):
+            return False
+        self._named_runs += 1
+        is_declared = any(_DECLARATION.match(line) and self._focus.is_named_in(line) for line in lines)
+        return is_declared or self._named_runs <= _ASKED_FOR_RUNS
 
     def _outline(self, item: Item, passage: Passage, rank: float, fresh: float) -> Iterator[Offer]:
         """A declaration or a title can be read by itself."""
@@ -170,7 +203,7 @@ class Work:
 
     def _output(self, item: Item, passage: Passage, fresh: float) -> Iterator[Offer]:
         count, failed = len(passage.lines), self._source[passage.place].failed
-        for run in log_runs(passage.lines, 4):
+        for run in log_runs(passage.lines):
             lines = passage.lines[run.start : run.stop]
             text = "".join(lines)
             gains: dict[str, float] = {}
@@ -178,13 +211,12 @@ class Work:
                 rank = _SENTENCES if is_prose(text) else _LINES[Voice.OUTPUT]
                 if is_error_line(lines[0]) or (failed and run.stop == count):
                     rank = _ERROR
-                elif count <= _SHORT_LINES:
-                    rank = _SHORT_OUTPUT
                 elif run.start == 0 or run.stop == count:
-                    rank = _END
-                rank = max(rank * fresh, _ASKED_FOR / 2 if self._focus.is_named_in(text) else 0)
+                    rank = max(rank, _END)
+                rank = max(rank * fresh, _ERROR if self._focus.is_named_in(text) else 0)
                 gains = {shape_of(line): rank * len(line) / len(text) for line in lines}
-                gains |= self._name_gains(text, fresh**0.5 * _OUTPUT_NAME / _tokens(text))
+                names = self._name_gains(text, fresh**0.5 * _OUTPUT_NAME / _tokens(text))
+                gains |= {name: gain for name, gain in names.items() if not _IDENTIFIER.search(name)}
             yield Offer(Piece(item, None, passage, run), offers.SPARE * fresh, gains)
 
     def _name_gains(self, text: str, scale: float) -> dict[str, float]:

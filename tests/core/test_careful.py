@@ -1,0 +1,363 @@
+"""The careful policy. Each rung and each ranking rule has a test that fails without it."""
+
+import re
+from dataclasses import replace
+from itertools import pairwise
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ctxladder_core import Kind, plan_conversation_context, target_for
+from ctxladder_core.conversation.entry import LEDGER_TOOL
+from ctxladder_demo.project import worker_log
+from ctxladder_demo.story import TURNS
+from tests.support.histories import check_invariants, noise, shrink, source_file, work
+from tests.support.sessions import CLIENTS, RECORDERS, load, png, story
+
+every_client = pytest.mark.parametrize("client", CLIENTS)
+REFUSED = (
+    "The user doesn't want to proceed with this tool use. The tool use was rejected (eg. if it was a file edit, the "
+    "new_string was NOT written to the file). To tell you how to proceed, the user said:\n"
+)
+
+
+def started(client="claude"):
+    session = RECORDERS[client]("test")
+    session.prompt("Make the deliveries reliable.")
+    return session
+
+
+@pytest.fixture
+def shrunk(tmp_path):
+    """Gives the plan, and the text of its history without the hand-over note."""
+
+    def run(session, budget, *kinds):
+        conversation = load(session, tmp_path)
+        plan = shrink(conversation, budget, "careful")
+        check_invariants(plan)
+        assert plan.kind == "shrunk"
+        kept = [entry for entry in plan.history[:-1] if not kinds or entry.kind in kinds]
+        return plan, "\n".join(map(conversation.readable, kept))
+
+    return run
+
+
+def rungs(plan):
+    return [step.rung for step in plan.steps[2:]]
+
+
+@every_client
+def test_the_prompts_the_plan_the_open_error_and_the_last_answer_stay(shrunk, client):
+    _, text = shrunk(story(client), 3_000)
+    assert all(prompt in text for prompt, _, _ in TURNS) and text.endswith(TURNS[-1][2])
+    assert '"Renew long leases","status":"in_progress"' in text and "has no attribute renewing_lease" in text
+
+
+@every_client
+@pytest.mark.parametrize("budget", [3_000, 20_000, 60_000, 120_000])
+def test_the_budget_is_used(shrunk, client, budget):
+    assert 0.98 * budget - 250 < shrunk(story(client), budget)[0].tokens_after <= budget
+
+
+def marked_session(seed):
+    """A session in which each line of text has a mark of its own."""
+    random, marks = Random(seed), (f"mark{number}x" for number in range(10**6))
+
+    def text(template, most):
+        return "\n".join(template.format(next(marks)) for _ in range(random.randint(1, most)))
+
+    session = RECORDERS[random.choice(CLIENTS)]("test")
+    for _ in range(random.randint(2, 6)):
+        paste = text("12:00:01 INFO job={} took=12ms", random.choice((1, 300)))
+        session.prompt(f"{text('Please see to {} for me now.', 3)}\n{paste}")
+        for _ in range(random.randint(1, 6)):
+            session.say(text("Now I look at {}.", 1), final=False)
+            move, path = random.random(), f"src/file{random.randint(0, 3)}.py"
+            if move < 0.4:
+                session.run(text("make {}", 1), text("built: {} in 3s", random.choice((1, 80))), random.random() < 0.2)
+            elif move < 0.7:
+                session.read(path, text("    value = compute_it({})", 90))
+            else:
+                session.edit(path, "old", text("    return handle_it({})", 25))
+        session.say(text("We found that {} was the cause of all this.\n", 30))
+    return session
+
+
+@settings(max_examples=12)
+@given(
+    seed=st.integers(0, 10**6),
+    shares=st.lists(st.floats(0.02, 1.05), min_size=3, max_size=3),
+    to=st.sampled_from(CLIENTS),
+)
+def test_more_room_never_keeps_less(tmp_path_factory, seed, shares, to):
+    conversation = load(marked_session(seed), tmp_path_factory.mktemp("case"))
+    size = shrink(conversation, 10**9, "careful", to).tokens_before
+    budgets = sorted(int(size * share) + more for share in shares for more in (0, 40))
+    plans = [plan for budget in budgets if (plan := shrink(conversation, budget, "careful", to)).kind != "unfittable"]
+    histories = (
+        [entry for entry in plan.history if entry.text is None or entry.text != plan.hand_over] for plan in plans
+    )
+    kept = [set(re.findall(r"mark\d+x", "\n".join(map(conversation.read, history)))) for history in histories]
+    assert all(less <= more for less, more in pairwise(kept))
+
+
+@every_client
+def test_what_was_said_comes_before_newer_output(shrunk, client):
+    session = started(client)
+    answer = "\n\n".join(f"Decision {name}: we keep it as it is, since nothing else would do." for name in "ABCDEFGHIJ")
+    session.say(answer)
+    session.prompt("Go on.")
+    for number in range(12):
+        session.edit(f"part{number}.py", "old", source_file(number, 6))
+    session.say("Done.")
+    assert answer in shrunk(session, 2_000, Kind.REPLY)[1]
+
+
+def test_a_long_old_reply_keeps_its_opening_and_its_end(shrunk):
+    session = started()
+    middle = "\n\n".join(
+        f"Then there is the matter of {word}, which takes some words." for word in noise(1, 300).split()
+    )
+    session.say(f"The cause is the lease.\n\n{middle}\n\nShall I renew it?")
+    session.prompt("Go on.")
+    session.say("Done.")
+    plan, text = shrunk(session, 1_200)
+    assert rungs(plan) == ["cut-old-replies"] and "The cause is the lease." in text and "Shall I renew it?" in text
+
+
+def test_what_is_said_twice_is_kept_once(shrunk):
+    session = started()
+    report = "\n\n".join(f"The finding about {word} is that it works as it should." for word in noise(1, 20).split())
+    for _ in range(3):
+        session.say(report)
+        session.prompt("Again.")
+    work(session, 6)
+    session.say("Done.")
+    assert shrunk(session, 2_500)[1].count(report.split("\n\n")[9]) == 1
+
+
+def test_a_subagent_s_conclusion_and_a_reason_for_refusing_outlast_newer_work(shrunk):
+    session = started()
+    conclusion = "\n".join(f"I looked into {word} and it is not what drops the jobs." for word in noise(2, 12).split())
+    session.finish(session.call("Agent", description="Look", prompt="Find the cause."), conclusion)
+    reason = "\n".join(f"Never touch {word}, since the other team owns it." for word in noise(3, 12).split())
+    session.finish(session.start("make deploy"), REFUSED + reason, failed=True)
+    for number in range(4):
+        session.run(f"make check{number}", "fatal: no such target", failed=True)
+    for number in range(40):
+        session.edit(f"part{number}.py", "old", source_file(number, 2))
+    _, text = shrunk(session, 2_500, Kind.RESULT)
+    assert conclusion in text and f"• (refused by the person) ran make deploy\n• the person said:\n{reason}" in text
+
+
+@pytest.mark.parametrize("is_last", [False, True])
+def test_typed_words_stay_and_a_paste_is_cut_like_output(shrunk, is_last):
+    session = started()
+    session.say("The lease is the cause.")
+    before, between, after = "Here is the log of it.", "This next part is from the second machine.", "Why is that?"
+    log = f"{worker_log(1, 60)}\nfatal: THE CAUSE\n{worker_log(2, 60)}"
+    session.prompt(f"{before}\n{log}\n{between}\n{worker_log(3, 60)}\n{after}")
+    work(session, 30)
+    if not is_last:
+        session.prompt("Go on.")
+    plan, text = shrunk(session, 12_000, Kind.PROMPT)
+    assert "cut-pastes" in rungs(plan) and len(text) < len(log)
+    assert all(part in text for part in (before, between, after, "fatal: THE CAUSE"))
+
+
+def test_a_long_prompt_that_is_all_sentences_stays_whole(shrunk):
+    session = started()
+    spec = "\n".join(f"## Rule\nThe service must always treat {word} with care." for word in noise(1, 120).split())
+    session.prompt(spec)
+    work(session, 20)
+    session.prompt("Go on.")
+    assert spec in shrunk(session, 4_000, Kind.PROMPT)[1]
+
+
+def test_when_prompts_alone_do_not_fit_the_first_and_the_newest_stay(shrunk):
+    session = RECORDERS["claude"]("test")
+    for turn in range(30):
+        session.prompt(f"prompt {turn}: " + "a rule to follow. " * 100)
+        session.say("Yes.")
+    plan, text = shrunk(session, 3_400, Kind.PROMPT)
+    assert re.findall(r"prompt (\d+)", text) == ["0", "28", "29"] and rungs(plan) == ["drop-oldest-turns"]
+
+
+def test_a_summary_comes_before_the_replies_after_it(shrunk):
+    session = started()
+    summary = "\n".join(f"We settled {word} in the first hour." for word in noise(1, 60).split())
+    session.compact(summary)
+    for turn in range(20):
+        session.prompt(f"step {turn}")
+        session.say(f"I did that, and then {noise(turn, 40)}.")
+    assert summary in shrunk(session, 2_000)[1]
+
+
+@every_client
+def test_code_keeps_its_indentation_and_comes_in_whole_functions(shrunk, client):
+    session = started(client)
+    code = source_file(1, 80)
+    session.read("worker.py", code)
+    work(session, 4, edits=False)
+    _, text = shrunk(session, 2_500, Kind.RESULT)
+    functions = [function for function in code.split("\n\n") if function.splitlines()[2].strip() in text]
+    assert 3 < len(functions) < 80 and all(function in text for function in functions)
+
+
+@every_client
+def test_a_ledger_is_the_result_of_our_call_and_quotes_code_as_it_was_written(shrunk, client):
+    line = r'    print(f"retry_count\n{job.retry_count} \"late\"")'
+    session = started(client)
+    session.edit("worker.py", worker_log(1, 200), line)
+    work(session, 5, edits=False)
+    plan, text = shrunk(session, 1_800, Kind.RESULT)
+    assert f"• edited worker.py\n{line}\n" in text and "fold-old-calls" in rungs(plan)
+    assert next(entry.tool for entry in plan.history if entry.kind is Kind.CALL) == LEDGER_TOOL
+
+
+@pytest.mark.parametrize("asked", ["What does handler_7_11 do?", "Now look at old7.py again."])
+def test_what_the_latest_prompt_names_stays(shrunk, asked):
+    session = started()
+    session.read("src/old7.py", source_file(7, 12))
+    work(session, 30)
+    session.prompt(asked)
+    assert source_file(7, 12).split("\n\n")[11] in shrunk(session, 3_500)[1]
+
+
+def test_a_file_that_the_latest_prompt_names_is_found_far_back(shrunk):
+    session = started()
+    session.read("src/old7.py", source_file(7, 3))
+    for number in range(14):
+        session.read(f"big{number}.py", source_file(100 + number, 400))
+    session.prompt("Now look at old7.py again.")
+    assert source_file(7, 3) in shrunk(session, 4_000)[1]
+
+
+def test_the_file_being_edited_comes_before_other_files(shrunk):
+    session = started()
+    session.read("edited.py", source_file(1, 30))
+    session.read("other.py", source_file(2, 30))
+    session.edit("edited.py", "old", "new")
+    work(session, 3, edits=False)
+    _, text = shrunk(session, 3_000)
+    assert text.count("in range(count_1_") > 2 * text.count("in range(count_2_") >= 0 and "in range(count_1_" in text
+
+
+def test_newer_code_comes_before_older(shrunk):
+    session = started()
+    for number in range(30):
+        session.edit(f"part{number}.py", "old", source_file(number, 2))
+    _, text = shrunk(session, 3_000)
+    assert source_file(24, 2) in text and source_file(4, 2) not in text
+
+
+def test_lines_that_an_edit_took_out_are_not_shown_from_an_older_view(shrunk):
+    session = started()
+    first, second = source_file(1, 2).split("\n\n")
+    session.read("worker.py", f"{first}\n\n{second}\n\n{source_file(2, 3)}")
+    session.edit("worker.py", first, "pass")
+    work(session, 6, edits=False)
+    texts = [shrunk(session, budget, Kind.RESULT)[1] for budget in range(1_200, 1_900, 50)]
+    assert first not in next(text for text in texts if second in text)
+
+
+def test_an_old_failure_that_stays_comes_with_what_worked_next(shrunk):
+    session = started()
+    session.run("check", "fatal: check is not installed", failed=True)
+    session.run(f"./bin/check {noise(1, 20)}", f"{worker_log(1, 50)}\nall good")
+    for number in range(40):
+        session.edit(f"part{number}.py", "old", source_file(number, 2))
+    texts = [shrunk(session, budget)[1] for budget in range(2_000, 9_000, 700)]
+    assert {("not installed" in text, "all good" in text) for text in texts} == {(False, False), (True, True)}
+
+
+def test_a_client_s_note_that_is_no_sentence_comes_after_the_work(shrunk):
+    session = started()
+    session.user("<command-name>/context</command-name>\n<command-args></command-args>")
+    session.user("[Request interrupted by user]")
+    work(session, 30)
+    _, text = shrunk(session, 2_500)
+    assert "interrupted" in text and "/context" not in text
+
+
+def test_an_error_in_old_output_stays_and_a_listing_does_not(shrunk):
+    session = started()
+    session.run(
+        "ls -l", "\n".join(f"-rw-r--r--  1 dev dev 120 Jan  1 10:00 file_{word}.py" for word in noise(1, 30).split())
+    )
+    session.run("make", f"{worker_log(1, 90)}\nfatal: THE CAUSE\n{worker_log(2, 90)}")
+    work(session, 8, edits=False)
+    _, text = shrunk(session, 4_000)
+    assert "fatal: THE CAUSE" in text and "-rw-r--r--" not in text
+
+
+@every_client
+def test_one_giant_result_is_cut_to_its_head_its_tail_and_its_errors(shrunk, tmp_path, client):
+    session = started(client)
+    session.run("make", f"THE HEAD\n{worker_log(1, 3000)}\nfatal: THE CAUSE\n{worker_log(2, 3000)}\nTHE TAIL")
+    assert shrink(load(session, tmp_path), 5_000, "classic").kind == "unfittable"
+    plan, text = shrunk(session, 5_000, Kind.RESULT)
+    assert rungs(plan) == ["cut-long-output"] and all(part in text for part in ("THE HEAD", "THE CAUSE", "THE TAIL"))
+
+
+def test_no_wrapper_colour_or_second_copy_of_a_command_is_kept(shrunk):
+    session = started("codex")
+    for word in noise(1, 12).split():
+        wrapper = f"Command: /bin/zsh -lc 'make {word}'\nChunk ID: 1a\nWall time: 1 seconds\nProcess exited with code 2"
+        output = f"{wrapper}\nOutput:\n10%\r\x1b[31mfatal: {word}\x1b[0m\n{worker_log(1, 40)}"
+        session.item(type="function_call_output", call_id=session.start(f"make {word}"), output=output)
+    _, text = shrunk(session, 2_500)
+    assert not any(part in text for part in ("Chunk ID", "Wall time", "\x1b", "[31m", "10%"))
+    assert all(text.count(f"make {word}") == 1 and f"\nfatal: {word}\n" in text for word in noise(1, 12).split())
+    assert text.count("FAILED, exit code 2") == 12
+
+
+def test_output_that_a_later_call_shows_again_goes_first(shrunk, tmp_path):
+    session = started()
+    for word in ("first", "second"):
+        session.run("make report", "\n".join(f"{word} {name}" for name in noise(len(word), 600).split()))
+        work(session, 4, edits=False, lines=1)
+    size = shrink(load(session, tmp_path), 10**9, "careful").tokens_before
+    plan, text = shrunk(session, size - 300)
+    assert rungs(plan) == ["remove-superseded"] and text.count("second ") == 600 > text.count("first ")
+
+
+def test_an_old_image_gives_way_and_one_sent_with_the_last_prompt_stays(shrunk):
+    session = started()
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": png(1000, 1000)}}
+    for words in ("An old picture.", "A new picture."):
+        work(session, 5)
+        session.user([image, {"type": "text", "text": words}])
+    plan, text = shrunk(session, 3_000)
+    assert "remove-old-images" in rungs(plan) and text.index("removed an image") < text.index("An image of 1000x1000")
+
+
+@every_client
+@pytest.mark.parametrize("budget", [3_000, 30_000, 100_000])
+def test_no_cut_saves_almost_nothing(shrunk, client, budget):
+    plan, _ = shrunk(story(client), budget)
+    changes = [change for step in plan.steps for change in step.changes if change.before and change.after]
+    assert min(change.tokens_before - change.tokens_after for change in changes) >= 30
+
+
+def test_a_ledger_stays_within_what_the_client_sends(tmp_path):
+    session = started("codex")
+    for number in range(40):
+        session.edit(f"part{number}.py", "old", source_file(number, 8))
+    conversation = load(session, tmp_path)
+    target = target_for(conversation)
+    target = replace(target, meter=replace(target.meter, result_bytes=5_000))
+    plan = plan_conversation_context(conversation, target, 12_000, False, policy="careful")
+    assert 2_000 < max(entry.chars for entry in plan.history if entry.kind is Kind.RESULT) < 5_000
+
+
+@pytest.mark.parametrize("to", CLIENTS)
+def test_work_that_is_out_of_reach_is_never_read(tmp_path, to):
+    session = started()
+    for number in range(240):
+        session.read(f"big{number}.py", worker_log(number % 7, 200))
+    conversation, read = load(session, tmp_path), set()
+    watched = replace(conversation, fetch=lambda entry: read.add(entry.number) or conversation.fetch(entry))
+    assert shrink(watched, 8_000, "careful", to).kind == "shrunk" and len(read) < len(conversation.entries) / 3
