@@ -18,7 +18,7 @@ SPEAKERS = (Voice.PERSON, Voice.AGENT, Voice.REPORT)
 
 TYPED_CHARS = 4000
 """A longer prompt may hold a paste."""
-_FRESH_TOKENS = 10_000
+_FRESH_TOKENS = 8_000
 """Once so much has been said after a text, it has lost half its rank; and then it fades quickly."""
 _LONG_SPEECH = 1800
 """Characters. So far into a text, a paragraph has half the rank of its opening."""
@@ -60,7 +60,7 @@ class Dialogue:
                 yield offers.TYPED, self._in_order(place, offers.SUMMARY)
         since = 0
         for place in reversed(typed[1:-1]):
-            rank = offers.TYPED * _fading(since / 2) ** 2
+            rank = offers.TYPED * _fading(since / 3) ** 2
             yield rank, self._prompt(place, rank)
             since += min(self._draft.costs[place], TYPED_CHARS // 4)
 

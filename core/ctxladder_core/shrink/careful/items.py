@@ -82,6 +82,8 @@ class Passage:
     """The number in its file of each line, if the tool gave them."""
     replaced: Sequence[str] = ()
     """The lines that an edit took out."""
+    declared: Sequence[str] = ()
+    """The functions and types that a result shows."""
 
 
 class Piece(NamedTuple):
@@ -92,3 +94,5 @@ class Piece(NamedTuple):
     """The place of an entry that stays as it is. Within an exchange, this keeps the call out of the ledger."""
     passage: Passage | None = None
     lines: range = range(0)
+    outline: bool = False
+    """The list of what the result declares."""

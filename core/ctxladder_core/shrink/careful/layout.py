@@ -13,7 +13,7 @@ from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import CALL, REPLY, Entry
 from ctxladder_core.shrink.careful.dialogue import SHORT_CHARS
 from ctxladder_core.shrink.careful.items import Item, Items, Passage, Piece
-from ctxladder_core.shrink.careful.ledger import Line, excerpt, exchange_lines, ledger
+from ctxladder_core.shrink.careful.ledger import Kept, Line, excerpt, exchange_lines, ledger, outline_of
 from ctxladder_core.shrink.careful.passages import Passages
 from ctxladder_core.shrink.excerpt import GAP
 from ctxladder_core.shrink.ladder import Draft
@@ -107,32 +107,37 @@ class Layout:
         for piece in pieces:
             if piece.passage:
                 kept.setdefault(piece.passage, set()).update(piece.lines)
-        entries = {place: self._shown(item, place, kept, place in whole) for place in item.places}
+        outline = ""
+        if any(piece.outline for piece in pieces):
+            result = self._passages.of(item)[-1]
+            outline = outline_of(result, kept.get(result, ()))
+        entries = {
+            place: draft.translate(draft.source[place])
+            if place in whole or draft.source[place].kind is CALL
+            else self._cut(item, place, kept, outline)
+            for place in item.places
+        }
         lines: list[Line] | None = None
         if item.result is not None and not whole:
             passages = self._passages.of(item)
             if sum([draft.costs[place] for place in item.places]) <= draft.meter.call_framing + _SMALL_TOKENS:
                 kept = {passage: set(range(len(passage.lines))) for passage in passages if passage.lines}
-            lines = list(exchange_lines(passages, kept))
+            lines = list(exchange_lines(passages, kept, outline))
         elif entry.kind is REPLY and entry.chars <= SHORT_CHARS and whole and item.first not in draft.pinned:
             following = draft.source[item.first + 1 : item.first + 2]
             if following and following[0].kind is CALL and not entry.stands_for:
                 lines = [Line("you said:", draft.read(entry).strip())]
-        size = sum([len("".join(line).encode()) + _HEADING_BYTES for line in lines or ()])
+        size = sum([len("".join(line[:3]).encode()) + _HEADING_BYTES for line in lines or ()])
         alone = Form(sum(draft.meter.costs(entries.values())), entries)
         return _Chosen(item, alone, lines if size <= self._most_bytes else None, size)
 
-    def _shown(self, item: Item, place: int, kept: dict[Passage, set[int]], is_whole: bool) -> Entry:
-        """An entry as it stands outside a ledger."""
+    def _cut(self, item: Item, place: int, kept: Kept, outline: str) -> Entry:
+        """An entry cut to its kept lines; or whole, if that would save little."""
         draft, entry = self._draft, self._draft.source[place]
-        if entry.kind is CALL:
-            return draft.translate(entry)
-        if is_whole:
-            return entry
         texts = [excerpt(passage, lines) for passage, lines in kept.items() if passage.place == place]
         verb = "removed" if entry.picture else "cut" if texts else "cleared"
-        outcome = self._passages.of(item)[-1].verb if place == item.result else ""
-        notice = draft.wording.placeholder(entry, verb) + (f" ({outcome})" if outcome else "")
+        remarks = (self._passages.of(item)[-1].verb, outline) if place == item.result else ()
+        notice = " ".join([draft.wording.placeholder(entry, verb), *(f"({remark})" for remark in remarks if remark)])
         short = stand_in(entry, "\n".join([notice, *texts]))
         saving = draft.costs[place] - draft.meter.cost(short)
         return short if saving >= max(_LEAST_SAVING, draft.costs[place] // 10) else entry

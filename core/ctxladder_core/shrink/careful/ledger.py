@@ -7,6 +7,7 @@ from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import CALL, RESULT, Entry, written
 from ctxladder_core.conversation.mending import ledger_call
 from ctxladder_core.shrink.careful.items import Passage, Voice
+from ctxladder_core.shrink.careful.text import declared_in
 from ctxladder_core.shrink.excerpt import GAP
 from ctxladder_core.shrink.stand_ins import Wording, all_originals
 
@@ -20,6 +21,7 @@ class Line(NamedTuple):
     verb: str
     subject: str = ""
     text: str = ""
+    is_edit: bool = False
 
 
 def excerpt(passage: Passage, kept: Collection[int]) -> str:
@@ -41,7 +43,7 @@ def excerpt(passage: Passage, kept: Collection[int]) -> str:
     return "".join(parts).rstrip()
 
 
-def exchange_lines(passages: Sequence[Passage], kept: Kept) -> Iterator[Line]:
+def exchange_lines(passages: Sequence[Passage], kept: Kept, outline: str) -> Iterator[Line]:
     """What a ledger says of one call. The last passage is its result."""
     *inputs, result = passages
     text = ""
@@ -49,36 +51,54 @@ def exchange_lines(passages: Sequence[Passage], kept: Kept) -> Iterator[Line]:
         text = excerpt(passage, kept[passage]) if passage in kept else ""
         is_cut_short = passage.voice is Voice.INPUT and passage.lines and passage.subject and not text
         verb = f"({result.verb}) {passage.verb}" if result.verb else passage.verb
-        yield Line(verb, f"{passage.subject} {GAP}" if is_cut_short else passage.subject, text)
+        yield Line(
+            verb, f"{passage.subject} {GAP}" if is_cut_short else passage.subject, text, passage.voice is Voice.WRITTEN
+        )
     if result in kept and result.lines:
         lead = "the person said:" if result.voice is Voice.PERSON else "which gave:" if text else ""
         yield Line(lead, "", excerpt(result, kept[result]))
+    if outline:
+        yield Line(outline)
+
+
+def outline_of(result: Passage, kept: Collection[int]) -> str:
+    """What a result declares outside the lines that are kept."""
+    shown = set(declared_in([result.lines[at] for at in kept]))
+    names = [name for name in result.declared if name not in shown]
+    return f"its cut lines declare {', '.join(names)}" if names else ""
 
 
 def ledger(lines: Iterable[Line], folded: Sequence[Entry], wording: Wording) -> tuple[Entry, Entry]:
     """A call that is plainly ours, in the place of the first one folded; and the ledger, as its result."""
     gone = all_originals(folded)
-    calls, chars = sum([entry.kind is CALL for entry in gone]), sum([entry.chars for entry in gone])
-    notice = wording.notice(f"folded {counted(calls, 'call')}, {chars:,} characters, into this log")
+    calls = sum([entry.kind is CALL for entry in gone])
+    notice = wording.notice(f"folded {counted(calls, 'call')} into this log")
     first = folded[0]
     result = written(RESULT, "\n".join([notice, *_laid_out(lines)]), first, gone, first.call_id)
     return ledger_call(first, first.call_id), result
 
 
 def _laid_out(lines: Iterable[Line]) -> Iterator[str]:
-    """A heading is not written twice running, and a file that was named before goes by the end of its path."""
-    paths: set[str] = set()
-    previous = None
+    """Edits of one file share a heading, and what a heading has said once is shortened in later ones."""
+    seen: set[str] = set()
+    previous = Line("")
     for line in lines:
-        subject = line.subject
-        if subject in paths:
-            subject = "/".join([GAP, *subject.split("/")[-2:]])
-        elif subject.count("/") > 3 and subject.startswith("/") and " " not in subject:
-            paths.add(subject)
-        if previous and line.subject and line[:2] == previous[:2]:
-            yield from [GAP] if line.text and previous.text else []
-        elif line.verb:
-            yield f"• {line.verb} {subject}".rstrip()
-        if line.text:
-            yield line.text
-        previous = line if line.text or not previous or line[:2] != previous[:2] else previous
+        if not (line.is_edit and line[:2] == previous[:2]):
+            yield from [f"• {line.verb} {_shortened(line.subject, seen)}".rstrip()] if line.verb else []
+        elif not line.text:
+            continue
+        elif previous.text:
+            yield GAP
+        yield from [line.text] if line.text else []
+        previous = line
+
+
+def _shortened(subject: str, seen: set[str]) -> str:
+    """A long path goes by its end, and a command without the lines that set it up."""
+    set_up, _, point = subject.rpartition("\n")
+    is_path = subject.count("/") > 3 and subject.startswith("/") and " " not in subject
+    repeated = subject if is_path else set_up
+    if repeated and repeated in seen:
+        return "/".join([GAP, *subject.split("/")[-2:]]) if is_path else f"{GAP} {point}"
+    seen.add(repeated)
+    return subject

@@ -12,7 +12,7 @@ TYPED = 1000.0
 SUMMARY = 200.0
 PRESENT = 100.0
 """Where the work stopped: the last answer, the last exchanges, the plan and the open errors."""
-SPOKEN = 7.0
+SPOKEN = 6.0
 """What the agent and its subagents said."""
 NAMED = 4.0
 """The code that the latest prompt names, however old."""

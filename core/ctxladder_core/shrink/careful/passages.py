@@ -20,11 +20,13 @@ from ctxladder_core.conversation.calls import (
 )
 from ctxladder_core.conversation.entry import LEDGER_TOOL, PROMPT, REPLY, Act, Entry
 from ctxladder_core.shrink.careful.items import Item, Passage, Voice
-from ctxladder_core.shrink.careful.text import as_shown, lines_in, without_numbers
+from ctxladder_core.shrink.careful.text import as_shown, declared_in, lines_in, without_numbers
 from ctxladder_core.shrink.ladder import Draft
 from ctxladder_core.shrink.stand_ins import quotable
 
 _SHOWS_A_FILE = re.compile(r"(?:^|[;&\n] ?)(?:cat|nl|sed -n|head|tail|bat|git (?:diff|show)) (?!<<|>|.*--stat)")
+_SET_UP = re.compile(r"(?:cd |(?:export )?\w+=)\S+\n")
+"""A line that a command has before it gets to the point."""
 _LONGEST_REFUSAL = 4000
 _LONGEST_SUBJECT = 160
 
@@ -78,7 +80,9 @@ class Passages:
         ):
             # Such a result only confirms the call, unless it shows the code around an edit.
             lines, numbers = (lines[1:], numbers[1:]) if numbers else ((), ())
-        yield Passage(item.result, voice, lines, _outcome(output, result.failed), numbers=numbers)
+        yield Passage(
+            item.result, voice, lines, _outcome(output, result.failed), numbers=numbers, declared=declared_in(lines)
+        )
 
     def _actions(self, call: Entry) -> tuple[Action, ...]:
         return () if call.stands_for else self._draft.decoder.call(call.tool, self._draft.read(call)).actions
@@ -90,9 +94,10 @@ class Passages:
         match action:
             case Shell(command, workdir):
                 command = command.strip().removeprefix(f"cd {self._draft.cwd} && ")
-                first, *rest = lines_in(command) or [""]
+                lines = lines_in(command)
+                point = next((at for at, line in enumerate(lines[:4], 1) if not _SET_UP.fullmatch(line)), 1)
                 verb = f"in {workdir}, ran" if workdir not in ("", self._draft.cwd) else "ran"
-                yield Passage(place, Voice.INPUT, rest, verb, first.rstrip("\n"))
+                yield Passage(place, Voice.INPUT, lines[point:], verb, "".join(lines[:point]).rstrip("\n"))
             case Read(path):
                 yield Passage(place, Voice.INPUT, (), "read", path)
             case Search(pattern, path, glob):

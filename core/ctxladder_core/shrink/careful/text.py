@@ -18,6 +18,11 @@ _ESCAPED = {"\\n": "\n", "\\t": "\t", '\\"': '"', "\\\\": "\\"}
 _NUMBERED = re.compile(r" *(\d+)(?:[→\t]|$)")
 _WORD = re.compile(r"[A-Za-z_][\w./-]{3,120}\w", re.ASCII)
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[_./]")
+_DECLARATION = re.compile(
+    r"\b(?:def|class|func|fn|function|type|interface|struct|enum|trait) (?:\([^()\n]*\) )?(?![Tt]est)(\w{4,80})"
+    r"(?= ?[({:<=\[]| struct| interface| extends)"
+)
+_MOST_DECLARED = 40
 _MARKS = str.maketrans("", "", "0123456789{}[]()<>=;:_/\\|$&%@~^+\t")
 _PLAIN = 0.9
 """The least share of a sentence that is not digits, brackets and operators."""
@@ -99,6 +104,11 @@ def is_prose(text: str) -> bool:
         return False
     words = len(text.split())
     return (words >= 4 and len(text) < 12 * words) or _DENSE_SCRIPT.search(text) is not None
+
+
+def declared_in(lines: Sequence[str]) -> list[str]:
+    """The functions and types that code declares, tests aside."""
+    return list(dict.fromkeys(_DECLARATION.findall("".join(lines))))[:_MOST_DECLARED]
 
 
 def names_in(text: str) -> set[str]:

@@ -17,26 +17,26 @@ from ctxladder_core.shrink.careful.focus import Focus
 from ctxladder_core.shrink.careful.items import Item, Passage, Piece, Voice
 from ctxladder_core.shrink.careful.offers import Offer
 from ctxladder_core.shrink.careful.passages import Passages
-from ctxladder_core.shrink.careful.text import is_prose, log_runs, names_in, paragraphs
+from ctxladder_core.shrink.careful.text import declared_in, is_prose, log_runs, names_in, paragraphs
 from ctxladder_core.shrink.excerpt import is_error_line
 from ctxladder_core.shrink.ladder import Draft
 
 # The rank of a token, before its age is counted.
 _LINES = {Voice.WRITTEN: 1.0, Voice.INPUT: 0.6, Voice.VIEWED: 0.2, Voice.OUTPUT: 0.03, Voice.LOG: 0.8}
 _EDITED_FILE = 0.6
-_SENTENCES = 1.2
-_OWN_SENTENCES = 1.5
+_SENTENCES = 2.0
+_OWN_SENTENCES = 2.0
 _ERROR = 2.0
 _PAST_ERROR = 1.5
 _END = 1.5
 _MENTION = 1.0
-_DECLARED = 1.0
 _OUTPUT_NAME = 1.0
 _AS_A_CALL = 0.04
 _PICTURE = 0.05
 
-_SPOKEN_OF = 6
-_NAME = 5.0
+_DECLARED = 1.5
+_PATH = 2.0
+_NAME = 7.0
 """A name is worth so many tokens of fresh code."""
 _TOPICAL = 0.7
 """Code is worth this much more where it has a name that the agent just typed, and half of that in the next run."""
@@ -46,13 +46,10 @@ _ASKED_FOR_RUNS = 12
 _HALF_LIFE = 20
 """Exchanges. A rank fades with age, but never below `_OLDEST` of itself."""
 _OLDEST = 0.25
+_PAGE_CHARS = 2000
 _GAP_TOKENS = 3
 
 _DOCUMENTS = (".md", ".rst", ".txt")
-_DECLARATION = re.compile(
-    r"\s*(?:(?:export|pub|public|async|static)\s+)*(?:def|class|func|fn|function|type|interface|struct|enum|trait)\s"
-    r"|#{1,3} "
-)
 _COUNTER = re.compile(r"\d\w*")
 _IDENTIFIER = re.compile(r"\d.*\d.*\d")
 """A word of a log with so many digits is an id or a time, which no one will type."""
@@ -73,7 +70,7 @@ class Work:
 
     def __init__(self, draft: Draft, passages: Passages, focus: Focus) -> None:
         self._source, self._passages, self._focus = draft.source, passages, focus
-        self._mentions = Counter(dict.fromkeys(focus.spoken_of, _SPOKEN_OF))
+        self._mentions: Counter[str] = Counter()
         self._topics = {part: 1.0 for name in focus.spoken_of for part in name.split(".")}
         self._replaced: set[str] = set()
         self._attempts: set[object] = set()
@@ -132,6 +129,9 @@ class Work:
                 yield from self._output(item, passage, fresh)
             elif passage.voice in _LINES:
                 yield from self._code(item, passage, fresh)
+        if not is_superseded and (declared := passages[-1].declared):
+            gain = _DECLARED * fresh**0.5 / _tokens(", ".join(declared))
+            yield Offer(Piece(item, outline=True), 0, {name: self._name_worth(name) * gain for name in declared})
         if not self._source[result].failed:
             self._replaced.update(line.strip() for passage in passages for line in passage.replaced)
         yield Offer(Piece(item, call), _AS_A_CALL * (1 + 4 * exp2(-age / 8)))
@@ -183,32 +183,26 @@ class Work:
             gains = {key: rank * len(key) / len(text) for key in keys}
             gains |= {name: self._name_worth(name) * fresh**0.5 / tokens for name in names}
             yield Offer(Piece(item, None, passage, run), offers.SPARE * fresh, gains, ceiling)
-        if _DECLARED and passage.voice is not Voice.INPUT:
-            yield from self._outline(item, passage, worth * fresh, fresh)
 
     def _is_asked_about(self, lines: Sequence[str], text: str) -> bool:
         """Whether a run declares what the latest prompt names, or is among the newest few that use it."""
         if not self._focus.is_named_in(text):
             return False
         self._named_runs += 1
-        is_declared = any(_DECLARATION.match(line) and self._focus.is_named_in(line) for line in lines)
+        is_declared = any(map(self._focus.is_named_in, declared_in(lines)))
         return is_declared or self._named_runs <= _ASKED_FOR_RUNS
-
-    def _outline(self, item: Item, passage: Passage, rank: float, fresh: float) -> Iterator[Offer]:
-        """A declaration or a title can be read by itself."""
-        for at, line in enumerate(passage.lines):
-            if _DECLARATION.match(line) and line.strip() not in self._replaced:
-                gains = {line.strip(): rank * _DECLARED} | self._name_gains(line, fresh**0.5 / _tokens(line))
-                yield Offer(Piece(item, None, passage, range(at, at + 1)), 0, gains)
 
     def _output(self, item: Item, passage: Passage, fresh: float) -> Iterator[Offer]:
         count, failed = len(passage.lines), self._source[passage.place].failed
+        said = 0
         for run in log_runs(passage.lines):
             lines = passage.lines[run.start : run.stop]
             text = "".join(lines)
             gains: dict[str, float] = {}
             if not _LISTING.match(lines[-1]):
-                rank = _SENTENCES if is_prose(text) else _LINES[Voice.OUTPUT]
+                rank = _LINES[Voice.OUTPUT]
+                if is_prose(text):
+                    rank, said = max(rank, _SENTENCES * _further(said)), said + len(text)
                 if is_error_line(lines[0]) or (failed and run.stop == count):
                     rank = _ERROR
                 elif run.start == 0 or run.stop == count:
@@ -224,7 +218,13 @@ class Work:
 
     def _name_worth(self, name: str) -> float:
         """Further mentions add less and less."""
-        return _NAME * float(self._mentions[name] ** 0.25)
+        is_path = "/" in name and "." in name[-5:]
+        return _NAME * float(max(1, self._mentions[name]) ** 0.25) * (_PATH if is_path else 1)
+
+
+def _further(chars: int) -> float:
+    """Each further sentence of one output adds less, so that a long page does not push all else out."""
+    return 1 / (1 + chars / _PAGE_CHARS)
 
 
 def _tokens(text: str) -> float:
