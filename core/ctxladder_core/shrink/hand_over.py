@@ -37,8 +37,8 @@ _LIMITS = {
     Permissions.PLAN: "The session was in plan mode: change nothing until the person approves a plan.",
     Permissions.READ_ONLY: "The session was read-only: change nothing unless the person allows it.",
 }
-_LIST_LENGTHS = (40, 24, 16, 10, 6, 4, 2)
-_CHARS_PER_ITEM = 20
+_LIST_LENGTHS = (24, 16, 10, 6, 4, 2)
+_CHARS_PER_ITEM = 30
 """How much of the request is quoted, for each item that a list may have."""
 _SEARCH = "ctxladder search --this-project"
 

@@ -1,7 +1,7 @@
 """The work in hand: what the latest prompt names, and what the agent edits or speaks of."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from ctxladder_core.conversation.activity import changed_files, last_turn
 from ctxladder_core.conversation.entry import PROMPT, REPLY, Act, Entry
@@ -15,7 +15,6 @@ _SAID_CHARS = 8000
 _PROMPT_CHARS = 2000
 """Of a long prompt, only so much at each end is taken to ask for something. A paste names everything."""
 _QUOTED = re.compile(r"`(\w{4,60})(?:\(\))?`")
-_NOTHING = "(?!)"
 
 
 class Focus:
@@ -34,19 +33,21 @@ class Focus:
 
     def is_named_in(self, text: str) -> bool:
         """Whether a text has a name that the latest prompt has too."""
-        return self._named.search(text) is not None
+        return self._named(text)
 
     def names_file_of(self, call: Entry) -> bool:
         """Whether the latest prompt names a file that a call is about."""
-        return self._named_files.search(call.subject) is not None
+        return self._named_files(call.subject)
 
     def is_being_edited(self, call: Entry) -> bool:
-        return self._edited.search(call.subject) is not None
+        return self._edited(call.subject)
 
 
 def _files(names: Collection[str]) -> set[str]:
     return {name for name in names if "." in name.rpartition("/")[2]}
 
 
-def _any_of(names: Collection[str]) -> re.Pattern[str]:
-    return re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, sorted(names)))})(?!\w)" if names else _NOTHING)
+def _any_of(names: Collection[str]) -> Callable[[str], bool]:
+    """Tells whether a text has one of the names. A plain search rules out nearly every text, and quickly."""
+    pattern = re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, sorted(names)))})(?!\w)")
+    return lambda text: any(name in text for name in names) and pattern.search(text) is not None

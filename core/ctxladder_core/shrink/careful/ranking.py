@@ -21,7 +21,7 @@ from ctxladder_core.shrink.careful.work import Work
 from ctxladder_core.shrink.dropping import shortest_marker_tokens
 from ctxladder_core.shrink.ladder import Draft
 
-_BAND_TOKENS = 200_000
+_BAND_TOKENS = 150_000
 """Exchanges are read in bands of this size."""
 _ITEM_TOKENS = 20_000
 """The most that one exchange counts for, so that a giant result does not put all before it in an older band."""

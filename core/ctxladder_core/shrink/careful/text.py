@@ -8,7 +8,8 @@ from ctxladder_core.shrink.excerpt import GAP, is_error_line, last_error_lines
 MOST_CHARS = 120_000
 """Of a longer text, only this much of its head and tail is looked at, and the last errors between them."""
 
-_LOG_LINES = 4
+_LOG_LINES = 2
+_ERROR_LINES = 5
 _LONGEST_LINE = 320
 _LINE_PART = re.compile(r".{1,320}(?:\n|\Z)|.{40,320}(?:[.?!;] |。)|.{40,320} |.{1,320}")
 """A long line is parted after a sentence if it can be, or else after a word."""
@@ -17,9 +18,8 @@ _ESCAPE = re.compile(r'\\[nt"\\]')
 _ESCAPED = {"\\n": "\n", "\\t": "\t", '\\"': '"', "\\\\": "\\"}
 _NUMBERED = re.compile(r" *(\d+)(?:[→\t]|$)")
 _WORD = re.compile(r"[A-Za-z_][\w./-]{3,120}\w", re.ASCII)
-_COMPOUND = re.compile(r"[a-z0-9][A-Z]|[_./]")
 _DECLARATION = re.compile(
-    r"\b(?:def|class|func|fn|function|type|interface|struct|enum|trait) (?:\([^()\n]*\) )?(?![Tt]est)(\w{4,80})"
+    r"(?:def|class|func|fn|function|type|interface|struct|enum|trait) (?:\([^()\n]*\) )?(?![Tt]est)(\w{4,80})"
     r"(?= ?[({:<=\[]| struct| interface| extends)"
 )
 _MOST_DECLARED = 40
@@ -90,8 +90,8 @@ def log_runs(lines: Sequence[str]) -> Iterator[range]:
         if errors[start]:
             is_break = not (errors[end] or lines[end][0] in " \t")
         else:
-            is_break = errors[end] or end == len(lines) - 2 > _LOG_LINES
-        if is_break or end - start == _LOG_LINES or chars > _LONGEST_LINE:
+            is_break = errors[end] or end == len(lines) - _LOG_LINES
+        if is_break or end - start == (_ERROR_LINES if errors[start] else _LOG_LINES) or chars > _LONGEST_LINE:
             yield range(start, end)
             start, chars = end, 0
     if lines:
@@ -113,4 +113,8 @@ def declared_in(lines: Sequence[str]) -> list[str]:
 
 def names_in(text: str) -> set[str]:
     """The words that are paths or compound identifiers."""
-    return {word for word in set(_WORD.findall(text)) if _COMPOUND.search(word)}
+    return {
+        word
+        for word in set(_WORD.findall(text))
+        if "_" in word or "." in word or "/" in word or not (word[1:].islower() or word.isupper())
+    }

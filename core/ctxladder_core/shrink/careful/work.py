@@ -28,9 +28,9 @@ _SENTENCES = 2.0
 _OWN_SENTENCES = 2.0
 _ERROR = 2.0
 _PAST_ERROR = 1.5
-_END = 1.5
+_END = 2.0
 _MENTION = 1.0
-_OUTPUT_NAME = 1.0
+_OUTPUT_NAME = 1.6
 _AS_A_CALL = 0.04
 _PICTURE = 0.05
 
@@ -45,7 +45,8 @@ _ASKED_FOR_RUNS = 12
 """So much of a file that the latest prompt names comes first, and so many runs that use a name from it."""
 _HALF_LIFE = 20
 """Exchanges. A rank fades with age, but never below `_OLDEST` of itself."""
-_OLDEST = 0.25
+_OLDEST = 0.15
+_RUN_LINES = 3, 6
 _PAGE_CHARS = 2000
 _GAP_TOKENS = 3
 
@@ -72,6 +73,7 @@ class Work:
         self._source, self._passages, self._focus = draft.source, passages, focus
         self._mentions: Counter[str] = Counter()
         self._topics = {part: 1.0 for name in focus.spoken_of for part in name.split(".")}
+        self._worths: dict[str, float] = {}
         self._replaced: set[str] = set()
         self._attempts: set[object] = set()
         self._outputs: set[int] = set()
@@ -84,6 +86,7 @@ class Work:
         """The offers of exchanges, each given with its age. `scale` is what is left of their ranks."""
         for age, item in exchanges:
             self._count_names(item, freshness(age))
+        self._worths = {name: _worth(name, mentions) for name, mentions in self._mentions.items()}
         for age, item in exchanges:
             sequel = self._sequel(item)
             for piece, base, gains, ceiling, _ in self._exchange(item, age):
@@ -131,7 +134,7 @@ class Work:
                 yield from self._code(item, passage, fresh)
         if not is_superseded and (declared := passages[-1].declared):
             gain = _DECLARED * fresh**0.5 / _tokens(", ".join(declared))
-            yield Offer(Piece(item, outline=True), 0, {name: self._name_worth(name) * gain for name in declared})
+            yield Offer(Piece(item, outline=True), 0, {name: self._worths.get(name, _NAME) * gain for name in declared})
         if not self._source[result].failed:
             self._replaced.update(line.strip() for passage in passages for line in passage.replaced)
         yield Offer(Piece(item, call), _AS_A_CALL * (1 + 4 * exp2(-age / 8)))
@@ -167,7 +170,7 @@ class Work:
         is_asked_for = passage.voice is not Voice.INPUT and self._focus.names_file_of(call)
         is_document = passage.subject.endswith(_DOCUMENTS)
         nearby = 0.0
-        for run in paragraphs(passage.lines, 4, 10):
+        for run in paragraphs(passage.lines, *_RUN_LINES):
             lines = passage.lines[run.start : run.stop]
             text = "".join(lines)
             tokens, names = _tokens(text), names_in(text)
@@ -180,8 +183,9 @@ class Work:
             if (is_asked_for and run.start < _ASKED_FOR_LINES) or self._is_asked_about(lines, text):
                 rank, ceiling = 2 * offers.NAMED, offers.NAMED
             keys = [key for key in map(str.strip, lines) if key not in self._replaced]
-            gains = {key: rank * len(key) / len(text) for key in keys}
-            gains |= {name: self._name_worth(name) * fresh**0.5 / tokens for name in names}
+            each, naming = rank / len(text), fresh**0.5 / tokens
+            gains = {key: each * len(key) for key in keys}
+            gains |= {name: self._worths.get(name, _NAME) * naming for name in names}
             yield Offer(Piece(item, None, passage, run), offers.SPARE * fresh, gains, ceiling)
 
     def _is_asked_about(self, lines: Sequence[str], text: str) -> bool:
@@ -214,12 +218,13 @@ class Work:
             yield Offer(Piece(item, None, passage, run), offers.SPARE * fresh, gains)
 
     def _name_gains(self, text: str, scale: float) -> dict[str, float]:
-        return {name: self._name_worth(name) * scale for name in names_in(text)}
+        return {name: self._worths.get(name, _NAME) * scale for name in names_in(text)}
 
-    def _name_worth(self, name: str) -> float:
-        """Further mentions add less and less."""
-        is_path = "/" in name and "." in name[-5:]
-        return _NAME * float(max(1, self._mentions[name]) ** 0.25) * (_PATH if is_path else 1)
+
+def _worth(name: str, mentions: int) -> float:
+    """Further mentions add less and less."""
+    is_path = "/" in name and "." in name[-5:]
+    return _NAME * float(mentions ** (1 / 3)) * (_PATH if is_path else 1)
 
 
 def _further(chars: int) -> float:
