@@ -144,7 +144,9 @@ def test_exact_calls_are_written_as_the_target_s_tools_and_others_keep_their_nam
     check_invariants(plan)
     (shell, command), other = calls(conversation, plan)[-2:]
     assert (shell, json.loads(command), other) == ("Bash", {"command": "ls"}, ("lookup", '{"key":"a"}'))
-    assert "translate-calls" in [step.rung for step in plan.steps] and conversation.read(plan.history[-2]).endswith("\nb")
+    assert "translate-calls" in [step.rung for step in plan.steps] and conversation.read(plan.history[-2]).endswith(
+        "\nb"
+    )
 
 
 def test_nothing_is_translated_at_home_or_by_the_classic_policy(tmp_path):

@@ -10,7 +10,9 @@ from ctxladder_core.shrink.stand_ins import all_originals
 _MOST_PROMPTS = 24
 _FIRST_PROMPTS = 4
 _HEAD_TOKENS = 120
-_ANSWERED = "Some were between the messages that follow. Old prompts were handled then: do not act on them again."
+_ANSWERED = (
+    "They include calls made between the messages below. Old prompts were handled then: do not act on them again."
+)
 
 
 class Dropping:

@@ -92,7 +92,7 @@ class HandOver:
             (2, self._tools(length)),
             (8, _LIMITS.get(limit, "") if limit else ""),
             (6, self._open_request(100 + length * _CHARS_PER_ITEM)),
-            (5, _listed("To-do list:", state.todo_lines(length), length + 1)),
+            (5, _listed("To-do list, as last stated:", state.todo_lines(length), length + 1)),
             (4, _listed("Files changed with editing tools, the latest first:", state.changed_files, length)),
             (3, state.tests.sentence(clip(state.tests.command, 200)) if state.tests else ""),
             (7, _listed("These calls have no result. Check what they did before you repeat them:", unknown, length)),

@@ -1,5 +1,6 @@
 """Ranks what was said. It all comes before the agent's old work, unless very much has been said since."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -24,6 +25,9 @@ _LONG_SPEECH = 1800
 """Characters. So far into a text, a paragraph has half the rank of its opening."""
 _REMARK = 0.5
 """What the agent says on the way to a call ranks lower than its answers to the person."""
+_ANNOUNCEMENT = 0.03
+_ANNOUNCES = re.compile(r"[^.!?\d\n]*(?:\.\w[^.!?\d\n]*)*[:：]\s*")
+"""One sentence that only leads up to a call says less than the call does."""
 _REPORT = 0.35
 _ENDS = 1.5
 _MOSTLY = 0.6
@@ -109,7 +113,7 @@ class Dialogue:
         entry, rank = source[item.first], offers.SPOKEN * fading
         following = source[item.first + 1 : item.first + 2]
         if entry.kind is REPLY and following and following[0].kind is CALL and entry.chars <= SHORT_CHARS:
-            rank *= _REMARK
+            rank *= _ANNOUNCEMENT if _ANNOUNCES.fullmatch(self._draft.read(entry)) else _REMARK
         if entry.kind is IMAGE:
             yield Offer(Piece(item), rank)
             yield Offer(Piece(item, item.first), _PICTURE * fading)

@@ -34,6 +34,8 @@ def excerpt(passage: Passage, kept: Collection[int]) -> str:
             if len(skipped) < 3 and all(len(line.strip()) <= 2 for line in skipped):
                 parts += skipped  # A blank line or a closing bracket costs no more than the mark would.
             else:
+                while parts and parts[-1].isspace():
+                    parts.pop()
                 place = "".join(passage.numbers[number : number + 1])
                 parts.append(f"{GAP} line {place}:\n" if place else f"{GAP}\n")
         elif number == 0 and passage.numbers and passage.numbers[0] not in ("", "1"):
@@ -89,7 +91,8 @@ def _laid_out(lines: Iterable[Line]) -> Iterator[str]:
             continue
         elif previous.text:
             yield GAP
-        yield from [line.text] if line.text else []
+        # Quoted text cannot pass for a heading, such as the one that gives the person's words.
+        yield from [f"\n{line.text}".replace("\n•", "\n •")[1:]] if line.text else []
         previous = line
 
 
