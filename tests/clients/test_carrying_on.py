@@ -112,7 +112,7 @@ def test_claude_opens_with_the_permissions_of_the_source(clients, project, sourc
 
 @pytest.mark.parametrize("with_our_command", [True, False])
 @pytest.mark.parametrize(
-    ("mode", "sandbox"), [("plan", "read-only"), ("default", "read-only"), ("acceptEdits", "workspace-write")]
+    ("mode", "sandbox"), [("plan", "read-only"), ("default", "read-only"), ("acceptEdits", "read-only")]
 )
 def test_codex_opens_with_the_permissions_of_the_source(clients, project, mode, sandbox, with_our_command):
     clients.configure_codex(f'{ANYTHING_GOES}\nmodel = "gpt-6.1-sol"')

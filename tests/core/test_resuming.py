@@ -63,7 +63,7 @@ def test_the_model_and_the_window_follow_the_configuration(home, tmp_path, sourc
         (claude_in_mode("plan"), {Permissions.PLAN}),
         (claude_in_mode("default"), {Permissions.ASK}),
         (claude_in_mode("a mode to come"), {Permissions.ASK}),
-        (claude_in_mode("acceptEdits"), {Permissions.ACCEPT_EDITS}),
+        (claude_in_mode("acceptEdits"), {Permissions.ACCEPT_EDITS, Permissions.READ_ONLY, Permissions.PLAN}),
         (claude_in_mode("bypassPermissions"), {Permissions.UNRESTRICTED}),
         (codex_with("read-only"), {Permissions.READ_ONLY, Permissions.PLAN}),
         (codex_with("workspace-write", mode="plan"), {Permissions.PLAN}),
@@ -79,7 +79,8 @@ def test_an_export_of_an_export_keeps_the_permissions(tmp_path, session, kept, f
 @pytest.mark.parametrize(
     ("session", "to", "files", "flag", "findings"),
     [
-        (claude_in_mode("acceptEdits"), "codex", {}, "sandbox_mode=workspace-write", ["PERMISSIONS_WIDER"]),
+        (claude_in_mode("acceptEdits"), "codex", {}, "sandbox_mode=read-only", []),
+        (codex_with("workspace-write"), "codex", {}, "sandbox_mode=workspace-write", []),
         (claude_in_mode("acceptEdits"), "codex", {CODEX: 'sandbox_mode = "read-only"'}, "sandbox_mode=read-only", []),
         (claude_in_mode("dontAsk"), "claude", {}, "--permission-mode=dontAsk", []),
         (codex_with("workspace-write"), "claude", {}, "--permission-mode=acceptEdits", []),

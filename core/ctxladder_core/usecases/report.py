@@ -4,7 +4,7 @@ from typing import Literal
 
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.progress import Progress, reporting
-from ctxladder_core.conversation.entry import PROMPT, Kind
+from ctxladder_core.conversation.entry import LEFT_BEHIND, PROMPT, Kind
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.gate.capsule import Capsule, FieldUse, Intent
@@ -38,7 +38,8 @@ class HistoryInfo(Document):
         for entry, tokens in zip(plan.unshrunk, plan.unshrunk_costs, strict=True):
             by_kind[entry.kind] += tokens
             turns += entry.kind is PROMPT
-        ranked = {kind.value: by_kind[kind] for kind in sorted(Kind, key=lambda kind: -by_kind[kind]) if by_kind[kind]}
+        carried = (kind for kind in Kind if kind not in LEFT_BEHIND)
+        ranked = {kind.value: by_kind[kind] for kind in sorted(carried, key=lambda kind: -by_kind[kind])}
         return cls(tokens=plan.tokens_before, turns=turns, entries=len(plan.unshrunk), tokens_by_kind=ranked)
 
 

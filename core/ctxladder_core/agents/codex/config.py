@@ -27,7 +27,6 @@ class Config:
     model: str | None
     context: int | None
     compacts_at: int | None
-    sandbox: str
     rule_names: tuple[str, ...]
     rule_bytes: int
 
@@ -50,7 +49,6 @@ def config_for(cwd: Path, profile: str | None = None) -> Config:
         model=as_name(settings.text("model")),
         context=settings.count("model_context_window"),
         compacts_at=settings.count("model_auto_compact_token_limit"),
-        sandbox=settings.text("sandbox_mode"),
         rule_names=(*_RULE_NAMES, *settings.texts("project_doc_fallback_filenames")),
         rule_bytes=rule_bytes if isinstance(rule_bytes, int) else _RULE_BYTES,
     )

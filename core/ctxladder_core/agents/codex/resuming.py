@@ -26,7 +26,7 @@ def decide(request: ResumeRequest) -> Resume:
     selected = _selecting(wanted, current, request)
     config = selected or current
     model = _model(request, config, keeps_provider=selected is not None)
-    sandbox, approval = _permissions(request, config)
+    sandbox, approval = _permissions(request)
     settings = {
         "model_provider": config.provider,
         "profile": config.profile,
@@ -35,14 +35,11 @@ def decide(request: ResumeRequest) -> Resume:
         "approval_policy": approval,
         **{key: native.get(key) for key in _KEPT_AT_HOME},
     }
-    findings = [] if selected else [_provider_changed(wanted, config.provider)]
-    if sandbox == WORKSPACE_WRITE and not request.at_home:
-        message = "Codex has no mode that only accepts edits: it will also run commands unasked, inside its sandbox."
-        findings.append(Finding("PERMISSIONS_WIDER", None, message))
+    findings = () if selected else (_provider_changed(wanted, config.provider),)
     window = _window(request, config, model)
     compacts_at = min(window * _COMPACTION_PERCENT // _USABLE_PERCENT, config.compacts_at or window)
     chosen = {key: value for key, value in settings.items() if value}
-    return Resume(model, window, chosen, tuple(findings), compacts_at=compacts_at)
+    return Resume(model, window, chosen, findings, compacts_at=compacts_at)
 
 
 def _selecting(provider: str, current: Config, request: ResumeRequest) -> Config | None:
@@ -79,11 +76,12 @@ def _window(request: ResumeRequest, config: Config, model: str | None) -> int:
     return min(stated or GPT_WINDOW, look_up(model, Maker.OPENAI).window)
 
 
-def _permissions(request: ResumeRequest, config: Config) -> tuple[str | None, str | None]:
+def _permissions(request: ResumeRequest) -> tuple[str | None, str | None]:
     """No file of ours switches the sandbox off: an unrestricted session gets whatever the person has configured."""
     permissions = request.source.permissions
     if permissions is Permissions.UNRESTRICTED:
         return None, None
-    writes = permissions is Permissions.ACCEPT_EDITS and (request.at_home or config.sandbox != READ_ONLY)
+    # A sandbox that takes edits also runs commands unasked, which another agent's mode for edits does not.
+    writes = permissions is Permissions.ACCEPT_EDITS and request.at_home
     never_asks = request.at_home and request.source.native.get("approval_policy") == "never"
     return WORKSPACE_WRITE if writes else READ_ONLY, "never" if never_asks else "on-request"

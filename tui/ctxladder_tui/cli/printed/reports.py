@@ -55,7 +55,7 @@ def report(found: Report, now: datetime) -> Iterator[str]:
     calm = phrases.quota_seen(found.quota, now) or "no limit is in force"
     yield from section("Quota", [out if found.quota.exhausted else calm])
     yield from decision_lines(found.gate)
-    kinds = ", ".join(f"{kind} ~{tokens:,}" for kind, tokens in history.tokens_by_kind.items())
+    kinds = ", ".join(f"{kind} ~{tokens:,}" for kind, tokens in history.tokens_by_kind.items() if tokens)
     size = f"~{history.tokens:,} tokens in {counted(history.turns, 'turn')}, {counted(history.entries, 'entry')}"
     size += f", as {found.context.target} would count them, without overhead and reasoning"
     yield from section("History", [size, kinds])
