@@ -185,6 +185,11 @@ def test_bookkeeping_is_no_finding(tmp_path, kind):
     assert load(session, tmp_path).findings == ()
 
 
+def test_a_message_of_an_unknown_role_is_not_lost_silently(tmp_path):
+    (session := chat("codex")).item(type="message", role="User", content=[{"type": "input_text", "text": "Hello"}])
+    assert [finding.code for finding in load(session, tmp_path).findings] == ["UNKNOWN_RECORD"]
+
+
 @every_client
 def test_the_tail_shows_an_open_call_and_a_refusal_anywhere_in_the_last_turn(tmp_path, client):
     session = long_chat(client)

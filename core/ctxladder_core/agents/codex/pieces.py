@@ -35,6 +35,7 @@ SERVER_SIDE = frozenset({"web_search_call", "image_generation_call", "tool_searc
 DOCUMENTS = {"input_file": "", "input_audio": "audio"}
 """Parts that no export carries, and their media types."""
 
+ROLES = ("user", "assistant", "developer", "system")
 PHASES = ("commentary", "final_answer")
 CLIENT_CONTEXT = (
     "<environment_context>", "# AGENTS.md instructions", "<user_instructions>", "<recommended_plugins>",

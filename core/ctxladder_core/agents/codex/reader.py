@@ -27,6 +27,7 @@ from ctxladder_core.agents.tools import Toolbox, parse_arguments
 from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import (
+    BOILERPLATE,
     CALL,
     OPAQUE,
     PROMPT,
@@ -263,6 +264,9 @@ class CodexReader(EntryReader):
             if item.id:
                 self._compaction_ids[summary.number] = item.id
             return summary
+        if kind is BOILERPLATE and item.role not in items.ROLES:
+            message = f"A message with the unknown role {clip(item.role, 40)!r}; left out."
+            self.findings.add("UNKNOWN_RECORD", span.line, message)
         if kind is OPAQUE and item.type in items.DOCUMENTS:
             return self.make.document(text, span, slot, items.DOCUMENTS[item.type])
         if kind is OPAQUE and item.type not in items.SERVER_SIDE and item.type not in ("message", "agent_message"):
