@@ -17,6 +17,7 @@ from ctxladder_tui.background import cancellable, throttled
 from ctxladder_tui.bindings import in_order
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.visit import Visit
+from ctxladder_tui.widgets.breakpoints import fit_to_terminal
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, Part, block, line
 from ctxladder_tui.widgets.facts import facts
 from ctxladder_tui.widgets.panel import Panel
@@ -63,6 +64,7 @@ class DemoScreen(Screen[None]):
         self._views: dict[Scenario, View] = {}
 
     def compose(self) -> ComposeResult:
+        fit_to_terminal(self)
         purpose = ("Scripted sessions, read and judged like real ones.", MUTED)
         yield Static(line(("ctxladder demo  ", f"bold {MAIN}"), purpose), classes="head")
         yield self._table

@@ -29,6 +29,7 @@ from ctxladder_tui.bindings import in_order
 from ctxladder_tui.screens.dialogs import ConfirmScreen, tell
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.visit import Visit
+from ctxladder_tui.widgets.breakpoints import fit_to_terminal
 from ctxladder_tui.widgets.drawing import GOOD, MAIN, MUTED, WARN, Part, block, cell, line
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.paragraphs import beside
@@ -59,6 +60,7 @@ class ExportsScreen(Screen[None]):
         """What the person has to run to finish an undo."""
 
     def compose(self) -> ComposeResult:
+        fit_to_terminal(self)
         yield Static(line(("Exports", f"bold {MAIN}")), classes="head")
         yield self._table
         yield self._about

@@ -21,6 +21,7 @@ from ctxladder_tui.bindings import in_order
 from ctxladder_tui.screens.dialogs import ReaderScreen, tell
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.visit import Visit
+from ctxladder_tui.widgets.breakpoints import fit_to_terminal
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, block, line
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
@@ -56,6 +57,7 @@ class SearchScreen(Screen[None]):
         ]
 
     def compose(self) -> ComposeResult:
+        fit_to_terminal(self)
         yield Static(classes="head")
         yield self._input
         yield self._table

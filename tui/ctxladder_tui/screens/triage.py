@@ -20,6 +20,7 @@ from ctxladder_tui.background import cancellable, throttled
 from ctxladder_tui.bindings import in_order
 from ctxladder_tui.visit import Visit
 from ctxladder_tui.watching import changes_or_ticks
+from ctxladder_tui.widgets.breakpoints import fit_to_terminal
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, block, line, spread
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
@@ -65,6 +66,7 @@ class TriageScreen(Screen[None]):
         self._has_scanned = self.working = False
 
     def compose(self) -> ComposeResult:
+        fit_to_terminal(self)
         yield Panel(id="summary").add_class("head")
         yield self._words
         yield Panel(id="nothing")
