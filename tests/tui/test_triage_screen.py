@@ -3,6 +3,9 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+from textual.events import Key
+from textual.keys import key_to_character
+
 from ctxladder_core import read_session
 from ctxladder_demo.recorders import CodexRecorder
 from ctxladder_tui.widgets.rows import Rows
@@ -27,6 +30,18 @@ def test_it_filters_opens_comes_back_and_follows(home):
         install(home, newcomer, NOW)
         await until(pilot, lambda: len(rows.items) == 7)
         assert rows.current.session.id == sessions[-1].id
+
+    drive(triage_app(), script)
+
+
+def test_a_filter_that_is_typed_ahead_opens_nothing(home):
+    populate(home)
+
+    async def script(pilot):
+        for key in ("slash", *"vault", "enter"):
+            pilot.app.post_message(Key(key, key_to_character(key)))
+        await press(pilot)
+        assert "1 of 6 sessions" in shown(pilot.app)
 
     drive(triage_app(), script)
 

@@ -77,7 +77,7 @@ class SearchScreen(Screen[None]):
 
     @on(Rows.Chosen)
     def action_open(self) -> None:
-        if self._input.has_focus:
+        if self.focused is self._input:
             self._input.post_message(Input.Submitted(self._input, ""))  # Behind the keys that it has yet to handle.
         elif hit := self._table.rows.current:
             visit = Visit(Path(hit.row.session.path), self._options, tab="conversation", search=self._query)

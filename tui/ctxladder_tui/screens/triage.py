@@ -124,6 +124,7 @@ class TriageScreen(Screen[None]):
         current = self._rows.current if self._rows.cursor or self._has_scanned else None
         shown = [row for row in self._all if matches(row, self._words.value, self._agent, self._project)]
         places = (index for index, row in enumerate(shown) if current and row.session.path == current.session.path)
+        self._words.display = bool(self._words.value) or self.focused is self._words
         self._rows.when_empty = "No session passes the filters; esc clears them." if self._all else ""
         self._table.show(shown, columns(self._all, self.app.clock()), next(places, None))
         self._table.styles.max_height = max(1, len(self._all)) + 3
@@ -170,7 +171,7 @@ class TriageScreen(Screen[None]):
     def action_open(self) -> None:
         from ctxladder_tui.screens.loading import LoadingScreen
 
-        if self._words.has_focus:
+        if self.focused is self._words:
             self._leave_filter()
         elif row := self._rows.current:
             self.app.push_screen(LoadingScreen(Visit(Path(row.session.path), self._options)))
@@ -207,8 +208,8 @@ class TriageScreen(Screen[None]):
         self.set_focus(self._words)
 
     def _leave_filter(self) -> None:
-        self._words.display = bool(self._words.value)
         self.set_focus(self._rows)
+        self._list()
 
     def action_agent(self) -> None:
         later = {row.session.provider for row in self._all if row.session.provider > (self._agent or "")}
@@ -222,7 +223,6 @@ class TriageScreen(Screen[None]):
     def action_show_all(self) -> None:
         self._words.value, self._agent, self._project = "", None, None
         self._leave_filter()
-        self._list()
 
 
 def _nothing_found() -> Iterator[Part]:
