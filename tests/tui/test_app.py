@@ -4,11 +4,12 @@ from itertools import combinations, product
 
 import pytest
 from textual.color import Color, rgb_to_lab
+from textual.events import Key
 
 from ctxladder_tui.themes import DARK, LIGHT
 from tests.support.contrast import LEAST, contrast
 from tests.support.machine import populate
-from tests.support.screens import drive, press, shown, triage_app
+from tests.support.screens import demo_app, drive, press, shown, triage_app
 
 THEMES = pytest.mark.parametrize("theme", [DARK, LIGHT], ids=["dark", "light"])
 MEANINGS = ("primary", "secondary", "accent", "success", "warning", "error")
@@ -59,6 +60,18 @@ def test_every_key_of_ours_is_an_action_in_the_palette_and_in_the_help(home):
 
     populate(home)
     drive(triage_app(), script, (120, 150))
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("b", "enter"), ("e", "escape"), ("question_mark", "escape")])
+def test_a_dialog_that_is_closed_twice_closes_nothing_else(opening, closing):
+    async def script(pilot):
+        await press(pilot, opening)
+        for _ in range(2):
+            pilot.app.post_message(Key(closing, None))
+        await press(pilot)
+        assert "1 Overview" in shown(pilot.app) and not pilot.app.screen.is_modal
+
+    drive(demo_app("healthy"), script)
 
 
 def test_the_palette_runs_an_action_of_the_screen_below(home):

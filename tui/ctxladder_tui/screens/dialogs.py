@@ -25,10 +25,22 @@ def tell(node: DOMNode, news: str | CtxladderError) -> None:
         node.app.notify(one_line(news), markup=False)
 
 
-class AskScreen(ModalScreen[None]):
+class Dialog(ModalScreen[bool]):
+    """It closes once. A key that was typed ahead may reach it after that, and would close the screen below."""
+
+    def action_close(self, agreed: bool = False) -> None:
+        if self.is_open:
+            self.dismiss(agreed)
+
+    @property
+    def is_open(self) -> bool:
+        return self.app.screen is self
+
+
+class AskScreen(Dialog):
     """Asks for one line, and stays, with the reason, until `accept` takes it."""
 
-    BINDINGS = [Binding("escape", "dismiss")]
+    BINDINGS = [Binding("escape", "close")]
 
     def __init__(self, question: str, value: str, accept: Callable[[str], None]) -> None:
         super().__init__()
@@ -45,19 +57,21 @@ class AskScreen(ModalScreen[None]):
 
     @on(Input.Submitted)
     def _submitted(self, event: Input.Submitted) -> None:
+        if not self.is_open:
+            return
         try:
             self._accept(event.value.strip())
         except (CtxladderError, ArgumentTypeError) as error:
             self.query_one(Static).update(line((str(error), BAD)))
         else:
-            self.dismiss()
+            self.action_close()
 
 
-class ConfirmScreen(ModalScreen[bool]):
+class ConfirmScreen(Dialog):
     """Asks before something is deleted."""
 
     AUTO_FOCUS = ""
-    BINDINGS = [Binding("y", "answer(True)"), Binding("escape,n,q", "answer(False)")]
+    BINDINGS = [Binding("y", "close(True)"), Binding("escape,n,q", "close")]
 
     def __init__(self, question: str, lines: Sequence[Part], verb: str) -> None:
         super().__init__()
@@ -68,18 +82,14 @@ class ConfirmScreen(ModalScreen[bool]):
             dialog.border_title = self._question
             yield VerticalScroll(Static(block(self._lines)))
             with Horizontal(classes="buttons"):
-                yield Button(f"y  {self._verb}", "error", action="screen.answer(True)", compact=True)
-                yield Button("esc  Keep it", action="screen.answer(False)", compact=True)
-
-    def action_answer(self, agreed: bool) -> None:
-        if self.is_active:
-            self.dismiss(agreed)
+                yield Button(f"y  {self._verb}", "error", action="screen.close(True)", compact=True)
+                yield Button("esc  Keep it", action="screen.close", compact=True)
 
 
-class ReaderScreen(ModalScreen[None]):
+class ReaderScreen(Dialog):
     """Whole texts, side by side."""
 
-    BINDINGS = [Binding("escape,enter,q", "dismiss")]
+    BINDINGS = [Binding("escape,enter,q", "close")]
 
     def __init__(self, pages: Mapping[str, Callable[[], str]]) -> None:
         super().__init__()

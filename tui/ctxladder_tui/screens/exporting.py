@@ -8,7 +8,6 @@ from textual import getters, on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
-from textual.screen import ModalScreen
 from textual.widgets import Button
 
 from ctxladder_core.facade.basics import CtxladderError, Options
@@ -18,11 +17,12 @@ from ctxladder_core.facade.workbench import Workbench
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
 from ctxladder_tui.screens import export_story as story
+from ctxladder_tui.screens.dialogs import Dialog
 from ctxladder_tui.widgets.drawing import Part, block
 from ctxladder_tui.widgets.panel import Panel
 
 
-class ExportScreen(ModalScreen[None]):
+class ExportScreen(Dialog):
     """It exports the very inspection that it shows, whatever the source does meanwhile.
 
     While it writes it stays open, and `q` waits for it, so that no session is written unseen.
@@ -85,7 +85,8 @@ class ExportScreen(ModalScreen[None]):
         await self.run_action(str(event.button.id))
 
     def action_confirm(self) -> None:
-        assert self._inspection
+        if not (self.is_open and self._inspection):
+            return
         self._can_confirm, self._is_writing = False, True
         self._say(partial(story.progress, "Writing", 0))
         self._export(self._inspection)
@@ -94,10 +95,6 @@ class ExportScreen(ModalScreen[None]):
         assert self._exported
         self.app.copy_to_clipboard(self._exported.resume_command or self._exported.path)
         self.query_one("#copy", Button).label = "Sent to the terminal's clipboard"
-
-    def action_close(self) -> None:
-        if self.is_active:
-            self.dismiss()
 
     def action_quit(self) -> None:
         self._quits_next = True

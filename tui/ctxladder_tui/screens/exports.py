@@ -176,7 +176,7 @@ class ExportsScreen(Screen[None]):
             if agreed:
                 self._run(task)
 
-        if self.is_active:
+        if self.app.screen is self:
             self.app.push_screen(ConfirmScreen(question, lines, verb), answered)
 
 

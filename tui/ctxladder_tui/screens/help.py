@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.screen import ModalScreen, Screen
+from textual.screen import Screen
 
 from ctxladder_tui.bindings import actions
+from ctxladder_tui.screens.dialogs import Dialog
 from ctxladder_tui.widgets.drawing import MUTED, Part, block, cell, line
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.paragraphs import beside
@@ -30,8 +31,8 @@ _WORDS = {
 }
 
 
-class HelpScreen(ModalScreen[None]):
-    BINDINGS = [Binding("escape,question_mark,f1,q", "dismiss")]
+class HelpScreen(Dialog):
+    BINDINGS = [Binding("escape,question_mark,f1,q", "close")]
 
     def __init__(self, below: Screen[object]) -> None:
         super().__init__()
