@@ -62,10 +62,10 @@ def test_every_key_of_ours_is_an_action_in_the_palette_and_in_the_help(home):
     drive(triage_app(), script, (120, 150))
 
 
-@pytest.mark.parametrize(("opening", "closing"), [("b", "enter"), ("e", "escape"), ("question_mark", "escape")])
+@pytest.mark.parametrize(("opening", "closing"), [("b", "enter"), ("e", "escape"), ("ctrl+p", "enter")])
 def test_a_dialog_that_is_closed_twice_closes_nothing_else(opening, closing):
     async def script(pilot):
-        await press(pilot, opening)
+        await press(pilot, opening, *("theme" if opening == "ctrl+p" else ""))
         for _ in range(2):
             pilot.app.post_message(Key(closing, None))
         await press(pilot)

@@ -64,6 +64,12 @@ class Ctxladder(App[CtxladderError | None]):
             name = f"{binding.description.capitalize()}  ({self.get_key_display(binding)})"
             yield SystemCommand(name, binding.tooltip, partial(self.simulate_key, binding.key))
 
+    def action_command_palette(self) -> None:
+        from ctxladder_tui.screens.palette import Palette
+
+        if not self.screen.is_modal:
+            self.push_screen(Palette())
+
     def action_toggle_dark(self) -> None:
         self.theme = (LIGHT if self.current_theme.dark else DARK).name
 

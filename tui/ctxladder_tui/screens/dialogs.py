@@ -29,12 +29,8 @@ class Dialog(ModalScreen[bool]):
     """It closes once. A key that was typed ahead may reach it after that, and would close the screen below."""
 
     def action_close(self, agreed: bool = False) -> None:
-        if self.is_open:
+        if self.is_active:
             self.dismiss(agreed)
-
-    @property
-    def is_open(self) -> bool:
-        return self.app.screen is self
 
 
 class AskScreen(Dialog):
@@ -57,7 +53,7 @@ class AskScreen(Dialog):
 
     @on(Input.Submitted)
     def _submitted(self, event: Input.Submitted) -> None:
-        if not self.is_open:
+        if not self.is_active:
             return
         try:
             self._accept(event.value.strip())

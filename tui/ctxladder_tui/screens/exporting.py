@@ -85,7 +85,7 @@ class ExportScreen(Dialog):
         await self.run_action(str(event.button.id))
 
     def action_confirm(self) -> None:
-        if not (self.is_open and self._inspection):
+        if not (self.is_active and self._inspection):
             return
         self._can_confirm, self._is_writing = False, True
         self._say(partial(story.progress, "Writing", 0))

@@ -176,7 +176,7 @@ class ExportsScreen(Screen[None]):
             if agreed:
                 self._run(task)
 
-        if self.app.screen is self:
+        if self.is_active:
             self.app.push_screen(ConfirmScreen(question, lines, verb), answered)
 
 

@@ -111,7 +111,7 @@ class SearchScreen(Screen[None]):
             return
         is_done, sessions = so_far.is_done, counted(so_far.sessions, "session")
         missed = f"; {so_far.missed:,} not read to the end" if so_far.missed else ""
-        self._say(f"the best {len(so_far.hits):,} in {sessions}{'' if is_done else ' so far…'}", missed)
+        self._say(f"the best matches in {sessions}{'' if is_done else ' so far…'}", missed)
         self._table.rows.when_empty = "No match. Press / to try other words." if is_done else ""
         self._table.show(so_far.hits, self._columns)
 

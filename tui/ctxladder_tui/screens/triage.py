@@ -115,7 +115,7 @@ class TriageScreen(Screen[None]):
     @work(group="follow")
     async def _follow(self, folders: list[Path]) -> None:
         async for _ in changes_or_ticks(folders, seconds=3, recursive=True):
-            if self.app.screen is self:
+            if self.is_active:
                 self.on_screen_resume()
 
     @on(Input.Changed)

@@ -1,0 +1,17 @@
+"""Textual's command palette, made proof against keys that reach it while it closes."""
+
+from typing import Any
+
+from textual.await_complete import AwaitComplete
+from textual.command import CommandPalette
+from textual.worker import Worker
+
+
+class Palette(CommandPalette):
+    def dismiss(self, result: None = None) -> AwaitComplete:
+        """A second Enter would close the screen below."""
+        return super().dismiss() if self.is_active else AwaitComplete.nothing()
+
+    def run_worker(self, work: Any, *arguments: Any, **settings: Any) -> Worker[Any]:
+        """A search for a late letter finds the list of commands gone."""
+        return super().run_worker(work, *arguments, **settings | {"exit_on_error": False})
