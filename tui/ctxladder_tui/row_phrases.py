@@ -9,7 +9,7 @@ from ctxladder_core.facade.basics import rounded
 from ctxladder_tui import phrases
 
 if TYPE_CHECKING:
-    from ctxladder_core.facade.triage import Row, WindowUse
+    from ctxladder_core.facade.triage import Row
 
 _MANY_TURNS = 99
 
@@ -33,12 +33,6 @@ def quota(row: Row, now: datetime) -> str:
     if row.quota and row.quota.exhausted:
         return f"to {phrases.until(row.quota, now)}" if row.quota.resets_at else "out"
     return f"{row.quota.fullest.used_percent:.0f}%" if row.quota and row.quota.fullest else ""
-
-
-def period(window: WindowUse) -> str:
-    minutes = window.minutes or 0
-    units = ((1440, "d"), (60, "h"), (1, "m"))
-    return next((f"{round(minutes / size)}{unit}" for size, unit in units if minutes >= size), "quota")
 
 
 def title(row: Row) -> str:

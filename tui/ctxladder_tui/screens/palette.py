@@ -10,8 +10,9 @@ from textual.worker import Worker
 class Palette(CommandPalette):
     def dismiss(self, result: None = None) -> AwaitComplete:
         """A second Enter would close the screen below."""
-        return super().dismiss() if self.is_active else AwaitComplete.nothing()
+        return super().dismiss() if self.is_active else AwaitComplete()
 
     def run_worker(self, work: Any, *arguments: Any, **settings: Any) -> Worker[Any]:
         """A search for a late letter finds the list of commands gone."""
-        return super().run_worker(work, *arguments, **settings | {"exit_on_error": False})
+        settings["exit_on_error"] = False
+        return super().run_worker(work, *arguments, **settings)

@@ -8,6 +8,7 @@ from textual.content import Content
 
 from ctxladder_core.facade.triage import Alarm, Row, WindowUse, quota_alarm, quota_known_at
 from ctxladder_tui import phrases, row_phrases
+from ctxladder_tui.integrations.wording import period
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, cell, line, spread
 from ctxladder_tui.widgets.table import Column
 
@@ -64,4 +65,9 @@ def quota_line(row: Row, now: datetime, width: int) -> Content:
 def _meter(window: WindowUse, colour: str, now: datetime, cells: int) -> Content:
     left = f", {phrases.age(now, window.resets_at)} to go" if window.resets_at else ""
     used = bar(window.used_percent / 100, cells, colour)
-    return line((f"{row_phrases.period(window)} ", MUTED), used, f" {window.used_percent:.0f}%", (left, MUTED))
+    return line(
+        (f"{period(window.minutes)} " if window.minutes else "", MUTED),
+        used,
+        f" {window.used_percent:.0f}%",
+        (left, MUTED),
+    )
