@@ -298,7 +298,7 @@ def test_a_closed_session_is_freed(home):
 @pytest.mark.parametrize("size", [(20, 6), (200, 50)])
 def test_any_size_of_terminal_works(size):
     async def script(pilot):
-        await press(pilot, "enter", "2", "3", "4", "5", "l", "pagedown", "m")
+        await press(pilot, "1", "enter", "2", "3", "4", "5", "l", "pagedown", "m")
         await pilot.resize_terminal(80, 24)
         await settle(pilot)
         assert "as the next model will get it" in shown(pilot.app)
@@ -325,7 +325,7 @@ def test_the_first_frame_has_the_layout_of_its_size(source, monkeypatch, size, c
 
 def test_an_empty_list_has_nothing_to_select_or_mark(source):
     async def script(pilot):
-        await press(pilot, "3", "slash", "§", "enter", "A", "x")
+        await press(pilot, "3", "slash", *"zqj", "enter", "A", "x")
         assert "No unit matches" in shown(pilot.app) and not pilot.app.screen.view.marks
 
     drive(session_app(source), script)
