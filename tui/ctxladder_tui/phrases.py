@@ -7,6 +7,7 @@ from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
 from ctxladder_core.facade.basics import counted, rounded
+from ctxladder_tui.integrations.wording import period
 
 if TYPE_CHECKING:
     from ctxladder_core.facade.reports import (
@@ -103,7 +104,9 @@ def until(quota: Quota, now: datetime) -> str:
 def age(moment: datetime | None, now: datetime) -> str:
     if moment is None:
         return ""
-    return _period(int((now - moment).total_seconds() // 60)) or "now"
+    minutes = int((now - moment).total_seconds() // 60)
+    units = ((525_600, "y"), (1440, "d"), (60, "h"), (1, "m"))
+    return next((f"{minutes // size}{unit}" for size, unit in units if minutes >= size), "now")
 
 
 def title(session: SessionInfo) -> str:
@@ -154,10 +157,7 @@ def place(finding: Finding) -> str:
 
 def quota_used(quota: Quota) -> str:
     """`98% of 5h, 41% of 7d`."""
-    return ", ".join(
-        f"{window.used_percent:.0f}% {f'of {_period(window.minutes)}' if window.minutes else 'used'}"
-        for window in quota.windows
-    )
+    return ", ".join(f"{window.used_percent:.0f}% of {period(window.minutes)}" for window in quota.windows)
 
 
 def quota_seen(quota: Quota, now: datetime) -> str:
@@ -171,10 +171,5 @@ def window_seen(pressure: Pressure, now: datetime) -> str:
 
 
 def _ago(moment: datetime, now: datetime) -> str:
-    period = age(moment, now)
-    return "just now" if period == "now" else f"{period} ago"
-
-
-def _period(minutes: int) -> str:
-    units = ((525_600, "y"), (1440, "d"), (60, "h"), (1, "m"))
-    return next((f"{minutes // size}{unit}" for size, unit in units if minutes >= size), "")
+    since = age(moment, now)
+    return "just now" if since == "now" else f"{since} ago"
