@@ -1,5 +1,6 @@
 """Gemini CLI as a source and as a target. `tests/contract` has what every agent promises."""
 
+import base64
 import json
 import shlex
 from dataclasses import replace
@@ -245,8 +246,9 @@ def test_the_older_document_reads_like_the_log_and_is_listed_once(home, tmp_path
 
 def test_the_head_and_tail_say_what_the_whole_file_does(tmp_path):
     session = two_turns()
-    session.change(set={"summary": "The title"})
     for turn in range(40):
+        if turn == 35:
+            session.change(set={"summary": "The title"})
         session.prompt(f"turn {turn}")
         session.run("make", "x" * 3000)
     session.change(rewindTo=session.prompt("last"))
@@ -344,6 +346,15 @@ def test_notes_images_failures_and_plain_text_calls_read_back_as_they_were(tmp_p
         for each in (source, back)
     ]
     assert shapes[0] == shapes[1] and (back.ending, back.readings) == (Ending.FINISHED, ())
+
+
+def test_an_image_that_would_make_the_client_cut_the_history_is_left_out_with_a_finding(tmp_path):
+    small, large = png(4, 4), base64.b64encode(base64.b64decode(png(4, 4)) + bytes(200_000)).decode()
+    session = two_turns()
+    session.message("user", [{"inlineData": {"mimeType": "image/png", "data": data}} for data in (small, large)])
+    exported = export(session.save(tmp_path))
+    assert texts(read_session(exported.path), Kind.IMAGE) == [f"data:image/png;base64,{small}"]
+    assert "OVERSIZED_IMAGE" in codes(exported)
 
 
 def test_it_loads_the_configured_rule_files_from_the_repositorys_root_down(home, tmp_path):

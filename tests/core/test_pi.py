@@ -167,8 +167,9 @@ def test_only_the_clients_own_file_is_a_side_file(tmp_path):
 
 def test_the_head_and_tail_say_what_the_whole_file_does(tmp_path):
     session = two_turns()
-    session.add("session_info", name="The title")
     for turn in range(40):
+        if turn == 35:
+            session.add("session_info", name="The title")
         session.prompt(f"turn {turn}")
         session.run("make", "x" * 5000)
     session.fail("insufficient_quota")

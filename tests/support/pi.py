@@ -2,6 +2,7 @@
 
 import json
 
+from ctxladder_core.conversation.entry import OWN_OPENING
 from tests.support.api_rules import blocks
 from tests.support.sessions import FIXTURES, write_json
 
@@ -27,7 +28,7 @@ def history_in(request):
             found.append(block.get("text", block.get("input")))
         elif block["type"] == "tool_result":
             found.append("\n".join(part["text"] for part in blocks(block) if part["type"] == "text"))
-    return found
+    return [each for each in found if each != OWN_OPENING]
 
 
 class Session:

@@ -27,7 +27,7 @@ class Gemini(Agent):
 
     def model(self, name: str | None) -> Model:
         model = super().model(name)
-        return replace(model, window=config.window_of(name) or model.window)
+        return replace(model, window=config.window_of(name) or model.window, images=config.IMAGES)
 
 
 AGENTS = (Gemini(),)

@@ -8,6 +8,7 @@ from ctxladder_core.agents.gemini.home import home
 from ctxladder_core.agents.toolkit.configuration import Settings
 from ctxladder_core.agents.toolkit.untrusted import existing
 from ctxladder_core.models.catalogue import Maker, look_up, maker_of
+from ctxladder_core.models.images import ImageLimits
 
 OVERHEAD = 10_000
 _GEMMA_WINDOW = 256_000
@@ -15,6 +16,8 @@ _ALIASES = (None, "auto", "auto-gemini-2.5", "auto-gemini-3", "flash", "flash-li
 _COMPACTS_AT = 0.5
 _PRUNES_AT = 65_000 + OVERHEAD
 """Past 256 KiB of history, the client cuts all but the last three results to 2 kB each."""
+IMAGES = ImageLimits(chars=48 * 1024, total_chars=48 * 1024)
+"""Their base64 counts towards those 256 KiB, past which the client drops the older ones too."""
 _SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
 
 
