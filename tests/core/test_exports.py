@@ -129,6 +129,14 @@ def test_an_export_of_the_first_release_is_listed_and_undone(cli, home):
     assert cli("undo", path).status == 0 and not path.exists() and not stores()
 
 
+@pytest.mark.parametrize("keeps_lineage", [True, False])
+def test_the_fork_of_an_export_of_the_first_release_is_found(cli, home, keeps_lineage):
+    session = read_session(path := released_export(home))
+    (folder := home / ".codex/sessions").mkdir(parents=True)
+    fork(path.rename(folder / f"rollout-2026-06-09T12-00-00-{session.id}.jsonl"), keeps_lineage)
+    assert cli("undo", session.id, "--json").code == "NEEDS_FORCE"
+
+
 @pytest.mark.parametrize(("to", "version"), [("opencode", 2), ("opencode1", 1)])
 def test_undo_prints_the_command_that_removes_an_imported_session(cli, source, home, to, version):
     exported = small(source, to=to)

@@ -16,7 +16,7 @@ from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.lineage import count_spoken
 from ctxladder_core.conversation.model import Conversation, Ending
 from ctxladder_core.store.folder import ExportFolder, exports_in
-from ctxladder_core.store.heritage import ancestors_among
+from ctxladder_core.store.heritage import ancestors_among, heritage_of
 from ctxladder_core.store.lock import locked
 from ctxladder_core.store.manifest import Manifest
 from ctxladder_core.store.texts import Store
@@ -59,16 +59,14 @@ def undo_export(name: str, force: bool = False, store: Store | None = None, prog
         copies = [copy for place in dict.fromkeys(places) if (copy := _copy_at(place, session_id, manifest))]
         session = next((copy.session for copy in copies if copy.session), None)
         agent = manifest.target if manifest else session.provider if session else ""
-        if not force:
-            if continued := next((copy.location for copy in copies if copy.is_continued), None):
-                message = f"{continued}: has been continued since it was written; --force deletes that work too"
+        if continued := not force and next((copy.location for copy in copies if copy.is_continued), None):
+            message = f"{continued}: has been continued since it was written; --force deletes that work too"
+            raise Refusal(NEEDS_FORCE, message)
+        since = export.created_at() if export else session.last_active if session else None
+        for other in sessions_since(agent, since, progress) if since and not force else ():
+            if other.id != session_id and other.id not in exports and _is_fork(other, export, session, store):
+                message = f"{session_id}: has been forked as {other.id}, which needs it; --force deletes it anyway"
                 raise Refusal(NEEDS_FORCE, message)
-            since = export.created_at() if export else session.last_active if session else None
-            others = sessions_since(agent, since, progress) if since else ()
-            for other in others:
-                if other.id != session_id and other.id not in exports and _is_fork(other, manifest, session):
-                    message = f"{session_id}: has been forked as {other.id}, which needs it; --force deletes it anyway"
-                    raise Refusal(NEEDS_FORCE, message)
         deleted = [copy.location for copy in copies if copy.location.is_file()]
         for path in deleted:
             with reporting_writes(path):
@@ -122,7 +120,10 @@ def _is_continued(session: Conversation) -> bool:
     return bool(session.readings) or session.ending is not Ending.FINISHED
 
 
-def _is_fork(other: Conversation, manifest: Manifest | None, session: Conversation | None) -> bool:
-    if manifest:
-        return bool(ancestors_among(other, [manifest]))
-    return bool(session and session.lineage and other.lineage == session.lineage)
+def _is_fork(other: Conversation, export: ExportFolder | None, session: Conversation | None, store: Store) -> bool:
+    if export and export.manifest:
+        return bool(ancestors_among(other, [export.manifest]))
+    if other.lineage or not export:
+        return bool(session and session.lineage and other.lineage == session.lineage)
+    # With neither a manifest nor a lineage, only its placeholders tell.
+    return any(export.text(text.stem).exists() for text in heritage_of(other, store).texts)
