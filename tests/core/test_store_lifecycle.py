@@ -86,9 +86,9 @@ class Machine:
             self.sources[project] = session.save(folder, EARLIER)
             self.project_of[self.sources[project]] = project
 
-    def export(self, path, to, budget, *interrupt):
+    def export(self, path, to, budget, *interrupt, policy="careful"):
         sessions_before, stores_before = sessions(), stores()
-        outcome = run(lambda: export(path, to=to, budget=budget), *interrupt)
+        outcome = run(lambda: export(path, to=to, budget=budget, policy=policy), *interrupt)
         assert outcome != REFUSED
         self.project_of_store |= dict.fromkeys(stores() - stores_before, self.project_of[path])
         made = sessions() - sessions_before
@@ -168,7 +168,8 @@ def test_any_sequence_of_interrupted_actions(machine, seed):
         action = dice.choice(["export", "re-export", "re-export", "fork", "forget", "undo", "delete", "prune"])
         if action in ("export", "re-export") or not (live and stored):
             path = dice.choice(live if live and action == "re-export" else list(machine.sources.values()))
-            machine.export(path, dice.choice(CLIENTS), dice.choice([1_200, 2_000, 3_500]), *interrupt)
+            policy = dice.choice(["careful", "classic"])  # The second restores nothing, and so has to inherit.
+            machine.export(path, dice.choice(CLIENTS), dice.choice([1_200, 2_000, 3_500]), *interrupt, policy=policy)
         elif action == "fork":
             machine.fork(dice.choice(live), dice.random() < 0.5)
         elif action == "forget":
