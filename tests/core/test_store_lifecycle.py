@@ -188,6 +188,19 @@ def test_any_sequence_of_interrupted_actions(machine, seed):
     assert list(Store().folder.iterdir()) == []
 
 
+def test_a_fork_keeps_its_texts_wherever_the_export_of_its_deleted_parent_was_killed(machine):
+    for at in itertools.count():
+        outcome = machine.export(machine.sources["A"], "claude", 1_500, kill, at)
+        for path in sessions():
+            forked = fork(path)
+            path.unlink()
+            machine.check_tidy()
+            assert SHARED in everything_recallable(forked)
+            forked.unlink()
+        if outcome != CUT_SHORT:
+            break
+
+
 @pytest.mark.parametrize("stop", [kill, ctrl_c])
 @pytest.mark.parametrize("action", ["export", "re-export", "forget", "undo"])
 def test_an_interrupt_at_every_step(machine, action, stop):

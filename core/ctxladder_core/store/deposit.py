@@ -118,7 +118,7 @@ def settle(store: Path) -> None:
     for note in list(store.glob(f"[!.]*/{_PENDING}")):
         session = _session_of(note)
         # A session that is merely missing may have been moved. Only its draft shows that it never had its name.
-        if not os.path.lexists(session) and drafts_of(session):
+        if not os.path.lexists(session) and any(draft.stat().st_nlink == 1 for draft in drafts_of(session)):
             discard(note.parent)
         else:
             _remove_note(note)

@@ -108,6 +108,7 @@ def _write(
 ) -> tuple[str | None, Heritage]:
     """Return the reference of what is left behind, and what was inherited."""
     sink, stores = SINKS[session.target.provider], inspection.options.store
+    is_own_name = path == sink.destination(session)
     # Even if nothing new is stored, the placeholders of an earlier export have to outlive its store.
     uses_store = stores or inspection.heritage.texts
     with store.deposit(session.id, path) if uses_store else nullcontext() as deposit:
@@ -125,7 +126,7 @@ def _write(
                     cwd=session.cwd,
                     created_at=session.created_at.astimezone(UTC),
                     location=str(path),
-                    at_destination=path == sink.destination(session),
+                    at_destination=is_own_name,
                     budget=inspection.context.budget_tokens,
                     sha256=file_sha256(staged.draft),
                     resume_command=_resume_command(session, path),
@@ -136,7 +137,8 @@ def _write(
                 deposit.add(session.id + INDEX, keeper.index().encode())
                 deposit.add(MANIFEST, manifest.encode())
                 deposit.commit()
-            staged.commit()
+            # No other file can have a name with a fresh id, and a rename leaves no draft for `settle` to misread.
+            replace(staged, overwrite=is_own_name).commit()
     return left_behind, heritage
 
 

@@ -1,0 +1,46 @@
+"""Scores `search`: with a probe's question as the query, how often is a quote that answers it in the excerpts?
+
+    python -m tests.scores.search FOLDER
+
+FOLDER has the sessions of `sessions.tsv`. Each is searched as it is, and as an export of a tenth of its size once
+the source is deleted.
+"""
+
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ctxladder_core import inspect_session, read_session
+from ctxladder_core.usecases.search.searching import search_sessions
+from tests.scores.probes import cases, plain
+from tests.support.home import scratch_home
+from tests.support.sessions import export
+
+
+def answered(session, probes):
+    count = 0
+    for probe in probes:
+        excerpts = [plain(match.text) for match in search_sessions([session], probe.question).matches]
+        count += any(quote in excerpt for quote in probe.quotes for excerpt in excerpts)
+    return count
+
+
+def main(folder):
+    counts = Counter()
+    with TemporaryDirectory() as scratch:
+        os.environ.update(scratch_home(Path(scratch)))
+        for case in cases(folder):
+            (path := Path(scratch, case.path.name)).write_bytes(b"\n".join([*case.lines, b""]))
+            source = read_session(path)
+            counts.update(probes=len(case.probes), source=answered(source, case.probes))
+            exported = export(path, budget=inspect_session(source).context.tokens_before // 10)
+            path.unlink()
+            counts.update(export=answered(read_session(exported.path), case.probes))
+    for where in ("source", "export"):
+        print(f"{where}: {counts[where]} of {counts['probes']}, {counts[where] / counts['probes']:.0%}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
