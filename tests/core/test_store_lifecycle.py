@@ -106,10 +106,10 @@ class Machine:
         self.project_of[forked], self.export_of[forked] = self.project_of[path], self.export_of[path]
 
     def delete(self, action, export_id, *interrupt):
-        others = stores() - {export_id}
+        others = stores() - {export_id} - self.never_published()
         other_sessions = {path for path in sessions() if export_id not in path.name}
         outcome = run(action, *interrupt)
-        assert others - self.never_published() <= stores() and other_sessions <= sessions()
+        assert others <= stores() and other_sessions <= sessions()
         assert outcome != FINISHED or export_id not in stores()
         return outcome
 
