@@ -30,7 +30,7 @@ def test_a_continued_or_forked_export(clients, tmp_path, to, how):
         clients.resume(first)
     else:
         words = [clients.programs[to], *FORK[to], first.session_id, *(["in the fork"] if to == "codex" else [])]
-        (request,) = clients.run(f"cd {shlex.quote(str(tmp_path))} && {shlex.join(words)} </dev/null")["requests"]
+        (request,) = clients.run(f"cd {shlex.quote(str(tmp_path))} && {shlex.join(words)} </dev/null")
         assert "ctxladder recall" in str(request)
         (path,) = (listing.location for _, listing in listings_of() if listing.id != first.session_id)
     with pytest.raises(Refusal, match=f"has been {how}"):

@@ -14,6 +14,7 @@ from ctxladder_core.base.compression import zstd
 from ctxladder_core.usecases.exports.listing import list_exports, prunable_exports, prune_exports
 from ctxladder_core.usecases.exports.undoing import undo_export
 from ctxladder_core.usecases.listings import listings_of
+from ctxladder_core.usecases.restore.originals import originals_of
 from tests.support.api_rules import check_file
 from tests.support.exports import codes, everything_recallable, fork
 from tests.support.sessions import CLIENTS, EARLIER, chat, export, texts
@@ -35,6 +36,7 @@ def ctrl_c():
 
 def run(action, stop=None, at=0):
     """Do `action` in a child, and call `stop` just before its step number `at` that touches the home folder."""
+    originals_of.cache_clear()  # A child would share the place in its open file.
     if child := os.fork():
         outcome = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         assert outcome in (FINISHED, REFUSED, CUT_SHORT)
