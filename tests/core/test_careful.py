@@ -115,6 +115,16 @@ def test_what_was_said_comes_before_newer_output(shrunk, client):
     assert answer in shrunk(session, 2_000, Kind.REPLY)[1]
 
 
+def test_an_answer_from_long_ago_still_comes_before_ordinary_output(shrunk):
+    session = started()
+    session.say("We keep the old column, since the reports read it.")
+    for turn in range(30):
+        session.prompt(f"step {turn}")
+        session.say(f"I did that, and then {noise(turn, 300)}.")
+    session.run("make report", "\n".join(f"{word}=[{word}]" for word in noise(99, 4000).split()))
+    assert "We keep the old column" in shrunk(session, 45_000)[1]
+
+
 def test_a_long_old_reply_keeps_its_opening_and_its_end(shrunk):
     session = started()
     middle = "\n\n".join(

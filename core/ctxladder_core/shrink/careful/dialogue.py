@@ -20,15 +20,18 @@ SPEAKERS = (Voice.PERSON, Voice.AGENT, Voice.REPORT)
 TYPED_CHARS = 4000
 """A longer prompt may hold a paste."""
 _FRESH_TOKENS = 8_000
-"""Once so much has been said after a text, it has lost half its rank; and then it fades quickly."""
+"""Once so much has been said after a text, it has lost half its rank; and then it fades quickly…"""
+_LASTING = 0.15
+_LASTING_TOKENS = 100_000
+"""…to this share, which is still above all but the best of the work, and which halves only after so much."""
 _LONG_SPEECH = 1800
 """Characters. So far into a text, a paragraph has half the rank of its opening."""
-_REMARK = 0.5
+_REMARK = 0.35
 """What the agent says on the way to a call ranks lower than its answers to the person."""
 _ANNOUNCEMENT = 0.03
 _ANNOUNCES = re.compile(r"[^.!?\d\n]*(?:\.\w[^.!?\d\n]*)*[:：]\s*")
 """One sentence that only leads up to a call says less than the call does."""
-_REPORT = 0.35
+_REPORT = 0.3
 _ENDS = 1.5
 _MOSTLY = 0.6
 """A prompt with so great a share of sentences is kept in all its lines."""
@@ -64,7 +67,7 @@ class Dialogue:
                 yield offers.TYPED, self._in_order(place, offers.SUMMARY)
         since = 0
         for place in reversed(typed[1:-1]):
-            rank = offers.TYPED * _fading(since / 3) ** 2
+            rank = _typed_rank(since)
             yield rank, self._prompt(place, rank)
             since += min(self._draft.costs[place], TYPED_CHARS // 4)
 
@@ -80,8 +83,9 @@ class Dialogue:
                 continue
             else:
                 item = Item(place)
-            fading = _fading(since)
-            yield offers.TYPED * fading**2 + offers.SPOKEN * _ENDS * fading, self._said(item, fading)
+            fading = max(_fading(since), _LASTING / (1 + since / _LASTING_TOKENS))
+            answer = max(_typed_rank(since), offers.SPOKEN * _ENDS * fading)
+            yield answer, self._said(item, fading, answer)
             since += min(self._draft.costs[item.places[-1]], TYPED_CHARS // 4)
 
     def _in_order(self, place: int, rank: float) -> Iterator[Offer]:
@@ -108,7 +112,8 @@ class Dialogue:
             offset += len(lines[at])
         yield from self._work.pasted(item, passage, 1 if is_last else min(1, rank / offers.TYPED) * _OLD_PASTE)
 
-    def _said(self, item: Item, fading: float) -> Iterator[Offer]:
+    def _said(self, item: Item, fading: float, answer: float) -> Iterator[Offer]:
+        """`answer` is the rank of the person's own words here."""
         source = self._draft.source
         entry, rank = source[item.first], offers.SPOKEN * fading
         following = source[item.first + 1 : item.first + 2]
@@ -126,19 +131,19 @@ class Dialogue:
         else:
             for passage in self._passages.of(item):
                 if passage.voice is Voice.PERSON:
-                    yield from self._answer(item, passage, fading)
+                    yield from self._answer(item, passage, rank, answer)
                 elif passage.voice in SPEAKERS:
                     yield from self._paragraphs(item, passage, rank)
             if entry.kind is not CALL:
                 yield Offer(Piece(item, item.first), offers.SPARE * fading)
 
-    def _answer(self, item: Item, passage: Passage, fading: float) -> Iterator[Offer]:
+    def _answer(self, item: Item, passage: Passage, rank: float, answer: float) -> Iterator[Offer]:
         """The person's answer to a question, or their reason for refusing a call."""
-        yield Offer(Piece(item), offers.SPOKEN * fading)
+        yield Offer(Piece(item), rank)
         if sum(map(len, passage.lines)) <= TYPED_CHARS // 2:
-            yield _shown(item, passage, range(len(passage.lines)), offers.TYPED * fading**2)
+            yield _shown(item, passage, range(len(passage.lines)), answer)
         else:
-            yield from self._paragraphs(item, passage, offers.SPOKEN * fading)
+            yield from self._paragraphs(item, passage, rank)
 
     def _paragraphs(self, item: Item, passage: Passage, rank: float) -> Iterator[Offer]:
         """The opening and the end first, then the rest in order. What is said twice is kept once."""
@@ -169,6 +174,11 @@ def _shown(item: Item, passage: Passage, run: range, rank: float) -> Offer:
     lines = passage.lines[run.start : run.stop]
     shows = dict.fromkeys([*names_in("".join(lines)), *map(str.strip, lines)], 0.0)
     return Offer(Piece(item, None, passage, run), rank, shows)
+
+
+def _typed_rank(tokens_since: int) -> float:
+    """The person's words fade later than the agent's, and from far higher."""
+    return offers.TYPED * _fading(tokens_since / 3) ** 2
 
 
 def _fading(tokens_since: float) -> float:

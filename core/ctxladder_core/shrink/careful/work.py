@@ -22,15 +22,17 @@ from ctxladder_core.shrink.excerpt import is_error_line
 from ctxladder_core.shrink.ladder import Draft
 
 # The rank of a token, before its age is counted.
-_LINES = {Voice.WRITTEN: 1.0, Voice.INPUT: 0.6, Voice.VIEWED: 0.2, Voice.OUTPUT: 0.03, Voice.LOG: 0.8}
+_LINES = {Voice.WRITTEN: 1.0, Voice.INPUT: 1.0, Voice.VIEWED: 0.2, Voice.OUTPUT: 0.03, Voice.LOG: 0.8}
 _EDITED_FILE = 0.6
+_IN_HAND = 0.7
+"""A view of a file that the agent edits or speaks of fades no further than this."""
 _SENTENCES = 2.0
 _OWN_SENTENCES = 2.0
 _ERROR = 2.0
 _PAST_ERROR = 1.5
 _END = 2.0
-_MENTION = 1.0
-_OUTPUT_NAME = 1.6
+_MENTION = 0.5
+_OUTPUT_NAME = 2.0
 _AS_A_CALL = 0.04
 _PICTURE = 0.05
 
@@ -38,12 +40,12 @@ _DECLARED = 1.5
 _PATH = 2.0
 _NAME = 7.0
 """A name is worth so many tokens of fresh code."""
-_TOPICAL = 0.7
+_TOPICAL = 0.5
 """Code is worth this much more where it has a name that the agent just typed, and half of that in the next run."""
 _ASKED_FOR_LINES = 400
 _ASKED_FOR_RUNS = 12
 """So much of a file that the latest prompt names comes first, and so many runs that use a name from it."""
-_HALF_LIFE = 20
+_HALF_LIFE = 25
 """Exchanges. A rank fades with age, but never below `_OLDEST` of itself."""
 _OLDEST = 0.15
 _RUN_LINES = 3, 6
@@ -166,7 +168,7 @@ class Work:
     def _code(self, item: Item, passage: Passage, fresh: float) -> Iterator[Offer]:
         call, worth = self._source[item.first], _LINES[passage.voice]
         if passage.voice is Voice.VIEWED and self._focus.is_being_edited(call):
-            worth = _EDITED_FILE
+            worth, fresh = _EDITED_FILE, max(fresh, _IN_HAND)
         is_asked_for = passage.voice is not Voice.INPUT and self._focus.names_file_of(call)
         is_document = passage.subject.endswith(_DOCUMENTS)
         nearby = 0.0
