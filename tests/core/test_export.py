@@ -26,6 +26,12 @@ from tests.support.sessions import CLIENTS, EARLIER, chat, export, story, texts
 every_target = pytest.mark.parametrize("to", CLIENTS)
 
 
+@pytest.fixture(autouse=True)
+def a_persons_shell(monkeypatch):
+    for name in ("CLAUDECODE", "CODEX_THREAD_ID"):
+        monkeypatch.delenv(name, raising=False)
+
+
 @pytest.fixture
 def source(tmp_path):
     return story("claude").save(tmp_path, EARLIER)
@@ -77,9 +83,13 @@ def test_recall_gives_the_lines_around_a_match_as_grep_does(cli):
 def test_a_prefix_that_could_be_guessed_reaches_no_other_project(cli, tmp_path, home, monkeypatch):
     exported = export(story("claude", cwd=str(tmp_path)).save(tmp_path, EARLIER), budget=2000)
     reference = references(Path(exported.path).read_text())[0]
+    monkeypatch.setenv("CLAUDECODE", "1")
     for folder, statuses in ((tmp_path, [0, 0]), (home, [2, 0])):
         monkeypatch.chdir(folder)
         assert [cli("recall", reference[:digits]).status for digits in (7, 8)] == statuses
+    assert cli("recall", min(Store().folder.glob("*/*.zst")).stem[:4]).status == 2
+    monkeypatch.delenv("CLAUDECODE")
+    assert cli("recall", reference[:7]).status == 0
 
 
 @pytest.mark.parametrize(

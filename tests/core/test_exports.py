@@ -104,6 +104,32 @@ def test_undo_needs_force_once_the_export_has_been_used(cli, source, to, use):
     assert not Path(exported.path).exists() and not stores()
 
 
+@pytest.mark.parametrize("which", ["export", "fork"])
+def test_an_archived_session_is_not_gone(cli, source, home, which):
+    exported = small(source, to="codex")
+    path = continued(exported.path, "go on") if which == "export" else fork(exported.path, False)
+    (archive := home / ".codex/archived_sessions").mkdir()
+    path.rename(archive / path.name)
+    Path(exported.path).unlink(missing_ok=True)
+    assert cli("exports", "--prune", "--yes", "--json").json["pruned"] == []
+    assert cli("undo", exported.session_id, "--json").code == "NEEDS_FORCE"
+
+
+def test_undo_needs_force_if_the_session_may_be_elsewhere(cli, source, tmp_path):
+    moved, gone = small(source, tmp_path / "out.jsonl"), small(source)
+    Path(moved.path).rename(tmp_path / "renamed.jsonl")
+    Path(gone.path).unlink()
+    assert cli("undo", moved.session_id, "--json").code == "NEEDS_FORCE" and cli("undo", gone.session_id).status == 0
+    assert cli("undo", tmp_path / "renamed.jsonl").status == 0 and not stores()
+
+
+def test_undo_takes_its_title_out_of_the_index_of_codex(cli, source, home):
+    ids = [small(source, to="codex").session_id for _ in range(3)]
+    cli("undo", ids.pop(1))
+    rows = (home / ".codex/session_index.jsonl").read_text().splitlines()
+    assert [json.loads(row)["id"] for row in rows if row.strip()] == ids
+
+
 def test_merely_opening_an_export_does_not_continue_it(cli, source):
     exported = small(source)
     with Path(exported.path).open("a") as file:

@@ -147,13 +147,21 @@ def test_this_project_reaches_no_other_folder(cli, here, tmp_path):
     assert len(cli("search", "--this-project", "ours_said", "--json").json["matches"]) == 1
 
 
-def test_a_folder_inside_a_repository_belongs_to_its_project(cli, here, monkeypatch):
+def test_a_folder_belongs_to_the_project_above_it_unless_it_is_one_itself(cli, here, monkeypatch):
     listed(worked("claude", here), here)
     (here / "src").mkdir()
     monkeypatch.chdir(here / "src")
-    assert "no sessions" in cli("search", "--this-project", "test_said").out
+
+    def finds():
+        return "It is test_said" in cli("search", "--this-project", "test_said").out
+
+    assert finds()
+    listed(worked("claude", here / "src", "inner"), here / "src")
+    assert not finds()
     (here / ".git").mkdir()
-    assert "It is test_said" in cli("search", "--this-project", "test_said").out
+    assert finds()
+    (here / "src/.git").mkdir()
+    assert not finds()
 
 
 def test_an_agents_own_searches_come_last(cli, here):

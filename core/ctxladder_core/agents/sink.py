@@ -102,6 +102,9 @@ class Sink(ABC):
     def announce(self, session: NewSession) -> None:  # noqa: B027  (most agents need nothing)
         """Tell the agent about a session that is now at its destination, if the file alone is not enough."""
 
+    def retract(self, session_id: str) -> None:  # noqa: B027
+        """Take back what `announce` told, once the session is deleted."""
+
     @abstractmethod
     def resume_commands(self, session: NewSession, path: Path) -> list[Command]:
         """What to run, in order, to resume the session that was written to `path`."""

@@ -26,7 +26,7 @@ _QUICK: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.C
 
 
 class Deposit:
-    """Its maker holds the store's lock."""
+    """Its maker holds the store's lock. `put` and `inherit` are for programs that use the released `Store.deposit`."""
 
     def __init__(self, store: Path, find: Callable[[str], Path], session_id: str, session: Path | None) -> None:
         self._store, self._find, self._session = store, find, session

@@ -51,11 +51,11 @@ class Store:
     def recall_lines(self, reference: str, *, asked_in: Path | None = None) -> Iterator[bytes]:
         """The same as lines of UTF-8, without holding it all. The text is checked before any of it is given.
 
-        With the folder that it is `asked_in`, a prefix that could be guessed reaches no other project's texts.
+        With the folder that it is `asked_in`, a prefix that could be guessed reaches only that project's texts.
         """
         wanted, exports = _hex_digits(reference), exports_in(self.folder)
         if asked_in and len(wanted) < _UNGUESSABLE:
-            exports = [export for export in exports if not _is_of_another_project(export, asked_in)]
+            exports = [export for export in exports if _is_of_project(export, asked_in)]
         if path := _only_match(wanted, exports):
             yield from checked_lines(path)
             return
@@ -119,9 +119,8 @@ def _only_match(prefix: str, exports: list[ExportFolder]) -> Path | None:
     return next(iter(found.values()), None)
 
 
-def _is_of_another_project(export: ExportFolder, folder: Path) -> bool:
-    project = os.path.realpath(export.manifest.cwd) if export.manifest else ""
-    return os.path.isdir(project) and Path(project) != folder.resolve()  # noqa: PTH112  (it never raises)
+def _is_of_project(export: ExportFolder, folder: Path) -> bool:
+    return export.manifest is not None and os.path.realpath(export.manifest.cwd) == os.path.realpath(folder)
 
 
 def _hex_digits(reference: str) -> str:

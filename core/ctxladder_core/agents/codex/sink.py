@@ -28,6 +28,9 @@ class CodexSink(Sink):
     def announce(self, session: NewSession) -> None:
         index.add_name(session)
 
+    def retract(self, session_id: str) -> None:
+        index.erase_names(session_id)
+
     def resume_commands(self, session: NewSession, path: Path) -> list[Command]:
         settings = session.target.settings
         options = {"profile": settings.get("profile"), "model": session.target.model}

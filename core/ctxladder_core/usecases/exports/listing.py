@@ -54,7 +54,7 @@ def prunable_exports(store: Store | None = None, progress: Progress = no_progres
     store, listings = store or Store(), listings_by_id()
     with locked(store.folder):
         exports = exports_in(store.folder)
-        gone = {each.manifest: each for each in exports if each.manifest and _is_gone(each.manifest, listings)}
+        gone = {each.manifest: each for each in exports if each.manifest and is_gone(each.manifest, listings)}
         for agent in {manifest.target for manifest in gone}:
             since = min(manifest.created_at for manifest in gone if manifest.target == agent)
             for session in sessions_since(agent, since, progress):
@@ -76,14 +76,17 @@ def prune_exports(
 
 
 def listings_by_id() -> Listings:
-    return {listing.id: (agent, listing) for agent, listing in listings_of()}
+    """Every session, the archived ones too."""
+    archived = [(agent, listing) for agent, source in SOURCES.items() for listing in source.archived()]
+    return {listing.id: (agent, listing) for agent, listing in (*archived, *listings_of())}
 
 
 def sessions_since(agent: str, moment: datetime, progress: Progress) -> Iterator[Conversation]:
     """The sessions that may be forks of one written at `moment`. If the agent cannot list them, this raises."""
     agent = (AGENTS[agent].variant_of or agent) if agent in AGENTS else agent
     since = (moment - _CLOCK_SLACK).timestamp() * 1e9
-    recent = [each for each in SOURCES[agent].listings() if each.modified_ns >= since] if agent in SOURCES else []
+    listed = (*SOURCES[agent].listings(), *SOURCES[agent].archived()) if agent in SOURCES else ()
+    recent = [each for each in listed if each.modified_ns >= since]
     for listing in reporting(recent, progress, 1):
         try:
             yield read_session(listing.location)
@@ -121,7 +124,7 @@ def _describe(export: ExportFolder, listings: Listings) -> ExportInfo:
     )
 
 
-def _is_gone(manifest: Manifest, listings: Listings) -> bool:
+def is_gone(manifest: Manifest, listings: Listings) -> bool:
     sink, source = SINKS.get(manifest.target), SOURCES.get(manifest.target)
     if not (sink and source and manifest.at_destination) or sink.is_imported:
         return False

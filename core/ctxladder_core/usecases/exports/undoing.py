@@ -20,7 +20,7 @@ from ctxladder_core.store.heritage import ancestors_among, heritage_of
 from ctxladder_core.store.lock import locked
 from ctxladder_core.store.manifest import Manifest
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.exports.listing import listings_by_id, sessions_since
+from ctxladder_core.usecases.exports.listing import is_gone, listings_by_id, sessions_since
 from ctxladder_core.usecases.exports.writing import file_sha256
 from ctxladder_core.usecases.find import locate_session
 from ctxladder_core.usecases.sessions import read_session
@@ -50,15 +50,19 @@ def undo_export(name: str, force: bool = False, store: Store | None = None, prog
     """`name` is a path, a session id or a unique prefix. Raises Refusal with NEEDS_FORCE if work would be lost."""
     store = store or Store()
     with locked(store.folder):
+        listings = listings_by_id()
         exports = {export.session_id: export for export in exports_in(store.folder)}
         session_id, named = _identify(name, exports)
         export = exports.get(session_id)
         manifest = export.manifest if export else None
-        _, listing = listings_by_id().get(session_id, (None, None))
+        _, listing = listings.get(session_id, (None, None))
         places = filter(None, (manifest.path if manifest else None, named, listing.location if listing else None))
         copies = [copy for place in dict.fromkeys(places) if (copy := _copy_at(place, session_id, manifest))]
         session = next((copy.session for copy in copies if copy.session), None)
         agent = manifest.target if manifest else session.provider if session else ""
+        if not (force or copies or (manifest and is_gone(manifest, listings))):
+            message = f"{session_id}: its session was not found, and may be in use; --force deletes its texts anyway"
+            raise Refusal(NEEDS_FORCE, message)
         if continued := not force and next((copy.location for copy in copies if copy.is_continued), None):
             message = f"{continued}: has been continued since it was written; --force deletes that work too"
             raise Refusal(NEEDS_FORCE, message)
@@ -71,6 +75,9 @@ def undo_export(name: str, force: bool = False, store: Store | None = None, prog
         for path in deleted:
             with reporting_writes(path):
                 path.unlink(missing_ok=True)
+        if agent in SINKS:
+            with suppress(OSError):  # A title without its session does no harm.
+                SINKS[agent].retract(session_id)
         if export:
             store.forget(session_id)
             deleted.append(export.path)

@@ -78,9 +78,7 @@ def export_session(
         findings.append(Finding("SOURCE_CHANGED", None, message))
     command = _resume_command(session, path)
     if command and not os.path.isdir(session.cwd):  # noqa: PTH112  (it never raises)
-        message = (
-            f"The project {clip(session.cwd, 200)} is not on this machine; resume in the folder that has the work."
-        )
+        message = f"The project {clip(session.cwd, 200)} is not on this machine; name its folder here with --cwd."
         findings.append(Finding("PROJECT_MISSING", None, message))
     try:
         if not out:

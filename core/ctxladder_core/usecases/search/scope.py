@@ -1,37 +1,42 @@
 """Which sessions a search may read."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 from ctxladder_core.base.errors import CtxladderError, Refusal
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.usecases.find import locate_session
+from ctxladder_core.usecases.find import LAST, locate_session
 from ctxladder_core.usecases.listings import listings_of, summaries
 from ctxladder_core.usecases.sessions import read_session
 
 
-@dataclass(frozen=True, slots=True)
 class Project:
-    """A folder; and, since an agent's shell wanders, those above it as far as the top of its repository."""
+    """The current folder; and, since an agent's shell wanders, the one above it that the work began in."""
 
-    folders: tuple[Path, ...]
-
-    @classmethod
-    def at(cls, folder: Path) -> Self:
-        here = folder.resolve()
+    def __init__(self) -> None:
+        self._here = Path.cwd()
         # A home folder may be a repository too, and is no project.
-        upwards = [here, *(parent for parent in here.parents if not Path.home().resolve().is_relative_to(parent))]
-        top = next((at for at, each in enumerate(upwards) if os.path.lexists(each / ".git")), 0)
-        return cls(tuple(upwards[: top + 1]))
+        above = [parent for parent in self._here.parents if not Path.home().resolve().is_relative_to(parent)]
+        self._upwards = [self._here, *above]
 
     def holds(self, session: Conversation) -> bool:
-        is_usable = Path(session.cwd).is_absolute() and "\0" not in session.cwd
-        return is_usable and Path(os.path.realpath(session.cwd)) in self.folders
+        folder = _folder_of(session)
+        return folder == self._here or (folder in self._upwards and folder in self._above)
+
+    @cached_property
+    def _above(self) -> Sequence[Path | None]:
+        """As far as the top of a repository. Outside one, the folder of the session that `last` means."""
+        for top, folder in enumerate(self._upwards):
+            if os.path.lexists(folder / ".git"):
+                return self._upwards[: top + 1]
+        try:
+            return [_folder_of(read_session(locate_session(LAST)))]
+        except CtxladderError:
+            return []
 
     def sessions(self) -> Iterator[Conversation]:
         """The latest first. One that cannot be read is passed over."""
@@ -45,5 +50,10 @@ class Project:
         with suppress(CtxladderError):
             if self.holds(session := read_session(locate_session(name))):
                 return session
-        message = f"{clip(name, 200)}: names no one session of {self.folders[0]}, and --this-project reads no other"
+        message = f"{clip(name, 200)}: names no one session of {self._here}, and --this-project reads no other"
         raise Refusal("OTHER_PROJECT", message)
+
+
+def _folder_of(session: Conversation) -> Path | None:
+    is_usable = Path(session.cwd).is_absolute() and "\0" not in session.cwd
+    return Path(os.path.realpath(session.cwd)) if is_usable else None

@@ -126,5 +126,5 @@ class _Walk:
     def _show_command(self, session: Conversation) -> list[str]:
         _, listing = self._listings.get(session.id, (None, None))
         name = session.id if listing and listing.location == Path(session.path) else session.path
-        is_here = (self._within or Project.at(Path.cwd())).holds(session)
+        is_here = (self._within or Project()).holds(session)
         return [*_SEARCH.split(), *(["--this-project"] if is_here else []), "--in", name, "--entry"]

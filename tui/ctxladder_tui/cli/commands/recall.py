@@ -1,5 +1,6 @@
 """`ctxladder recall`: prints what an export removed."""
 
+import os
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -13,6 +14,8 @@ from ctxladder_tui.cli.output import emit
 from ctxladder_tui.sanitize import sanitize
 
 _LINES = re.compile(r"(\d{0,15})(?:([:,-])(\d{0,15}))?", re.ASCII)
+_AGENT_SHELLS = ("CLAUDECODE", "CODEX_THREAD_ID")
+"""What the clients set for the commands of a model, which may run this one unasked."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,7 +40,8 @@ def run(arguments: Namespace) -> int:
 
 def _chosen_lines(arguments: Namespace) -> Iterator[bytes]:
     first, last = arguments.lines or (1, None)
-    lines = islice(enumerate(Store().recall_lines(arguments.reference, asked_in=Path.cwd()), 1), first - 1, last)
+    asked_in = Path.cwd() if any(map(os.environ.get, _AGENT_SHELLS)) else None
+    lines = islice(enumerate(Store().recall_lines(arguments.reference, asked_in=asked_in), 1), first - 1, last)
     previous = 0
     for number, line, matches in _grep(lines, arguments.grep, arguments.context):
         if arguments.context and previous and number > previous + 1:

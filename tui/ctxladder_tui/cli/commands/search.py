@@ -7,7 +7,6 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 
 from ctxladder_core.facade.basics import InputError, counted, locate_session
 from ctxladder_core.facade.search import USUAL_LIMIT, Found, Project, search_sessions, whole_entry
@@ -29,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     if bool(arguments.query) == (arguments.entry is not None) or not (arguments.query or arguments.session):
         raise InputError("USAGE", "give a QUERY, or else --in and --entry; see `ctxladder search --help`")
-    project = Project.at(Path.cwd())
+    project = Project()
     within = project if arguments.this_project else None
     session = None
     if arguments.session is not None:
