@@ -4,6 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from textual.widgets import Input
 
 from ctxladder_core import export_session
 from ctxladder_core.facade.exports import ExportInfo
@@ -31,6 +32,8 @@ def looks_right(snap_compare, monkeypatch):
     def compare(app, size, *keys):
         async def run_before(pilot):
             await press(pilot, *keys)
+            for box in app.screen.query(Input):
+                box.cursor_blink = False
             for _ in range(2):
                 assert hard_to_read(app) == []
                 app.action_toggle_dark()

@@ -48,7 +48,7 @@ def test_a_filter_that_is_typed_ahead_opens_nothing(home):
 
 def test_with_no_sessions_it_offers_the_demo():
     async def script(pilot):
-        assert "No sessions found" in shown(pilot.app)
+        assert "No sessions found" in shown(pilot.app) and "q quit" in shown(pilot.app)
         await press(pilot, "d")
         assert "Planner outcome" in shown(pilot.app)
 

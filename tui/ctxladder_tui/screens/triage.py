@@ -101,10 +101,11 @@ class TriageScreen(Screen[None]):
         self.call_after_refresh(when_drawn)
         self.call_after_refresh(self._add_footer)
 
-    def _add_footer(self) -> None:
+    async def _add_footer(self) -> None:
         """Its keys are slow to mount, so the first rows do not wait for them."""
         if not self.query(Footer):
-            self.mount(Footer(compact=True))
+            await self.mount(Footer(compact=True))
+            self.refresh_bindings()
 
     def _scanned(self) -> None:
         if not self._has_scanned:
