@@ -1,6 +1,6 @@
 """The selected session: what to do about it, how it grew, and what was said last."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from textual import getters
@@ -9,7 +9,7 @@ from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widgets import Sparkline
 
-from ctxladder_core.facade.basics import clip, counted
+from ctxladder_core.facade.basics import clip, counted, rounded
 from ctxladder_core.facade.triage import Exchange, Pressure, Preview, Quota, Row
 from ctxladder_tui import phrases, row_phrases
 from ctxladder_tui.app import Ctxladder
@@ -19,6 +19,7 @@ from ctxladder_tui.widgets.paragraphs import beside
 from ctxladder_tui.widgets.session_rows import colour_of
 
 _LABEL = 9
+_SAMPLES = 1_000
 _LATEST_LINES, _EARLIER_LINES = 9, 4
 
 
@@ -27,7 +28,11 @@ class SessionPreview(Container):
 
     def __init__(self) -> None:
         super().__init__()
-        self._facts, self._timeline, self._talk = Panel(), Sparkline(), Panel("Said last", id="talk")
+        self._facts, self._timeline, self._talk = (
+            Panel(),
+            Sparkline(summary_function=_last),
+            Panel("Said last", id="talk"),
+        )
         self._state = Vertical(self._facts, self._timeline, id="state", classes="boxed")
 
     def compose(self) -> ComposeResult:
@@ -43,14 +48,24 @@ class SessionPreview(Container):
         self._facts.show(lambda width: block(self._draw_facts(row, preview, width)))
         tokens = [point.tokens for point in preview.timeline] if preview else []
         self._timeline.visible = bool(tokens)
-        self._timeline.data = [0, *tokens]
-        self._state.border_subtitle = f"tokens over time, up to {max(tokens):,}" if tokens else ""
+        window = row.pressure.window_tokens if row.pressure else 0
+        self._timeline.data = _scaled(tokens, window)
+        self._state.border_subtitle = f"tokens over time, of {rounded(window)}" if tokens else ""
         self._talk.show(lambda width: block(_talk(preview, width, self._talk.size.height)))
 
     def _draw_facts(self, row: Row, preview: Preview | None, width: int) -> Iterator[Part]:
         if self.screen.has_class("-wide"):
             return _all_facts(row, preview, self.app.clock(), width)
         return _few_facts(row, preview, width)
+
+
+def _scaled(tokens: Sequence[int], window: int) -> list[int]:
+    """A sparkline's scale is that of its data. So both ends of ours lead, hidden in the first column's samples."""
+    return [0, window, *(tokens[sample * len(tokens) // _SAMPLES] for sample in range(_SAMPLES))] if tokens else []
+
+
+def _last(samples: Sequence[float]) -> float:
+    return samples[-1]
 
 
 def _advice(row: Row) -> Content:
