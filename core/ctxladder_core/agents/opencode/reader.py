@@ -66,7 +66,7 @@ class SessionReader:
             if row.id and row.id == revert.message_id:
                 self._findings.add("UNDONE_MESSAGES", line, "The messages from here on were undone; left out.")
                 break
-        return self._conversation(_Bodies(self._version, revert, fetch_row).fetch)
+        return self._conversation(_Bodies(self._version, self.info, fetch_row).fetch)
 
     def _add(self, message: Message, span: MessageSpan) -> None:
         start = self._starts[span.id] = len(self._entries)
@@ -188,8 +188,8 @@ def _trouble(failure: Failure, line: int, at: datetime | None) -> Limit | Refuse
 
 
 class _Bodies:
-    def __init__(self, version: Version, revert: Revert, fetch_row: Callable[[MessageSpan], Row | None]) -> None:
-        self._version, self._revert, self._fetch_row = version, revert, fetch_row
+    def __init__(self, version: Version, info: Info, fetch_row: Callable[[MessageSpan], Row | None]) -> None:
+        self._version, self._info, self._fetch_row = version, info, fetch_row
         self._last: tuple[Span | None, list[Piece]] = None, []
 
     def fetch(self, entry: Entry) -> str:
@@ -197,11 +197,11 @@ class _Bodies:
         if span is not entry.span:
             assert isinstance(entry.span, MessageSpan)
             row = self._fetch_row(entry.span)
-            message = row and _standing(self._version, row, self._revert, Findings(), 0)
+            message = row and _standing(self._version, row, self._info.revert or Revert(), Findings(), 0)
             self._last = _, pieces = entry.span, message.pieces if message else []
         # A reply that was still coming in has grown since, and its results have moved.
         for piece in (*pieces[entry.slot : entry.slot + 1], *pieces):
             if digest(text := piece.text[: entry.chars]) == entry.digest:
                 return text
-        sentence = f"message {entry.span.line} of the session has changed since it was read; open the session again"
+        sentence = f"{self._info.id}: message {entry.span.line} has changed since it was read; open the session again"
         raise Refusal("SOURCE_CHANGED", sentence)
