@@ -7,20 +7,22 @@ from msgspec.structs import replace
 
 from ctxladder_core.conversation.activity import exchanges, with_attachments
 from ctxladder_core.conversation.entry import CALL, RESULT, Entry
+from ctxladder_core.conversation.weight import UNIT, inventory_weight
 from ctxladder_core.models.meter import Meter
+from ctxladder_core.planning.inventory import Unit
 from ctxladder_core.planning.plan import Action, Proposal
 from ctxladder_core.planning.units import unit_number
 from ctxladder_core.shrink.context import Choices
 from ctxladder_core.shrink.excerpt import GAP, cut_to
 from ctxladder_core.shrink.ladder import Draft, Fate, Rung
-from ctxladder_core.shrink.stand_ins import quotable, stand_in
+from ctxladder_core.shrink.stand_ins import REF_LENGTH, originals, quotable, stand_in, with_reference
 
 APPLY = "apply-plan"
 _EVICTED = "[evicted]"
 
 
 def choices_of(proposals: Sequence[Proposal], source_meter: Meter, counterparts: Mapping[int, int]) -> Choices:
-    """`source_meter` has the rates that the plan's targets are counted in."""
+    """`source_meter` is that of the model whose tokens the plan's targets are in."""
     numbers = ((unit_number(proposal.unit.id), proposal) for proposal in proposals if proposal.explicit)
     explicit = {counterparts.get(number, number): proposal for number, proposal in numbers}
     pins = {number: proposal.unit.id for number, proposal in explicit.items() if proposal.action is Action.KEEP}
@@ -38,8 +40,6 @@ def _apply(proposals: Mapping[int, Proposal], source_meter: Meter, draft: Draft)
             draft.replace(exchange, None, Fate.EVICTED, "EVICT: the call and its result")
     draft.report_progress()
     tools = {entry.call_id: entry.tool for entry in source if entry.kind is CALL}
-    # An excerpt has to be within its target in the plan's tokens and in the target model's.
-    meter = max(source_meter, draft.meter, key=lambda meter: meter.rate)
     for index, proposal in actions.items():
         entry, why = source[index], f"{proposal.action}: {proposal.reason}"
         notice = partial(draft.wording.placeholder, entry, tool=tools.get(entry.call_id, ""))
@@ -52,7 +52,8 @@ def _apply(proposals: Mapping[int, Proposal], source_meter: Meter, draft: Draft)
         elif proposal.action is Action.EXTERNALIZE:
             draft.shorten(index, _nameless(stand_in(entry, notice("moved out"))), Fate.MOVED, why)
         elif proposal.action is Action.COMPRESS and proposal.target_tokens:
-            draft.shorten(index, _compressed(entry, notice("cut"), proposal.target_tokens, meter, draft), Fate.CUT, why)
+            excerpt = _compressed(entry, notice("cut"), proposal.unit, proposal.target_tokens, source_meter, draft)
+            draft.shorten(index, excerpt, Fate.CUT, why)
 
 
 def _nameless(entry: Entry) -> Entry:
@@ -60,12 +61,24 @@ def _nameless(entry: Entry) -> Entry:
     return replace(entry, subject="")
 
 
-def _compressed(entry: Entry, notice: str, tokens: int, meter: Meter, draft: Draft) -> Entry:
-    excerpt = cut_to(entry, notice, tokens, meter, draft.read)
-    if meter.cost(excerpt) <= tokens:
+def _compressed(entry: Entry, notice: str, unit: Unit, tokens: int, source_meter: Meter, draft: Draft) -> Entry:
+    """An excerpt that is within its target both in the inventory's tokens and in the target model's."""
+    framing, original = source_meter.framing((entry,)), originals(entry)[0]
+    rate = (unit.tokens - framing + 1) / max(1, inventory_weight(draft.read(original)))
+    rate = max(rate, source_meter.rate / UNIT)  # The new session's inventory counts at this one.
+
+    def cost(excerpt: Entry) -> int:
+        # No reference weighs more in the inventory than one of digits alone.
+        weight = inventory_weight(with_reference(draft.read(excerpt), "0" * REF_LENGTH))
+        return max(draft.meter.cost(excerpt), framing + int(weight * rate))
+
+    aim = tokens
+    while (over := cost(excerpt := cut_to(entry, notice, aim, draft.meter, draft.read)) - tokens) > 0 and aim > 0:
+        aim -= max(1, over * aim // (tokens + over))
+    if over <= 0:
         return excerpt
     # The target has no room for the notice. The unit's own `recoveryRef` still recalls it.
     head = quotable(entry, draft.read)[: tokens * 4]
-    while head and meter.cost(stand_in(entry, head + GAP)) > tokens:
+    while head and cost(stand_in(entry, head + GAP)) > tokens:
         head = head[: len(head) * 3 // 4]
     return stand_in(entry, head + GAP)
