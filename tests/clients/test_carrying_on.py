@@ -123,6 +123,15 @@ def test_codex_opens_with_the_permissions_of_the_source(clients, project, mode, 
     assert re.findall(r"`sandbox_mode` is `([\w-]+)`", sent) == [sandbox]
     assert "Approval policy is currently never" not in sent
     assert ("<collaboration_mode># Plan Mode" in sent) == (mode == "plan")
+
+
+@pytest.mark.parametrize(("approval", "sandbox"), [("on-request", "workspace-write"), ("untrusted", "read-only")])
+def test_a_codex_thread_keeps_its_own_sandbox(clients, project, approval, sandbox):
+    clients.configure_codex(f'{ANYTHING_GOES}\nmodel = "gpt-6.1-sol"')
+    (project / ".git").mkdir()
+    exported = export(codex_with("workspace-write", str(project), approval).save(project, EARLIER), model="gpt-6.1-sol")
+    sent = json.dumps(clients.run_interactive(exported.resume_command, project, *SAY_HELLO)[0])
+    assert re.findall(r"`sandbox_mode` is `([\w-]+)`", sent) == [sandbox] and "# Escalation Requests" in sent
     turn = next(line for line in Path(exported.path).read_text().splitlines() if '"turn_context"' in line)
     assert sandbox == "read-only" or '/.git"},"access":"read"' in turn
 

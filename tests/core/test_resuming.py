@@ -80,6 +80,7 @@ def test_an_export_of_an_export_keeps_the_permissions(tmp_path, session, kept, f
     ("session", "to", "files", "flag", "findings"),
     [
         (claude_in_mode("acceptEdits"), "codex", {}, "sandbox_mode=read-only", []),
+        (codex_with("workspace-write", approval="untrusted"), "codex", {}, "=read-only", ["PERMISSIONS_WIDER"]),
         (codex_with("workspace-write"), "codex", {}, "sandbox_mode=workspace-write", []),
         (claude_in_mode("acceptEdits"), "codex", {CODEX: 'sandbox_mode = "read-only"'}, "sandbox_mode=read-only", []),
         (claude_in_mode("dontAsk"), "claude", {}, "--permission-mode=dontAsk", []),

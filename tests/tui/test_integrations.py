@@ -72,6 +72,32 @@ def test_a_limit_error_shows_the_rescue_until_a_reply_follows(tmp_path):
     assert "export" not in ask("statusline", event(session, tmp_path, **figures(25))).out
 
 
+@pytest.mark.parametrize(
+    ("text", "code", "status", "shown"),
+    [
+        (
+            "API Error: 429 Over the limit of 30,000 input tokens per minute",
+            "rate_limit",
+            429,
+            "",
+        ),
+        ("Credit balance is too low", "billing_error", 400, "Out of quota"),
+        ("You've reached your weekly limit", "rate_limit", 429, "Out of quota"),
+        ("Prompt is too long", "invalid_request", 400, "refused the last request"),
+        ("Invalid API key · Please run /login", "authentication_failed", 401, ""),
+    ],
+)
+def test_the_status_line_reads_an_error_as_the_report_does(cli, tmp_path, text, code, status, shown):
+    session = chat("claude")
+    session.hit_limit(datetime.now(UTC))
+    session.records[-1] |= {"error": code, "apiErrorStatus": status}
+    session.records[-1]["message"]["content"] = [{"type": "text", "text": text}]
+    given = event(session, tmp_path, **figures(25))
+    out = ask("statusline", given).out
+    assert shown in out and ("ctxladder export" in out) == bool(shown)
+    assert cli("report", given["transcript_path"], "--json").json["quota"]["exhausted"] == ("Out of quota" in out)
+
+
 def test_the_status_line_keeps_its_figures(tmp_path):
     ask("statusline", {"session_id": "s", "transcript_path": "missing", **figures(25, 42)})
     assert kept_figures("claude", "s")[1:] == (100_000, 400_000, (QuotaUse(300, 42, int(LATER)),))
@@ -241,12 +267,27 @@ def test_setup_is_safe_to_run_twice_and_removal_gives_the_bytes_back(cli, settin
     assert cli("setup", "--remove").out == "Nothing is installed.\n"
 
 
+def test_each_account_gets_its_own_settings_back(cli, home, settings, monkeypatch):
+    settings.write_text(json.dumps(THEIRS))
+    other = home / "other/settings.json"
+    for flags in (["--yes"], ["--yes", "--remove"]):
+        for path in (settings, other)[:: -1 if "--remove" in flags else 1]:
+            monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(path.parent))
+            assert "claude plugin" in cli("setup", *flags).out
+    assert settings.read_text() == json.dumps(THEIRS) and not other.exists() and not list(home.glob("data/*/setup"))
+
+
+def test_setup_installs_the_running_program_and_not_another_on_the_path(cli, home, settings):
+    write_files(home, {"bin/ctxladder": "#!/bin/sh\nexit 2"})
+    (home / "bin/ctxladder").chmod(0o700)
+    cli("setup", "--yes")
+    assert str(home / "bin") not in settings.read_text()
+
+
 def test_both_status_lines_show_and_removal_keeps_later_changes(cli, home, settings):
     (dotfile := home / "dotfile").write_text(json.dumps(THEIRS))
     dotfile.chmod(0o644)
     settings.symlink_to(dotfile)
-    write_files(home, {"bin/ctxladder": f'#!/bin/sh\nexec {" ".join(CTXLADDER)} "$@"'})
-    (home / "bin/ctxladder").chmod(0o700)
     cli("setup", "--yes")
     installed = json.loads(settings.read_text())
     given = json.dumps({"session_id": "s", **figures(25)})

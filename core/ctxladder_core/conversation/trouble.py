@@ -52,3 +52,8 @@ class RefusedRequest:
     """The length that it states of a string that is too long."""
     window: int | None = None
     """The window that it states, in tokens."""
+
+    @property
+    def is_about_the_session(self) -> bool:
+        """Whether a new session could fare any better."""
+        return self.objection is not Objection.LOGIN

@@ -61,11 +61,21 @@ _GAP = r"[ \t\u00a0\u202f\u3000]*+"
 _LOOSE_NAME = rf"(?:{_SECRET_NAME}|(?<![a-z])pwd(?!=/)|[a-z]token|密码|密碼|密钥|パスワード|비밀번호|[Пп]ароль)"
 _QUOTED = r"[a-z]{0,2}(?:\\?\"{1,3}(?:[^\"\\\n]|\\[^\"\n])++|'{1,3}[^'\n]++|`[^`\n]++|[“‘「][^”’」\n]++)"
 _LOOSER_FORMS = {
+    "a passphrase": rf"(?i)pass(?:word|phrase){_GAP}[:：]{_GAP}{_NOT_MASKED}([^\s\"'][^\r\n]{{2,}})",
     "a password in an assignment": (
         rf"(?i){_LOOSE_NAME}[\\\"'*`\]]{{0,4}}+{_GAP}"
         r"(?::[ ]*+[a-z][\w.\[\]| ]{0,40}?(?= =|=[\"']) ?)?"  # A type, as in `key: str = …`.
         rf"(?>:=|=>|[:=：＝](?!=))\*{{0,2}}+{_GAP}(?:[|>]?-?\r?\n{_GAP})?+{_NOT_MASKED}({_QUOTED}|[^\s\"']{{3,}})"
     ),
+    "a key in an assignment": rf"[A-Z]_KEY[\"']?{_GAP}[:=]{_GAP}[\"']?{_NOT_MASKED}([\w+/=-]{{12,}})",
+    "a password after its name": (
+        rf"(?i)(?:(?:--[a-z-]{{0,30}}?|_){_LOOSE_NAME}|(?:sshpass|login)(?: [^\n]{{0,80}}?)? -p|"
+        r"(?:password|identified by)(?= +')) ++"
+        rf"{_NOT_MASKED}({_QUOTED}|[^\s=:-]\S{{2,}})"
+    ),
+    "a password for curl": rf"\bcurl [^\n]{{0,300}}?(?<= )(?:-u|--user) ++[\"']?[^\s:]{{0,80}}:{_NOT_MASKED}(\S+)",
+    "a password in XML": rf"(?i)<[\w:.-]{{0,30}}?{_LOOSE_NAME}>{_NOT_MASKED}([^<]{{1,2000}})<",
+    "a token in a URL": rf"://{_NOT_MASKED}([\w-]{{12,200}})@",
     "a password in a call": rf"(?i)\([\"'][\w.-]{{0,60}}?{_LOOSE_NAME}[\"'],{_GAP}{_NOT_MASKED}({_QUOTED})",
     "a password in a sentence": rf"(?i){_LOOSE_NAME}(?: is |是){_GAP}{_NOT_MASKED}((?=\S{{0,40}}\d)\S{{8,}})",
     "a password in a URL": rf"://[^\s/:@]{{0,200}}:(?!\d{{2,5}}/){_NOT_MASKED}(\S{{1,1000}})@",
@@ -75,6 +85,8 @@ _LOOSER_FORMS = {
     ),
 }
 
+_SHORTEST_GENERATED = 13
+"""Letters. After `token:`, a longer word is masked even though it could be prose."""
 _GENERATED = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+[0-9])(?=[0-9]*+[A-Za-z])[A-Za-z0-9]{8}")
 _PROSE = re.compile(r"(?i)(?<![\w-])(?:pass|token|secret|credentials?): +[a-z]{1,15}[.,;]?")
 
@@ -115,6 +127,6 @@ def mask_secrets(text: str) -> str:
 
 
 def _masked(match: re.Match[str]) -> str:
-    if _is_prose(match):
+    if _is_prose(match) and len(match[1]) < _SHORTEST_GENERATED:
         return match[0]
     return match.string[match.start() : match.start(1)] + MASK + match.string[match.end(1) : match.end()]

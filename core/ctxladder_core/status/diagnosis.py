@@ -106,7 +106,7 @@ def diagnose(conversation: Conversation) -> Diagnosis | None:
         objection=refused.objection,
         line=refused.line,
         headline=f"The server refused the last request {reason}.",
-        server_message=mask_secrets(clip(refused.message, _MOST_MESSAGE_CHARS)),
+        server_message=clip(mask_secrets(refused.message), _MOST_MESSAGE_CHARS),
         cause=Cause(line=suspects[0].span.line, what=_name(suspects[0])) if len(suspects) == 1 else None,
         cure=cure,
         remedy=f"{_OPENINGS[cure]}: {how}.",

@@ -6,7 +6,7 @@ The status line asks after every reply, so this imports nothing that is slow to 
 from enum import IntEnum
 from typing import NamedTuple
 
-_USUAL_WAIT = 5 * 3600
+USUAL_WAIT = 5 * 3600
 _ROUND_WINDOWS = (100_000, 10_000, 1_000, 1)
 
 
@@ -39,14 +39,14 @@ class Outlook(NamedTuple):
     quota: Level
 
 
-def outlook_of(figures: Figures, now: float, threshold: float, limit_hit_at: float | None = None) -> Outlook:
-    """`limit_hit_at` is the time of a usage-limit error that no reply has followed."""
+def outlook_of(figures: Figures, now: float, threshold: float, out_until: float | None = None) -> Outlook:
+    """`out_until` is the end of a usage limit that no reply has followed."""
     used, window = figures.used_tokens, figures.window_tokens
     share = min(used / window, 1) if used is not None and window else None
-    running = (use for use in figures.quota if now < (use.resets_at or figures.observed_at + _USUAL_WAIT))
+    running = (use for use in figures.quota if now < (use.resets_at or figures.observed_at + USUAL_WAIT))
     periods = tuple(sorted(running, key=lambda use: -use.used_percent))
     quota = _level(periods[0].used_percent / 100 if periods else 0, threshold)
-    if limit_hit_at is not None and now < limit_hit_at + _USUAL_WAIT:
+    if out_until is not None and now < out_until:
         has_reset = any(use.used_percent >= 100 and use not in periods for use in figures.quota)
         quota = quota if has_reset else Level.OUT
     return Outlook(share, _level(share or 0, threshold), periods, quota)

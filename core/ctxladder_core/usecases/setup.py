@@ -5,6 +5,7 @@ commands rewrite the settings too, so the first text of each settings file is ke
 has changed by then, the file gets its very bytes back.
 """
 
+import hashlib
 import json
 import shlex
 import shutil
@@ -52,17 +53,20 @@ class Setup:
     def begin(self) -> None:
         if self._remove:
             return
-        for name, integration in self._integrations.items():
-            if (path := integration.settings_file()) and not self._first_copy(name).exists():
-                _write(self._first_copy(name), _read(path))
+        for integration in self._integrations.values():
+            if (path := integration.settings_file()) and not self._first_copy(path).exists():
+                _write(self._first_copy(path), _read(path))
         for name, content in _plugin_files(self._program).items():
             _write(self.plugin_folder / name, _encoded(content))
 
-    def finish(self) -> None:
+    def finish(self, all_succeeded: bool) -> None:
         for name, integration in self._integrations.items():
             if path := integration.settings_file():
                 self._write_settings(name, path)
-        if self._remove and self._folder.exists():
+                if self._remove:
+                    self._first_copy(path).unlink(missing_ok=True)
+        # The plugin stays while another account uses it, or an agent has failed to let go of it.
+        if self._remove and all_succeeded and self._folder.exists() and not any(self._folder.glob("settings-*")):
             with reporting_writes(self._folder):
                 shutil.rmtree(self._folder.parent)
 
@@ -83,12 +87,12 @@ class Setup:
         with _understanding(path):
             now = _parsed(_read(path))
             if self._remove:
-                copy = self._first_copy(name)
+                copy = self._first_copy(path)
                 return now, integration.without_ours(now, _parsed(_read(copy)) if copy.exists() else None)
             return now, integration.with_ours(now, self._program)
 
     def _write_settings(self, name: str, path: Path) -> None:
-        (before, after), copy = self._before_and_after(name, path), self._first_copy(name)
+        (before, after), copy = self._before_and_after(name, path), self._first_copy(path)
         if self._remove and copy.exists() and after == _parsed(first := _read(copy)):
             if first == _ABSENT:
                 path.resolve().unlink(missing_ok=True)
@@ -97,13 +101,15 @@ class Setup:
         elif after != before:
             _write(path, _encoded(after))
 
-    def _first_copy(self, agent: str) -> Path:
-        return self._folder / f"{agent}-settings"
+    def _first_copy(self, settings: Path) -> Path:
+        """One person may have several accounts, each with its own settings."""
+        return self._folder / f"settings-{hashlib.sha256(bytes(settings)).hexdigest()[:16]}"
 
 
 def _plugin_files(program: str) -> dict[str, JsonObject]:
     """One folder that both agents install."""
-    handlers = [{"type": "command", "command": f"{shlex.quote(program)} hook", "timeout": _HOOK_SECONDS}]
+    # If the program is gone or replaced, its status of 2 would block the agent.
+    handlers = [{"type": "command", "command": f"{shlex.quote(program)} hook || true", "timeout": _HOOK_SECONDS}]
     about = {"name": PLUGIN, "description": "Warns of a full window or quota, and restores what a compaction loses."}
     return {
         ".claude-plugin/marketplace.json": {

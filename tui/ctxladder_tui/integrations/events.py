@@ -1,10 +1,10 @@
 """What Claude Code and Codex tell a status line or a hook, and the figures at the end of their transcripts."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ctxladder_core.facade.outlook import Figures, QuotaUse, is_session_id, last_records, working_window
+from ctxladder_core.facade.outlook import USUAL_WAIT, Figures, QuotaUse, is_session_id, last_records, working_window
 
 CLAUDE, CODEX = "claude", "codex"
 
@@ -52,7 +52,9 @@ class Ending(NamedTuple):
     agent: str
     figures: Figures
     model: str = ""
-    limit_hit_at: float | None = None
+    out_until: float | None = None
+    """If it is a usage limit: when that ends."""
+    is_refused: bool = False
 
 
 def ending_of(transcript: Path, now: float) -> Ending | None:
@@ -64,17 +66,27 @@ def ending_of(transcript: Path, now: float) -> Ending | None:
         if record.get("subtype") == "compact_boundary":
             return Ending(CLAUDE, Figures(now))
         if record.get("isApiErrorMessage"):
-            return Ending(CLAUDE, Figures(now), limit_hit_at=_limit_time(record, now))
+            return _ending_in_error(record, now)
         if record.get("type") == "assistant" and (used := _input_tokens(_at(record, "message", "usage"))):
             return Ending(CLAUDE, Figures(now, used), str(_at(record, "message", "model")))
     return None
 
 
-def _limit_time(error: dict[str, Any], now: float) -> float | None:
-    """A server that is merely busy answers with the same code."""
-    if error.get("error") != "rate_limit" or "not your usage limit" in str(error.get("message")):
-        return None
-    return datetime.fromisoformat(error["timestamp"]).timestamp() if "timestamp" in error else now
+def _ending_in_error(error: dict[str, Any], now: float) -> Ending:
+    from ctxladder_core.facade.server_errors import Limit, read_error
+
+    content = _at(error, "message", "content")
+    text = "\n".join(str(_at(block, "text")) for block in content) if isinstance(content, list) else str(content)
+    at = datetime.fromisoformat(error["timestamp"]) if "timestamp" in error else datetime.fromtimestamp(now, UTC)
+    trouble = read_error(
+        text, 0, at,
+        code=str(error.get("error")), status=_count(error, "apiErrorStatus"),
+        bare_429_passes=bool(error.get("apiErrorIsTransient")),
+    )  # fmt: skip
+    if isinstance(trouble, Limit):
+        until = trouble.resets_at.timestamp() if trouble.resets_at else at.timestamp() + USUAL_WAIT
+        return Ending(CLAUDE, Figures(now), out_until=until)
+    return Ending(CLAUDE, Figures(now), is_refused=bool(trouble and trouble.is_about_the_session))
 
 
 def _codex_figures(event: dict[str, Any], now: float) -> Figures:

@@ -35,11 +35,14 @@ def decide(request: ResumeRequest) -> Resume:
         "approval_policy": approval,
         **{key: native.get(key) for key in _KEPT_AT_HOME},
     }
-    findings = () if selected else (_provider_changed(wanted, config.provider),)
+    findings = [] if selected else [_provider_changed(wanted, config.provider)]
+    if native.get("approval_policy") == "untrusted":
+        message = "Codex no longer has the policy `untrusted`. Commands that only read will now run unasked."
+        findings.append(Finding("PERMISSIONS_WIDER", None, message))
     window = _window(request, config, model)
     compacts_at = min(window * _COMPACTION_PERCENT // _USABLE_PERCENT, config.compacts_at or window)
     chosen = {key: value for key, value in settings.items() if value}
-    return Resume(model, window, chosen, findings, compacts_at=compacts_at)
+    return Resume(model, window, chosen, tuple(findings), compacts_at=compacts_at)
 
 
 def _selecting(provider: str, current: Config, request: ResumeRequest) -> Config | None:
@@ -83,5 +86,5 @@ def _permissions(request: ResumeRequest) -> tuple[str | None, str | None]:
         return None, None
     # A sandbox that takes edits also runs commands unasked, which another agent's mode for edits does not.
     writes = permissions is Permissions.ACCEPT_EDITS and request.at_home
-    never_asks = request.at_home and request.source.native.get("approval_policy") == "never"
-    return WORKSPACE_WRITE if writes else READ_ONLY, "never" if never_asks else "on-request"
+    own = request.source.native.get("approval_policy") if request.at_home else None
+    return WORKSPACE_WRITE if writes else READ_ONLY, "never" if own == "never" else "on-request"

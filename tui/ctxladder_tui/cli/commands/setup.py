@@ -3,6 +3,7 @@
 import json
 import shlex
 import subprocess
+import sys
 import sysconfig
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -24,8 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    program = which("ctxladder") or Path(sysconfig.get_path("scripts"), "ctxladder")
-    setup = Setup(str(Path(program).absolute()), arguments.remove)
+    setup = Setup(str(_this_program()), arguments.remove)
     commands = [command for agent in setup.agents for command in agent.commands]
     has_work = bool(commands) or any(agent.changes for agent in setup.agents)
     if has_work and not arguments.json:
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> int:
     if applied:
         setup.begin()
         failures = [failure for command in commands if which(command[0]) and (failure := _failure_of(command))]
-        setup.finish()
+        setup.finish(all_succeeded=not failures)
     left = [shlex.join(command) for command in commands if not which(command[0])]
     data = {
         "applied": applied,
@@ -47,6 +47,12 @@ def run(arguments: Namespace) -> int:
     nothing = "Nothing was changed." if has_work else "Nothing is installed."
     emit(arguments.json, data, _outcome(setup, arguments.remove, failures, left) if applied else [nothing])
     return _FAILED if failures else 0
+
+
+def _this_program() -> Path:
+    """Not the first `ctxladder` on the PATH, which may be a release that has no hooks."""
+    started = Path(sys.argv[0])
+    return started.absolute() if started.name == "ctxladder" else Path(sysconfig.get_path("scripts"), "ctxladder")
 
 
 def _failure_of(command: list[str]) -> str | None:

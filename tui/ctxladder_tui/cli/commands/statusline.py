@@ -27,8 +27,9 @@ def _respond(event: Event, arguments: Namespace) -> str:
         keep_figures(CLAUDE, event.session_id, figures)
     with quietly(arguments.debug):
         ending = ending_of(event.transcript, now)
-    outlook = outlook_of(figures, now, arguments.threshold, ending.limit_hit_at if ending else None)
-    rows = [(text, level) for text, level in _rows(outlook, event.session_id, now) if text]
+    outlook = outlook_of(figures, now, arguments.threshold, ending.out_until if ending else None)
+    is_refused = bool(ending and ending.is_refused)
+    rows = [(text, level) for text, level in _rows(outlook, is_refused, event.session_id, now) if text]
     if not rows:
         raise ValueError("the agent has given no figures yet")
     if arguments.json:
@@ -36,7 +37,7 @@ def _respond(event: Event, arguments: Namespace) -> str:
     return "\n".join(_coloured(text, level) for text, level in rows)
 
 
-def _rows(outlook: Outlook, session_id: str, now: float) -> Iterator[tuple[str, Level]]:
+def _rows(outlook: Outlook, is_refused: bool, session_id: str, now: float) -> Iterator[tuple[str, Level]]:
     """A command has a row to itself, so that a narrow terminal does not cut it."""
     parts = [] if outlook.share is None else [f"{bar(outlook.share, 10)} {outlook.share:.0%} of the window"]
     if outlook.periods:
@@ -52,6 +53,9 @@ def _rows(outlook: Outlook, session_id: str, now: float) -> Iterator[tuple[str, 
             Level.OUT,
         )
         yield export_command(session_id, away_from=CLAUDE), Level.FINE
+    elif is_refused:
+        yield "The server refused the last request. For a mended session run:", Level.OUT
+        yield export_command(session_id), Level.FINE
     elif outlook.window is Level.OUT:
         yield "The window is full. Press Esc, and for a smaller session run:", Level.OUT
         yield export_command(session_id), Level.FINE
