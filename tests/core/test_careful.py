@@ -137,6 +137,22 @@ def test_a_long_old_reply_keeps_its_opening_and_its_end(shrunk):
     assert rungs(plan) == ["cut-old-replies"] and "The cause is the lease." in text and "Shall I renew it?" in text
 
 
+def test_the_choices_that_a_short_last_prompt_picks_from_stay(shrunk):
+    session = started()
+    choices = "1. Renew the lease.\n2. Make it longer.\n3. Drop it."
+    preamble = "\n\n".join(f"I also looked at {word}, which is fine." for word in noise(1, 300).split())
+    session.say(f"{preamble}\n\n{choices}\n\nWhich one?")
+    session.prompt("1")
+    session.say("Renewing it.")
+    assert choices in shrunk(session, 1_200)[1]
+
+
+def test_a_call_without_a_result_is_not_logged_as_failed(shrunk):
+    session = started()
+    session.start(f"make deploy\n{noise(1, 900)}")
+    assert "• (outcome unknown) ran make deploy" in shrunk(session, 1_200)[1]
+
+
 def test_what_is_said_twice_is_kept_once(shrunk):
     session = started()
     report = "\n\n".join(f"The finding about {word} is that it works as it should." for word in noise(1, 20).split())
@@ -179,11 +195,13 @@ def test_typed_words_stay_and_a_paste_is_cut_like_output(shrunk, is_last):
 
 def test_a_long_prompt_that_is_all_sentences_stays_whole(shrunk):
     session = started()
-    spec = "\n".join(f"## Rule\nThe service must always treat {word} with care." for word in noise(1, 120).split())
+    spec = "\n".join(
+        f"## Rule (see `check()`)\nThe service must always treat {word} with care." for word in noise(1, 120).split()
+    )
     session.prompt(spec)
     work(session, 20)
     session.prompt("Go on.")
-    assert spec in shrunk(session, 4_000, Kind.PROMPT)[1]
+    assert spec in shrunk(session, 4_500, Kind.PROMPT)[1]
 
 
 def test_when_prompts_alone_do_not_fit_the_first_and_the_newest_stay(shrunk):

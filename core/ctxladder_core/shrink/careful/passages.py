@@ -80,9 +80,7 @@ class Passages:
         ):
             # Such a result only confirms the call, unless it shows the code around an edit.
             lines, numbers = (lines[1:], numbers[1:]) if numbers else ((), ())
-        yield Passage(
-            item.result, voice, lines, _outcome(output, result.failed), numbers=numbers, declared=declared_in(lines)
-        )
+        yield Passage(item.result, voice, lines, _outcome(output, result), numbers=numbers, declared=declared_in(lines))
 
     def _actions(self, call: Entry) -> tuple[Action, ...]:
         return () if call.stands_for else self._draft.decoder.call(call.tool, self._draft.read(call)).actions
@@ -146,12 +144,14 @@ def _voice_of(call: Entry, actions: tuple[Action, ...], output: Output, failed: 
     return Voice.OUTPUT
 
 
-def _outcome(output: Output, failed: bool) -> str:
+def _outcome(output: Output, result: Entry) -> str:
+    if result.number < 0:
+        return "outcome unknown"  # Mending made this result up.
     if output.declined:
         return "refused by the person"
     if output.exit_code:
         return f"FAILED, exit code {output.exit_code}"
-    return "FAILED" if failed else "went on in the background" if output.running else ""
+    return "FAILED" if result.failed else "went on in the background" if output.running else ""
 
 
 def _strings(value: object) -> Iterator[str]:

@@ -6,6 +6,7 @@ from itertools import islice
 from ctxladder_core.conversation.activity import RECENT_ENTRIES, latest_open_errors
 from ctxladder_core.conversation.calls import TaskState, Todo
 from ctxladder_core.conversation.entry import IMAGE, PROMPT, REPLY, Act
+from ctxladder_core.conversation.work_state import SHORT_REQUEST
 from ctxladder_core.shrink.careful.items import Item, Items, Piece, Voice
 from ctxladder_core.shrink.careful.offers import PRESENT, Offer
 from ctxladder_core.shrink.careful.passages import Passages
@@ -21,6 +22,7 @@ _ERRORS_EACH = 2
 _SMALL_TOKENS = 300
 _PLAN_TOKENS = 600
 _ANSWER_PARAGRAPHS = 12
+_QUESTION_PARAGRAPHS = 3
 
 
 def present(draft: Draft, items: Items, passages: Passages) -> Iterator[Offer]:
@@ -49,6 +51,11 @@ def _pieces(draft: Draft, items: Items, passages: Passages) -> Iterator[Piece]:
         for place in range(max(0, prompt - 4), min(prompt + 5, len(source))):
             if source[place].kind is IMAGE and source[place].span == source[prompt].span:
                 yield Piece(items.holding(place), place)
+        if prompt and source[prompt].chars < SHORT_REQUEST and source[prompt - 1].kind is REPLY:
+            # "Yes" or "the first one" means nothing without the question.
+            (question,) = passages.of(item := Item(prompt - 1))
+            for run in list(paragraphs(question.lines, 3, 8))[-_QUESTION_PARAGRAPHS:]:
+                yield Piece(item, None, question, run)
 
 
 def _is_done(draft: Draft, place: int) -> bool:
