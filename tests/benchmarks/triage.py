@@ -20,8 +20,8 @@ def triage(bench):
         paths.append(bench.folder / folders[client].format(uuid.uuid4()))
         paths[-1].parent.mkdir(parents=True, exist_ok=True)
         paths[-1].hardlink_to(bench.session(client, size))
-    # With the seven recorded ones that it has anyway, and less the one of those that is a subagent's.
-    many_sessions(bench.home, 2_000 - len(paths) - 6)
+    # It has seven recorded ones besides.
+    many_sessions(bench.home, 2_000 - len(paths) - 7)
     base, ours = median_of(7, empty_app, partial(drawn, "▸", *CTXLADDER))
     print(f"triage, first rows: {ours / base:.2f} x an empty app")
     whole = json_pass(*paths).seconds
