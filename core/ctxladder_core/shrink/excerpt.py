@@ -81,14 +81,14 @@ def joined(lines: Sequence[str], kept: Collection[int]) -> Iterator[str]:
         previous = index
 
 
-def cut_to(entry: Entry, notice: str, tokens: int, meter: Meter, read: Read, wanted: Iterable[int] = ()) -> Entry:
+def cut_to(entry: Entry, notice: str, tokens: int, meter: Meter, read: Read) -> Entry:
     """Return a stand-in of at most `tokens`, or the notice alone if even that is larger.
 
-    It takes the first and last lines, the last errors, the lines `wanted`, and then more errors, head and tail.
+    It takes the first and last lines, the errors from the last on, and then more of head and tail.
     """
     lines = lines_of(entry, quotable(entry, read))
     room = meter.weight_within(tokens, entry.kind) - weigh(notice) - GAP_WEIGHT
-    chosen = _choose(lines, _by_importance(lines, wanted), room) if any(lines) else []
+    chosen = _choose(lines, _by_importance(lines), room) if any(lines) else []
     while True:
         cut = stand_in(entry, "\n".join([notice, *joined(lines, chosen)]) if chosen else notice)
         cost = meter.cost(cut)
@@ -98,13 +98,11 @@ def cut_to(entry: Entry, notice: str, tokens: int, meter: Meter, read: Read, wan
         del chosen[min(len(chosen) - 1, len(chosen) * tokens // cost) :]
 
 
-def _by_importance(lines: Sequence[str], wanted: Iterable[int]) -> Iterator[int]:
+def _by_importance(lines: Sequence[str]) -> Iterator[int]:
     last = len(lines) - 1
     ends = (index for step in range(len(lines) // 2 + 1) for index in (step, last - step) if lines)
     yield from islice(ends, 4)
     errors = (index for index in range(last, -1, -1) if is_error_line(lines[index]))
-    yield from islice(errors, 4)
-    yield from wanted
     yield from islice(errors, _MOST_ERROR_LINES)
     yield from ends
 

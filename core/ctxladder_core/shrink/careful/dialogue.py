@@ -23,12 +23,13 @@ _FRESH_TOKENS = 8_000
 """Once so much has been said after a text, it has lost half its rank; and then it fades quickly…"""
 _LASTING = 0.15
 _LASTING_TOKENS = 100_000
-"""…to this share, which is still above all but the best of the work, and which halves only after so much."""
+"""…to this share, which is still above all but the best of the work, and lasts for about half of so much."""
 _LONG_SPEECH = 1800
 """Characters. So far into a text, a paragraph has half the rank of its opening."""
 _REMARK = 0.35
 """What the agent says on the way to a call ranks lower than its answers to the person."""
 _ANNOUNCEMENT = 0.03
+_ANNOUNCEMENT_CHARS = 120
 _ANNOUNCES = re.compile(r"[^.!?\d\n]*(?:\.\w[^.!?\d\n]*)*[:：]\s*")
 """One sentence that only leads up to a call says less than the call does."""
 _REPORT = 0.3
@@ -83,7 +84,8 @@ class Dialogue:
                 continue
             else:
                 item = Item(place)
-            fading = max(_fading(since), _LASTING / (1 + since / _LASTING_TOKENS))
+            lasting = _LASTING / (1 + since / _LASTING_TOKENS) * _fading(max(0, since - _LASTING_TOKENS / 2))
+            fading = max(_fading(since), lasting)
             answer = max(_typed_rank(since), offers.SPOKEN * _ENDS * fading)
             yield answer, self._said(item, fading, answer)
             since += min(self._draft.costs[item.places[-1]], TYPED_CHARS // 4)
@@ -118,7 +120,8 @@ class Dialogue:
         entry, rank = source[item.first], offers.SPOKEN * fading
         following = source[item.first + 1 : item.first + 2]
         if entry.kind is REPLY and following and following[0].kind is CALL and entry.chars <= SHORT_CHARS:
-            rank *= _ANNOUNCEMENT if _ANNOUNCES.fullmatch(self._draft.read(entry)) else _REMARK
+            announces = entry.chars <= _ANNOUNCEMENT_CHARS and _ANNOUNCES.fullmatch(self._draft.read(entry))
+            rank *= _ANNOUNCEMENT if announces else _REMARK
         if entry.kind is IMAGE:
             yield Offer(Piece(item), rank)
             yield Offer(Piece(item, item.first), _PICTURE * fading)
