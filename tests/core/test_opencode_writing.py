@@ -263,7 +263,7 @@ def test_an_exact_call_becomes_an_offered_tool_that_means_the_same(version, mode
     tools, call = OpenCodeTools(version), Call((action,), exact=True)
     encoded = tools.encode(call, model)
     assert encoded.tool in tools.offered(model) and toolbox_of("opencode").call(encoded.tool, encoded.input) == call
-    assert tools.encode(replace(call, exact=False), model) is None
+    assert tools.encode(Call(call.actions, exact=False), model) is None
 
 
 def test_only_1_has_a_to_do_list():

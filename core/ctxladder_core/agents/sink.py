@@ -4,12 +4,12 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import ClassVar
 
 import msgspec
+from msgspec import Struct, field
 
 from ctxladder_core.agents.tools import Tools
 from ctxladder_core.base.atomic import StagedFile, staged_file
@@ -25,8 +25,7 @@ History = Iterable[tuple[Entry, str]]
 Command = list[str]
 
 
-@dataclass(frozen=True, slots=True)
-class NewSession:
+class NewSession(Struct, frozen=True):
     """All that a sink needs besides the history."""
 
     id: str
@@ -38,8 +37,7 @@ class NewSession:
     """Our estimate of the first request."""
 
 
-@dataclass(frozen=True, slots=True)
-class ResumeRequest:
+class ResumeRequest(Struct, frozen=True):
     """What a new session should be like."""
 
     source: Conversation
@@ -54,8 +52,7 @@ class ResumeRequest:
     """Neither the source nor the operator gave that window."""
 
 
-@dataclass(frozen=True, slots=True)
-class Resume:
+class Resume(Struct, frozen=True):
     """What it will be like, given the agent's configuration on this machine."""
 
     model: str | None

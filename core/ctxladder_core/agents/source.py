@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base.errors import InputError
@@ -12,16 +13,14 @@ from ctxladder_core.storage.sampling import Sample
 from ctxladder_core.storage.session import OpenSession
 
 
-@dataclass(frozen=True, slots=True)
-class SessionRef:
+class SessionRef(Struct, frozen=True):
     agent: str
     id: str
     location: Path
     """Its file. A session inside a database is at `<database>/<id>`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Listing:
+class Listing(Struct, frozen=True):
     """A session, before it is read. It differs whenever the session does."""
 
     id: str

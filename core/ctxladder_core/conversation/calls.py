@@ -1,17 +1,16 @@
 """Tool calls in no agent's words. Each agent decodes its own calls to these, and encodes those that it can."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
+from msgspec import Struct
 
-@dataclass(frozen=True, slots=True)
-class Shell:
+
+class Shell(Struct, frozen=True):
     command: str
     workdir: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Read:
+class Read(Struct, frozen=True):
     path: str
     first_line: int | None = None
     """Counted from 1."""
@@ -20,29 +19,25 @@ class Read:
     """The result has each line's number before it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Replacement:
+class Replacement(Struct, frozen=True):
     path: str
     old: str
     new: str
     everywhere: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
+class Edit(Struct, frozen=True):
     """Replaces texts in files. A hunk of a patch is one replacement, with its context on both sides."""
 
     replacements: tuple[Replacement, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Write:
+class Write(Struct, frozen=True):
     path: str
     content: str
 
 
-@dataclass(frozen=True, slots=True)
-class Search:
+class Search(Struct, frozen=True):
     """Looks for a regular expression in files or, with none, for the files that match `glob`."""
 
     pattern: str = ""
@@ -57,44 +52,38 @@ class TaskState(StrEnum):
     CANCELLED = "cancelled"
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
+class Task(Struct, frozen=True):
     text: str
     state: TaskState | None = TaskState.PENDING
     id: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Todo:
+class Todo(Struct, frozen=True):
     """States the whole to-do list."""
 
     tasks: tuple[Task, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class TodoChange:
+class TodoChange(Struct, frozen=True):
     """Adds a task, which the agent numbers from 1; or, given its id, changes the text or state that is not empty."""
 
     task: Task
 
 
-@dataclass(frozen=True, slots=True)
-class Delegate:
+class Delegate(Struct, frozen=True):
     """Gives work to a subagent, or waits for one. The result is the subagent's conclusion."""
 
     task: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Ask:
+class Ask(Struct, frozen=True):
     """Asks the person. The result is their answer."""
 
 
 Action = Shell | Read | Edit | Write | Search | Todo | TodoChange | Delegate | Ask
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     """What a call does: one thing, several if it is a script or a patch, or nothing that we know."""
 
     actions: tuple[Action, ...] = ()
@@ -102,8 +91,7 @@ class Call:
     """The actions are all that it does, so another agent's tool can stand for it."""
 
 
-@dataclass(frozen=True, slots=True)
-class EncodedCall:
+class EncodedCall(Struct, frozen=True):
     """A call as one agent's model would write it."""
 
     tool: str
@@ -112,8 +100,7 @@ class EncodedCall:
     """The input is plain text, not a JSON object."""
 
 
-@dataclass(frozen=True, slots=True)
-class Output:
+class Output(Struct, frozen=True):
     """A result without the lines that its agent wraps around it."""
 
     text: str

@@ -6,8 +6,10 @@ is used, so nothing here quotes a tool's output. Few bodies are read, however lo
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
 from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxladder_core.conversation.activity import RECENT_ENTRIES, last_turn, unanswered
 from ctxladder_core.conversation.calls import Task, TaskState, Todo, TodoChange
@@ -38,8 +40,7 @@ class Verdict(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
-class LastTests:
+class LastTests(Struct, frozen=True):
     command: str
     verdict: Verdict
     outdated: bool
@@ -51,8 +52,7 @@ class LastTests:
         return f"The last tests run {outcome}: `{command}`.{' Files were edited after that.' if self.outdated else ''}"
 
 
-@dataclass(frozen=True, slots=True)
-class WorkState:
+class WorkState(Struct, frozen=True):
     prompts: tuple[Entry, ...]
     """The person's own words, oldest first. `Conversation.read` gives the text of each."""
     answered: bool | None

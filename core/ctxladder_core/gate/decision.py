@@ -1,9 +1,9 @@
 """The gate. Pressure alone never allows a hand-over, and the first condition that fails decides."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import StrEnum
 
+from msgspec import Struct
 from pydantic import Field
 
 from ctxladder_core.base.documents import Document
@@ -54,8 +54,7 @@ def is_busy(request: Situation) -> bool:
     return request.worker.lifecycle_state is WorkerState.BUSY or request.worker.current_task_id is not None
 
 
-@dataclass(frozen=True, slots=True)
-class _Rule:
+class _Rule(Struct, frozen=True):
     condition: str
     fails: Callable[[Situation], bool]
     state: GateState

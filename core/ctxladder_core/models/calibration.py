@@ -6,9 +6,11 @@ few intervals refine it and many replace it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
+
+from msgspec import Struct
 
 from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import IMAGE, LEFT_BEHIND, PROMPT, REASONING, RESULT, Entry
@@ -29,8 +31,7 @@ TABLE_SPREAD = 0.2
 _CALIBRATED_SPREAD = 0.08
 
 
-@dataclass(frozen=True, slots=True)
-class Calibration:
+class Calibration(Struct, frozen=True):
     meter: Meter
     readings: tuple[UsageSample, ...]
     """The usage figures that can be believed."""

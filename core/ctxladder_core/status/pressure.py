@@ -4,9 +4,10 @@ Used tokens are the host's latest figure plus an estimate of whatever followed i
 nothing that the model sees followed it, and the signal is exact only if the window is not assumed either.
 """
 
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+
+from msgspec import Struct
 
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.base.wording import counted
@@ -58,8 +59,7 @@ def window_of(
     return max(model.window_after(peak), latest), WindowSource.ASSUMED
 
 
-@dataclass(frozen=True, slots=True)
-class TokensInUse:
+class TokensInUse(Struct, frozen=True):
     used: int
     error: int
     """How far off it may be."""

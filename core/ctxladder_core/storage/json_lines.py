@@ -4,10 +4,12 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from typing import IO
+
+from msgspec import Struct
 
 from ctxladder_core.base import limits
 from ctxladder_core.base.errors import Refusal
@@ -33,8 +35,7 @@ class LineSpan(Span, frozen=True, gc=False):
     length: int
 
 
-@dataclass(frozen=True, slots=True)
-class Ancestor:
+class Ancestor(Struct, frozen=True):
     """A file whose first lines are the beginning of another's history."""
 
     path: Path

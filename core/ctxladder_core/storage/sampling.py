@@ -1,9 +1,10 @@
 """The first records of a file, by which its agent is told."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct
 
 from ctxladder_core.base import limits
 from ctxladder_core.base.errors import InputError
@@ -17,8 +18,7 @@ _MOST_BYTES = 16 * limits.MIB
 _NOT_A_SESSION = "not a session of a known client, nor a list of messages"
 
 
-@dataclass(frozen=True, slots=True)
-class Sample:
+class Sample(Struct, frozen=True):
     record: Record
     is_document: bool = False
     """The record is the whole file, and not one of its lines. A list stands under the key `messages`."""

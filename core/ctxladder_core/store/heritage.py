@@ -1,9 +1,10 @@
 """Which export a session is, continues or was forked from, and so what it needs of the store."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+
+from msgspec import Struct
 
 from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_TEXT, Entry
@@ -17,8 +18,7 @@ from ctxladder_core.store.texts import Store
 STORE_GONE = "EARLIER_STORE_GONE"
 
 
-@dataclass(frozen=True, slots=True)
-class Heritage:
+class Heritage(Struct, frozen=True):
     export: ExportFolder | None = None
     """Its folder, if that has a manifest."""
     texts: tuple[Path, ...] = ()

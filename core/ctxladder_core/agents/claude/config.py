@@ -1,8 +1,9 @@
 """What Claude Code's settings and environment say about a session in one folder."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from ctxladder_core.agents.claude.home import home
 from ctxladder_core.agents.toolkit.configuration import Settings
@@ -11,8 +12,7 @@ from ctxladder_core.agents.toolkit.untrusted import as_name
 _YES = ("1", "true", "yes", "on")
 
 
-@dataclass(frozen=True, slots=True)
-class Config:
+class Config(Struct, frozen=True):
     model: str | None
     permission_mode: str
     allows_long_window: bool

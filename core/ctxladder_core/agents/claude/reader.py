@@ -1,9 +1,9 @@
 """Reads a Claude Code transcript."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from sys import intern
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ctxladder_core.agents.claude import notices
@@ -53,8 +53,7 @@ NAME = "claude"
 _FINISHED, _UNFINISHED, _STOPPED = Ending.FINISHED, Ending.UNFINISHED, Ending.STOPPED
 
 
-@dataclass(slots=True)
-class _Thread:
+class _Thread(Struct):
     """The main conversation of a file, or the subagent traffic in it."""
 
     nodes: dict[str, Node] = field(default_factory=dict)

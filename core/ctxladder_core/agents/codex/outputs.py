@@ -1,8 +1,9 @@
 """Takes off what Codex wraps around a tool's output."""
 
 import re
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from ctxladder_core.agents.tools import parse_arguments
 from ctxladder_core.conversation.calls import Output

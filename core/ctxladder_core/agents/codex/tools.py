@@ -1,7 +1,8 @@
 """Codex's tools. Most models get them inside one tool, `exec`, which takes a script; the others get them directly."""
 
 import shlex
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ctxladder_core.agents.codex import outputs
 from ctxladder_core.agents.codex.catalogue import is_listed, writes_scripts

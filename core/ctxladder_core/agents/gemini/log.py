@@ -4,7 +4,6 @@ We keep three things that the client drops: the messages before a compaction, a 
 because the request failed, and a prompt that only looks like one of its commands.
 """
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 from msgspec import Struct
@@ -48,8 +47,7 @@ class Node(Struct, gc=False):
         return self.beside[:thoughts] + self.content + self.beside[thoughts:]
 
 
-@dataclass(frozen=True, slots=True)
-class _Epoch:
+class _Epoch(Struct, frozen=True):
     """The messages between two compactions."""
 
     nodes: dict[str, Node]

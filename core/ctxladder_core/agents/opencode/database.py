@@ -8,9 +8,10 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from ctxladder_core.agents.opencode.records import MessageSpan, Row, Version
 from ctxladder_core.agents.source import Listing
@@ -21,8 +22,7 @@ from ctxladder_core.storage.decoding import ANY_RECORD, Record
 from ctxladder_core.storage.sqlite import Snapshot, as_text, snapshot
 
 
-@dataclass(frozen=True, slots=True)
-class _Layout:
+class _Layout(Struct, frozen=True):
     version: Version
     sessions: str
     messages: str

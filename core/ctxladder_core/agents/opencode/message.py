@@ -1,8 +1,9 @@
 """A message of either version, split into the pieces that become entries. Reading and fetching both go through here."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from ctxladder_core.agents.opencode.records import FREEFORM_KEY, Metadata, Times, Tokens
 from ctxladder_core.agents.toolkit.images import image_piece
@@ -23,8 +24,7 @@ CALLS_FOLLOW = ("tool-calls", "unknown")
 _SAVED_TO = re.compile(r"[Ff]ull output saved to:? ([^\0\n\]]{1,1000})")
 
 
-@dataclass(slots=True)
-class Piece:
+class Piece(Struct):
     kind: Kind
     text: str
     call_id: str = ""
@@ -37,8 +37,7 @@ class Piece:
     """Of an attached file that is no image."""
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """A request that got no reply."""
 
     text: str
@@ -50,8 +49,7 @@ class Failure:
     """The client told this from an exhausted quota."""
 
 
-@dataclass(slots=True)
-class Message:
+class Message(Struct):
     times: Times
     pieces: list[Piece] = field(default_factory=list)
     ending: Ending | None = None

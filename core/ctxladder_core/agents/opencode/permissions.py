@@ -6,11 +6,11 @@ and ours are only ever made from those, narrowed.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, Self
 
 import msgspec
+from msgspec import Struct
 
 from ctxladder_core.agents.opencode.config import Config
 from ctxladder_core.agents.opencode.records import StoredRule, Version
@@ -46,8 +46,7 @@ class Rule(NamedTuple):
         return {"permission": V1_ACTIONS.get(self.action, self.action), "pattern": self.resource, "action": self.effect}
 
 
-@dataclass(frozen=True, slots=True)
-class Mode:
+class Mode(Struct, frozen=True):
     """A session's agent, in OpenCode's sense of `build` or `plan`, and its own rules."""
 
     agent: str = ""

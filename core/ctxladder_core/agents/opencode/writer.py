@@ -9,10 +9,10 @@ import secrets
 import string
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
 
 import msgspec
+from msgspec import Struct, field
 
 from ctxladder_core.agents.opencode.permissions import Mode
 from ctxladder_core.agents.opencode.records import FREEFORM_KEY, NAME, OWN_PROVIDER, Marks, Version
@@ -54,8 +54,7 @@ def document(version: Version, session: NewSession, history: History) -> Iterato
     yield b"\n]}\n"
 
 
-@dataclass(frozen=True, slots=True)
-class _Image:
+class _Image(Struct, frozen=True):
     media_type: str
     data: str
 
@@ -68,8 +67,7 @@ class _Image:
         return data_url(self.media_type, self.data)
 
 
-@dataclass(slots=True)
-class _Exchange:
+class _Exchange(Struct):
     """A call with its result, which the client keeps as one."""
 
     call: Entry

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import pyjson5
+from msgspec import Struct
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.reading import read_document
@@ -19,8 +19,7 @@ SMALL_WINDOW = 64_000
 """What a model that nobody describes is taken to have."""
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(Struct, frozen=True):
     """Objects of settings, of which the last counts most. A value of the wrong type counts as not set."""
 
     layers: tuple[Mapping[str, Any], ...]

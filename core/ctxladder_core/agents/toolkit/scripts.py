@@ -2,8 +2,9 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 _SCRIPTED_COMMAND = re.compile(r"""\bcmd"?\s*:\s*(?:"((?:[^"\\]++|\\.)*+)"|`([^`]*)`|'([^']*)')""")
 _TOKEN = re.compile(
@@ -24,8 +25,7 @@ def scripted_commands(text: str) -> list[str]:
     return [command.replace('\\"', '"').replace("\\\\", "\\") for command in commands]
 
 
-@dataclass(frozen=True, slots=True)
-class Script:
+class Script(Struct, frozen=True):
     calls: list[tuple[str, Any]]
     """Each tool and its input, where that is a literal."""
     plain: bool
