@@ -9,7 +9,7 @@ In text that we derive ourselves, the looser forms are masked whatever the value
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 MASK = "[masked]"
 
@@ -85,6 +85,8 @@ _LOOSER_FORMS = {
     ),
 }
 
+_REMEMBERED = 256
+"""Texts. Each of a capsule's is masked, checked, gated and verified, and nearly all match no form at all."""
 _SHORTEST_GENERATED = 13
 """Letters. After `token:`, a longer word is masked even though it could be prose."""
 _GENERATED = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+[0-9])(?=[0-9]*+[A-Za-z])[A-Za-z0-9]{8}")
@@ -108,18 +110,32 @@ def _is_prose(match: re.Match[str]) -> bool:
     return _PROSE.fullmatch(match.string, *match.span()) is not None
 
 
+@lru_cache(maxsize=_REMEMBERED)
+def _strict_forms_in(text: str) -> list[tuple[str, re.Pattern[str]]]:
+    return [(name, pattern) for name, pattern in _strict() if pattern.search(text)]
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _loose_forms_in(text: str) -> list[tuple[str, re.Pattern[str]]]:
+    return [(name, pattern) for name, pattern in _loose() if pattern.search(text)]
+
+
 def find_strict_secret(text: str) -> str | None:
     """Say what kind of secret `text` seems to hold, of those that the verifier knows."""
-    return next((name for name, pattern in _strict() for match in pattern.finditer(text) if not _is_prose(match)), None)
+    forms = _strict_forms_in(text)
+    return next((name for name, pattern in forms for match in pattern.finditer(text) if not _is_prose(match)), None)
 
 
 def find_secret(text: str) -> str | None:
     """Say what kind of secret `text` seems to hold, if any."""
-    loose = (name for name, pattern in _loose() for match in pattern.finditer(text) if _GENERATED.search(match[1]))
+    forms = _loose_forms_in(text)
+    loose = (name for name, pattern in forms for match in pattern.finditer(text) if _GENERATED.search(match[1]))
     return find_strict_secret(text) or next(loose, None)
 
 
 def mask_secrets(text: str) -> str:
+    if not (_strict_forms_in(text) or _loose_forms_in(text)):
+        return text
     # A private key goes first: an assignment would take only its first line, and with it the sign of the rest.
     for _, pattern in (_strict()[0], *_loose(), *_strict()):
         text = pattern.sub(_masked, text)
