@@ -16,7 +16,8 @@ from ctxladder_core.conversation.findings import Findings
 
 MOST_OPENING_LINES = 2_000
 _CHUNK = 1 << 16
-_BUFFER = 1 << 18
+_BUFFER = 1 << 16
+"""A larger one streams hardly faster, and is filled in vain for each body that is read out of order."""
 
 
 def open_session_file(path: Path, findings: Findings, first: int | None = None, streamed: bool = True) -> IO[bytes]:
