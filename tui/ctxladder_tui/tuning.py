@@ -1,5 +1,6 @@
 """Every setting that holds for the whole process. Each is here because a benchmark shows its gain."""
 
+import atexit
 import gc
 import os
 import sys
@@ -9,6 +10,8 @@ def tune_for_a_command() -> None:
     # A large session is very many small objects with no cycles. A full collection would visit them all in vain,
     # and a key press would wait for it. So collections are young and small, and a full one is rare.
     gc.set_threshold(10_000, 1, 10_000)
+    # The interpreter would end with several full collections, only to free what the system takes back anyway.
+    atexit.register(gc.freeze)
     # A worker holds the interpreter for this long at a time, and one key press has to take it back many times.
     sys.setswitchinterval(0.0005)
     # Pydantic would search every installed package for plug-ins, at each start.
