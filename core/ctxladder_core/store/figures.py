@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ctxladder_core.base.folders import data_folder
+from ctxladder_core.base.surroundings import once_per_pass
 from ctxladder_core.status.outlook import Figures, QuotaUse
 
 _VERSION = 1
@@ -74,7 +75,12 @@ def is_news(agent: str, session_id: str, subject: str, holds: bool) -> bool:
 def _path(agent: str, session_id: str, suffix: str) -> Path:
     if not is_session_id(session_id):
         raise ValueError(f"{session_id!r} is no session id")
-    return data_folder() / "figures" / f"{agent}.{session_id}.{suffix}"
+    return _folder() / f"{agent}.{session_id}.{suffix}"
+
+
+@once_per_pass
+def _folder() -> Path:
+    return data_folder() / "figures"
 
 
 def _create(path: Path) -> Path:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ctxladder_core.agents.source import SessionRef
 from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.base.surroundings import Surroundings
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.storage.session import OpenSession
 from ctxladder_core.usecases.preview import Preview, preview_of
@@ -52,10 +53,10 @@ class Board:
         with self._following:
             self._followed = {ref: each for ref, each in self._followed.items() if ref in self._latest.values()}
         outdated = [listed for listed in found if self._is_outdated(listed, now)]
-        due = time.monotonic() + _BATCH_SECONDS
+        surroundings, due = Surroundings(), time.monotonic() + _BATCH_SECONDS
         for count, listed in enumerate(outdated, 1):
             progress(count / len(outdated))
-            self._read(listed, now, progress, whole=listed.ref in self._followed)
+            surroundings.run(self._read, listed, now, progress, whole=listed.ref in self._followed)
             if count == _FIRST_ROWS or time.monotonic() > due:
                 yield self._table(now)
                 due = time.monotonic() + _BATCH_SECONDS

@@ -9,8 +9,8 @@ from ctxladder_core.store.figures import kept_figures
 
 
 def with_status_line_figures(conversation: Conversation) -> Conversation:
-    figures = kept_figures(conversation.provider, conversation.id)
-    if figures is None or conversation.host_window or conversation.quota_windows:
+    has_its_own = conversation.host_window or conversation.quota_windows
+    if has_its_own or not (figures := kept_figures(conversation.provider, conversation.id)):
         return conversation
     # A session that has since passed the window has been given a larger one.
     latest = conversation.readings[-1].input if conversation.readings else 0

@@ -10,19 +10,21 @@ from typing import NamedTuple
 
 from pydantic import computed_field
 
-from ctxladder_core.agents.registry import SOURCES, toolbox_of
+from ctxladder_core.agents.registry import AGENTS, SOURCES, toolbox_of
 from ctxladder_core.agents.source import Listing, SessionRef
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import CtxladderError, InputError
+from ctxladder_core.base.surroundings import Surroundings, once_per_pass
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.gate.decision import Decision, GateState, decide, is_busy
+from ctxladder_core.models.calibration import calibrate
+from ctxladder_core.models.catalogue import Model
 from ctxladder_core.status.diagnosis import Cure, Diagnosis, diagnose
 from ctxladder_core.status.growth import Growth, growth_of
 from ctxladder_core.status.pressure import Pressure, measure_pressure
 from ctxladder_core.status.quota import Quota, quota_of
 from ctxladder_core.status.session import SessionInfo
 from ctxladder_core.status.situation import expiry, situation_of
-from ctxladder_core.usecases.choose_target import calibration_of, model_of
 from ctxladder_core.usecases.sessions import read_session
 from ctxladder_core.usecases.status_line_figures import with_status_line_figures
 
@@ -197,8 +199,9 @@ def session_row(location: Path, now: datetime | None = None, threshold: float = 
 
 def row_of(conversation: Conversation, now: datetime, threshold: float, provisional: bool = False) -> Row:
     conversation = with_status_line_figures(conversation)
-    calibration = calibration_of(conversation)
-    pressure = measure_pressure(conversation, calibration, model_of(conversation), None, now)
+    model = _model(conversation.provider, conversation.model)
+    calibration = calibrate(conversation, model.meter)
+    pressure = measure_pressure(conversation, calibration, model, None, now)
     quota = quota_of(conversation, now)
     situation = situation_of(conversation, pressure, threshold, now)
     diagnosis = diagnose(conversation)
@@ -218,6 +221,11 @@ def row_of(conversation: Conversation, now: datetime, threshold: float, provisio
         provisional=provisional,
         expires_at=expiry(conversation, quota, now),
     )
+
+
+@once_per_pass
+def _model(agent: str, name: str | None) -> Model:
+    return AGENTS[agent].model(name)
 
 
 def is_quick_to_read(listed: Listed, most_bytes: int) -> bool:
@@ -248,7 +256,7 @@ def read_row(
         return None if is_empty else _unreadable(ref, error)  # Agents leave files that hold only bookkeeping.
     if conversation.subagent:
         return None
-    named = replace(conversation, id=ref.id)
+    named = conversation if conversation.id == ref.id else replace(conversation, id=ref.id)
     return row_of(named, now, threshold, provisional=summary is not None)
 
 
@@ -271,12 +279,13 @@ def list_sessions(now: datetime | None = None, threshold: float = 0.8) -> list[R
     """The triage table. The latest sessions are read whole, as far as that is quick."""
     now, room = now or datetime.now(UTC), _LISTED_WHOLE_BYTES
     found, rows = find_sessions()
+    surroundings = Surroundings()
     for place, listed in enumerate(found):
         read_whole = None
         if place < LATEST and is_quick_to_read(listed, room):
             room -= listed.listing.size
             read_whole = partial(read_session, listed.ref.location)
-        if row := read_row(listed, now, threshold, read_whole):
+        if row := surroundings.run(read_row, listed, now, threshold, read_whole):
             rows.append(row)
     return by_urgency(rows, now)
 
