@@ -1,11 +1,13 @@
 """Tool calls in no agent's words. Each agent decodes its own calls to these, and encodes those that it can."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 from msgspec import Struct
 
 
-class Shell(Struct, frozen=True):
+@dataclass(frozen=True, slots=True)
+class Shell:
     command: str
     workdir: str = ""
 
