@@ -16,6 +16,7 @@ from ctxladder_core.agents.toolkit.entries import EntryMaker
 from ctxladder_core.agents.toolkit.server_errors import read_error
 from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base.errors import Refusal
+from ctxladder_core.base.surroundings import once_per_pass
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import CALL, OPAQUE, PROMPT, REASONING, REPLY, RESULT, Entry, Span, digest
 from ctxladder_core.conversation.findings import Findings
@@ -135,7 +136,7 @@ class SessionReader:
         cwd, title = info.directory or info.location.directory, info.title or ""
         model = (info.model and info.model.name) or self._model or (lineage.model if lineage else None)
         mode = Mode(info.agent or self._agent, rules_of([*info.permission, *info.permissions]))
-        config = Config(cwd)
+        config, window = _configured(cwd, model)
         # All that we write has the time of the session itself.
         is_as_exported = lineage is not None and self._latest <= info.time.created
         return Conversation(
@@ -147,7 +148,7 @@ class SessionReader:
             title="" if re.fullmatch(UNTITLED, title) else title,
             cwd=cwd,
             model=model,
-            host_window=config.limits(model).context or None,
+            host_window=window,
             ending=Ending.FINISHED if is_as_exported else self._ending,
             last_active=moment(self._latest),
             limit=self._limit,
@@ -162,6 +163,13 @@ class SessionReader:
             side_files=self._side_files,
             native=mode.as_settings(),
         )
+
+
+@once_per_pass
+def _configured(cwd: str, model: str | None) -> tuple[Config, int | None]:
+    """The configuration in a folder, and the window that it gives a model."""
+    config = Config(cwd)
+    return config, config.limits(model).context or None
 
 
 def _standing(version: Version, row: Row, revert: Revert, findings: Findings, line: int) -> Message | None:
