@@ -28,7 +28,8 @@ from ctxladder_core.usecases.triage import (
 
 _MOST_WHOLE_BYTES = 64 << 20
 _FIRST_ROWS = 12
-_BATCH_SECONDS = 1
+_FIRST_PAUSE_SECONDS = 1
+"""Between two unfinished tables. It doubles each time, since ordering and drawing one holds up the reading."""
 
 
 class Board:
@@ -53,13 +54,14 @@ class Board:
         with self._following:
             self._followed = {ref: each for ref, each in self._followed.items() if ref in self._latest.values()}
         outdated = [listed for listed in found if self._is_outdated(listed, now)]
-        surroundings, due = Surroundings(), time.monotonic() + _BATCH_SECONDS
+        surroundings, pause = Surroundings(), _FIRST_PAUSE_SECONDS
+        due = time.monotonic() + pause
         for count, listed in enumerate(outdated, 1):
             progress(count / len(outdated))
             surroundings.run(self._read, listed, now, progress, whole=listed.ref in self._followed)
             if count == _FIRST_ROWS or time.monotonic() > due:
                 yield self._table(now)
-                due = time.monotonic() + _BATCH_SECONDS
+                due, pause = time.monotonic() + pause, 2 * pause
         yield self._table(now)
         provisional = [listed for listed in latest if (row := self._rows[listed.ref][1]) and row.provisional]
         for listed in provisional:
