@@ -4,13 +4,14 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from textual import getters, on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Footer, Input
+from textual.widgets import Input
 
 from ctxladder_core.facade.basics import CtxladderError, Options, counted
 from ctxladder_core.facade.sessions import session_folders
@@ -24,9 +25,11 @@ from ctxladder_tui.widgets.breakpoints import fit_to_terminal
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, block, line, spread
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
-from ctxladder_tui.widgets.session_preview import SessionPreview
 from ctxladder_tui.widgets.session_rows import columns, quota_line
 from ctxladder_tui.widgets.table import Table
+
+if TYPE_CHECKING:
+    from ctxladder_tui.widgets.session_preview import SessionPreview
 
 _LONGEST_DRAWING_SECONDS = 0.2
 
@@ -63,6 +66,7 @@ class TriageScreen(Screen[None]):
         self._project: Path | None = None
         self._selected: Row | None = None
         self._preview: Preview | None = None
+        self._previewer: SessionPreview | None = None
         self._has_scanned = self.working = False
 
     def compose(self) -> ComposeResult:
@@ -71,11 +75,9 @@ class TriageScreen(Screen[None]):
         yield self._words
         yield Panel(id="nothing")
         yield self._table
-        yield SessionPreview()
 
     def on_mount(self) -> None:
         self.query_one("#nothing", Panel).show(lambda width: block(_nothing_found()))
-        self._draw_preview()
         self.on_screen_resume()
 
     def on_resize(self) -> None:
@@ -99,12 +101,18 @@ class TriageScreen(Screen[None]):
         self._all = rows
         self._list()
         self.call_after_refresh(when_drawn)
-        self.call_after_refresh(self._add_footer)
+        self.call_after_refresh(self._add_the_rest)
 
-    async def _add_footer(self) -> None:
-        """Its keys are slow to mount, so the first rows do not wait for them."""
-        if not self.query(Footer):
-            await self.mount(Footer(compact=True))
+    async def _add_the_rest(self) -> None:
+        """The preview and the footer are slow to import and to mount, so the first rows do not wait for them."""
+        from textual.widgets import Footer
+
+        from ctxladder_tui.widgets.session_preview import SessionPreview
+
+        if self._previewer is None:
+            self._previewer = SessionPreview()
+            await self.mount(self._previewer, Footer(compact=True))
+            self._draw_preview()
             self.refresh_bindings()
 
     def _scanned(self) -> None:
@@ -166,7 +174,8 @@ class TriageScreen(Screen[None]):
             self._draw_preview()
 
     def _draw_preview(self) -> None:
-        self.query_one(SessionPreview).show(self._selected, self._preview)
+        if self._previewer is not None:
+            self._previewer.show(self._selected, self._preview)
 
     @on(Rows.Chosen)
     def action_open(self) -> None:
