@@ -100,6 +100,8 @@ class TriageScreen(Screen[None]):
     def _show(self, rows: Sequence[Row], when_drawn: Callable[[], None]) -> None:
         self._all = rows
         self._list()
+        if not self._has_scanned:
+            self.refresh()  # The screen has not yet heard from its rows, and would make these calls before it draws.
         self.call_after_refresh(when_drawn)
         self.call_after_refresh(self._add_the_rest)
 
