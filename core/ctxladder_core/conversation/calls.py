@@ -1,13 +1,11 @@
 """Tool calls in no agent's words. Each agent decodes its own calls to these, and encodes those that it can."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Shell:
+class Shell(Struct, frozen=True):
     command: str
     workdir: str = ""
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxladder_core.conversation.entry import (
@@ -44,8 +45,7 @@ _LEFT_BEHIND = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Carried:
+class Carried(Struct, frozen=True):
     history: list[Entry]
     """Mended, and acceptable to the target."""
     left_behind: list[Entry]

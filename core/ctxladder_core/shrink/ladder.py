@@ -59,8 +59,7 @@ class Step:
         return self.changes
 
 
-@dataclass(frozen=True, slots=True)
-class Means:
+class Means(Struct, frozen=True):
     """How a draft counts, reads and words."""
 
     meter: Meter
@@ -165,15 +164,13 @@ def _results_first(entries: Iterable[Entry]) -> Iterator[Entry]:
     yield from delayed
 
 
-@dataclass(frozen=True, slots=True)
-class Rung:
+class Rung(Struct, frozen=True):
     name: str
     purpose: str
     run: Callable[[Draft], object]
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
+class Policy(Struct, frozen=True):
     rungs: Callable[[Draft], Iterator[Rung]]
     """Gives the rungs for a draft that is over budget, each once the one before has run, until it fits."""
     least: Callable[[Draft], Iterable[int]]

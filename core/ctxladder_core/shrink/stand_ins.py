@@ -6,9 +6,9 @@ it writes a pending reference of the same length and of the greatest weight, and
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Final
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxladder_core.base.wording import counted
@@ -22,8 +22,7 @@ RECALL: Final = "ctxladder recall "
 _PENDING: Final = RECALL + "0a" * (REF_LENGTH // 2)
 
 
-@dataclass(frozen=True, slots=True)
-class Wording:
+class Wording(Struct, frozen=True):
     """Words our notices. Each says what stood there, how large it was, and how to get it back."""
 
     recall: bool = True

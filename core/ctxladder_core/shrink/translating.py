@@ -4,7 +4,6 @@ Only a call that stays is translated, so no other is read. It keeps its number, 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace as with_fields
 from functools import partial
 
 from msgspec.structs import replace
@@ -49,7 +48,7 @@ class Translator:
     def _here(self, action: Action) -> Action:
         """A command that ran in the session's own folder need not say so."""
         is_here = isinstance(action, Shell) and action.workdir == self._target.cwd
-        return with_fields(action, workdir="") if isinstance(action, Shell) and is_here else action
+        return replace(action, workdir="") if isinstance(action, Shell) and is_here else action
 
 
 def foreign_calls(draft: Draft) -> list[int]:

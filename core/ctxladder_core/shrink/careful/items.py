@@ -1,9 +1,10 @@
 """What stays or goes together, and the pieces in which it can be kept."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ctxladder_core.conversation.activity import exchanges_around, with_attachments
 from ctxladder_core.conversation.entry import CALL, Entry
@@ -67,8 +68,7 @@ class Voice(Enum):
     """An earlier export's ledger."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Passage:
+class Passage(Struct, frozen=True, eq=False):
     """A text within an entry, as a reader would want it."""
 
     place: int

@@ -6,8 +6,9 @@ its neighbours and the short remarks between them. Any other entry that is not k
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import islice, pairwise
+
+from msgspec import Struct, field
 
 from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.entry import CALL, REPLY, Entry
@@ -27,8 +28,7 @@ _LEDGER_BYTES = 24_000
 _HEADING_BYTES = 48
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Form:
+class Form(Struct, frozen=True, eq=False):
     """What one item, or one run of them, becomes."""
 
     tokens: int
@@ -38,8 +38,7 @@ class Form:
     """The places that a ledger takes."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _Chosen:
+class _Chosen(Struct, frozen=True, eq=False):
     """An item with the pieces that it has so far."""
 
     item: Item
@@ -50,8 +49,7 @@ class _Chosen:
     """The bytes of that."""
 
 
-@dataclass(slots=True)
-class _Pieces:
+class _Pieces(Struct):
     turns: list[int] = field(default_factory=list)
     pieces: list[Piece] = field(default_factory=list)
     chosen: dict[int, _Chosen] = field(default_factory=dict)
