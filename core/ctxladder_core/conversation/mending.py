@@ -28,9 +28,9 @@ def mend(history: Sequence[Entry], findings: Findings) -> list[Entry]:
     calls = _calls_if_paired(mended)
     if calls is None:
         mended = _pair(mended, findings)
-        calls = [(entry.call_id, entry.tool) for entry in mended if entry.kind is CALL]
-    tools = dict(calls)
-    valid = len(tools) == len(calls) and _allowed(tools) and _allowed(set(tools.values()))
+        calls = [entry for entry in mended if entry.kind is CALL]
+    ids = [call.call_id for call in calls]
+    valid = len(set(ids)) == len(ids) and _allowed(ids) and _allowed({call.tool for call in calls})
     return mended if valid else _rename(mended, findings)
 
 
@@ -47,8 +47,8 @@ def as_result(entry: Entry, taken: Collection[str], arguments: str = "{}") -> tu
     return ledger_call(entry, call_id, arguments), replace(entry, kind=RESULT, call_id=call_id, subject="")
 
 
-def _calls_if_paired(history: list[Entry]) -> list[tuple[str, str]] | None:
-    """The id and tool of each call, or None if any call or result is out of place."""
+def _calls_if_paired(history: list[Entry]) -> list[Entry] | None:
+    """The calls, or None if any call or result is out of place."""
     calls = []
     waiting: set[str] = set()
     answering = False
@@ -63,7 +63,7 @@ def _calls_if_paired(history: list[Entry]) -> list[tuple[str, str]] | None:
             if answering or entry.call_id in waiting:
                 return None
             waiting.add(entry.call_id)
-            calls.append((entry.call_id, entry.tool))
+            calls.append(entry)
         elif waiting and not entry.call_id and (answering or kind is not REPLY):
             return None
     return None if waiting else calls

@@ -6,7 +6,7 @@ The least that a policy keeps comes first, then the rules, then the note. The la
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ctxladder_core.conversation.entry import RESULT, Entry
+from ctxladder_core.conversation.entry import NOTE, RESULT, Entry
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.shrink.dropping import shortest_marker_tokens
 from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver, is_hand_over
@@ -47,7 +47,7 @@ class Fitting:
             self.run(translation(places))
 
     def remove_earlier_notes(self) -> None:
-        places = [place for place, entry in enumerate(self.draft.source) if is_hand_over(entry)]
+        places = [place for place, entry in enumerate(self.draft.source) if entry.kind is NOTE and is_hand_over(entry)]
         if places := [place for place in places if place not in self.draft.pinned]:
             self.replaced_notes = [self.draft.source[place] for place in places]
             why = "a new note replaces it"

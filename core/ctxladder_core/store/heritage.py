@@ -77,4 +77,5 @@ def every_entry(conversation: Conversation) -> list[Entry]:
 
 
 def _has_our_notes(entries: Sequence[Entry]) -> bool:
-    return any(entry.tool == LEDGER_TOOL if entry.tool else entry.subject.startswith(OWN_TEXT) for entry in entries)
+    named = (entry for entry in entries if entry.tool == LEDGER_TOOL or (entry.subject and not entry.tool))
+    return any(entry.tool or entry.subject.startswith(OWN_TEXT) for entry in named)

@@ -52,9 +52,8 @@ class Dialogue:
     def prompts(self) -> Iterator[Batch]:
         """The last prompt, standing instructions, the first prompt, the summaries, and the rest newest first."""
         source = self._draft.source
-        places = [
-            place for place, entry in enumerate(source) if entry.kind in (PROMPT, SUMMARY) or entry.act is Act.RULES
-        ]
+        kinds, rules = {PROMPT, SUMMARY}, Act.RULES
+        places = [place for place, entry in enumerate(source) if entry.kind in kinds or entry.act is rules]
         typed = [place for place in places if source[place].kind is PROMPT]
         for place in typed[-1:]:
             yield offers.STANDING, self._prompt(place, offers.STANDING, is_last=True)
@@ -78,12 +77,11 @@ class Dialogue:
         for place in reversed(range(len(source))):
             entry = source[place]
             if entry.kind is CALL:
-                if not self._passages.is_dialogue(item := self._items.at(place)):
+                if not self._passages.is_dialogue(entry, source[self._items.result_of(place)]):
                     continue
             elif entry.call_id or entry.kind in (PROMPT, SUMMARY) or entry.act is Act.RULES:
                 continue
-            else:
-                item = Item(place)
+            item = self._items.at(place)
             lasting = _LASTING / (1 + since / _LASTING_TOKENS) * _fading(max(0, since - _LASTING_TOKENS / 2))
             fading = max(_fading(since), lasting)
             answer = max(_typed_rank(since), offers.SPOKEN * _ENDS * fading)

@@ -32,10 +32,15 @@ class Items:
     def at(self, first: int) -> Item:
         if self._history[first].kind is not CALL:
             return Item(first)
-        if first not in self._results:
-            self._results |= exchanges_around(self._history, first)
-        result = self._results[first]
+        result = self.result_of(first)
         return Item(first, result, with_attachments(self._history, result)[1:])
+
+    def result_of(self, call: int) -> int:
+        if self._history[call + 1].call_id == self._history[call].call_id:
+            return call + 1
+        if call not in self._results:
+            self._results |= exchanges_around(self._history, call)
+        return self._results[call]
 
     def holding(self, place: int) -> Item:
         """The item that an entry belongs to."""

@@ -45,9 +45,8 @@ class Passages:
             self._known[item.first] = tuple(self._read(item))
         return self._known[item.first]
 
-    def is_dialogue(self, item: Item) -> bool:
+    def is_dialogue(self, call: Entry, result: Entry) -> bool:
         """Whether an exchange holds a subagent's conclusion, a proposed plan or the person's words. It reads little."""
-        call, result = self._draft.source[item.first], self._draft.source[item.places[1]]
         if result.failed and result.chars <= _LONGEST_REFUSAL and self._output(call, result).declined:
             return True
         if call.act not in (Act.OTHER, Act.PLAN) or call.stands_for:
