@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import StrEnum
+from functools import cache
 
 from msgspec import Struct
 from pydantic import Field
@@ -116,8 +117,14 @@ def decide(request: Situation) -> Decision:
         source_epoch=request.worker.continuation_epoch,
         prepare_at_ratio=request.prepare_at_ratio,
         checkpoint_hash=None if first else checkpoint_hash(request.worker.checkpoint),
-        conditions=tuple(Condition(name=rule.condition, met=rule not in failing) for rule in _RULES),
+        conditions=tuple(_condition(rule.condition, rule not in failing) for rule in _RULES),
     )
+
+
+@cache
+def _condition(name: str, met: bool) -> Condition:
+    """Triage decides on thousands of sessions, which share these few."""
+    return Condition(name=name, met=met)
 
 
 def evaluate_gate(request: GateRequest) -> GateResult:
