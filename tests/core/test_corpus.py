@@ -25,5 +25,6 @@ def test_the_ladders(tmp_path, source, copied):
         check_invariants(plan := shrink(conversation, 20_000, "careful", to))
         assert plan.kind != "unfittable" and plan.tokens_after >= 0.85 * min(20_000, plan.tokens_before)
         prompts = [[entry for entry in each if entry.kind is Kind.PROMPT] for each in (plan.unshrunk, plan.history)]
-        assert prompts[0] == prompts[1] or sum(plan.target.meter.costs(prompts[0])) > 19_900
+        # Only a prompt that is long enough to hold a paste may be cut.
+        assert all(kept == typed or typed.chars > 4_000 for typed, kept in zip(*prompts, strict=True))
         check_file(to, Path(export(path, to=to, budget=20_000).path))

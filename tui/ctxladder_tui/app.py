@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import shutil
 import tempfile
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from textual.app import App, SystemCommand
 from textual.binding import Binding
+from textual.events import Event, InputEvent
 from textual.screen import Screen
 
 from ctxladder_core.facade.basics import CtxladderError
@@ -23,6 +25,8 @@ from ctxladder_tui.visit import Clock
 
 if TYPE_CHECKING:
     from ctxladder_core.facade.exporting import Exported
+
+_MOUNT_POLL_SECONDS = 0.005
 
 
 class Ctxladder(App[CtxladderError | None]):
@@ -56,6 +60,12 @@ class Ctxladder(App[CtxladderError | None]):
 
     def on_mount(self) -> None:
         self.push_screen(self._first(self))
+
+    async def on_event(self, event: Event) -> None:
+        # A screen takes keys from the moment that it is pushed, before it has the widgets that its actions need.
+        while isinstance(event, InputEvent) and self.is_running and self.screen_stack and not self.screen.is_mounted:
+            await asyncio.sleep(_MOUNT_POLL_SECONDS)
+        await super().on_event(event)
 
     def get_system_commands(self, screen: Screen[object]) -> Iterator[SystemCommand]:
         """The palette offers whatever a key would do just now."""

@@ -10,7 +10,7 @@ from ctxladder_core.conversation.work_state import SHORT_REQUEST
 from ctxladder_core.shrink.careful.items import Item, Items, Piece, Voice
 from ctxladder_core.shrink.careful.offers import PRESENT, Offer
 from ctxladder_core.shrink.careful.passages import Passages
-from ctxladder_core.shrink.careful.text import log_runs, paragraphs
+from ctxladder_core.shrink.careful.text import MOST_CHARS, log_runs, paragraphs
 from ctxladder_core.shrink.excerpt import is_error_line
 from ctxladder_core.shrink.ladder import Draft
 
@@ -41,6 +41,8 @@ def _pieces(draft: Draft, items: Items, passages: Passages) -> Iterator[Piece]:
     for item in islice(items.exchanges(), _LAST_EXCHANGES):
         yield Piece(item, item.first if draft.costs[item.first] <= _SMALL_TOKENS else None)
         yield from _outcome(item, passages)
+        if item.result is not None and source[item.result].chars > MOST_CHARS:
+            yield from _ends(item, passages)
     for call, _ in islice(latest_open_errors(source), _OPEN_ERRORS):
         if call >= len(source) - _LIVE_ENTRIES:
             yield from _outcome(items.at(call), passages)
@@ -72,3 +74,10 @@ def _outcome(item: Item, passages: Passages) -> Iterator[Piece]:
     yield Piece(item)
     for run in (*runs[-1:], *errors[-_ERRORS_EACH:]):
         yield Piece(item, None, passage, run)
+
+
+def _ends(item: Item, passages: Passages) -> Iterator[Piece]:
+    """What a giant output is shows at its start, and whether it is whole at its end."""
+    passage = passages.of(item)[-1]
+    runs = list(log_runs(passage.lines))
+    return (Piece(item, None, passage, run) for run in (*runs[:1], *runs[-1:]))

@@ -46,7 +46,7 @@ def careful_rungs(draft: Draft) -> Iterator[Rung]:
         yield Rung("fold-old-calls", "Fold old calls and their results into ledgers.", partial(_fold, ledgers))
     yield from (Rung(*rung, partial(_cut, cuts[rung])) for rung in (_PASTES, _REPLIES) if cuts[rung])
     staying = sorted([*shown, *(place for form in ledgers for place in form.folded)])
-    if len(staying) < len(draft.source):
+    if _is_worth_dropping(draft, staying):
         yield Rung("drop-oldest-turns", "Drop the rest behind a marker; prompts go last.", partial(_drop, staying))
 
 
@@ -70,6 +70,12 @@ def _fits(draft: Draft, layout: Layout, count: int) -> bool:
     drops = sum([len(form.folded or form.entries) for form in forms]) < len(draft.source)
     marker = marker_tokens(draft) if drops else 0
     return sum([form.tokens for form in forms]) + marker + draft.aside <= draft.budget
+
+
+def _is_worth_dropping(draft: Draft, staying: Sequence[int]) -> bool:
+    """A few words that would cost less than their marker stay. Ask it once the other rungs have run."""
+    going = draft.total - draft.aside - sum([draft.costs[place] for place in staying])
+    return going > marker_tokens(draft)
 
 
 def _cut_of(entry: Entry, superseded: str | None) -> tuple[tuple[str, str], str]:
