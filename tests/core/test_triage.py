@@ -200,3 +200,13 @@ def test_only_what_was_added_is_read_unless_the_file_was_rewritten(tmp_path, mon
         assert file.read().entries[-1].span.line > count
     path.write_bytes(b"".join(lines).replace(b"Customers", b"Patrons") + b"\n" * 99)
     assert texts(file.read())[0].startswith("Patrons")
+
+
+def test_the_board_is_complete_once_every_session_has_a_row(home):
+    for number in range(15):
+        session = ClaudeRecorder(f"session {number}")
+        session.prompt("Hello.")
+        install(home, session, EARLIER)
+    board = Board(0.8)
+    tables = [(len(rows), board.is_complete) for rows in board.scan(NOW)]
+    assert (12, False) in tables and tables[-1] == (15, True)

@@ -43,6 +43,8 @@ class Board:
         self._following = threading.Lock()
         self._large: dict[Path, SessionRef] = {}
         self._latest: dict[Path, SessionRef] = {}
+        self.is_complete = False
+        """Whether a scan has given every session a row."""
 
     def scan(self, now: datetime, progress: Progress = no_progress) -> Iterator[list[Row]]:
         """Yield the table in order, now and then while files are read, and at last complete."""
@@ -62,6 +64,7 @@ class Board:
             if count == _FIRST_ROWS or time.monotonic() > due:
                 yield self._table(now)
                 due, pause = time.monotonic() + pause, 2 * pause
+        self.is_complete = True
         yield self._table(now)
         provisional = [listed for listed in latest if (row := self._rows[listed.ref][1]) and row.provisional]
         for listed in provisional:

@@ -67,7 +67,7 @@ class TriageScreen(Screen[None]):
         self._selected: Row | None = None
         self._preview: Preview | None = None
         self._previewer: SessionPreview | None = None
-        self._has_scanned = self.working = False
+        self._needs_preview = self._has_scanned = self.working = False
 
     def compose(self) -> ComposeResult:
         fit_to_terminal(self)
@@ -157,10 +157,13 @@ class TriageScreen(Screen[None]):
     def _moved(self) -> None:
         row, before = self._rows.current, self._selected
         if row != before:
-            self._selected = row
+            self._selected, self._needs_preview = row, True
             if not (row and before and row.session.path == before.session.path):
                 self._preview = None
             self._draw_preview()
+        # While rows are arriving, the top one keeps changing, and reading each of them whole would hold up the rest.
+        if self._needs_preview and (self._board.is_complete or self._rows.cursor):
+            self._needs_preview = False
             if row and not row.error:
                 self.call_after_refresh(self._read_preview, row)
 
