@@ -1,7 +1,6 @@
 """What `config.toml`, a profile and a trusted project say about a thread in one folder."""
 
 import os
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -77,6 +76,8 @@ def _project_folders(cwd: Path) -> list[Path]:
 
 
 def _read(path: Path) -> dict[str, Any]:
+    import tomllib  # Every start would wait for it.
+
     try:
         return tomllib.loads(text_of(path))
     except (ValueError, RecursionError):

@@ -6,7 +6,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import pyjson5
 from msgspec import Struct
 
 from ctxladder_core.base.errors import InputError
@@ -61,6 +60,8 @@ def unknown_model(model: str | None) -> Finding:
 
 def parse_settings(text: str) -> Mapping[str, Any]:
     """The object in a text of JSON with comments; or else an empty one."""
+    import pyjson5  # Every start would wait for it.
+
     try:
         settings = pyjson5.decode(text)
     except (pyjson5.Json5Exception, ValueError, RecursionError):

@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
-from zoneinfo import ZoneInfo
 
 from ctxladder_core.base.instants import from_epoch
 
@@ -45,6 +44,8 @@ def reset_time(notice: str, seen_at: datetime | None) -> datetime | None:
 
 
 def _next_on_the_clock(match: re.Match[str], seen_at: datetime) -> datetime:
+    from zoneinfo import ZoneInfo  # Every start would wait for it.
+
     zone: tzinfo | None = ZoneInfo(match["zone"]) if match["zone"] else None
     now = seen_at.astimezone(zone)
     hour = int(match["hour"])
