@@ -1,6 +1,7 @@
 """A piece with its rank, and the one scale that all ranks are on."""
 
 from collections.abc import Collection, Mapping
+from math import fsum
 from typing import NamedTuple
 
 from ctxladder_core.shrink.careful.items import Piece
@@ -33,5 +34,6 @@ class Offer(NamedTuple):
     """What it would mislead without."""
 
     def rank(self, shown: Collection[str]) -> float:
-        gain = sum([gain for key, gain in self.gains.items() if key not in shown])
+        # Names come from sets, in an order that differs between processes. A plain sum would round by that order.
+        gain = fsum([gain for key, gain in self.gains.items() if key not in shown])
         return max(self.base, min(self.base + gain, self.ceiling))
