@@ -1,6 +1,6 @@
 """Inspecting a session, and the parts of its report."""
 
-from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.findings import Finding, longer_branch
 from ctxladder_core.shrink.carrying import Loss
 from ctxladder_core.shrink.context import Outcome
 from ctxladder_core.status.breakdown import Grouping, Share
@@ -31,5 +31,6 @@ __all__ = [
     "Urgency",
     "advise",
     "inspect_session",
+    "longer_branch",
     "rescue_options",
 ]

@@ -7,6 +7,7 @@ from ctxladder_core.shrink.ladder import Change, Fate
 from ctxladder_core.usecases.workbench.bench import Workbench
 from ctxladder_core.usecases.workbench.finding import Hit, hits_in
 from ctxladder_core.usecases.workbench.marks import Marks, toggled
+from ctxladder_core.usecases.workbench.plan_result import plan_result
 from ctxladder_core.usecases.workbench.saving import load_plan, save_marks, save_text
 from ctxladder_core.usecases.workbench.transcript import Item, Passage, Transcript, Turn
 from ctxladder_core.usecases.workbench.view import Absence, Jump, View
@@ -31,6 +32,7 @@ __all__ = [
     "Workbench",
     "hits_in",
     "load_plan",
+    "plan_result",
     "save_marks",
     "save_text",
     "toggled",

@@ -4,11 +4,13 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from ctxladder_core.base.documents import Document
+from ctxladder_core.base.wording import rounded
 from ctxladder_core.conversation.entry import PROMPT
 from ctxladder_core.conversation.model import Conversation, UsageSample
 from ctxladder_core.status.pressure import Pressure
 
 _TURNS = 5
+_FEW_TURNS = 2
 
 
 class Growth(Document):
@@ -17,6 +19,15 @@ class Growth(Document):
     tokens_per_turn: int
     turns_left: int
     """Whole turns of that size that the window still holds."""
+
+    @property
+    def is_fast(self) -> bool:
+        return self.turns_left <= _FEW_TURNS
+
+    @property
+    def forecast(self) -> str:
+        room = f"for ~{self.turns_left} more" if self.turns_left else "for less than one"
+        return f"At ~{rounded(self.tokens_per_turn)} tokens a turn, it has room {room}."
 
 
 def growth_of(conversation: Conversation, samples: Sequence[UsageSample], pressure: Pressure) -> Growth | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from ctxladder_core.agents.registry import AGENTS, SINKS
 from ctxladder_core.agents.sink import ResumeRequest
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.models.calibration import Calibration, calibrate
@@ -110,6 +111,13 @@ def warn_of_compaction(target: Target, history_tokens: int) -> tuple[Finding, ..
         return ()
     message = f"{target.title} compacts or cuts a session from about {target.compacts_at:,} tokens; lower the budget."
     return (Finding("COMPACTS_FIRST", None, message),)
+
+
+def warn_of_project(target: Target) -> tuple[Finding, ...]:
+    if not AGENTS[target.provider].program or os.path.isdir(target.cwd):  # noqa: PTH112  (it never raises)
+        return ()
+    remedy = "If it is in another folder here, start ctxladder with `--cwd FOLDER`."
+    return (Finding("PROJECT_MISSING", None, f"The project {clip(target.cwd, 200)} is not on this machine. {remedy}"),)
 
 
 def _working_folder(source: Conversation, chosen: str | None) -> tuple[str, tuple[Finding, ...]]:

@@ -19,6 +19,7 @@ from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.breakdown import map_tokens
 from ctxladder_core.status.capsule_texts import gate_request
 from ctxladder_core.status.diagnosis import diagnose
+from ctxladder_core.status.growth import growth_of
 from ctxladder_core.status.pressure import Pressure, measure_pressure
 from ctxladder_core.status.quota import Quota, quota_of
 from ctxladder_core.status.session import SessionInfo
@@ -34,6 +35,7 @@ from ctxladder_core.usecases.choose_target import (
     model_of,
     target_for,
     warn_of_compaction,
+    warn_of_project,
 )
 from ctxladder_core.usecases.inspection import Inspection as Inspection
 from ctxladder_core.usecases.options import Options
@@ -91,6 +93,7 @@ def inspect_session(
     token_map = map_tokens(conversation, calibration, pressure.used_tokens)
     findings = conversation.findings + target.findings + context.findings + warn_of_quota(conversation, target, now)
     findings += warn_of_compaction(target, context.tokens_after)
+    findings += warn_of_project(target) if options.expects_project else ()
     if diagnosis := diagnose(conversation):
         diagnosis = diagnosis.given(is_shrunk=context.kind is Outcome.SHRUNK)
         findings += (diagnosis.finding(),)
@@ -99,6 +102,7 @@ def inspect_session(
         diagnosis=diagnosis,
         history=HistoryInfo.of(context),
         pressure=pressure,
+        growth=growth_of(conversation, calibration.readings, pressure),
         breakdown=token_map.breakdown(),
         timeline=timeline_of(conversation, calibration),
         quota=quota,

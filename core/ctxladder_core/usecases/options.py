@@ -31,6 +31,8 @@ class Options:
     """The target's model."""
     cwd: str | None = None
     """The folder to resume in. By default, the source's latest."""
+    expects_project: bool = True
+    """Whether it is a finding that this folder is missing. A made-up session's is on no machine."""
     leaf: str | None = None
     """For whoever opens the session: the record at which the branch to read ends."""
     raw_history: bool = False

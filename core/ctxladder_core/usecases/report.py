@@ -17,6 +17,7 @@ from ctxladder_core.shrink.context import ContextPlan, Outcome
 from ctxladder_core.shrink.ladder import Change, Step
 from ctxladder_core.status.breakdown import Breakdown
 from ctxladder_core.status.diagnosis import Diagnosis
+from ctxladder_core.status.growth import Growth
 from ctxladder_core.status.pressure import Pressure
 from ctxladder_core.status.quota import Quota
 from ctxladder_core.status.session import SessionInfo
@@ -132,6 +133,7 @@ class Report(Document):
     """If the server refused the last request."""
     history: HistoryInfo
     pressure: Pressure
+    growth: Growth | None
     breakdown: Breakdown
     timeline: tuple[Point, ...]
     quota: Quota

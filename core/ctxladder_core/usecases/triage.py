@@ -15,6 +15,7 @@ from ctxladder_core.agents.source import Listing, SessionRef
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.base.surroundings import Surroundings, once_per_pass
+from ctxladder_core.conversation.findings import Finding, longer_branch
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.gate.decision import Decision, GateState, decide, is_busy
 from ctxladder_core.models.calibration import calibrate
@@ -31,7 +32,6 @@ from ctxladder_core.usecases.status_line_figures import with_status_line_figures
 _RECENT = timedelta(days=3)
 _NEVER = datetime.min.replace(tzinfo=UTC)
 _LOW_QUOTA_PERCENT = 90
-_FEW_TURNS = 2
 LATEST = 24
 """This many of the latest sessions are worth reading whole."""
 _LISTED_WHOLE_BYTES = 32 << 20
@@ -54,6 +54,7 @@ class Verdict(StrEnum):
     FULL_DISABLED = "full: disabled"
     OPEN_CALL = "open call"
     QUOTA_LOW = "quota low"
+    SHORT_BRANCH = "short branch"
     FILLING = "filling up"
     BUSY = "busy"
     FINE = "fine"
@@ -95,7 +96,8 @@ _MEANINGS = {
     Verdict.FULL_DISABLED: _Meaning(Alarm.TROUBLE, "The window is nearly full, and the host has disabled it."),
     Verdict.OPEN_CALL: _Meaning(Alarm.TROUBLE, "A call has no result. Check what it did before you go on."),
     Verdict.QUOTA_LOW: _Meaning(Alarm.TROUBLE, "Little quota left. Another agent can take over.", True),
-    Verdict.FILLING: _Meaning(Alarm.COMING, "At this rate, the window is about to fill up."),
+    Verdict.SHORT_BRANCH: _Meaning(Alarm.TROUBLE),
+    Verdict.FILLING: _Meaning(Alarm.COMING),
     Verdict.BUSY: _Meaning(Alarm.NONE),
     Verdict.FINE: _Meaning(Alarm.NONE),
 }
@@ -108,6 +110,8 @@ class Row(Document):
     """A provisional row has none."""
     quota: Quota | None = None
     diagnosis: Diagnosis | None = None
+    longer_branch: Finding | None = None
+    """A provisional row has none."""
     gate: Decision | None = None
     busy: bool = False
     unknown_effect: bool = False
@@ -137,7 +141,9 @@ class Row(Document):
             return Verdict.OPEN_CALL
         if quota_alarm(self.quota):
             return Verdict.QUOTA_LOW
-        if self.growth and self.growth.turns_left <= _FEW_TURNS:
+        if self.longer_branch:
+            return Verdict.SHORT_BRANCH
+        if self.growth and self.growth.is_fast:
             return Verdict.FILLING
         return Verdict.BUSY if self.busy else Verdict.FINE
 
@@ -154,6 +160,10 @@ class Row(Document):
         """What is wrong and what to do; empty if nothing is."""
         if self.diagnosis and not self.successor:
             return self.diagnosis.finding().message
+        if self.longer_branch and self.verdict is Verdict.SHORT_BRANCH:
+            return self.longer_branch.message
+        if self.growth and self.verdict is Verdict.FILLING:
+            return f"{self.growth.forecast} No need to move yet."
         return self.error or _MEANINGS[self.verdict].advice
 
     @property
@@ -215,6 +225,7 @@ def row_of(conversation: Conversation, now: datetime, threshold: float, provisio
         growth=None if provisional else growth_of(conversation, calibration.readings, pressure),
         quota=quota,
         diagnosis=diagnosis,
+        longer_branch=None if provisional else longer_branch(conversation.findings),
         gate=decide(situation),
         busy=is_busy(situation),
         unknown_effect=situation.has_unknown_effect,

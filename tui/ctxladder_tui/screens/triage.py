@@ -150,7 +150,7 @@ class TriageScreen(Screen[None]):
         count = counted(len(self._all), "session")
         if len(self._rows.items) < len(self._all):
             count = f"{len(self._rows.items):,} of {count}"
-        state = ", most urgent first" if self._has_scanned else " so far…"
+        state = ", recent ones first, by urgency" if self._has_scanned else " so far…"
         return line(("ctxladder  ", f"bold {MAIN}"), (count + state, MUTED)), (filters, WARN)
 
     @on(Rows.Moved)

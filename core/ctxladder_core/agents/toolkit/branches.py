@@ -10,7 +10,7 @@ from msgspec import Struct
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.wording import clip, counted
 from ctxladder_core.conversation.entry import PROMPT, Entry
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.findings import Findings, LongerBranch
 
 _USUAL_REWIND = 2
 """So many turns are taken back on purpose all the time. They are reported only if fewer have taken their place."""
@@ -58,18 +58,26 @@ def note_other_branches(branch: Sequence[TreeNode], nodes: Mapping[str, TreeNode
     places = {node.uuid: place for place, node in enumerate(branch)}
     for way in _longest_ways([node for node in nodes.values() if node.uuid not in places]):
         is_later = way.has_reply and way.last.position > branch[-1].position
-        if is_later or (way.turns and not _is_rewind(way, branch, places.get(way.first.parent or ""))):
+        fork = places.get(way.first.parent or "")
+        if is_later or (way.turns and not _is_rewind(way, branch, fork)):
             what = counted(way.turns, "turn") if way.turns else "later replies"
             flag = f"--leaf {shlex.quote(clip(way.last.uuid, 80))}"
-            message = f"Another branch, with {what}, is left out. To take that one instead, add `{flag}`."
-            findings.add("ABANDONED_BRANCH", way.first.line, message)
+            message = f"Another branch, with {what}, is left out. To take that one, open or export with `{flag}`."
+            if fork is not None and _is_longer(way, branch, fork):
+                findings.append(LongerBranch("ABANDONED_BRANCH", way.first.line, message, way.last.uuid, way.turns))
+            else:
+                findings.add("ABANDONED_BRANCH", way.first.line, message)
 
 
 def _is_rewind(way: _Way, branch: Sequence[TreeNode], fork: int | None) -> bool:
     if fork is None or way.turns > _USUAL_REWIND:
         return False
+    return way.turns == 1 or not _is_longer(way, branch, fork)
+
+
+def _is_longer(way: _Way, branch: Sequence[TreeNode], fork: int) -> bool:
     prompts = (place for place in range(fork + 1, len(branch)) if _is_prompt(branch[place]))
-    return way.turns == 1 or len(list(islice(prompts, way.turns))) == way.turns
+    return len(list(islice(prompts, way.turns))) < way.turns
 
 
 def _longest_ways(others: list[TreeNode]) -> list[_Way]:

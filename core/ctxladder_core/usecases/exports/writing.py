@@ -76,10 +76,6 @@ def export_session(
     if has_changed(inspection.conversation):
         message = "The source has changed since it was read. The export is what was previewed, and no more."
         findings.append(Finding("SOURCE_CHANGED", None, message))
-    command = _resume_command(session, path)
-    if command and not os.path.isdir(session.cwd):  # noqa: PTH112  (it never raises)
-        message = f"The project {clip(session.cwd, 200)} is not on this machine; name its folder here with --cwd."
-        findings.append(Finding("PROJECT_MISSING", None, message))
     try:
         if not out:
             sink.announce(session)
@@ -88,7 +84,7 @@ def export_session(
     return Exported(
         path=str(path),
         session_id=session.id,
-        resume_command=command,
+        resume_command=_resume_command(session, path),
         title=session.lineage.title,
         context=inspection.report.context,
         left_behind_ref=left_behind,

@@ -30,7 +30,7 @@ def table(shown: Sequence[Row], every: Sequence[Row], now: datetime) -> Iterator
     yield layout(*_HEADINGS)
     for row, line in zip(shown, cells, strict=True):
         yield layout(*line)
-        if row.error or (row.diagnosis and not row.successor):
+        if row.error or ((row.diagnosis or row.longer_branch) and not row.successor):
             yield f"  {row.advice}"
     yield f"~ estimated   {phrases.PROVISIONAL if any(row.provisional for row in shown) else ''}"
 
