@@ -73,9 +73,12 @@ def _fits(draft: Draft, layout: Layout, count: int) -> bool:
 
 
 def _is_worth_dropping(draft: Draft, staying: Sequence[int]) -> bool:
-    """A few words that would cost less than their marker stay. Ask it once the other rungs have run."""
-    going = draft.total - draft.aside - sum([draft.costs[place] for place in staying])
-    return going > marker_tokens(draft)
+    """A few words that would cost less than their marker stay. A call does not: alone, it could mislead."""
+    marker = marker_tokens(draft)
+    if len(draft.source) - len(staying) > marker:
+        return True
+    going = set(range(len(draft.source))).difference(staying)
+    return sum([draft.costs[place] for place in going]) > marker or any(draft.source[place].call_id for place in going)
 
 
 def _cut_of(entry: Entry, superseded: str | None) -> tuple[tuple[str, str], str]:
