@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from ctxladder_core.facade.basics import InputError, locate_session
 from ctxladder_tui.cli.flags import SESSION_HELP, add_inspection_flags, all_options
 from ctxladder_tui.cli.terminal import has_a_screen, run_app
+from ctxladder_tui.tuning import importing
 from ctxladder_tui.visit import Visit
 
 
@@ -23,10 +24,12 @@ def run(arguments: Namespace) -> int:
         return list_sessions.run(arguments) if arguments.session is None else report.run(arguments)
     options = all_options(arguments)
     if arguments.session is None:
-        from ctxladder_tui.screens.triage import TriageScreen
+        with importing():
+            from ctxladder_tui.screens.triage import TriageScreen
 
         return run_app(lambda app: TriageScreen(options))
-    from ctxladder_tui.screens.loading import LoadingScreen
+    with importing():
+        from ctxladder_tui.screens.loading import LoadingScreen
 
     visit = Visit(locate_session(arguments.session), options)
     return run_app(lambda app: LoadingScreen(visit))
