@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxladder_core import InputError, Kind, inspect_session, read_session, redact_session
+from ctxladder_core import InputError, Kind, Options, inspect_session, read_session, redact_session
 from ctxladder_core.agents.claude import notices
 from ctxladder_core.agents.toolkit.masking import AllowList, Masker
 from ctxladder_core.agents.toolkit.server_errors import read_error
@@ -178,7 +178,7 @@ def codes(report):
 
 
 def report_on(name):
-    return inspect_session(read_session(FAULTY[name])).report
+    return inspect_session(read_session(FAULTY[name]), Options(expects_project=False)).report
 
 
 def exported_text(name):

@@ -162,14 +162,14 @@ def quota_used(quota: Quota) -> str:
 
 def quota_seen(quota: Quota, now: datetime) -> str:
     seen = quota.windows_observed_at
-    return f"{quota_used(quota)}, as the agent reported {_ago(seen, now)}" if seen else ""
+    return f"{quota_used(quota)}, as the agent reported {ago(seen, now)}" if seen else ""
 
 
 def window_seen(pressure: Pressure, now: datetime) -> str:
     seen = pressure.window_observed_at
-    return f"The agent's status line gave that window {_ago(seen, now)}." if seen else ""
+    return f"The agent's status line gave that window {ago(seen, now)}." if seen else ""
 
 
-def _ago(moment: datetime, now: datetime) -> str:
+def ago(moment: datetime, now: datetime) -> str:
     since = age(moment, now)
     return "just now" if since == "now" else f"{since} ago"

@@ -40,5 +40,4 @@ def title(row: Row) -> str:
 
 
 def as_of(moment: datetime, now: datetime) -> str:
-    age = phrases.age(moment, now)
-    return "as of now" if age == "now" else f"as of {age} ago"
+    return f"as of {phrases.ago(moment, now)}"

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ctxladder_core.agents.registry import AGENTS
-from ctxladder_core.base.wording import rounded
+from ctxladder_core.base.wording import counted, rounded
+from ctxladder_core.conversation.findings import longer_branch
 from ctxladder_core.shrink.context import Outcome
 from ctxladder_core.status.diagnosis import Cure
 from ctxladder_core.usecases.report import Report
@@ -19,6 +20,7 @@ _LOW_QUOTA_PERCENT = 90
 class Urgency(StrEnum):
     NONE = "none"
     WAIT = "wait"
+    """Nothing has to be done yet."""
     MOVE = "move"
     """The session should be exported, and can be."""
     MEND = "mend"
@@ -27,8 +29,10 @@ class Urgency(StrEnum):
 
 class NextStep(StrEnum):
     NOTHING = "nothing"
+    WATCH = "watch"
     EXPORT = "export"
     CHOOSE_TARGET = "choose-target"
+    CHOOSE_BRANCH = "choose-branch"
     RECONCILE = "reconcile"
     RAISE_BUDGET = "raise-budget"
     SHRINK_HERE = "shrink-here"
@@ -52,6 +56,7 @@ def advise(report: Report) -> Advice:
         return _obstacle(report, trouble)
     target = AGENTS[context.target].title
     sizes = " → ".join(dict.fromkeys(f"~{rounded(size)}" for size in (context.tokens_before, context.tokens_after)))
+    history = f"history {sizes} tokens"
     at_home = context.target == report.session.provider
     if trouble and any(finding.code == "QUOTA_OUT" for finding in report.findings):
         return Advice(Urgency.MEND, trouble, f"{target} has no quota for a new session.", NextStep.CHOOSE_TARGET)
@@ -60,11 +65,21 @@ def advise(report: Report) -> Advice:
     if at_home and report.diagnosis and report.diagnosis.cure is Cure.NO:
         return Advice(Urgency.MEND, trouble, "Log in again, or move to another agent.", NextStep.CHOOSE_TARGET)
     if not trouble:
-        return Advice(Urgency.NONE, "", f"No need to move. {target} would get {sizes}.", NextStep.NOTHING)
+        return _untroubled(report, f"For {target}: {history}.")
     move = f"start afresh in {target}" if at_home else f"move to {target}"
     if report.diagnosis:
         move = f"{'cure' if report.diagnosis.cure is not Cure.PERHAPS else 'try'} it in {target}"
-    return Advice(Urgency.MOVE, trouble, f"Ready to {move}, {sizes}.", NextStep.EXPORT)
+    return Advice(Urgency.MOVE, trouble, f"Ready to {move}: {history}.", NextStep.EXPORT)
+
+
+def _untroubled(report: Report, offer: str) -> Advice:
+    """Nothing stops the session. It is judged as its row in triage is."""
+    if branch := longer_branch(report.findings):
+        outlook = f"Another branch, with {counted(branch.turns, 'turn')}, is left out."
+        return Advice(Urgency.MEND, "On a short branch", outlook, NextStep.CHOOSE_BRANCH)
+    if report.growth and report.growth.is_fast:
+        return Advice(Urgency.WAIT, "Filling up", f"{report.growth.forecast} No need to move yet.", NextStep.WATCH)
+    return Advice(Urgency.NONE, "", f"No need to move. {offer}", NextStep.NOTHING)
 
 
 def _trouble(report: Report) -> str:

@@ -83,12 +83,23 @@ def parse_arguments(words: list[str]) -> Namespace:
     if words[:1] == ["--json"]:
         words = [*words[1:], "--json"]
     if words and words[0] in NAMES:
-        return command_parser([NAMES[words[0]]]).parse_args(words)
+        return _parse_command(words)
     if words[:1] == ["help"]:
         return parse_arguments([*words[1:], "--help"])
-    if len(words) > 1 and not words[1].startswith("-"):
-        _suggest_a_command(words[0])
+    if len(words) > 1 and not words[1].startswith("-") and (question := suggestion(words[0])):
+        raise InputError("USAGE", f"{words[0]}: no such command; {question}")
     return inspector_parser().parse_args(words)
+
+
+def _parse_command(words: list[str]) -> Namespace:
+    """The words of a query may stand on both sides of a flag."""
+    parser = command_parser([NAMES[words[0]]])
+    arguments, rest = parser.parse_known_args(words)
+    if rest and ("query" not in arguments or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        arguments.query = [*arguments.query, *rest]
+    return arguments
 
 
 def command_parser(names: Iterable[str]) -> ArgumentParser:
@@ -120,8 +131,9 @@ def _fill(parser: ArgumentParser, module: str) -> None:
     command.add_arguments(parser)
 
 
-def _suggest_a_command(word: str) -> None:
+def suggestion(word: str) -> str:
+    """Empty, unless the word looks like a mistyped command."""
     from difflib import get_close_matches
 
-    if meant := get_close_matches(word, NAMES, 1):
-        raise InputError("USAGE", f"{word}: no such command; did you mean `ctxladder {meant[0]}`?")
+    meant = [] if word in NAMES else get_close_matches(word, NAMES, 1)
+    return f"did you mean `ctxladder {meant[0]}`?" if meant else ""

@@ -6,7 +6,7 @@ import os
 import sys
 
 from ctxladder_core.facade.basics import CtxladderError, InputError, Refusal
-from ctxladder_tui.cli.arguments import parse_arguments
+from ctxladder_tui.cli.arguments import parse_arguments, suggestion
 from ctxladder_tui.sanitize import one_line
 
 _REFUSED, _UNUSABLE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
@@ -37,6 +37,8 @@ def _dispatch(words: list[str]) -> int:
         arguments = parse_arguments(words)
         status: int = arguments.run(arguments)
     except CtxladderError as error:
+        if error.code == "NOT_FOUND" and words and (question := suggestion(words[0])):
+            return _fail(InputError(error.code, f"{error.message}; {question}"), "--json" in words)
         return _fail(error, "--json" in words)
     except OSError as error:
         if error.filename is None:

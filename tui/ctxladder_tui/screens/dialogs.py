@@ -14,6 +14,7 @@ from textual.widgets import Button, Input, Static
 from ctxladder_core.facade.basics import CtxladderError
 from ctxladder_tui.sanitize import one_line
 from ctxladder_tui.widgets.drawing import BAD, MUTED, Part, block, line
+from ctxladder_tui.widgets.line_input import LineInput
 from ctxladder_tui.widgets.page import WHOLE_CHARS, Page
 
 
@@ -45,7 +46,7 @@ class AskScreen(Dialog):
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = self._question
-            yield Input(self._value, compact=True)
+            yield LineInput(self._value, compact=True)
             yield Static(line(("enter accepts, esc cancels", MUTED)))
 
     def on_mount(self) -> None:

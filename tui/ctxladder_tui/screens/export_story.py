@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from ctxladder_core.facade.basics import CtxladderError, counted, rounded
 from ctxladder_core.facade.exporting import Exported
-from ctxladder_core.facade.reports import Finding, Inspection, Report
+from ctxladder_core.facade.reports import Finding, Inspection
+from ctxladder_core.facade.workbench import Fate, Kind, plan_result
 from ctxladder_tui import phrases
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, cell, line
 from ctxladder_tui.widgets.paragraphs import beside
@@ -33,7 +34,7 @@ def before(inspection: Inspection, width: int) -> Iterator[Part]:
     if warnings := [finding for finding in report.findings if finding not in of_the_source and finding != told]:
         yield from _warnings(warnings, width)
         yield ""
-    yield from _outcome(report)
+    yield from _outcome(inspection)
     steps = [step for step in report.context.steps if step.saved_tokens > 0]
     removed = (line(cell(phrases.rung_name(step), 22), (phrases.effect(step), MUTED)) for step in steps)
     kept = "`ctxladder recall` brings it back" if inspection.options.store else "nothing is stored"
@@ -44,14 +45,29 @@ def before(inspection: Inspection, width: int) -> Iterator[Part]:
     yield from _section("Found in the source", notes, width)
 
 
-def _outcome(report: Report) -> Iterator[Part]:
-    context = report.context
+def _outcome(inspection: Inspection) -> Iterator[Part]:
+    report, context = inspection.report, inspection.report.context
     smaller = f", down from {rounded(context.tokens_before)}" if context.tokens_after < context.tokens_before else ""
-    yield (f"The export holds about {rounded(context.tokens_after)} tokens{smaller}.", "bold")
+    yield (f"The export holds about {rounded(context.tokens_after)} tokens of history{smaller}.", "bold")
     prompts = f"{context.prompts_kept:,} of your {counted(report.history.turns, 'prompt')}"
     yield f"It keeps {prompts} word for word. The original is not changed."
+    if dropped := _dropped(inspection):
+        yield dropped
+    if marked := plan_result(inspection, 0):
+        yield f"Your marks: {marked[0].lower()}{marked[1:]}"
     if report.hand_over:
         yield "A note at its end tells the next model where the work stands."
+
+
+def _dropped(inspection: Inspection) -> str:
+    """A rung may drop the work of a turn, and spare its prompt."""
+    changes = (change for step in inspection.context.steps for change in step.changes)
+    gone = [
+        entry.kind for change in changes if change.fate is Fate.DROPPED and not change.after for entry in change.before
+    ]
+    if turns := gone.count(Kind.PROMPT):
+        return f"It drops {counted(turns, 'whole turn')}."
+    return "No whole turn goes: where older work is dropped, its prompt stays." if gone else ""
 
 
 def _warnings(findings: Iterable[Finding], width: int) -> Iterator[Part]:

@@ -11,12 +11,14 @@ from textual.timer import Timer
 from textual.widgets import TabbedContent, Tabs
 
 from ctxladder_core.facade.basics import CtxladderError, Options, counted, rounded
+from ctxladder_core.facade.reports import longer_branch
 from ctxladder_core.facade.workbench import Marks, View, Workbench, load_plan, save_marks
+from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
 from ctxladder_tui.bindings import in_order
 from ctxladder_tui.cli.flags import token_count
-from ctxladder_tui.screens.dialogs import AskScreen, tell
+from ctxladder_tui.screens.dialogs import AskScreen, ReaderScreen, tell
 from ctxladder_tui.screens.exporting import ExportScreen
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.visit import TabName, Visit
@@ -64,6 +66,8 @@ class InspectorScreen(Screen[None]):
         _key("p", "policy", "policy", "Switch between the careful and the classic ladder."),
         _key("r", "raw_history", "raw history", "Use the records behind an encrypted compaction, or not."),
         _key("a", "source_turns", "source turns", "Plan as if the source's model could summarise, or not."),
+        _key("F", "findings", "findings", "Read what is wrong or unusual in the session, or in its export."),
+        _key("B", "branch", "longer branch", "Open the longer branch that is left out, without the marks."),
         _key("u", "undo", "undo", "Take back the last change to the marks."),
         _key("U", "unmark", "unmark all", "Take off every mark, or drop the plan."),
         _key("w", "save", "save plan", "Save the marks as a plan file."),
@@ -119,7 +123,9 @@ class InspectorScreen(Screen[None]):
         self._follow()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "next_scenario" or self._visit.following is not None
+        findings = self.view.report.findings
+        possible = {"next_scenario": self._visit.following, "findings": findings, "branch": longer_branch(findings)}
+        return bool(possible.get(action, True))
 
     def action_tab(self, name: TabName) -> None:
         self._tab = self._tabs[name]
@@ -160,6 +166,15 @@ class InspectorScreen(Screen[None]):
     def action_source_turns(self) -> None:
         options = self._controls.options
         self._controls.set(replace(options, allow_source_turns=not options.allow_source_turns))
+
+    async def action_findings(self) -> None:
+        text = "\n\n".join(f"{phrases.place(finding)}\n{finding.message}" for finding in self.view.report.findings)
+        await self.app.push_screen(ReaderScreen({"Findings": lambda: text}))
+
+    def action_branch(self) -> None:
+        if branch := longer_branch(self.view.report.findings):
+            options = replace(self._controls.options, leaf=branch.leaf, plan=None)
+            self.app.switch_screen(LoadingScreen(replace(self._visit, options=options)))
 
     def action_undo(self) -> None:
         if not self._controls.undo():

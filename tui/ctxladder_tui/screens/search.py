@@ -23,6 +23,7 @@ from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.visit import Visit
 from ctxladder_tui.widgets.breakpoints import fit_to_terminal
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, block, line
+from ctxladder_tui.widgets.line_input import LineInput
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
 from ctxladder_tui.widgets.table import Column, Table
@@ -44,7 +45,7 @@ class SearchScreen(Screen[None]):
     def __init__(self, rows: Sequence[Row], options: Options) -> None:
         super().__init__()
         self._sessions, self._options = rows, options
-        self._input = Input(placeholder="words, or an exact phrase", compact=True)
+        self._input = LineInput(placeholder="words, or an exact phrase", compact=True)
         self._table: Table[Hit] = Table()
         self._about = Panel("Match", id="about")
         self._query = ""

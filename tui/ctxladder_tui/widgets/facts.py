@@ -7,7 +7,7 @@ from textual.content import Content
 from ctxladder_core.facade.basics import counted
 from ctxladder_core.facade.workbench import View
 from ctxladder_tui import phrases
-from ctxladder_tui.widgets.drawing import BAD, MAIN, MUTED, WARN, Part, block, line, tick
+from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, block, line, tick
 
 Lines = Iterator[Part | None]
 
@@ -56,9 +56,8 @@ def _gate(view: View) -> Lines:
     gate = view.report.gate
     yield line((gate.state, "bold"), (f" at a threshold of {gate.prepare_at_ratio:.0%}", MUTED))
     # With room left, an unmet condition is no fault.
-    yield from (
-        line(tick(rule.met or (False if gate.compact_required else None)), rule.name) for rule in gate.conditions
-    )
+    unmet = ("no  ", BAD if gate.compact_required else MUTED)
+    yield from (line(("yes ", GOOD) if rule.met else unmet, rule.name) for rule in gate.conditions)
     yield (gate.remedy, WARN) if gate.remedy else (gate.reason, MUTED)
 
 

@@ -29,10 +29,10 @@ class OverviewTab(MarkingTab):
     BINDING_GROUP_TITLE = "Overview"
     BINDINGS = in_order(
         Binding(
-            "right,l", "box(1)", "next box", key_display="→", id="overview.next",
+            "right,l", "box(1)", "next view", key_display="→", id="overview.next",
             tooltip="Tokens by part, by tool, by file and by turn; the jumps; the verdicts.",
         ),
-        Binding("left,h", "box(-1)", "previous box", False, id="overview.previous", tooltip="The box before."),
+        Binding("left,h", "box(-1)", "previous view", False, id="overview.previous", tooltip="The view before."),
         Binding("enter", "open", "open", id="overview.open", tooltip="List a share's entries, or show an entry."),
     )  # fmt: skip
 

@@ -12,8 +12,10 @@ from ctxladder_tui.widgets.drawing import MUTED, WARN, badge, block, cell, line,
 _COLOURS = {Urgency.NONE: "success", Urgency.WAIT: "primary", Urgency.MOVE: "warning", Urgency.MEND: "error"}
 _KEYS = {
     NextStep.NOTHING: ("", "e", " exports."),
+    NextStep.WATCH: ("", "", ""),
     NextStep.EXPORT: ("Press ", "e", "."),
     NextStep.CHOOSE_TARGET: ("Press ", "t", " for another."),
+    NextStep.CHOOSE_BRANCH: ("Press ", "B", " to take it."),
     NextStep.RECONCILE: ("Then press ", "e", "."),
     NextStep.RAISE_BUDGET: ("Press ", "+", " for more."),
     NextStep.SHRINK_HERE: ("Press ", "a", " to do without."),
@@ -46,12 +48,11 @@ def verdict_strip(view: View, activity: str, width: int) -> Content:
 
 
 def _footnote(report: Report, width: int) -> Content:
-    """The count of findings gives way to the protocols' words."""
-    findings = counted(len(report.findings), "finding") if report.findings else ""
-    protocols = _protocols(report, width - len(findings) - 2 if findings else width)
-    if findings and len(protocols) + len(findings) + 2 <= width:
-        return spread((protocols, MUTED), line((findings, WARN)).stylize("@click=screen.tab('overview')"), width)
-    return cell((_protocols(report, width), MUTED), width)
+    if not report.findings:
+        return cell((_protocols(report, width), MUTED), width)
+    findings = line(("F", "bold $text-accent"), (f" shows {counted(len(report.findings), 'finding')}", WARN))
+    protocols = _protocols(report, width - findings.cell_length - 2)
+    return spread((protocols, MUTED), findings.stylize("@click=screen.findings"), width)
 
 
 def _protocols(report: Report, width: int) -> str:
@@ -61,5 +62,6 @@ def _protocols(report: Report, width: int) -> str:
         f"outcome {kind} ({phrases.OUTCOMES[kind]}) · {gate}",
         f"outcome {kind} ({phrases.SHORT_OUTCOMES[kind]}) · {gate}",
         f"{kind} ({phrases.SHORT_OUTCOMES[kind]}) · {gate}",
+        f"{kind} · {gate}",
     ]
-    return next((wording for wording in wordings if len(wording) <= width), f"{kind} · {gate}")
+    return next((wording for wording in wordings if len(wording) <= width), f"{kind} · gate {state}")

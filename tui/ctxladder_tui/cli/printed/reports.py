@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -17,8 +18,10 @@ if TYPE_CHECKING:
 
 _COMMANDS = {
     "nothing": "",
+    "watch": "",
     "export": "Run `ctxladder export` with the same arguments.",
     "choose-target": "Choose one with --to.",
+    "choose-branch": "To take it, add `--leaf {leaf}`.",
     "reconcile": "Then export it with --reconciled.",
     "raise-budget": "Raise --budget.",
     "shrink-here": "Leave out --allow-source-turns to do without.",
@@ -29,12 +32,14 @@ _MOST_SHARES = 5
 
 
 def report(found: Report, now: datetime) -> Iterator[str]:
-    from ctxladder_core.facade.reports import advise  # The commands that print no report need none of it.
+    from ctxladder_core.facade.reports import advise, longer_branch  # Only a printed report needs them.
 
     session, pressure, history, advice = found.session, found.pressure, found.history, advise(found)
     yield f"{phrases.trouble(advice, found, now)}: {phrases.title(session)}"
     yield f"{bar(pressure.utilization_ratio, 20)} {phrases.fullness(pressure)}"
-    yield f"{advice.outlook} {_COMMANDS[advice.step]}".rstrip()
+    branch = longer_branch(found.findings)
+    command = _COMMANDS[advice.step].format(leaf=shlex.quote(branch.leaf) if branch else "")
+    yield f"{advice.outlook} {command}".rstrip()
     yield ""
     yield from section("Stuck", phrases.diagnosis(found))
     yield from section("Session", [f"{phrases.origin(session)} · {session.id}"])
@@ -82,8 +87,7 @@ def context_lines(context: ContextInfo) -> Iterator[str]:
 
 
 def decision_lines(decision: Decision) -> Iterator[str]:
-    unmet = "✗" if decision.compact_required else "·"
-    checks = (f"{'✓' if condition.met else unmet} {condition.name}" for condition in decision.conditions)
+    checks = (f"{'yes' if condition.met else 'no':<4} {condition.name}" for condition in decision.conditions)
     return section("Gate", [f"{decision.state}. {decision.reason}", *checks, decision.remedy])
 
 

@@ -7,7 +7,7 @@ from rich.filesize import decimal
 from ctxladder_core.facade.basics import clip, counted
 from ctxladder_core.facade.exports import ExportInfo, Undone
 
-_SESSION = {True: "there", False: "gone", None: "unknown"}
+_SESSION = {True: "exists", False: "gone", None: "unknown"}
 
 
 def exports(rows: Sequence[ExportInfo]) -> Iterator[str]:

@@ -1,0 +1,84 @@
+"""What someone with no manual has to be told, in the same words everywhere."""
+
+import pytest
+from textual import events
+
+from ctxladder_demo.scenarios import SCENARIOS
+from ctxladder_tui.cli.arguments import parse_arguments
+from ctxladder_tui.screens.export_story import before
+from ctxladder_tui.widgets.drawing import block
+from tests.support.faults import FAULTY
+from tests.support.screens import drive, press, session_app, settle, shown
+from tests.support.sessions import EARLIER, NOW, chat, inspect
+
+
+def test_a_short_branch_is_said_first_with_the_flag_that_leaves_it(cli):
+    path = FAULTY["stale-branch"]
+    head, _, advice = cli("report", path).out.splitlines()[:3]
+    flag, status = advice.split("`")[1], cli("status", path).out
+    assert head.startswith("On a short branch") and "short branch" in status and flag in status
+    assert cli("report", path, *flag.split()).out.startswith("All is well")
+
+
+def test_keys_lead_to_the_findings_and_to_the_longer_branch():
+    async def script(pilot):
+        assert "Press B" in shown(pilot.app) and "F shows" in shown(pilot.app)
+        await press(pilot, "F")
+        assert "ABANDONED_BRANCH" in shown(pilot.app) and "--leaf" in shown(pilot.app)
+        await press(pilot, "escape", "B")
+        assert "All is well" in shown(pilot.app) and pilot.app.screen.view.report.history.turns == 6
+
+    drive(session_app(FAULTY["stale-branch"]), script, (80, 24))
+
+
+def test_status_and_report_agree_on_a_window_that_is_filling_up(cli, tmp_path):
+    session = chat("codex")
+    session.user("Read it all.")
+    session.run("cat log", "word " * 40_000)
+    session.reply("Done.")
+    path = session.save(tmp_path, EARLIER)
+    head, _, advice = cli("report", path).out.splitlines()[:3]
+    status = cli("status", path).out
+    assert head.startswith("Filling up") and "filling up" in status and advice in status
+
+
+def test_a_missing_project_is_found_before_an_export_that_needs_one(tmp_path):
+    def is_missing(inspection):
+        return "PROJECT_MISSING" in [finding.code for finding in inspection.report.findings]
+
+    session = chat("claude", cwd=str(tmp_path / "gone"))
+    assert is_missing(inspect(session, tmp_path))
+    assert not is_missing(inspect(session, tmp_path, cwd=str(tmp_path)))
+    assert not is_missing(inspect(session, tmp_path, to="markdown"))
+    assert not is_missing(SCENARIOS["healthy"].inspect(tmp_path, NOW))
+
+
+@pytest.mark.parametrize(("policy", "said"), [("careful", "No whole turn goes"), ("classic", "whole turns.")])
+def test_the_export_dialog_says_whether_a_turn_goes(tmp_path, policy, said):
+    session = chat("claude")
+    for turn in range(30):
+        session.user(f"Step {turn}.")
+        session.reply("word " * 200)
+    assert said in block(before(inspect(session, tmp_path, budget=2_500, policy=policy), 76)).plain
+
+
+def test_a_burst_of_keys_sets_the_budget_and_the_dialog_tells_of_the_marks(tmp_path):
+    async def script(pilot):
+        await press(pilot, "b")
+        for key in ("9", "ctrl+u", "3", "0", "k", "enter"):
+            pilot.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await settle(pilot)
+        assert pilot.app.screen.view.report.context.budget_tokens == 30_000
+        await press(pilot, "3", "space", "e")
+        assert "Your marks: the plan keeps 1 unit" in shown(pilot.app)
+
+    drive(session_app(chat("claude").save(tmp_path, EARLIER)), script)
+
+
+def test_a_mistyped_command_gets_a_suggestion(cli):
+    assert "did you mean `ctxladder report`?" in cli("repot").err
+
+
+def test_a_query_may_stand_around_a_flag(cli):
+    assert parse_arguments(["search", "foo", "--limit", "3", "bar"]).query == ["foo", "bar"]
+    assert cli("search", "foo", "--limt", "3").status == 2
