@@ -287,7 +287,9 @@ def test_projects_of_one_name_get_folders_of_their_own(home, tmp_path):
 def test_the_model_is_the_configured_one(home, tmp_path, monkeypatch, setting, variable, named, model, window):
     configure(home, model={"name": setting})
     monkeypatch.setenv("GEMINI_MODEL", variable or "")
-    inspection = inspect_session(load(chat("claude"), tmp_path), Options(to="gemini", model=named), NOW)
+    inspection = inspect_session(
+        load(chat("claude"), tmp_path), Options(to="gemini", model=named, cwd=str(tmp_path)), NOW
+    )
     target = inspection.context.target
     assert (target.model, target.window) == (model, window or 64_000)
     assert codes(inspection.report) == ([] if window else ["WINDOW_ASSUMED"])

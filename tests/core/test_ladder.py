@@ -50,7 +50,8 @@ def test_an_export_is_valid_and_shrinking_it_again_changes_nothing(tmp_path_fact
     if shrink(conversation, budget, policy, to).kind != "unfittable":
         exported = export(conversation.path, to=to, budget=budget, policy=policy)
         check_file(to, Path(exported.path))
-        again = inspect_session(read_session(exported.path), Options(budget=budget, policy=policy)).report
+        options = Options(budget=budget, policy=policy, expects_project=False)
+        again = inspect_session(read_session(exported.path), options).report
         assert again.context.tokens_after == again.context.tokens_before
         assert again.context.kind in ("ready", "existing-compaction") and again.findings == ()
 

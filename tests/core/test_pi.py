@@ -246,7 +246,7 @@ def test_settings_of_the_wrong_shape_set_nothing(home, tmp_path, content):
 def test_permissions_are_kept_or_a_finding_comes_first(home, tmp_path, permissions, found):
     configure(home)
     source = replace(load(chat("claude"), tmp_path), permissions=permissions)
-    inspection = inspect_session(source, Options(to="pi"), NOW)
+    inspection = inspect_session(source, Options(to="pi", expects_project=False), NOW)
     exported, is_read_only = export_session(inspection), found == ["READING_TOOLS_ONLY"]
     assert codes(inspection.report) == found
     assert inspection.context.target.tools == (READING if is_read_only else USUAL)

@@ -11,7 +11,10 @@ from tests.support.sessions import CLIENTS, EARLIER, FIXTURES, NOW, RECORDED, re
 
 
 def assert_alike(source, copy, **options):
-    one, other = (inspect_session(read_session(path), Options(**options), NOW).report for path in (source, copy))
+    one, other = (
+        inspect_session(read_session(path), Options(expects_project=False, **options), NOW).report
+        for path in (source, copy)
+    )
     for facts in (
         lambda report: (
             report.context.kind,

@@ -33,9 +33,9 @@ def test_keys_lead_to_the_findings_and_to_the_longer_branch():
 
 def test_status_and_report_agree_on_a_window_that_is_filling_up(cli, tmp_path):
     session = chat("codex")
-    session.user("Read it all.")
-    session.run("cat log", "word " * 40_000)
-    session.reply("Done.")
+    session.prompt("Read it all.")
+    session.run("cat log", "word " * 75_000)
+    session.say("Done.")
     path = session.save(tmp_path, EARLIER)
     head, _, advice = cli("report", path).out.splitlines()[:3]
     status = cli("status", path).out
@@ -57,8 +57,8 @@ def test_a_missing_project_is_found_before_an_export_that_needs_one(tmp_path):
 def test_the_export_dialog_says_whether_a_turn_goes(tmp_path, policy, said):
     session = chat("claude")
     for turn in range(30):
-        session.user(f"Step {turn}.")
-        session.reply("word " * 200)
+        session.prompt(f"Step {turn}.")
+        session.say("word " * 200)
     assert said in block(before(inspect(session, tmp_path, budget=2_500, policy=policy), 76)).plain
 
 
