@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any, NamedTuple, NoReturn
 
 from ctxladder_core.facade.basics import InputError
+from ctxladder_tui.tuning import importing
 
 _USAGE = """\
 ctxladder                     list every session here, most urgent first
@@ -125,7 +126,8 @@ def inspector_parser() -> ArgumentParser:
 
 
 def _fill(parser: ArgumentParser, module: str) -> None:
-    command = import_module(f"ctxladder_tui.cli.commands.{module}")
+    with importing():
+        command = import_module(f"ctxladder_tui.cli.commands.{module}")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=command.run)
     command.add_arguments(parser)
