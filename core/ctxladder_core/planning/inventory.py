@@ -184,7 +184,7 @@ def snapshot_of(prefix: str, active: Iterable[Unit]) -> Snapshot:
     units = tuple(active)
     digest = hashlib.sha256(b"[")
     for position, unit in enumerate(units):
-        digest.update(b"," * bool(position) + _identity_of(position, unit))
+        digest.update((b"," if position else b"") + _identity_of(position, unit))
     digest.update(b"]")
     identity = Identity(id=f"inv_{prefix}_{digest.hexdigest()[:16]}", fingerprint=f"sha256:{digest.hexdigest()}")
     return Snapshot(inventory=identity, total_tokens=sum(unit.tokens for unit in units), units=units)

@@ -5,7 +5,7 @@ its neighbours and the short remarks between them. Any other entry that is not k
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice, pairwise
 
 from msgspec import Struct, field
@@ -36,6 +36,8 @@ class Form(Struct, frozen=True, eq=False):
     """What then stands in each place."""
     folded: Sequence[int] = ()
     """The places that a ledger takes."""
+    excerpted: Collection[int] = ()
+    """The places that keep some of their lines."""
 
 
 class _Chosen(Struct, frozen=True, eq=False):
@@ -115,6 +117,7 @@ class Layout:
             else self._cut(item, place, kept, outline)
             for place in item.places
         }
+        alone = Form(sum(draft.meter.costs(entries.values())), entries, excerpted={passage.place for passage in kept})
         lines: list[Line] | None = None
         if item.result is not None and not whole:
             passages = self._passages.of(item)
@@ -126,7 +129,6 @@ class Layout:
             if following and following[0].kind is CALL and not entry.stands_for:
                 lines = [Line("you said:", draft.read(entry).strip())]
         size = sum([len("".join(line[:3]).encode()) + _HEADING_BYTES for line in lines or ()])
-        alone = Form(sum(draft.meter.costs(entries.values())), entries)
         return _Chosen(item, alone, lines if size <= self._most_bytes else None, size)
 
     def _cut(self, item: Item, place: int, kept: Kept, outline: str) -> Entry:

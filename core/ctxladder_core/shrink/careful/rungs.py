@@ -35,11 +35,12 @@ def careful_rungs(draft: Draft) -> Iterator[Rung]:
     changed = {place: entry for place, entry in sorted(shown.items()) if entry is not draft.source[place]}
     if calls := [place for place, entry in changed.items() if entry.kind is CALL]:
         yield translation(calls)
-    cuts: dict[tuple[str, str], list[tuple[int, Entry, str]]] = {rung: [] for rung in _CUTS}
+    excerpted = {place for form in forms for place in form.excerpted}
+    cuts: dict[tuple[str, str], list[tuple[int, Entry, Fate, str]]] = {rung: [] for rung in _CUTS}
     for place, entry in changed.items():
         if entry.kind is not CALL:
             rung, why = _cut_of(draft.source[place], work.superseded.get(place))
-            cuts[rung].append((place, entry, why))
+            cuts[rung].append((place, entry, Fate.CUT if place in excerpted else Fate.CLEARED, why))
     ledgers = [form for form in forms if form.folded]
     yield from (Rung(*rung, partial(_cut, cuts[rung])) for rung in (_SUPERSEDED, _IMAGES, _OUTPUT) if cuts[rung])
     if ledgers:
@@ -88,9 +89,9 @@ def _cut_of(entry: Entry, superseded: str | None) -> tuple[tuple[str, str], str]
     return by_kind.get(entry.kind, (_OUTPUT, "long output" if entry.call_id else f"a long {entry.kind}"))
 
 
-def _cut(cuts: Sequence[tuple[int, Entry, str]], draft: Draft) -> None:
-    for place, entry, why in cuts:
-        draft.replace((place,), entry, Fate.CUT if "\n" in draft.read(entry) else Fate.CLEARED, why)
+def _cut(cuts: Sequence[tuple[int, Entry, Fate, str]], draft: Draft) -> None:
+    for place, entry, fate, why in cuts:
+        draft.replace((place,), entry, fate, why)
 
 
 def _fold(ledgers: Sequence[Form], draft: Draft) -> None:
