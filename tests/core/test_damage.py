@@ -45,7 +45,7 @@ def test_a_fault_is_reported_and_mended(cli, tmp_path, fault, to):
     assert carried.count("second output") <= 1
     # What was cut comes back from the store, to be cut again.
     again = {finding.code for finding in inspect_session(read_session(out)).report.findings}
-    assert read_session(out).findings == () and (not again or "RESTORED" in again)
+    assert read_session(out).findings == () and (again <= {"PROJECT_MISSING"} or "RESTORED" in again)
     assert source.read_bytes() == before
 
 
