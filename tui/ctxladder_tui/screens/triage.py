@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from ctxladder_tui.widgets.session_preview import SessionPreview
 
 _LONGEST_DRAWING_SECONDS = 0.2
+_LONGEST_BLANK_SECONDS = 0.5
 
 
 class TriageScreen(Screen[None]):
@@ -66,6 +67,7 @@ class TriageScreen(Screen[None]):
         self._project: Path | None = None
         self._selected: Row | None = None
         self._preview: Preview | None = None
+        self._blank = ExitStack()
         self._previewer: SessionPreview | None = None
         self._needs_preview = self._has_scanned = self.working = False
 
@@ -77,6 +79,10 @@ class TriageScreen(Screen[None]):
         yield self._table
 
     def on_mount(self) -> None:
+        # Drawing an empty table would only hold up the first rows, unless they are slow to come.
+        self._blank.callback(lambda: self.app.screen.refresh(layout=True))
+        self._blank.enter_context(self.app.batch_update())
+        self.app.set_timer(_LONGEST_BLANK_SECONDS, self._blank.close)
         self.query_one("#nothing", Panel).show(lambda width: block(_nothing_found()))
         self.on_screen_resume()
 
@@ -99,9 +105,8 @@ class TriageScreen(Screen[None]):
 
     def _show(self, rows: Sequence[Row], when_drawn: Callable[[], None]) -> None:
         self._all = rows
+        self._blank.close()
         self._list()
-        if not self._has_scanned:
-            self.refresh()  # The screen has not yet heard from its rows, and would make these calls before it draws.
         self.call_after_refresh(when_drawn)
         self.call_after_refresh(self._add_the_rest)
 
