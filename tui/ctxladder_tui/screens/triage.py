@@ -23,6 +23,7 @@ from ctxladder_tui.visit import Visit
 from ctxladder_tui.watching import changes_or_ticks
 from ctxladder_tui.widgets.breakpoints import fit_to_terminal
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, block, line, spread
+from ctxladder_tui.widgets.line_input import LineInput
 from ctxladder_tui.widgets.panel import Panel
 from ctxladder_tui.widgets.rows import Rows
 from ctxladder_tui.widgets.session_rows import columns, quota_line
@@ -62,7 +63,7 @@ class TriageScreen(Screen[None]):
         self._all: Sequence[Row] = ()
         self._table: Table[Row] = Table()
         self._rows = self._table.rows
-        self._words = Input(placeholder="title, project, verdict, agent, model or id", compact=True, id="filter")
+        self._words = LineInput(placeholder="title, project, verdict, agent, model or id", compact=True, id="filter")
         self._agent: str | None = None
         self._project: Path | None = None
         self._selected: Row | None = None
