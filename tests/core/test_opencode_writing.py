@@ -183,6 +183,7 @@ RULE_LIST = [{"action": "shell", "resource": "*", "effect": "ask"}]
         ({}, {"agent": "written-in-markdown"}, Permissions.ASK),
         ({"permission": "ask"}, {}, Permissions.ASK),
         ({"permission": {"bash": {"*": "ask", "git *": "allow"}}}, {}, Permissions.ACCEPT_EDITS),
+        ({"permission": {"bash": {"*": "allow", "git push *": "deny"}}}, {}, Permissions.ACCEPT_EDITS),
         ({"permissions": RULE_LIST}, {}, Permissions.ACCEPT_EDITS),
         ({"agent": {"review": {"permission": {"edit": "deny"}}}}, {"agent": "review"}, Permissions.READ_ONLY),
         ({}, {"permission": [{"permission": "edit", "pattern": "*", "action": "ask"}]}, Permissions.ASK),
@@ -316,3 +317,11 @@ def test_a_call_that_does_more_is_not_exact(tool, arguments, call):
 )
 def test_a_result_loses_its_wrapping(tool, text, output):
     assert toolbox_of("opencode").output(tool, text) == output
+
+
+def test_an_absolute_pattern_of_rules_walks_no_folders(home, tmp_path):
+    (tmp_path / "deep/er").mkdir(parents=True)
+    for path in ("top.md", "deep/er/below.md"):
+        (tmp_path / path).write_text("A rule.")
+    configure(home, instructions=[f"{tmp_path}/*.md", f"{tmp_path}/**/below.md"])
+    assert AGENTS["opencode"].rule_files(home) == [tmp_path / "top.md"]

@@ -190,3 +190,9 @@ def test_a_side_file_is_recallable_after_the_client_has_swept_it(tmp_path, budge
     second = export(first.path, budget=ROOMY)
     assert whole in everything_recallable(first.path) and whole in everything_recallable(second.path)
     assert any(preview in text for text in texts(read_session(second.path))) and second.context.tokens_after < 5_000
+
+
+def test_a_restored_patch_is_still_an_edit_in_the_next_note(tmp_path):
+    first = export(story("codex").save(tmp_path, EARLIER), to="claude", budget=1_500)
+    note = inspect_session(read_session(first.path), Options(to="codex", budget=30_000)).report.hand_over
+    assert "dispatch/store.py" in note and "dispatch/retry.py" in note

@@ -28,7 +28,8 @@ SIZES = [Size(20, 6), Size(80, 24), Size(160, 50)]
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MASH_SEEDS", "1"))))
 @pytest.mark.parametrize("start", STARTS)
-def test_no_sequence_of_keys_crashes_the_app_or_changes_a_source(home, start, seed):
+def test_no_sequence_of_keys_crashes_the_app_or_changes_a_source(home, monkeypatch, start, seed):
+    monkeypatch.chdir(home)  # Some keys write into the current folder.
     chance = random.Random(f"{start} {seed}")
     paths = [install(home, session, EARLIER) for session in (story("claude", slice(2)), chat("codex"))]
     export(paths[0], to="codex", budget=8_000)

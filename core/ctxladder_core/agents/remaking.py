@@ -13,7 +13,7 @@ class Remaker:
 
     def entry(self, kind: Kind, text: str, span: Span, call_id: str, tool: str, failed: bool, freeform: bool) -> Entry:
         if kind is CALL:
-            return self._make.call(text, span, 0, call_id, tool, None if freeform else parse_arguments(text))
+            return self._make.call(text, span, 0, call_id, tool, text if freeform else parse_arguments(text))
         if kind is RESULT:
             return self._make.result(text, span, 0, call_id, failed)
         return self._make.text(kind, text, span, 0, call_id)

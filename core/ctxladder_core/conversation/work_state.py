@@ -28,7 +28,8 @@ _TEST_COMMAND = re.compile(
     r"(?:^|[;&|(\n]|-l?c ['\"]?)\s*"
     r"(?:(?:\w+=\S*|env|time|timeout \S+|npx|bunx|\w+ (?:run|exec)(?: --?\S+)*|\S*python[\d.]* -m)\s+)*(?:\S*/)?"
     r"(?:pytest|unittest|jest|vitest|rspec|ctest|tox|nox|phpunit|cargo nextest|"
-    r"(?:go|cargo|npm|pnpm|yarn|bun|deno|make|just|mise|mvn|gradlew?|dotnet|swift|mix)(?: run)? test)\b"
+    r"(?:go|cargo|npm|pnpm|yarn|bun|deno|make|just|mise|mvn|gradlew?|dotnet|swift|mix)(?: run)? test|"
+    r"(?:make|just|mise)(?: run)? (?:check|ci))\b"
 )
 _SAYS_FAILED = re.compile(r"\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^(?:--- )?FAIL(?:ED)?\b", re.MULTILINE)
 _SAYS_PASSED = re.compile(r"\b[1-9]\d* (?:passed|passing)\b|\b0 failures\b|^(?:ok|OK|PASS)\b", re.MULTILINE)

@@ -82,7 +82,9 @@ def level_of(mode: Mode, config: Config) -> Permissions:
     edits = _narrower(_effect(rules, EDIT), ALLOW if is_described else ASK)
     if edits != ALLOW:
         return Permissions.ASK if edits == ASK else Permissions.READ_ONLY
-    return Permissions.UNRESTRICTED if _effect(rules, SHELL) == ALLOW else Permissions.ACCEPT_EDITS
+    # A rule for some commands or files, such as one that forbids a push, is lost in an agent that is held to nothing.
+    is_free = all(rule.effect == ALLOW for action in (EDIT, SHELL) for rule in _applying(rules, action))
+    return Permissions.UNRESTRICTED if is_free else Permissions.ACCEPT_EDITS
 
 
 def held_to(level: Permissions | None, mode: Mode, config: Config) -> Mode:

@@ -37,9 +37,11 @@ def _of_v2(above: list[Path], project: list[Path]) -> list[Path]:
 
 
 def _matches(pattern: str, project: list[Path]) -> list[Path]:
-    pattern = str(Path.home() / pattern[2:]) if pattern.startswith("~/") else pattern
-    # Unlike `Path.glob`, this takes an absolute pattern.
-    found = ((folder, glob.glob(pattern, root_dir=folder, recursive=True)) for folder in project)  # noqa: PTH207
+    """Of an absolute pattern only the last part is one, so that none walks the whole disk."""
+    path = Path.home() / pattern[2:] if pattern.startswith("~/") else Path(pattern)
+    folders, inside = ([path.parent], path.name) if path.is_absolute() else (project, pattern)
+    recursive = not path.is_absolute()
+    found = ((folder, glob.glob(inside, root_dir=folder, recursive=recursive)) for folder in folders)  # noqa: PTH207
     return [folder / name for folder, names in found for name in sorted(names)]
 
 
