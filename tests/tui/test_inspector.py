@@ -283,6 +283,25 @@ def test_esc_just_as_loading_ends(home, monkeypatch, esc_is_first):
     drive(triage_app(), script)
 
 
+def test_help_just_as_loading_ends(home, monkeypatch):
+    install(home, chat("claude"), EARLIER)
+    end = LoadingScreen._end
+
+    def end_beside_help(screen, leave):
+        monkeypatch.setattr(LoadingScreen, "_end", end)
+        screen.app.action_help()
+        end(screen, leave)
+
+    async def script(pilot):
+        monkeypatch.setattr(LoadingScreen, "_end", end_beside_help)
+        await pilot.press("enter")
+        await until(pilot, lambda: isinstance(pilot.app.screen, InspectorScreen))
+        await settle(pilot)
+        assert len(pilot.app.screen_stack) == 3
+
+    drive(triage_app(), script)
+
+
 def test_a_closed_session_is_freed(home):
     install(home, chat("claude"), EARLIER)
 

@@ -16,6 +16,8 @@ from ctxladder_tui.visit import Visit
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, bar, block, cell
 from ctxladder_tui.widgets.panel import Panel
 
+_RETRY_SECONDS = 0.01
+
 
 class LoadingScreen(Screen[None]):
     app = getters.app(Ctxladder)
@@ -56,7 +58,9 @@ class LoadingScreen(Screen[None]):
 
     def _end(self, leave: Callable[[], object]) -> None:
         """Loading ends once, by its result or by Esc, whichever is first."""
-        if not self._has_ended:
+        if not self.app.screen.is_mounted:  # Closed now, it would still be mounted, without its widgets.
+            self.set_timer(_RETRY_SECONDS, partial(self._end, leave))
+        elif not self._has_ended:
             self._has_ended = True
             while self.app.screen is not self:  # The help page or the palette is open.
                 self.app.pop_screen()
