@@ -159,7 +159,8 @@ def invalid_utf8(session):
 
 @fault("TOO_DEEP")
 def nested_too_deeply(session):
-    return inserted(session, b'{"type":"user","x":' + b"[" * 5000 + b"]" * 5000 + b"}\n")
+    depth = 1_000_000  # Python 3.14 parses as deep as its stack goes, and a field that nobody reads does no harm.
+    return inserted(session, b'{"type":"user","x":' + b"[" * depth + b"]" * depth + b"}\n")
 
 
 @fault("UNKNOWN_RECORD")
