@@ -1,6 +1,7 @@
 """What an agent is made of. `docs/architecture.md` says how to add one."""
 
 from abc import ABC
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -36,6 +37,10 @@ class Agent(ABC):
     def rule_files(self, cwd: Path) -> list[Path]:
         """The existing files of standing instructions that it loads by itself when it works in `cwd`."""
         return []
+
+    def recipient(self, model: str | None, settings: Mapping[str, str]) -> str:
+        """Who is sent a session with this model and these settings: the agent, and its provider if it has several."""
+        return self.variant_of or self.name
 
     def model(self, name: str | None) -> Model:
         """A model, as this agent runs it."""

@@ -47,6 +47,9 @@ class Target:
     """Whether it may be given its own provider's ciphertext."""
     at_home: bool = False
     """It is the source's own agent."""
+    recipient: str = ""
+    source_recipient: str = ""
+    """Who is sent the new session, and who was sent the source. See `Agent.recipient`."""
     compacts_at: int | None = None
     title: str = ""
     source_title: str = ""

@@ -90,6 +90,8 @@ def target_for(
         has_error_flags=sink.has_error_flags,
         keeps_sealed=not (raw_history or (diagnosis and diagnosis.raw_history)),
         at_home=at_home,
+        recipient=agent.recipient(resume.model, resume.settings),
+        source_recipient=AGENTS[conversation.provider].recipient(conversation.model, conversation.native),
         compacts_at=resume.compacts_at,
         title=agent.title,
         source_title=AGENTS[conversation.provider].title,

@@ -40,6 +40,12 @@ class Options:
     reconciled: bool = False
     """The operator states that the client has stopped, and that they checked the open calls."""
     store: bool = True
+    keep_secrets: bool = False
+    """Mask nothing, even for a provider that has not seen it."""
+    personal_rules: bool = False
+    """Carry the person's own rule files too, and not only the project's shared ones."""
+    allow_wider: bool = False
+    """Go ahead even if the target cannot hold a limit that the source had."""
     plan: CompactionPlan | str | bytes | None = None
     """A plan, or the untrusted text of one."""
     inventory: Inventory | None = None

@@ -57,6 +57,9 @@ def add_target_flags(parser: ArgumentParser) -> None:
     add("--cwd", metavar="DIR", help="the folder to resume in (default: the source's latest)")
     add_leaf(parser)
     add("--raw-history", action="store_true", help="replace an encrypted compaction by the original records")
+    add("--keep-secrets", action="store_true", help="do not mask secrets for another agent or provider")
+    add("--personal-rules", action="store_true", help="carry your own rule files too, not only the project's")
+    add("--allow-wider", action="store_true", help="go ahead even if the target cannot hold a limit of the source")
 
 
 def add_inspection_flags(parser: ArgumentParser) -> None:

@@ -1,11 +1,12 @@
 """Codex."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.codex.catalogue import result_bytes
-from ctxladder_core.agents.codex.config import rule_files
+from ctxladder_core.agents.codex.config import DEFAULT_PROVIDER, rule_files
 from ctxladder_core.agents.codex.integration import CodexIntegration
 from ctxladder_core.agents.codex.reader import NAME
 from ctxladder_core.agents.codex.sink import CodexSink
@@ -27,6 +28,9 @@ class Codex(Agent):
 
     def rule_files(self, cwd: Path) -> list[Path]:
         return rule_files(cwd)
+
+    def recipient(self, model: str | None, settings: Mapping[str, str]) -> str:
+        return f"{NAME}/{settings.get('model_provider', DEFAULT_PROVIDER)}"
 
     def model(self, name: str | None) -> Model:
         model = super().model(name)

@@ -9,7 +9,7 @@ from ctxladder_core.agents.codex.home import home
 from ctxladder_core.agents.toolkit.configuration import Settings
 from ctxladder_core.agents.toolkit.untrusted import as_name, existing, text_of
 
-_DEFAULT_PROVIDER = "openai"
+DEFAULT_PROVIDER = "openai"
 _LOCAL_PROVIDERS = ("ollama", "lmstudio")
 """They are built in, and need no login."""
 _PROFILE = ".config.toml"
@@ -39,11 +39,11 @@ def config_for(cwd: Path, profile: str | None = None) -> Config:
     project = [_read(folder / ".codex/config.toml") for folder in folders if is_trusted and folder / ".codex" != home()]
     settings = Settings((*own.layers, *project))
     defined = [name for table in base.values("model_providers") if isinstance(table, dict) for name in table]
-    logged_in = [_DEFAULT_PROVIDER] if existing([home() / "auth.json"]) else []
+    logged_in = [DEFAULT_PROVIDER] if existing([home() / "auth.json"]) else []
     rule_bytes = settings.value("project_doc_max_bytes")
     return Config(
         profile,
-        provider=as_name(own.text("model_provider")) or _DEFAULT_PROVIDER,
+        provider=as_name(own.text("model_provider")) or DEFAULT_PROVIDER,
         providers=frozenset({*defined, *logged_in, *_LOCAL_PROVIDERS}),
         model=as_name(settings.text("model")),
         context=settings.count("model_context_window"),

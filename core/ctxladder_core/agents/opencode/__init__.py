@@ -1,5 +1,6 @@
 """OpenCode, 1.x and 2.x."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
@@ -16,6 +17,9 @@ class _OpenCode(Agent):
     sink: ClassVar[OpenCodeSink]
     tools = OpenCodeTools(Version.V2)
     overhead = 7_000
+
+    def recipient(self, model: str | None, settings: Mapping[str, str]) -> str:
+        return f"{NAME}/{(model or '').partition('/')[0]}"
 
     def rule_files(self, cwd: Path) -> list[Path]:
         return rule_files(self.sink.version()[0], cwd)

@@ -1,5 +1,6 @@
 """Pi."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,9 @@ class Pi(Agent):
     sink = PiSink()
     tools = PiTools()
     overhead = 1_500
+
+    def recipient(self, model: str | None, settings: Mapping[str, str]) -> str:
+        return f"{NAME}/{(model or '').partition('/')[0]}"
 
     def rule_files(self, cwd: Path) -> list[Path]:
         return home.rule_files(cwd)
