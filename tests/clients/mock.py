@@ -6,7 +6,8 @@ It refuses to start unless loopback is the only interface that is up. The mock m
 a JSON object, says otherwise:
 
 - `replies`: each answers the first request that has the text `when`. It may `run` a command through the client's own
-  shell tool (which `tool` names, unless it is `Bash`), claim that `tokens` are in use, or report a usage `limit`.
+  shell tool (which `tool` names, unless it is `Bash`), call any `tool` with an `input`, claim that `tokens` are in
+  use, or report a usage `limit`.
 - `keys`: the command runs in a terminal. For each pair, once the screen shows the first, the second is typed.
 """
 
@@ -41,14 +42,18 @@ def bring_up_loopback_alone():
         fcntl.ioctl(probe, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP))
 
 
+def arguments_of(reply, key, **more):
+    return {key: reply["run"], **more} if "run" in reply else reply.get("input")
+
+
 def messages_events(body, reply):
     block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "ok"}
-    if command := reply.get("run"):
+    if arguments := arguments_of(reply, "command"):
         block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": reply.get("tool", "Bash"), "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": body["model"]}
     usage = {"input_tokens": reply.get("tokens", 9), "output_tokens": 1}
-    stop = {"stop_reason": "tool_use" if command else "end_turn"}
+    stop = {"stop_reason": "tool_use" if arguments else "end_turn"}
     return [
         {"type": "message_start", "message": message | {"content": [], "usage": usage}},
         {"type": "content_block_start", "index": 0, "content_block": block},
@@ -61,8 +66,8 @@ def messages_events(body, reply):
 
 def responses_events(body, reply):
     item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "ok"}]}
-    if command := reply.get("run"):
-        call = {"name": "exec_command", "arguments": json.dumps({"cmd": command, "login": False})}
+    if arguments := arguments_of(reply, "cmd", login=False):
+        call = {"name": reply.get("tool", "exec_command"), "arguments": json.dumps(arguments)}
         item = {"type": "function_call", "call_id": f"call_{uuid.uuid4().hex}", **call}
     tokens = reply.get("tokens", 9)
     usage = {"input_tokens": tokens, "output_tokens": 2, "total_tokens": tokens + 2}
@@ -75,8 +80,8 @@ def responses_events(body, reply):
 
 def gemini_events(body, reply):
     part = {"text": "ok"}
-    if command := reply.get("run"):
-        part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
+    if arguments := arguments_of(reply, "command"):
+        part = {"functionCall": {"name": reply.get("tool", "run_shell_command"), "args": arguments}}
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
     usage = {"promptTokenCount": reply.get("tokens", 9), "candidatesTokenCount": 2}
     return [{"candidates": [candidate], "usageMetadata": usage}]
