@@ -1,10 +1,14 @@
-"""Programs written against a release keep working, and what it stored keeps opening."""
+"""Programs that follow a release's manual keep working, and what it stored keeps opening."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from tests.released.surface import fingerprints, surface
+from tests.released import released
+from tests.released.fingerprints import fingerprints
 from tests.support.sessions import FIXTURES
 
 each_release = pytest.mark.parametrize("release", sorted((FIXTURES / "released").iterdir()), ids=lambda path: path.name)
@@ -12,8 +16,9 @@ each_release = pytest.mark.parametrize("release", sorted((FIXTURES / "released")
 
 @each_release
 def test_every_name_flag_field_and_stored_text_is_still_there(release):
-    promised = set(json.loads((release / "surface.json").read_bytes()))
-    assert sorted(promised - surface(release)) == []
+    command = Path(sys.executable).with_name("ctxladder")
+    done = subprocess.run([sys.executable, released.__file__, "--command", command, release], capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
 
 
 @each_release
