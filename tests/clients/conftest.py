@@ -25,6 +25,8 @@ chatgpt_base_url = "{URL}/backend"
 openai_base_url = "{URL}/v1"
 analytics.enabled = false
 feedback.enabled = false
+# Or else its sandbox makes a /tmp/.git, and every scratch folder is in a repository.
+sandbox_workspace_write.exclude_slash_tmp = true
 
 [features]
 apps = false

@@ -15,7 +15,8 @@ from ctxladder_core.agents.gemini.home import project_hash
 from ctxladder_core.agents.gemini.notices import ACKNOWLEDGEMENT
 from ctxladder_core.agents.registry import AGENTS, SOURCES, toolbox_of
 from ctxladder_core.conversation.calls import Call, Edit, Output, Read, Replacement, Search, Shell, Task, Todo, Write
-from ctxladder_core.conversation.model import Ending, Permissions
+from ctxladder_core.conversation.model import Ending
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.conversation.trouble import Objection
 from ctxladder_core.usecases.find import locate_session
 from ctxladder_core.usecases.sessions import open_session

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from ctxladder_core import Options, export_session, inspect_session
 from ctxladder_core.conversation.entry import OWN_HAND_OVER
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_demo.recorders import ClaudeRecorder
 from tests.support.exports import codes
 from tests.support.sessions import NOW, chat, inspect, load, png, story

@@ -25,7 +25,8 @@ from ctxladder_core.conversation.calls import (
     Todo,
     Write,
 )
-from ctxladder_core.conversation.model import Ending, Permissions
+from ctxladder_core.conversation.model import Ending
+from ctxladder_core.conversation.permissions import Permissions
 from tests.support.opencode import RECORDED, configure, insert, recorded, recorded_database, saved, writing
 from tests.support.sessions import EARLIER, SAMPLES, story, texts
 
@@ -158,7 +159,7 @@ def test_the_named_model_is_the_one_that_resumes(foreign, version):
 
 
 def test_a_session_keeps_its_model_and_agent_only_if_it_ran_here(home, tmp_path):
-    configure(home, model="a/default")
+    configure(home, model="mock/default")
     document = recorded(2, "a-tools")
     document["info"]["agent"] = "reviewer"
     with writing(database := recorded_database(home, 2)) as db:
@@ -209,13 +210,6 @@ def test_an_export_allows_no_more_than_its_source_or_the_configuration(home, for
     assert back.permissions is min(level, usual, key=[*Permissions].index)
 
 
-@pytest.mark.parametrize(("level", "is_wider"), [(Permissions.ASK, True), (Permissions.UNRESTRICTED, False)])
-def test_tools_that_our_rules_do_not_hold_get_a_finding(home, foreign, level, is_wider):
-    configure(home, mcp={"tracker": {"type": "local", "command": ["tracker"]}})
-    findings = target_of(replace(foreign, permissions=level)).findings
-    assert ("PERMISSIONS_WIDER" in [finding.code for finding in findings]) == is_wider
-
-
 def test_our_rules_never_lift_a_denial_of_the_configuration(home, foreign):
     configure(home, permission={"bash": {"rm *": "deny", "ctxladder search *": "deny"}, "webfetch": "deny"})
     document, _ = written(replace(foreign, permissions=Permissions.ACCEPT_EDITS), "opencode1")
@@ -226,6 +220,7 @@ def test_our_rules_never_lift_a_denial_of_the_configuration(home, foreign):
         ("bash", "ctxladder recall *", "allow"),
         ("bash", "ctxladder recall *>*", "ask"),
         ("task", "*", "ask"),
+        ("websearch", "*", "ask"),
     ]
 
 

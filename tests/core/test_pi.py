@@ -13,7 +13,8 @@ from ctxladder_core import Kind, Options, export_session, inspect_session, read_
 from ctxladder_core.agents.pi.tools import READING, USUAL, PiTools
 from ctxladder_core.agents.registry import AGENTS, SOURCES, toolbox_of
 from ctxladder_core.conversation.calls import Call, Edit, Output, Read, Replacement, Search, Shell, Write
-from ctxladder_core.conversation.model import Ending, Permissions
+from ctxladder_core.conversation.model import Ending
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.conversation.trouble import Objection
 from ctxladder_core.usecases.find import locate_session
 from tests.support.exports import codes
@@ -232,26 +233,16 @@ def test_settings_of_the_wrong_shape_set_nothing(home, tmp_path, content):
     assert "WINDOW_ASSUMED" in codes(export(chat("codex").save(tmp_path, NOW), to="pi"))
 
 
-@pytest.mark.parametrize(
-    ("permissions", "found"),
-    [
-        (Permissions.PLAN, ["READING_TOOLS_ONLY"]),
-        (Permissions.READ_ONLY, ["READING_TOOLS_ONLY"]),
-        (Permissions.ASK, ["PERMISSIONS_WIDER"]),
-        (Permissions.ACCEPT_EDITS, ["PERMISSIONS_WIDER"]),
-        (None, ["PERMISSIONS_WIDER"]),
-        (Permissions.UNRESTRICTED, []),
-    ],
-)
-def test_permissions_are_kept_or_a_finding_comes_first(home, tmp_path, permissions, found):
+@pytest.mark.parametrize("permissions", [*Permissions, None])
+def test_our_extension_guards_every_session_that_had_to_ask(home, tmp_path, permissions):
     configure(home)
     source = replace(load(chat("claude"), tmp_path), permissions=permissions)
     inspection = inspect_session(source, Options(to="pi", expects_project=False), NOW)
-    exported, is_read_only = export_session(inspection), found == ["READING_TOOLS_ONLY"]
-    assert codes(inspection.report) == found
-    assert inspection.context.target.tools == (READING if is_read_only else USUAL)
-    assert ("--tools" in shlex.split(exported.resume_command)) == is_read_only
-    assert read_session(exported.path).permissions is (Permissions.READ_ONLY if is_read_only else None)
+    exported, is_guarded = export_session(inspection), permissions is not Permissions.UNRESTRICTED
+    assert codes(inspection.report) == []
+    assert inspection.context.target.tools == (USUAL | READING if is_guarded else USUAL)
+    assert ("--extension" in shlex.split(exported.resume_command)) == is_guarded
+    assert read_session(exported.path).permissions is ((permissions or Permissions.ASK) if is_guarded else None)
 
 
 def test_a_session_with_only_reading_tools_is_read_only(tmp_path):

@@ -150,7 +150,7 @@ def test_the_outcome(client, case, options, outcome):
 )
 def test_the_state_right_after_the_last_record(client, case, exhausted, refusal):
     conversation = read_session(recorded(client, case))
-    report = inspect_session(conversation, now=conversation.last_active).report
+    report = inspect_session(conversation, Options(to="claude"), conversation.last_active).report
     assert (report.quota.exhausted, report.export.code) == (exhausted, refusal)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from ctxladder_core import read_session
 from ctxladder_core.agents.registry import AGENTS
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import Permissions
 from tests.support.sessions import CLIENTS, EARLIER, chat, export, inspect
 from tests.support.settings import claude_in_mode, codex_with, write_files
 
@@ -63,7 +63,7 @@ def test_the_model_and_the_window_follow_the_configuration(home, tmp_path, sourc
         (claude_in_mode("plan"), {Permissions.PLAN}),
         (claude_in_mode("default"), {Permissions.ASK}),
         (claude_in_mode("a mode to come"), {Permissions.ASK}),
-        (claude_in_mode("acceptEdits"), {Permissions.ACCEPT_EDITS, Permissions.READ_ONLY, Permissions.PLAN}),
+        (claude_in_mode("acceptEdits"), {Permissions.ACCEPT_EDITS, Permissions.ASK}),
         (claude_in_mode("bypassPermissions"), {Permissions.UNRESTRICTED}),
         (codex_with("read-only"), {Permissions.READ_ONLY, Permissions.PLAN}),
         (codex_with("workspace-write", mode="plan"), {Permissions.PLAN}),
@@ -79,10 +79,10 @@ def test_an_export_of_an_export_keeps_the_permissions(tmp_path, session, kept, f
 @pytest.mark.parametrize(
     ("session", "to", "files", "flag", "findings"),
     [
-        (claude_in_mode("acceptEdits"), "codex", {}, "sandbox_mode=read-only", []),
-        (codex_with("workspace-write", approval="untrusted"), "codex", {}, "=read-only", ["PERMISSIONS_WIDER"]),
+        (claude_in_mode("acceptEdits"), "codex", {}, "sandbox_mode=read-only", ["PERMISSIONS_NARROWER"]),
+        (codex_with("workspace-write", approval="untrusted"), "codex", {}, "=read-only", []),
         (codex_with("workspace-write"), "codex", {}, "sandbox_mode=workspace-write", []),
-        (claude_in_mode("acceptEdits"), "codex", {CODEX: 'sandbox_mode = "read-only"'}, "sandbox_mode=read-only", []),
+        (claude_in_mode("acceptEdits"), "codex", {CODEX: 'sandbox_mode = "workspace-write"'}, "=workspace-write", []),
         (claude_in_mode("dontAsk"), "claude", {}, "--permission-mode=dontAsk", []),
         (codex_with("workspace-write"), "claude", {}, "--permission-mode=acceptEdits", []),
         (codex_with("workspace-write"), "claude", {CLAUDE: '{"permissions": {"defaultMode": "plan"}}'}, "=plan", []),
@@ -100,7 +100,6 @@ def test_the_narrower_of_the_source_and_the_configuration_holds(home, tmp_path, 
     [
         ("ollama", {}, "ollama", "qwen3"),
         ("lab", {CODEX: "[model_providers.lab]"}, "lab", "qwen3"),
-        ("lab", {CODEX: 'model = "gpt-5.5"'}, "openai", "gpt-5.5"),
         ("openai", {CODEX: 'model_provider = "lab"'}, "lab", None),
         ("openai", {CODEX: 'model_provider = "lab"', ".codex/auth.json": "{}"}, "openai", "qwen3"),
     ],

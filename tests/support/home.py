@@ -3,10 +3,12 @@
 _FOLDERS = {
     "HOME": "",
     "CLAUDE_CONFIG_DIR": ".claude",
+    "CLAUDE_CODE_MANAGED_SETTINGS_PATH": "system/claude",
     "CODEX_HOME": ".codex",
     "GEMINI_CLI_HOME": "",
     "GEMINI_CLI_SYSTEM_DEFAULTS_PATH": "system/gemini-defaults.json",
     "GEMINI_CLI_SYSTEM_SETTINGS_PATH": "system/gemini-settings.json",
+    "OPENCODE_TEST_MANAGED_CONFIG_DIR": "system/opencode",
     "PI_CODING_AGENT_DIR": ".pi/agent",
     "XDG_CACHE_HOME": "cache",
     "XDG_CONFIG_HOME": "config",

@@ -132,6 +132,17 @@ def sizes(context: ContextInfo) -> str:
     return f"~{context.tokens_before:,}{after} of {context.budget_tokens:,} tokens"
 
 
+def resuming(context: ContextInfo) -> dict[str, list[str]]:
+    """What the new session runs on, may do and is told, under the heading of each."""
+    withheld = (f"not carried, since it is personal (--personal-rules): {path}" for path in context.rules_withheld)
+    return {
+        "Model": [context.model or "whichever the agent chooses"],
+        "Mode": [context.permissions],
+        "Limits": ["; ".join(context.restrictions)] if context.restrictions else [],
+        "Rules": [*(f"carried: {path}" for path in context.rules_carried), *withheld],
+    }
+
+
 def rung_name(step: StepInfo) -> str:
     return step.rung.replace("-", " ")
 

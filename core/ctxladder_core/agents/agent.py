@@ -1,7 +1,7 @@
 """What an agent is made of. `docs/architecture.md` says how to add one."""
 
 from abc import ABC
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -10,6 +10,7 @@ from ctxladder_core.agents.integration import Integration
 from ctxladder_core.agents.sink import Sink
 from ctxladder_core.agents.source import Source
 from ctxladder_core.agents.tools import Tools
+from ctxladder_core.conversation.permissions import Permissions, Restriction
 from ctxladder_core.models.catalogue import Maker, Model, look_up
 
 
@@ -33,10 +34,24 @@ class Agent(ABC):
     """The maker of its models, if it is built for one."""
     overhead: ClassVar[int] = 0
     """The tokens of its system prompt and tools."""
+    usual_permissions: ClassVar[Permissions] = Permissions.ASK
+    """Those of a session that states none, while it stays in this agent. In any other, it asks."""
 
     def rule_files(self, cwd: Path) -> list[Path]:
         """The existing files of standing instructions that it loads by itself when it works in `cwd`."""
         return []
+
+    def personal_rule_files(self, cwd: Path) -> list[Path]:
+        """Those of them that are the person's own, even if they lie in the project."""
+        return []
+
+    def role_files(self, native: Mapping[str, str], cwd: Path) -> list[Path]:
+        """The files of instructions that only a session with these settings loads."""
+        return []
+
+    def restrictions(self, native: Mapping[str, str], cwd: Path) -> Iterable[Restriction]:
+        """What its configuration, and a session's own settings, keep it from doing unasked in `cwd`."""
+        return ()
 
     def recipient(self, model: str | None, settings: Mapping[str, str]) -> str:
         """Who is sent a session with this model and these settings: the agent, and its provider if it has several."""

@@ -11,12 +11,14 @@ from typing import ClassVar
 import msgspec
 from msgspec import Struct, field
 
+from ctxladder_core.agents.toolkit.untrusted import as_name
 from ctxladder_core.agents.tools import Tools
 from ctxladder_core.base.atomic import StagedFile, staged_file
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.storage.decoding import Record
 
@@ -50,6 +52,20 @@ class ResumeRequest(Struct, frozen=True):
     """The source's, if the new session stays on the source's model."""
     window_is_assumed: bool = False
     """Neither the source nor the operator gave that window."""
+    own: OwnSettings | None = None
+    """How the work last ran in the sink's own agent: in the source, or before it."""
+    permissions: Permissions = Permissions.ASK
+    """The widest mode that the new session may have."""
+    restrictions: tuple[Restriction, ...] = ()
+    """What it has to be held to, besides what its agent's configuration and `own` hold it to."""
+
+    @property
+    def native(self) -> dict[str, str]:
+        return dict(self.own.native if self.own else ())
+
+    @property
+    def own_model(self) -> str | None:
+        return as_name(self.own.model) if self.own else None
 
 
 class Resume(Struct, frozen=True):
@@ -58,15 +74,24 @@ class Resume(Struct, frozen=True):
     model: str | None
     window: int
     settings: Mapping[str, str] = field(default_factory=dict)
-    """Whatever else the sink has decided. It gets this back as `NewSession.target.settings`."""
+    """Whatever else the sink has decided. It gets this back as `NewSession.target.settings`.
+
+    What its reader would put in `Conversation.native` has the same key here.
+    """
     findings: tuple[Finding, ...] = ()
-    """What the operator has to know before anything is written, such as a permission that cannot be kept."""
+    """What the operator has to know before anything is written."""
     tools: Tools | None = None
     """If the configuration decides which the agent has."""
     compacts_at: int | None = None
     """The tokens in use at which the agent compacts or cuts the history by itself, if that may come early."""
-    offered: frozenset[str] | None = None
-    """If the resume command leaves the model only some of its tools."""
+    permissions: Permissions | None = None
+    """The mode that it starts in, as its reader would say. None if the agent's configuration decides."""
+    in_words: str = ""
+    """What it may do, where the usual words for that mode would mislead."""
+    unheld: tuple[Restriction, ...] = ()
+    """The restrictions that it cannot be held to. One that nobody can read need not be named."""
+    needs_model: bool = False
+    """The provider is not one that the person chose for this work, and a `PROVIDER_CHANGED` finding says why."""
 
 
 class Sink(ABC):

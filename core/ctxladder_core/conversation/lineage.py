@@ -6,6 +6,7 @@ from typing import Final
 from msgspec import Struct
 
 from ctxladder_core.conversation.entry import CALL, PROMPT, REPLY, Entry
+from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
 
 RESTORED: Final = 10**9
 """Entries that come back from the store are numbered from here, so that those of the file keep their numbers."""
@@ -30,6 +31,12 @@ class Lineage(Struct, frozen=True, rename="camel"):
     """How many prompts, replies and calls were written. A session that has more has been continued."""
     shrunk: bool = False
     """Whether anything was replaced by a stand-in."""
+    earlier: tuple[OwnSettings, ...] = ()
+    """How the work ran in each agent that had it before."""
+    granted: Permissions | None = None
+    """The mode that it started in, unless its agent was left to choose. A narrower one is the person's doing."""
+    borrowed: tuple[Restriction, ...] = ()
+    """What it was given to hold the restrictions of other agents."""
 
     @property
     def origin(self) -> str:

@@ -11,6 +11,7 @@ from ctxladder_core.conversation.calls import Call, CallDecoder, Output
 from ctxladder_core.conversation.entry import Entry, OutsideSpan
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.lineage import Lineage
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.conversation.trouble import Limit, QuotaWindow, RefusedRequest
 
 
@@ -59,18 +60,6 @@ class Ending(StrEnum):
     UNFINISHED = "unfinished"
     STOPPED = "stopped"
     """A limit, an error or an interrupt ended it."""
-
-
-class Permissions(StrEnum):
-    """What the agent may do without asking, from the least to the most."""
-
-    PLAN = "plan"
-    READ_ONLY = "read-only"
-    ASK = "ask"
-    """It asks before it edits or runs anything."""
-    ACCEPT_EDITS = "accept-edits"
-    """It changes the project unasked, and asks before it goes outside."""
-    UNRESTRICTED = "unrestricted"
 
 
 def _no_source(entry: Entry) -> str:

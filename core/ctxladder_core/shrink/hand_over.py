@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import CALL, LEDGER_TOOL, NOTE, OWN_HAND_OVER, Entry, written
-from ctxladder_core.conversation.model import Conversation, Permissions
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.conversation.work_state import work_state
 from ctxladder_core.shrink.target import Target
 

@@ -24,7 +24,7 @@ class Rules(NamedTuple):
     history: list[Entry]
     """Without any copy of rules."""
     outdated: list[Entry]
-    """An earlier export's copies of files that have changed, or that the target loads by itself."""
+    """An earlier export's copies of files that have changed, or that the target loads itself or may not see."""
 
 
 def _heading(path: str) -> str:
@@ -39,7 +39,8 @@ def gather_rules(history: list[Entry], target: Target, read: Read) -> Rules:
     if not history or not (copies or target.rules):
         return Rules([], history, [])
     fresh = [f"{_heading(rule.path)}\n{rule.text}" for rule in target.rules]
-    covered = tuple(map(_heading, [*target.loaded_rules, *(rule.path for rule in target.rules)]))
+    withheld = () if target.recipient == target.source_recipient else target.withheld_rules
+    covered = tuple(map(_heading, [*target.loaded_rules, *(rule.path for rule in target.rules), *withheld]))
     notes: list[Entry] = []
     outdated: list[Entry] = []
     for copy in copies:

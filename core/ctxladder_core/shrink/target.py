@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ctxladder_core.conversation.calls import Call, EncodedCall
 from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
 from ctxladder_core.models.images import ImageLimits
 from ctxladder_core.models.meter import Meter
 
@@ -62,10 +62,24 @@ class Target:
     rules: tuple[RuleFile, ...] = ()
     loaded_rules: frozenset[str] = frozenset()
     """The paths of the rule files that it loads by itself."""
+    withheld_rules: tuple[str, ...] = ()
+    """The paths of the person's own rule files, which it does not get."""
     source_tokens: int | None = None
     """The tokens that the source has in use."""
     permissions: Permissions | None = None
-    """The source's, which the new session must not exceed."""
+    """The widest mode that the new session may have."""
+    granted: Permissions | None = None
+    """The mode that it starts in, unless its agent's configuration decides."""
+    permissions_in_words: str = ""
+    restrictions: tuple[Restriction, ...] = ()
+    """Those of other agents that it is held to."""
+    unheld: tuple[Restriction, ...] = ()
+    """Those that it cannot be held to."""
+    earlier: tuple[OwnSettings, ...] = ()
+    borrowed: tuple[Restriction, ...] = ()
+    """Both are for its lineage."""
+    needs_model: bool = False
+    """Its provider is not one that the person chose for this work, and they have named no model."""
     settings: Mapping[str, str] = field(default_factory=dict)
     """What its sink decided, for the sink alone."""
     withheld: frozenset[int] = frozenset()

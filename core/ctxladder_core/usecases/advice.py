@@ -36,6 +36,8 @@ class NextStep(StrEnum):
     RECONCILE = "reconcile"
     RAISE_BUDGET = "raise-budget"
     SHRINK_HERE = "shrink-here"
+    AGREE = "agree"
+    NAME_MODEL = "name-model"
     MEND_PLAN = "mend-plan"
     NO_WAY = "no-way"
 
@@ -103,7 +105,12 @@ def _obstacle(report: Report, trouble: str) -> Advice:
     if export.code == "UNKNOWN_EFFECT":
         outlook = "Work was cut off, with no result: check what it did."
         return Advice(Urgency.MEND, trouble or "Cut off in mid-call", outlook, NextStep.RECONCILE)
-    if export.code == "STALE_INVENTORY":
+    if export.code == "PERMISSIONS_WIDER":
+        outlook = f"{AGENTS[context.target].title} cannot keep all the limits of this session."
+        return Advice(Urgency.MEND, trouble or "Needs your consent", outlook, NextStep.AGREE)
+    if export.code == "PROVIDER_CHANGED":
+        outlook, step = "Its provider is not configured, so it would go to another.", NextStep.NAME_MODEL
+    elif export.code == "STALE_INVENTORY":
         outlook, step = "The plan is stale: the session has changed.", NextStep.MEND_PLAN
     elif export.code == "UNFITTABLE":
         sizes = f"~{rounded(context.tokens_after)} left, for a budget of {rounded(context.budget_tokens)}"

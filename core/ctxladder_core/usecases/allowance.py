@@ -12,8 +12,10 @@ from ctxladder_core.planning.review import PlanReview
 from ctxladder_core.shrink.context import ContextPlan, Outcome
 from ctxladder_core.status.situation import open_calls
 from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.permissions import WIDER, cannot_hold, not_agreed
 
 _RECONCILED = "pass --reconciled, or confirm on screen"
+_ALLOW_WIDER = "Choose another target; or pass --allow-wider, or agree on screen, to go on without."
 _BAD_OPTION = "BAD_OPTION"
 
 
@@ -25,6 +27,13 @@ class Allowance(Document):
     remedy: str | None = None
     code: str | None = None
     lifted_by_reconciling: bool = False
+    wider: str | None = None
+    """Names the limits that the target cannot hold, if only the person's consent can let those go."""
+
+    @property
+    def can_be_confirmed(self) -> bool:
+        """Whether the person's word is all that an export needs."""
+        return self.allowed or self.lifted_by_reconciling or self.code == WIDER
 
 
 def allow_export(
@@ -38,12 +47,22 @@ def allow_export(
     if conversation.provider not in SINKS and not options.to:
         reason, remedy = "A list of messages has no client of its own.", f"Pass --to {' or '.join(SINKS)}."
         return Allowance(allowed=False, code=_BAD_OPTION, reason=reason, remedy=remedy)
-    return _obstacle(options, context, unfittable, review) or _boundary(conversation, situation, options)
+    if obstacle := _obstacle(options, context, unfittable, review):
+        return obstacle
+    boundary, target = _boundary(conversation, situation, options), context.target
+    if options.allow_wider or not (unheld := not_agreed(target)):
+        return boundary
+    wider = cannot_hold(target.title, unheld)
+    if boundary.allowed:
+        return Allowance(allowed=False, code=WIDER, reason=wider, remedy=_ALLOW_WIDER, wider=wider)
+    return boundary.model_copy(update={"wider": wider})
 
 
-def enforce(allowance: Allowance, review: PlanReview | None, reconciled: bool) -> None:
+def enforce(allowance: Allowance, review: PlanReview | None, reconciled: bool, allow_wider: bool) -> None:
     """Raise what a refusal stands for."""
-    if allowance.allowed or (reconciled and allowance.lifted_by_reconciling):
+    if allowance.allowed or allowance.code == WIDER or (reconciled and allowance.lifted_by_reconciling):
+        if allowance.wider and not allow_wider:
+            raise Refusal(WIDER, f"{allowance.wider} {_ALLOW_WIDER}")
         return
     if review and review.error and review.error.code == allowance.code:
         raise review.error
@@ -67,6 +86,10 @@ def _obstacle(
         if not options.store and any(proposal.action in removals for proposal in review.proposals):
             reason = "The plan was authorized because what it removes can be recalled from the store."
             return Allowance(allowed=False, code="STORE_REQUIRED", reason=reason, remedy="Leave out --no-store.")
+    if context.target.needs_model:
+        reason = next(each.message for each in context.target.findings if each.code == "PROVIDER_CHANGED")
+        remedy = "Mend the configuration, or name the new provider's model with --model."
+        return Allowance(allowed=False, code="PROVIDER_CHANGED", reason=reason, remedy=remedy)
     if unfittable:
         ways = ["Raise the budget"]
         if options.policy == "classic":

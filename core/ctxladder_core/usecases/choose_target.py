@@ -11,12 +11,15 @@ from ctxladder_core.agents.sink import ResumeRequest
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.permissions import Reach, Restriction
 from ctxladder_core.models.calibration import Calibration, calibrate
 from ctxladder_core.models.catalogue import Model, maker_of
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.diagnosis import diagnose
 from ctxladder_core.status.pressure import WindowSource, tokens_in_use, window_of
+from ctxladder_core.usecases.permissions import WIDER, borrowed_by, cannot_hold, in_words, inherit
 from ctxladder_core.usecases.rules import rules_for
 
 # Budgets are counted this much above the best estimate.
@@ -49,11 +52,14 @@ def target_for(
     raw_history: bool = False,
     cwd: str | None = None,
     calibration: Calibration | None = None,
+    personal_rules: bool = False,
+    lineage: Lineage | None = None,
 ) -> Target:
     """The target for an agent and a model: by default, the source's own.
 
     `window` is the source's, if the operator knows better than the file. It carries over to the same model.
     `cwd` is the folder to resume in, if not the source's latest.
+    `lineage` is that of the export behind the source, if its client has left that out of it.
     """
     to = to or default_agent(conversation)
     if to not in SINKS:
@@ -68,11 +74,15 @@ def target_for(
     same_model = at_home and model in (None, conversation.model)
     source_window, window_source = window_of(conversation, calibration, model_of(conversation), window)
     cwd, folder_findings = _working_folder(conversation, cwd)
-    rules, loaded_rules, rule_findings = rules_for(conversation, agent, Path(cwd))
-    assumed = window_source is WindowSource.ASSUMED
-    resume = sink.resume(
-        ResumeRequest(conversation, at_home, cwd, model, source_window if same_model else None, assumed)
-    )
+    inherited = inherit(conversation, conversation.lineage or lineage, agent, cwd)
+    rules = rules_for(inherited.earlier, agent, Path(cwd), personal_rules)
+    request = ResumeRequest(
+        conversation, at_home, cwd, model, source_window if same_model else None, window_source is WindowSource.ASSUMED,
+        inherited.own, inherited.permissions,
+        tuple(each for each in inherited.restrictions if each.reach is not Reach.UNKNOWN or not agent.program),
+    )  # fmt: skip
+    resume = sink.resume(request)
+    unheld = (*(each for each in inherited.restrictions if each not in request.restrictions), *resume.unheld)
     known, tools = agent.model(resume.model), resume.tools or agent.tools
     meter = known.meter
     calibrated = at_home and calibration.calibrated and meter.family == calibration.meter.family
@@ -96,14 +106,22 @@ def target_for(
         title=agent.title,
         source_title=AGENTS[conversation.provider].title,
         cwd=cwd,
-        tools=tools.offered(resume.model) if resume.offered is None else resume.offered,
+        tools=tools.offered(resume.model),
         encode=partial(tools.encode, model=resume.model),
-        permissions=conversation.permissions,
+        permissions=inherited.permissions,
+        granted=resume.permissions,
+        permissions_in_words=in_words(resume),
+        restrictions=tuple(each for each in request.restrictions if each not in unheld and agent.program),
+        unheld=unheld,
+        earlier=inherited.earlier,
+        borrowed=borrowed_by(resume, inherited, agent, cwd),
+        needs_model=resume.needs_model and model is None,
         settings=resume.settings,
-        findings=resume.findings + folder_findings + rule_findings,
+        findings=resume.findings + folder_findings + rules.findings + _warn_of_wider(agent.title, unheld),
         withheld=frozenset(diagnosis.withheld if diagnosis else ()),
-        rules=rules,
-        loaded_rules=loaded_rules,
+        rules=rules.carried,
+        loaded_rules=rules.loaded,
+        withheld_rules=rules.withheld,
         source_tokens=tokens_in_use(conversation, calibration).used,
     )
 
@@ -120,6 +138,10 @@ def warn_of_project(target: Target) -> tuple[Finding, ...]:
         return ()
     remedy = "If it is in another folder here, start ctxladder with `--cwd FOLDER`."
     return (Finding("PROJECT_MISSING", None, f"The project {clip(target.cwd, 200)} is not on this machine. {remedy}"),)
+
+
+def _warn_of_wider(title: str, unheld: tuple[Restriction, ...]) -> tuple[Finding, ...]:
+    return (Finding(WIDER, None, cannot_hold(title, unheld)),) if unheld else ()
 
 
 def _working_folder(source: Conversation, chosen: str | None) -> tuple[str, tuple[Finding, ...]]:

@@ -67,10 +67,12 @@ def inspect_session(
     calibration = calibration_of(conversation)
     pressure = measure_pressure(reported, calibration, model_of(conversation), options.window, now)
     quota = quota_of(reported, now)
+    heritage = heritage_of(conversation, store or Store())
     target = target_for(
         reported, options.to,
         model=options.model, window=options.window, raw_history=options.raw_history, cwd=options.cwd,
-        calibration=calibration,
+        calibration=calibration, personal_rules=options.personal_rules,
+        lineage=heritage.manifest.lineage if heritage.manifest else None,
     )  # fmt: skip
 
     review = _review(conversation, options, snapshot, calibration, target, progress)
@@ -78,7 +80,6 @@ def inspect_session(
     if review and not review.error and not options.inventory:
         choices = choices_of(review.proposals, calibration.meter, counterparts(conversation, target))
         decided = frozenset(unit_number(proposal.unit.id) for proposal in review.proposals if proposal.explicit)
-    heritage = heritage_of(conversation, store or Store())
     shrinking = Shrinking(conversation, heritage, target, _reason(quota, pressure, options), choices, decided)
     context, unfittable = shrinking.run(options, progress)
 

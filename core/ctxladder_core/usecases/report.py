@@ -101,6 +101,13 @@ class ContextInfo(Document):
     """How many of the person's prompts stay word for word."""
     steps: tuple[StepInfo, ...]
     losses: tuple[Loss, ...]
+    permissions: str
+    """What the new session may do, in words."""
+    restrictions: tuple[str, ...]
+    """The limits of other agents that it is held to, in words."""
+    rules_carried: tuple[str, ...]
+    rules_withheld: tuple[str, ...]
+    """The paths of the person's own rule files, which only `--personal-rules` carries."""
 
     @classmethod
     def of(cls, plan: ContextPlan, conversation: Conversation, policy: str, progress: Progress) -> "ContextInfo":
@@ -116,6 +123,10 @@ class ContextInfo(Document):
             prompts_kept=sum(entry.kind is PROMPT and not entry.stands_for for entry in plan.history),
             steps=tuple(StepInfo.of(step, unit_prefix(conversation), progress) for step in plan.steps),
             losses=plan.losses,
+            permissions=plan.target.permissions_in_words,
+            restrictions=tuple(map(str, plan.target.restrictions)),
+            rules_carried=tuple(rule.path for rule in plan.target.rules),
+            rules_withheld=plan.target.withheld_rules,
         )
 
 

@@ -1,24 +1,45 @@
-"""The project's standing instructions that would be lost in a move to another agent."""
+"""The standing instructions that would be lost in a move to another agent.
 
+They are in no transcript, so the target's provider has not seen them. Only those that the project shares with
+everyone who has it go along, unless the person asks for their own too.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.registry import AGENTS
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.folders import repository_of
 from ctxladder_core.base.reading import read_document
 from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.permissions import OwnSettings
 from ctxladder_core.shrink.target import RuleFile
 
+_PERSONAL_ENDINGS = (".local.md", ".override.md")
 
-def rules_for(
-    conversation: Conversation, target: Agent, cwd: Path
-) -> tuple[tuple[RuleFile, ...], frozenset[str], tuple[Finding, ...]]:
-    """The files that the session's agents loaded and `target` would not; the paths that it does; and any faults."""
-    behind = (conversation.provider, conversation.lineage.source_provider if conversation.lineage else "")
-    others = [AGENTS[name] for name in behind if name in AGENTS and AGENTS[name] is not target]
-    loaded = target.rule_files(cwd)
-    missed = dict.fromkeys(path for agent in others for path in agent.rule_files(cwd) if path not in loaded)
+
+class Rules(NamedTuple):
+    carried: tuple[RuleFile, ...]
+    loaded: frozenset[str]
+    """The paths of the files that the target loads by itself."""
+    withheld: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+
+def rules_for(earlier: Sequence[OwnSettings], target: Agent, cwd: Path, with_personal: bool) -> Rules:
+    """The files that the agents which had the work loaded, and that `target` would not."""
+
+    def files_of(agent: Agent) -> list[Path]:
+        own = (dict(each.native) for each in earlier if each.agent == agent.name)
+        return [*agent.rule_files(cwd), *(path for native in own for path in agent.role_files(native, cwd))]
+
+    others, loaded = [AGENTS[each.agent] for each in earlier[::-1] if each.agent != target.name], files_of(target)
+    missed = list(dict.fromkeys(path for agent in others for path in files_of(agent) if path not in loaded))
+    named_personal = (path for agent in others for path in agent.personal_rule_files(cwd))
+    personal = set() if with_personal else {*named_personal, *_personal(missed, cwd)}
     findings: list[Finding] = []
 
     def text_of(path: Path) -> str:
@@ -30,9 +51,27 @@ def rules_for(
 
     # One file is often a link to the other, or a copy of it.
     seen = {"", *map(text_of, loaded if missed else ())}
-    rules = []
-    for path in missed:
-        if (text := text_of(path)) not in seen:
+    carried, withheld = [], []
+    for path in sorted(missed, key=personal.__contains__):
+        if (text := text_of(path)) in seen:
+            continue
+        if path in personal:
+            withheld.append(str(path))
+        else:
             seen.add(text)
-            rules.append(RuleFile(str(path), text))
-    return tuple(rules), frozenset(map(str, loaded)), tuple(findings)
+            carried.append(RuleFile(str(path), text))
+    return Rules(tuple(carried), frozenset(map(str, loaded)), tuple(withheld), tuple(findings))
+
+
+def _personal(paths: Iterable[Path], cwd: Path) -> list[Path]:
+    """Those that are personal by name or place. A home folder may be a repository too, and is no project."""
+    home, root = Path(os.path.realpath(Path.home())), repository_of(cwd)
+    project = Path(os.path.realpath(cwd if root is None or home.is_relative_to(os.path.realpath(root)) else root))
+
+    def is_shared(path: Path) -> bool:
+        is_only_in_the_home = path.is_relative_to(home) and home.is_relative_to(project)
+        return path.is_relative_to(project) and not is_only_in_the_home
+
+    return [
+        path for path in paths if path.name.endswith(_PERSONAL_ENDINGS) or not is_shared(Path(os.path.realpath(path)))
+    ]

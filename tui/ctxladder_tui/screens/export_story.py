@@ -10,6 +10,7 @@ from ctxladder_tui import phrases
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, cell, line
 from ctxladder_tui.widgets.paragraphs import beside
 
+_WIDER = "PERMISSIONS_WIDER"
 FROM_THE_DEMO = "This is a demo: it went to a scratch folder, where no agent will find it."
 
 
@@ -20,21 +21,30 @@ def before(inspection: Inspection, width: int) -> Iterator[Part]:
         yield (report.diagnosis.headline, f"bold {BAD}")
         yield report.diagnosis.remedy
         yield ""
-    if not (allowance.allowed or allowance.lifted_by_reconciling):
+    if not allowance.can_be_confirmed:
         yield ("This cannot be exported yet.", f"bold {BAD}")
         yield from filter(None, (allowance.reason, allowance.remedy))
         return
-    if not allowance.allowed:
+    if allowance.wider:
+        yield from beside(("! ", f"bold {WARN}"), (allowance.wider, f"bold {WARN}"), width)
+        yield from beside("  ", "Go on without? A yes is remembered for this project and this agent.", width)
+        yield ""
+    if allowance.lifted_by_reconciling:
         yield from beside(("! ", f"bold {WARN}"), (allowance.reason, f"bold {WARN}"), width)
         vouched = "Export only if the agent has stopped and you have checked what it did. No open call is run again."
         yield from beside("  ", vouched, width)
         yield ""
     of_the_source = {*inspection.conversation.findings, *inspection.context.findings}
     told = report.diagnosis.finding() if report.diagnosis else None
-    if warnings := [finding for finding in report.findings if finding not in of_the_source and finding != told]:
+    untold = (each for each in report.findings if each != told and not (allowance.wider and each.code == _WIDER))
+    if warnings := [finding for finding in untold if finding not in of_the_source]:
         yield from _warnings(warnings, width)
         yield ""
     yield from _outcome(inspection)
+    yield ""
+    for heading, texts in phrases.resuming(report.context).items():
+        for place, text in enumerate(texts):
+            yield from beside((f"{'' if place else heading:<8}", MUTED), phrases.label(text, report.session), width)
     steps = [step for step in report.context.steps if step.saved_tokens > 0]
     removed = (line(cell(phrases.rung_name(step), 22), (phrases.effect(step), MUTED)) for step in steps)
     kept = "`ctxladder recall` brings it back" if inspection.options.store else "nothing is stored"

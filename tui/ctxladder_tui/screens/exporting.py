@@ -11,7 +11,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Button
 
 from ctxladder_core.facade.basics import CtxladderError, Options
-from ctxladder_core.facade.exporting import Exported, export_session
+from ctxladder_core.facade.exporting import Exported, export_session, remember_agreement
 from ctxladder_core.facade.reports import Inspection
 from ctxladder_core.facade.workbench import Workbench
 from ctxladder_tui.app import Ctxladder
@@ -59,9 +59,10 @@ class ExportScreen(Dialog):
 
     def _offer(self, inspection: Inspection) -> None:
         self._inspection, allowance = inspection, inspection.report.export
-        self._can_confirm = allowance.allowed or allowance.lifted_by_reconciling
+        self._can_confirm = allowance.can_be_confirmed
         confirm = self.query_one("#confirm", Button)
-        confirm.label = "y  Export" if allowance.allowed else "y  I have checked: export"
+        vouched = "I have checked: export" if allowance.lifted_by_reconciling else "Export"
+        confirm.label = f"y  {vouched}{' without' if allowance.wider else ''}"
         confirm.variant = "success" if allowance.allowed else "warning"
         self.query_one(".dialog").border_title = f"Export to {inspection.context.target.title}"
         self._say(partial(story.before, inspection))
@@ -105,7 +106,10 @@ class ExportScreen(Dialog):
     @cancellable
     def _export(self, inspection: Inspection) -> None:
         try:
-            exported = export_session(inspection, reconciled=True, progress=throttled(self._reporter("Writing")))
+            if inspection.report.export.wider:
+                remember_agreement(inspection.context.target)
+            progress = throttled(self._reporter("Writing"))
+            exported = export_session(inspection, reconciled=True, allow_wider=True, progress=progress)
         except CtxladderError as error:
             self.call_later(self._failed, error)
         else:

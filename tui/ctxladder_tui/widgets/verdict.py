@@ -19,6 +19,8 @@ _KEYS = {
     NextStep.RECONCILE: ("Then press ", "e", "."),
     NextStep.RAISE_BUDGET: ("Press ", "+", " for more."),
     NextStep.SHRINK_HERE: ("Press ", "a", " to do without."),
+    NextStep.AGREE: ("Press ", "e", " to see."),
+    NextStep.NAME_MODEL: ("Press ", "e", " to see."),
     NextStep.MEND_PLAN: ("Press ", "U", " to drop it, or mend it."),
     NextStep.NO_WAY: ("", "", ""),
 }

@@ -1,15 +1,18 @@
 """Claude Code."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.claude.integration import ClaudeIntegration
+from ctxladder_core.agents.claude.permissions import agent_file, restrictions
 from ctxladder_core.agents.claude.reader import NAME
 from ctxladder_core.agents.claude.rules import rule_files
 from ctxladder_core.agents.claude.sink import ClaudeSink
 from ctxladder_core.agents.claude.source import ClaudeSource
 from ctxladder_core.agents.claude.tools import ClaudeTools
+from ctxladder_core.conversation.permissions import Restriction
 from ctxladder_core.models.catalogue import Maker, Model, is_current_claude
 
 
@@ -25,6 +28,16 @@ class Claude(Agent):
 
     def rule_files(self, cwd: Path) -> list[Path]:
         return rule_files(cwd)
+
+    def personal_rule_files(self, cwd: Path) -> list[Path]:
+        shared = rule_files(cwd, only_shared=True)
+        return [path for path in rule_files(cwd) if path not in shared]
+
+    def role_files(self, native: Mapping[str, str], cwd: Path) -> list[Path]:
+        return [path] if "agent" in native and (path := agent_file(native["agent"], cwd)) else []
+
+    def restrictions(self, native: Mapping[str, str], cwd: Path) -> Iterable[Restriction]:
+        return restrictions(native, cwd)
 
     def model(self, name: str | None) -> Model:
         model = super().model(name)

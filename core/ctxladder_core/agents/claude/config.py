@@ -1,6 +1,7 @@
 """What Claude Code's settings and environment say about a session in one folder."""
 
 import os
+import sys
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,7 +9,9 @@ from msgspec import Struct
 from ctxladder_core.agents.claude.home import home
 from ctxladder_core.agents.toolkit.configuration import Settings
 from ctxladder_core.agents.toolkit.untrusted import as_name
+from ctxladder_core.base.folders import repository_of
 
+_MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 _YES = ("1", "true", "yes", "on")
 
 
@@ -23,7 +26,7 @@ class Config(Struct, frozen=True):
 
 
 def config_for(cwd: Path) -> Config:
-    files = Settings.read(settings_path(), cwd / ".claude/settings.json", cwd / ".claude/settings.local.json")
+    files = Settings.read(*settings_files(cwd))
 
     def variable(name: str) -> str:
         return str(files.value("env", name) or os.environ.get(name, ""))
@@ -50,3 +53,14 @@ def config_for(cwd: Path) -> Config:
 
 def settings_path() -> Path:
     return home() / "settings.json"
+
+
+def managed_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CODE_MANAGED_SETTINGS_PATH") or _MANAGED.get(sys.platform, "/etc/claude-code"))
+
+
+def settings_files(cwd: Path) -> list[Path]:
+    """In the order in which they override each other. The last is the client's copy of an organisation's settings."""
+    local = (folder / ".claude/settings.local.json" for folder in dict.fromkeys((cwd, repository_of(cwd) or cwd)))
+    managed = (managed_folder() / "managed-settings.json", *sorted(managed_folder().glob("managed-settings.d/*.json")))
+    return [settings_path(), cwd / ".claude/settings.json", *local, *managed, home() / "remote-settings.json"]

@@ -20,7 +20,7 @@ from ctxladder_core.agents.claude.records import (
     Record,
     Source,
 )
-from ctxladder_core.agents.claude.settings import LANDMARKS, Settings
+from ctxladder_core.agents.claude.settings import EFFORTS, LANDMARKS, Settings
 from ctxladder_core.agents.toolkit.branches import named_leaf, note_other_branches
 from ctxladder_core.agents.toolkit.entries import EntryReader
 from ctxladder_core.agents.toolkit.server_errors import read_error
@@ -162,7 +162,7 @@ class ClaudeReader(EntryReader):
             cwd=settings.moved_to or self._first_cwd,
             git_branch="" if self._git_branch == "HEAD" else self._git_branch,
             permissions=settings.permissions,
-            native={"permission_mode": settings.mode} if settings.mode else {},
+            native=settings.native,
             prompt_times=self.prompt_times(entries),
             side_files=side_files,
             model=chosen if chosen and model in (None, chosen.removesuffix(LONG_WINDOW)) else model,
@@ -237,6 +237,8 @@ class ClaudeReader(EntryReader):
             node.model = message.model and intern(message.model)
             thread.chosen_model = record.requested_model or thread.chosen_model
             thread.limit = None
+            if thread is self._main:
+                self._settings.effort = record.effort if record.effort in EFFORTS else ""
             if usage := message.usage:
                 usage = usage.last_request if usage.iterations else usage
                 node.input, node.output = usage.input, usage.output_tokens or 0

@@ -93,6 +93,8 @@ class Record(Struct, rename="camel", gc=False):
     cwd: str = ""
     git_branch: str | None = None
     permission_mode: str | None = None
+    agent_setting: str = ""
+    effort: Any = None
     is_sidechain: bool = False
     is_meta: bool | None = None
     is_compact_summary: bool = False

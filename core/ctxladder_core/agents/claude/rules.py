@@ -8,7 +8,8 @@ from ctxladder_core.agents.claude.config import config_for
 from ctxladder_core.agents.claude.home import home
 from ctxladder_core.agents.toolkit.untrusted import existing, text_of
 
-_OWN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+_LOCAL_FILE = "CLAUDE.local.md"
+_OWN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", _LOCAL_FILE)
 _COMMON_FILES = ("AGENTS.md", ".claude/AGENTS.md")
 _FOR_SOME_PATHS = re.compile(r"---\s*\n(?:(?!---)[^\n]*\n)*?paths:")
 _CODE = re.compile(r"^```.*?^```|`[^`\n]*`", re.DOTALL | re.MULTILINE)
@@ -16,7 +17,7 @@ _IMPORT = re.compile(r"(?<!\S)@([^\s#\0]+)")
 _DEEPEST_IMPORT = 5
 
 
-def rule_files(cwd: Path) -> list[Path]:
+def rule_files(cwd: Path, only_shared: bool = False) -> list[Path]:
     folders = [*reversed(cwd.parents), cwd]
     personal = [*existing([home() / "CLAUDE.md"]), *_general_rules(home())]
     has_own = set(existing(folder / name for folder in folders for name in _OWN_FILES)) - set(personal)
@@ -26,6 +27,8 @@ def rule_files(cwd: Path) -> list[Path]:
         for folder in folders
         for path in (*existing(folder / name for name in names), *_general_rules(folder / ".claude"))
     ]
+    if only_shared:
+        personal, project = [], [path for path in project if path.name != _LOCAL_FILE and path not in personal]
     # The client asks before it follows a project's import out of the folder, and we cannot know the answer.
     return existing([*_with_imports(personal, Path(cwd.anchor)), *_with_imports(project, cwd)])
 

@@ -3,7 +3,7 @@
 import re
 
 from ctxladder_core.agents.claude.records import Record, Worktree
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import Permissions
 
 PERMISSION_MODES = {
     "plan": Permissions.PLAN,
@@ -18,6 +18,7 @@ PERMISSION_MODES = {
 ENTERS_PLAN_MODE = ("plan_mode", "plan_mode_reentry")
 LEAVES_PLAN_MODE = "plan_mode_exit"
 _TITLES = ("custom-title", "ai-title", "summary")
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
 LANDMARKS = re.compile(rb'"type": ?"(?:custom-title|ai-title|summary|permission-mode|relocated|worktree-state)"')
 
 
@@ -27,7 +28,8 @@ class Settings:
     def __init__(self) -> None:
         self.moved_to = ""
         """The folder that `/cd` or a worktree took it to. A record's own `cwd` only follows the shell."""
-        self.mode = ""
+        self.mode = self.effort = ""
+        self._agent = ""
         self._relocated = ""
         self._worktree: Worktree | None = None
         self._titles: dict[str, str] = {}
@@ -37,12 +39,19 @@ class Settings:
         return PERMISSION_MODES.get(self.mode, Permissions.ASK) if self.mode else None
 
     @property
+    def native(self) -> dict[str, str]:
+        stated = {"permission_mode": self.mode, "agent": self._agent, "effort": self.effort}
+        return {key: value for key, value in stated.items() if value}
+
+    @property
     def title(self) -> str:
         return next((self._titles[kind] for kind in _TITLES if kind in self._titles), "")
 
     def read_side_record(self, record: Record) -> None:
         if record.type == "permission-mode":
             self.mode = record.permission_mode or self.mode
+        elif record.type == "agent-setting":
+            self._agent = record.agent_setting
         elif record.type == "relocated" and record.relocated_cwd not in ("", self._relocated):
             self.moved_to = self._relocated = record.relocated_cwd
         elif record.type == "worktree-state" and record.worktree_session != self._worktree:

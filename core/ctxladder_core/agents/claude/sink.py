@@ -6,10 +6,11 @@ from pathlib import Path
 
 from ctxladder_core.agents.claude.config import Config, config_for
 from ctxladder_core.agents.claude.home import project_folder, projects
+from ctxladder_core.agents.claude.permissions import as_settings, finds_agent, unknown_agent
+from ctxladder_core.agents.claude.settings import EFFORTS, PERMISSION_MODES
 from ctxladder_core.agents.claude.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
-from ctxladder_core.agents.toolkit.untrusted import as_name
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.models.catalogue import LONG_WINDOW, Maker, look_up, maker_of
 
 ALLOW_RULES = ("Bash(ctxladder recall *)", "Bash(ctxladder search --this-project *)")
@@ -25,6 +26,10 @@ _MODES = {
 }
 """With no mode stated, a session may open in auto mode. Every version takes `default`, the newer name is `manual`."""
 _ASKING_MODES = ("plan", "default", "manual", "dontAsk")
+_IN_WORDS = {
+    "auto": "auto mode: its own checks approve what it does",
+    "dontAsk": "does only what its settings allow, and never asks",
+}
 
 
 class ClaudeSink(Sink):
@@ -35,9 +40,23 @@ class ClaudeSink(Sink):
         compacts_at = min(window - _COMPACTION_BUFFER, window * (config.compacts_at_percent or 100) // 100)
         if request.window and not request.window_is_assumed:
             window = min(window, request.window)
-        mode = _permission_mode(request, config)
-        settings = {"permission_mode": mode} if mode else {}
-        return Resume(model, window, settings, compacts_at=compacts_at if compacts_at > 0 else None)
+        cwd, native, mode = Path(request.cwd), request.native, _permission_mode(request, config)
+        agent, effort = native.get("agent", ""), native.get("effort")
+        lost = agent and not finds_agent(agent, cwd)
+        settings = {
+            "permission_mode": mode,
+            "agent": "" if lost else agent,
+            "effort": effort if effort in EFFORTS and not request.model else "",
+        }
+        return Resume(
+            model,
+            window,
+            {key: value for key, value in settings.items() if value},
+            compacts_at=compacts_at if compacts_at > 0 else None,
+            permissions=PERMISSION_MODES.get(mode or ""),
+            in_words=_IN_WORDS.get(mode or "", ""),
+            unheld=(unknown_agent(agent),) if lost else (),
+        )
 
     def destination(self, session: NewSession) -> Path:
         return projects() / project_folder(os.path.realpath(session.cwd)) / f"{session.id}.jsonl"
@@ -46,9 +65,13 @@ class ClaudeSink(Sink):
         return json_lines(records(session, history))
 
     def resume_commands(self, session: NewSession, path: Path) -> list[Command]:
+        target = session.target
         options = {
-            "model": session.target.model,
-            "permission-mode": session.target.settings.get("permission_mode"),
+            "model": target.model,
+            "effort": target.settings.get("effort"),
+            "agent": target.settings.get("agent"),
+            "permission-mode": target.settings.get("permission_mode"),
+            "settings": as_settings(target.restrictions, Path(session.cwd)) if target.restrictions else None,
             "allowedTools": ",".join(ALLOW_RULES),
         }
         flags = [f"--{name}={value}" for name, value in options.items() if value]
@@ -58,7 +81,7 @@ class ClaudeSink(Sink):
 
 
 def _model(request: ResumeRequest, config: Config) -> str | None:
-    model = request.model or (as_name(request.source.model) if request.at_home else None) or config.model
+    model = request.model or request.own_model or config.model
     if not model or not config.allows_long_window:
         return model and model.removesuffix(LONG_WINDOW)
     # A transcript seldom says that its model had the long window. Its size or the settings may show it.
@@ -77,9 +100,9 @@ def _window(model: str | None, config: Config) -> int:
 
 def _permission_mode(request: ResumeRequest, config: Config) -> str | None:
     """No file of ours switches the checks off: an unrestricted session gets whatever the person has configured."""
-    permissions, own = request.source.permissions or Permissions.ASK, request.source.native.get("permission_mode")
-    if request.at_home and own in ("auto", "dontAsk"):
+    permissions, own = request.permissions, request.native.get("permission_mode", "")
+    if own in _IN_WORDS and PERMISSION_MODES[own] is permissions:
         return own
-    if not request.at_home and permissions is Permissions.ACCEPT_EDITS and config.permission_mode in _ASKING_MODES:
+    if not request.own and permissions is Permissions.ACCEPT_EDITS and config.permission_mode in _ASKING_MODES:
         return config.permission_mode
     return _MODES.get(permissions)

@@ -28,7 +28,7 @@ from ctxladder_core.conversation.entry import (
     SUMMARY,
     Entry,
 )
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.models.catalogue import LONG_WINDOW, Maker, maker_of
 from ctxladder_core.storage.decoding import Record
 
@@ -48,14 +48,17 @@ def records(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
         yield {"parentUuid": parent, "isSidechain": False, **record, **place, **origin}
         parent = own
     yield {"type": "custom-title", "customTitle": session.lineage.title, "sessionId": session.id}
+    # The client restores these even if it is started without our command.
+    if agent := session.target.settings.get("agent"):
+        yield {"type": "agent-setting", "agentSetting": agent, "sessionId": session.id}
     if mode := session.target.settings.get("permission_mode"):
-        # The client restores it even if it is started without our command.
         yield {"type": "permission-mode", "permissionMode": mode, "sessionId": session.id}
 
 
 def _chain(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
     model = session.target.model
     model = model if maker_of(model) is Maker.ANTHROPIC else None  # The client warns of an alias in a record.
+    effort = {"effort": level} if (level := session.target.settings.get("effort")) else {}
     for count, (_, group) in enumerate(groupby(history, _message_key)):
         items = list(group)
         first = items[0][0]
@@ -66,7 +69,7 @@ def _chain(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
             continue
         if count == 0:
             yield {"type": "user", "isMeta": True, "message": {"role": "user", "content": OWN_OPENING}}
-        yield _assistant(items, model)
+        yield _assistant(items, model) | effort
     if model and model.endswith(LONG_WINDOW):
         yield _model_attachment(model)
     origin = f"Continued from {session.lineage.source_provider} session {session.lineage.source_id} by ctxladder."

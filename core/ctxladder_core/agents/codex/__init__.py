@@ -1,17 +1,20 @@
 """Codex."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.codex.catalogue import result_bytes
 from ctxladder_core.agents.codex.config import DEFAULT_PROVIDER, rule_files
+from ctxladder_core.agents.codex.home import home as own_folder
 from ctxladder_core.agents.codex.integration import CodexIntegration
+from ctxladder_core.agents.codex.permissions import restrictions
 from ctxladder_core.agents.codex.reader import NAME
 from ctxladder_core.agents.codex.sink import CodexSink
 from ctxladder_core.agents.codex.source import CodexSource
 from ctxladder_core.agents.codex.tools import CodexTools
+from ctxladder_core.conversation.permissions import Restriction
 from ctxladder_core.models.catalogue import Maker, Model
 
 
@@ -28,6 +31,12 @@ class Codex(Agent):
 
     def rule_files(self, cwd: Path) -> list[Path]:
         return rule_files(cwd)
+
+    def personal_rule_files(self, cwd: Path) -> list[Path]:
+        return [path for path in self.rule_files(cwd) if path.is_relative_to(own_folder())]
+
+    def restrictions(self, native: Mapping[str, str], cwd: Path) -> Iterable[Restriction]:
+        return restrictions(native, cwd)
 
     def recipient(self, model: str | None, settings: Mapping[str, str]) -> str:
         return f"{NAME}/{settings.get('model_provider', DEFAULT_PROVIDER)}"

@@ -1,13 +1,17 @@
 """What `config.toml`, a profile and a trusted project say about a thread in one folder."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
+from ctxladder_core.agents.codex import sandbox
 from ctxladder_core.agents.codex.home import home
-from ctxladder_core.agents.toolkit.configuration import Settings
-from ctxladder_core.agents.toolkit.untrusted import as_name, existing, text_of
+from ctxladder_core.agents.codex.sandbox import Sandbox
+from ctxladder_core.agents.toolkit.configuration import Settings, read_toml
+from ctxladder_core.agents.toolkit.untrusted import as_name, existing
+from ctxladder_core.base.folders import repository_of
 
 DEFAULT_PROVIDER = "openai"
 _LOCAL_PROVIDERS = ("ollama", "lmstudio")
@@ -28,17 +32,35 @@ class Config:
     compacts_at: int | None
     rule_names: tuple[str, ...]
     rule_bytes: int
+    sandbox: Sandbox
+    """The one that a new thread gets."""
+    workspace: Sandbox
+    """What `workspace-write` means here."""
+    permission_profile: str
+    """The name of the person's own profile, if `sandbox` is one."""
+    command_rules: tuple[Path, ...]
+    mcp_servers: Mapping[str, list[str]]
+    """The tools that each has disabled."""
+    fault: str
+    """Why a file could not be read, if one could not."""
 
 
 def config_for(cwd: Path, profile: str | None = None) -> Config:
-    base = Settings((_read(home() / "config.toml"),))
+    faults: list[str] = []
+    read = partial(read_toml, faults=faults)
+    base = Settings((read(home() / "config.toml"),))
     inline = base.value("profiles", base.text("profile"))  # As older versions have them.
-    own = Settings((*base.layers, inline, _read(home() / f"{profile}{_PROFILE}") if profile else {}))
+    own = Settings((*base.layers, inline, read(home() / f"{profile}{_PROFILE}") if profile else {}))
     folders = _project_folders(cwd)
-    is_trusted = any(own.text("projects", str(folder), "trust_level") == "trusted" for folder in folders)
-    project = [_read(folder / ".codex/config.toml") for folder in folders if is_trusted and folder / ".codex" != home()]
-    settings = Settings((*own.layers, *project))
-    defined = [name for table in base.values("model_providers") if isinstance(table, dict) for name in table]
+    trust = (own.text("projects", name, "trust_level") for each in folders[::-1] for name in _spellings(each))
+    is_trusted = next(filter(None, trust), "") == "trusted"
+    project = [folder / ".codex" for folder in folders if is_trusted and folder / ".codex" != home()]
+    settings = Settings((*own.layers, *(read(folder / "config.toml") for folder in project)))
+    defined = [name for name, _ in base.items("model_providers")]
+    workspace = sandbox.of_workspace(Settings(tuple(settings.values("sandbox_workspace_write"))), cwd)
+    mode = settings.text("sandbox_mode") or ("workspace-write" if is_trusted else "read-only")
+    by_mode = workspace if mode == "workspace-write" else sandbox.MODES.get(mode, sandbox.READ_ONLY)
+    permissions = settings.text("default_permissions")
     logged_in = [DEFAULT_PROVIDER] if existing([home() / "auth.json"]) else []
     rule_bytes = settings.value("project_doc_max_bytes")
     return Config(
@@ -50,6 +72,14 @@ def config_for(cwd: Path, profile: str | None = None) -> Config:
         compacts_at=settings.count("model_auto_compact_token_limit"),
         rule_names=(*_RULE_NAMES, *settings.texts("project_doc_fallback_filenames")),
         rule_bytes=rule_bytes if isinstance(rule_bytes, int) else _RULE_BYTES,
+        sandbox=sandbox.of_profile(permissions, settings, cwd) if permissions else by_mode,
+        workspace=workspace,
+        permission_profile="" if permissions in sandbox.BUILT_IN_PROFILES else permissions,
+        command_rules=tuple(path for folder in (home(), *project) for path in sorted(folder.glob("rules/*.rules"))),
+        mcp_servers={
+            name: settings.texts("mcp_servers", name, "disabled_tools") for name, _ in settings.items("mcp_servers")
+        },
+        fault=faults[0] if faults else "",
     )
 
 
@@ -70,15 +100,9 @@ def rule_files(cwd: Path) -> list[Path]:
 
 
 def _project_folders(cwd: Path) -> list[Path]:
-    folders = [cwd, *cwd.parents]
-    depth = next((depth for depth, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 0)
-    return folders[depth::-1]
+    root = repository_of(cwd) or cwd
+    return [folder for folder in (*reversed(cwd.parents), cwd) if folder.is_relative_to(root)]
 
 
-def _read(path: Path) -> dict[str, Any]:
-    import tomllib  # Every start would wait for it.
-
-    try:
-        return tomllib.loads(text_of(path))
-    except (ValueError, RecursionError):
-        return {}
+def _spellings(folder: Path) -> tuple[str, str]:
+    return str(folder), os.path.realpath(folder)

@@ -56,20 +56,6 @@ class Git(Struct, gc=False):
     branch: str | None = None
 
 
-class FileAccess(Struct, gc=False):
-    access: str = ""
-
-
-class FileSystem(Struct, gc=False):
-    type: str = ""
-    entries: list[FileAccess] = []
-
-
-class Profile(Struct, gc=False):
-    type: str = ""
-    file_system: FileSystem | None = None
-
-
 class Payload(Struct, gc=False):
     """An item, an event or a header. They share one struct, so that a line is decoded in one pass."""
 
@@ -115,10 +101,15 @@ class Payload(Struct, gc=False):
     multi_agent_version: str | None = None
     approval_policy: Any = None
     sandbox_policy: Any = None
-    permission_profile: Profile | None = None
+    approvals_reviewer: Any = None
+    permission_profile: Any = None
+    effort: Any = None
+    reasoning_effort: Any = None
     collaboration_mode: Any = None
     ctxladder_asks: bool = False
     """Ours: read-only, with approval on request, stands for a source that asked before every change."""
+    ctxladder_any_model: bool = False
+    """Ours: the model is named only because the record has to name one."""
 
 
 class Record(Struct, gc=False):

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.agents.codex import pieces
+from ctxladder_core.agents.codex import pieces, sandbox
 from ctxladder_core.agents.codex.reader import EXIT_STATUS, FAILURES
 from ctxladder_core.agents.codex.records import RECORD_TYPES
-from ctxladder_core.agents.codex.settings import APPROVAL_POLICIES, SANDBOXES
+from ctxladder_core.agents.codex.settings import APPROVAL_POLICIES, REVIEWERS
 from ctxladder_core.agents.toolkit.masking import (
     ARGUMENTS,
     ERROR,
@@ -61,6 +61,10 @@ _LABEL = for_text(
     )
 )
 
+_SANDBOX_ENTRY: Fields = {
+    "access": one_of(*sandbox.ACCESS),
+    "path": {"path": FOLDER, "value": {"kind": one_of("root", "minimal", "project_roots", "slash_tmp", "tmpdir")}},
+}
 _PAYLOAD: dict[str, Rule | Fields] = {
     "type": one_of(*_ITEMS, *_EVENTS, *RECORD_TYPES),
     "role": ROLE,
@@ -76,7 +80,7 @@ _PAYLOAD: dict[str, Rule | Fields] = {
     **dict.fromkeys(("id", "call_id", "namespace"), ID),
     **dict.fromkeys(("content", "summary", "output"), _PART),
     **dict.fromkeys(("encrypted_content", "message", "thread_name", "instructions"), TEXT),
-    **dict.fromkeys(("model_context_window", "num_turns", "ctxladder_asks"), NUMBER),
+    **dict.fromkeys(("model_context_window", "num_turns", "ctxladder_asks", "ctxladder_any_model"), NUMBER),
     "internal_chat_message_metadata_passthrough": {"content_item_kinds": each(_LABEL)},
     "info": {"last_token_usage": _USAGE, "total_token_usage": _USAGE, "model_context_window": NUMBER},
     "rate_limits": {"primary": _RATE_WINDOW, "secondary": _RATE_WINDOW},
@@ -88,11 +92,12 @@ _PAYLOAD: dict[str, Rule | Fields] = {
     "git": {"branch": TEXT},
     **dict.fromkeys(("model_provider", "model_provider_id"), one_of("openai")),
     "multi_agent_version": one_of("disabled", "v1", "v2"),
+    "approvals_reviewer": one_of(*REVIEWERS),
     "approval_policy": one_of(*APPROVAL_POLICIES),
-    "sandbox_policy": dict.fromkeys(("type", "mode"), one_of(*SANDBOXES)),
+    "sandbox_policy": dict.fromkeys(("type", "mode"), one_of(*sandbox.MODES)),
     "permission_profile": {
         "type": one_of("managed", "disabled", "external"),
-        "file_system": {"type": one_of("restricted", "unrestricted"), "entries": {"access": one_of("read", "write")}},
+        "file_system": {"type": one_of("restricted", "unrestricted"), "entries": _SANDBOX_ENTRY},
     },
     "collaboration_mode": {"mode": one_of("plan", "default")},
     "ctxladder": LINEAGE,

@@ -3,46 +3,74 @@
 The client locks a thread whose provider is not the current one, so the file and the command must name the same.
 """
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
-from ctxladder_core.agents.codex import catalogue
-from ctxladder_core.agents.codex.config import Config, config_for, profiles
-from ctxladder_core.agents.codex.settings import READ_ONLY, WORKSPACE_WRITE
+from ctxladder_core.agents.codex import catalogue, permissions
+from ctxladder_core.agents.codex.config import DEFAULT_PROVIDER, Config, config_for, profiles
+from ctxladder_core.agents.codex.sandbox import Sandbox
+from ctxladder_core.agents.codex.settings import REVIEWERS
 from ctxladder_core.agents.sink import Resume, ResumeRequest
 from ctxladder_core.agents.toolkit.untrusted import as_name
 from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import Permissions, narrowest
 from ctxladder_core.models.catalogue import GPT_WINDOW, Maker, look_up, maker_of
 
+OVERRIDE = "-c "
+"""Starts the keys of the settings that the command gives to the client."""
+
 _KEPT_AT_HOME = ("multi_agent_version", "compaction_id")
+_EDITS = Permissions.ACCEPT_EDITS
 _USABLE_PERCENT, _COMPACTION_PERCENT = 95, 90
 
 
 def decide(request: ResumeRequest) -> Resume:
-    native = request.source.native if request.at_home else {}
-    current = config_for(Path(request.cwd))
-    wanted = native.get("model_provider", current.provider)
+    cwd = Path(request.cwd)
+    current = config_for(cwd)
+    wanted = request.native.get("model_provider", current.provider)
     selected = _selecting(wanted, current, request)
     config = selected or current
     model = _model(request, config, keeps_provider=selected is not None)
-    sandbox, approval = _permissions(request)
+    sandbox = permissions.sandbox_for(request, config)
+    effort = as_name(request.native.get("effort")) if model == request.own_model else None
+    approvals = _approvals(request) if sandbox else {}
+    # With a provider in the command, the client takes its own default in place of the model that our record names.
+    names_provider = not config.profile and (config.provider != current.provider or bool(sandbox and not model))
+    overrides = {
+        **({"model_provider": json.dumps(config.provider)} if names_provider else {}),
+        **({"model_reasoning_effort": effort} if effort else {}),
+        **(permissions.selecting(sandbox, config, cwd) if sandbox else {}),
+        **approvals,
+        **permissions.switching_off(request, config),
+    }
     settings = {
         "model_provider": config.provider,
         "profile": config.profile,
-        "provider_override": config.provider if config.provider != current.provider and not config.profile else None,
-        "sandbox_mode": sandbox,
-        "approval_policy": approval,
-        **{key: native.get(key) for key in _KEPT_AT_HOME},
+        "effort": effort,
+        "sandbox": sandbox.encode() if sandbox else None,
+        **approvals,
+        **{key: request.native.get(key) for key in _KEPT_AT_HOME if request.at_home},
+        **{OVERRIDE + key: value for key, value in overrides.items()},
     }
-    findings = [] if selected else [_provider_changed(wanted, config.provider)]
-    if native.get("approval_policy") == "untrusted":
-        message = "Codex no longer has the policy `untrusted`. Commands that only read will now run unasked."
-        findings.append(Finding("PERMISSIONS_WIDER", None, message))
-    window = _window(request, config, model)
-    compacts_at = min(window * _COMPACTION_PERCENT // _USABLE_PERCENT, config.compacts_at or window)
-    chosen = {key: value for key, value in settings.items() if value}
-    return Resume(model, window, chosen, tuple(findings), compacts_at=compacts_at)
+    window, granted = _window(request, config, model), _granted(request, sandbox or config.sandbox)
+    findings = [_provider_changed(wanted, config)] if config.fault or not selected else []
+    words = "as its configuration says"
+    if sandbox:
+        words = permissions.in_words(sandbox, approvals["approval_policy"] != "never", cwd)
+        findings += [_narrower(config, cwd)] if granted.is_narrower_than(narrowest(request.permissions, _EDITS)) else []
+    return Resume(
+        model,
+        window,
+        {key: value for key, value in settings.items() if value},
+        tuple(findings),
+        compacts_at=min(window * _COMPACTION_PERCENT // _USABLE_PERCENT, config.compacts_at or window),
+        permissions=granted,
+        in_words="" if granted is Permissions.PLAN else words,
+        unheld=tuple(each for each in request.restrictions if not permissions.can_hold(each, cwd)),
+        # From the public provider, the work only goes on to the one that the person has chosen since.
+        needs_model=bool(config.fault or not selected) and request.native.get("model_provider") != DEFAULT_PROVIDER,
+    )
 
 
 def _selecting(provider: str, current: Config, request: ResumeRequest) -> Config | None:
@@ -51,24 +79,21 @@ def _selecting(provider: str, current: Config, request: ResumeRequest) -> Config
         return current
     layered = (config_for(Path(request.cwd), profile) for profile in profiles())
     if candidates := [config for config in layered if config.provider == provider]:
-        return max(candidates, key=lambda config: config.model == request.source.model)
+        return max(candidates, key=lambda config: config.model == request.own_model)
     return replace(current, provider=provider) if provider in current.providers and as_name(provider) else None
 
 
-def _provider_changed(wanted: str, current: str) -> Finding:
-    message = (
-        f"The session used the model provider {as_name(wanted) or 'of an unusable name'}, which is not configured "
-        f"here. Resuming sends the conversation to {current} instead."
-    )
-    return Finding("PROVIDER_CHANGED", None, message)
+def _provider_changed(wanted: str, config: Config) -> Finding:
+    why = config.fault or f"The session's model provider, {as_name(wanted) or 'of an unusable name'}, is not configured"
+    return Finding("PROVIDER_CHANGED", None, f"{why}, so resuming sends the conversation to {config.provider}.")
 
 
 def _model(request: ResumeRequest, config: Config, keeps_provider: bool) -> str | None:
-    own = as_name(request.source.model) if request.at_home else None
+    own = request.own_model
     served_elsewhere = maker_of(own) is Maker.OPENAI and "-oss" not in (own or "")
     model = request.model or (own if keeps_provider or served_elsewhere else None) or config.model
-    # Only a record selects plan mode, and the client refuses one that names no model.
-    return model or (catalogue.COMMON_MODEL if request.source.permissions is Permissions.PLAN else None)
+    # Only a record selects plan mode, and only together with its model.
+    return model or (catalogue.COMMON_MODEL if request.permissions is Permissions.PLAN else None)
 
 
 def _window(request: ResumeRequest, config: Config, model: str | None) -> int:
@@ -79,12 +104,24 @@ def _window(request: ResumeRequest, config: Config, model: str | None) -> int:
     return min(stated or GPT_WINDOW, look_up(model, Maker.OPENAI).window)
 
 
-def _permissions(request: ResumeRequest) -> tuple[str | None, str | None]:
-    """No file of ours switches the sandbox off: an unrestricted session gets whatever the person has configured."""
-    permissions = request.source.permissions
-    if permissions is Permissions.UNRESTRICTED:
-        return None, None
-    # A sandbox that takes edits also runs commands unasked, which another agent's mode for edits does not.
-    writes = permissions is Permissions.ACCEPT_EDITS and request.at_home
-    own = request.source.native.get("approval_policy") if request.at_home else None
-    return WORKSPACE_WRITE if writes else READ_ONLY, "never" if own == "never" else "on-request"
+def _approvals(request: ResumeRequest) -> dict[str, str]:
+    """A reviewer other than the person approves for them, so only a thread that had one keeps it."""
+    reviewer = request.native.get("approvals_reviewer", "")
+    keeps_reviewer = reviewer in REVIEWERS and request.permissions is _EDITS and not request.restrictions
+    return {
+        "approval_policy": "never" if request.native.get("approval_policy") == "never" else "on-request",
+        "approvals_reviewer": reviewer if keeps_reviewer else "user",
+    }
+
+
+def _granted(request: ResumeRequest, sandbox: Sandbox) -> Permissions:
+    """A read-only sandbox from which the model may ask its way out is how Codex asks first."""
+    level = sandbox.permissions(Path(request.cwd))
+    return narrowest(request.permissions, Permissions.ASK if level is Permissions.READ_ONLY else level)
+
+
+def _narrower(config: Config, cwd: Path) -> Finding:
+    why = "nothing else keeps the session's limits"
+    if config.sandbox.permissions(cwd) is not _EDITS:
+        why = "its configuration neither trusts this project nor lets it write there"
+    return Finding("PERMISSIONS_NARROWER", None, f"The session made edits unasked. Codex will ask first, since {why}.")

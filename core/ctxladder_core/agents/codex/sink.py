@@ -1,12 +1,11 @@
 """Where a new rollout goes, and how Codex resumes it."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
 from ctxladder_core.agents.codex import index
 from ctxladder_core.agents.codex.home import home
-from ctxladder_core.agents.codex.resuming import decide
+from ctxladder_core.agents.codex.resuming import OVERRIDE, decide
 from ctxladder_core.agents.codex.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
 
@@ -36,8 +35,6 @@ class CodexSink(Sink):
         options = {"profile": settings.get("profile"), "model": session.target.model}
         resume = ["codex", "resume", session.id, *(f"--{name}={value}" for name, value in options.items() if value)]
         # Unlike `--sandbox`, these also work after `codex exec resume`, which ignores what the rollout says.
-        if provider := settings.get("provider_override"):
-            resume += ["-c", f"model_provider={json.dumps(provider)}"]
-        for key in ("sandbox_mode", "approval_policy"):
-            resume += ["-c", f"{key}={settings[key]}"] if key in settings else []
+        for key, value in settings.items():
+            resume += ["-c", f"{key.removeprefix(OVERRIDE)}={value}"] if key.startswith(OVERRIDE) else []
         return [*self.install_commands(session, path), resume]

@@ -7,21 +7,24 @@ names another model than the current one can make the client compact first. The 
 import uuid
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from pathlib import Path
 
 import msgspec
 
-from ctxladder_core.agents.codex.settings import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE
+from ctxladder_core.agents.codex.catalogue import COMMON_MODEL
+from ctxladder_core.agents.codex.resuming import OVERRIDE
+from ctxladder_core.agents.codex.sandbox import Sandbox
 from ctxladder_core.agents.sink import NewSession
 from ctxladder_core.agents.toolkit.images import data_url, image_data
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.conversation.entry import CALL, IMAGE, MARKER, NOTE, PROMPT, REPLY, RESULT, SUMMARY, Entry, Kind
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.storage.decoding import Record
 
 Item = tuple[Entry, str]
 
-_PROFILES = {READ_ONLY: ":read-only", WORKSPACE_WRITE: ":workspace"}
+_PROFILES = {"read-only": ":read-only", "workspace-write": ":workspace"}
 
 
 def records(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
@@ -45,31 +48,31 @@ def records(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
 
 def _stated_permissions(target: Target) -> Record:
     """For our own reader, so that they hold for a further export. The client ignores these keys."""
-    stated: Record = {
-        "sandbox_policy": {"type": target.settings.get("sandbox_mode", FULL_ACCESS)},
-        "approval_policy": target.settings.get("approval_policy", "never"),
-    }
-    return stated | ({"ctxladder_asks": True} if target.permissions in (Permissions.ASK, None) else {})
+    unrestricted: Record = {"sandbox_policy": {"type": "danger-full-access"}, "approval_policy": "never"}
+    stated = {} if "sandbox" in target.settings else unrestricted
+    return stated | ({"ctxladder_asks": True} if target.granted is Permissions.ASK else {})
 
 
 def _applied_settings(session: NewSession) -> Iterator[Record]:
     """What the client restores even if it is started without our command."""
     target, settings = session.target, session.target.settings
-    if not target.model or "sandbox_mode" not in settings:
+    if not (sandbox := Sandbox.decode(settings.get("sandbox"))):
         return
-    access = {"root": "read"} | ({"project_roots": "write"} if settings["sandbox_mode"] == WORKSPACE_WRITE else {})
-    entries = [{"path": {"type": "special", "value": {"kind": kind}}, "access": how} for kind, how in access.items()]
-    files = {"type": "restricted", "entries": entries}
+    model, effort = target.model or COMMON_MODEL, settings.get("effort")
     mode = "plan" if target.permissions is Permissions.PLAN else "default"
+    # The client looks a profile up by its name, and may not find ours. With no name, it takes the one given here.
+    profile = _PROFILES.get(settings.get(f"{OVERRIDE}sandbox_mode", ""))
     applied = {
-        "model": target.model,
+        "model": model,
         "model_provider_id": settings["model_provider"],
         "cwd": session.cwd,
         "approval_policy": settings["approval_policy"],
-        "approvals_reviewer": "user",
-        "permission_profile": {"type": "managed", "file_system": files, "network": "restricted"},
-        "active_permission_profile": {"id": _PROFILES[settings["sandbox_mode"]]},
-        "collaboration_mode": {"mode": mode, "settings": {"model": target.model}},
+        "approvals_reviewer": settings["approvals_reviewer"],
+        "permission_profile": sandbox.as_record(Path(session.cwd)),
+        "active_permission_profile": {"id": profile} if profile else None,
+        "reasoning_effort": effort,
+        "collaboration_mode": {"mode": mode, "settings": {"model": model, "reasoning_effort": effort}},
+        **({} if target.model else {"ctxladder_any_model": True}),
     }
     yield _event("thread_settings_applied", thread_id=session.id, thread_settings=applied)
 

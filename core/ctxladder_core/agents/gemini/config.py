@@ -6,7 +6,9 @@ from pathlib import Path
 
 from ctxladder_core.agents.gemini.home import home
 from ctxladder_core.agents.toolkit.configuration import Settings
+from ctxladder_core.agents.toolkit.globs import absolute
 from ctxladder_core.agents.toolkit.untrusted import existing
+from ctxladder_core.base.folders import repository_of
 from ctxladder_core.models.catalogue import Maker, look_up, maker_of
 from ctxladder_core.models.images import ImageLimits
 
@@ -22,10 +24,19 @@ _SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/Prog
 
 
 def settings(cwd: Path) -> Settings:
-    usual = Path(_SYSTEM.get(sys.platform, "/etc/gemini-cli"), "settings.json")
-    system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or usual)
+    system = _system_settings()
     defaults = Path(os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.parent / "system-defaults.json")
     return Settings.read(defaults, home() / "settings.json", cwd / ".gemini/settings.json", system)
+
+
+def own_policies(cwd: Path) -> list[Path]:
+    """The files and folders of the person's policies."""
+    return [Path(absolute(each, cwd)) for each in settings(cwd).all_texts("policyPaths")] or [home() / "policies"]
+
+
+def admin_policies(cwd: Path) -> list[Path]:
+    named = (Path(absolute(each, cwd)) for each in settings(cwd).all_texts("adminPolicyPaths"))
+    return [_system_settings().with_name("policies"), *named]
 
 
 def default_model(cwd: Path) -> str | None:
@@ -47,6 +58,11 @@ def compacts_at(cwd: Path, window: int) -> int:
 def rule_files(cwd: Path) -> list[Path]:
     """The person's own, and those from the repository's root down to `cwd`."""
     names = (*settings(cwd).texts("context", "fileName"), "GEMINI.md")
-    root = next((folder for folder in (cwd, *cwd.parents) if os.path.lexists(folder / ".git")), cwd)
+    root = repository_of(cwd) or cwd
     folders = (home(), *(folder for folder in reversed(cwd.parents) if folder.is_relative_to(root)), cwd)
     return existing(folder / name for folder in folders for name in names)
+
+
+def _system_settings() -> Path:
+    usual = Path(_SYSTEM.get(sys.platform, "/etc/gemini-cli"), "settings.json")
+    return Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or usual)

@@ -3,7 +3,7 @@
 import re
 
 from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OWN_TEXT, PROMPT, Kind, own_kind
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import Permissions
 
 CONTEXT = ("<session_context>", "<hook_context>")
 COMMAND_SIGNS = ("/", "?")

@@ -18,7 +18,8 @@ from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, CALL, NOTE, OPAQUE, PROMPT, REPLY, RESULT, Span
 from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Conversation, Ending, Permissions
+from ctxladder_core.conversation.model import Conversation, Ending
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.conversation.trouble import Limit, RefusedRequest
 from ctxladder_core.storage.json_lines import LineSpan
 

@@ -1,15 +1,18 @@
 """Where a new session goes, and how Gemini CLI resumes it."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC
 from pathlib import Path
 
-from ctxladder_core.agents.gemini import config, home
+from ctxladder_core.agents.gemini import config, home, notices
+from ctxladder_core.agents.gemini.policies import as_policy
 from ctxladder_core.agents.gemini.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
 from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
-from ctxladder_core.agents.toolkit.untrusted import as_name
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.base.atomic import StagedFile, make_folders, new_file, reporting_writes
+from ctxladder_core.base.folders import data_folder
+from ctxladder_core.conversation.permissions import Permissions
 
 _APPROVAL_MODES = {
     Permissions.PLAN: "plan",
@@ -23,14 +26,14 @@ _APPROVAL_MODES = {
 class GeminiSink(Sink):
     def resume(self, request: ResumeRequest) -> Resume:
         cwd = Path(request.cwd)
-        own_model = as_name(request.source.model) if request.at_home else None
-        model = request.model or own_model or config.default_model(cwd)
+        model = request.model or request.own_model or config.default_model(cwd)
         window = (None if request.window_is_assumed else request.window) or config.window_of(model)
         return Resume(
             model,
             window or SMALL_WINDOW,
             findings=() if window else (unknown_model(model),),
             compacts_at=config.compacts_at(cwd, window or SMALL_WINDOW),
+            permissions=notices.MODES.get(_APPROVAL_MODES.get(request.permissions, "")),
         )
 
     def destination(self, session: NewSession) -> Path:
@@ -39,6 +42,25 @@ class GeminiSink(Sink):
 
     def encode(self, session: NewSession, history: History) -> Iterator[bytes]:
         return json_lines(records(session, history, _approval_mode(session)))
+
+    @contextmanager
+    def stage(self, session: NewSession, history: History, path: Path) -> Iterator[StagedFile]:
+        """The policy is there first: the client passes over one that is missing."""
+        if restrictions := session.target.restrictions:
+            with reporting_writes(policy := _policy_file(session.id)):
+                make_folders(policy.parent)
+                with new_file(policy) as file:
+                    file.write(as_policy(restrictions, Path(session.cwd)).encode())
+        try:
+            with super().stage(session, history, path) as staged:
+                yield staged
+        except BaseException:
+            if not path.exists():
+                self.retract(session.id)
+            raise
+
+    def retract(self, session_id: str) -> None:
+        _policy_file(session_id).unlink(missing_ok=True)
 
     def announce(self, session: NewSession) -> None:
         home.claim(home.project_folder(session.cwd), session.cwd)
@@ -50,9 +72,17 @@ class GeminiSink(Sink):
             command.append(f"--model={model}")
         if mode := _approval_mode(session):
             command.append(f"--approval-mode={mode}")
+        if session.target.restrictions:  # The flag replaces the person's own policies, so it names those too.
+            command += [
+                f"--policy={each}" for each in (*config.own_policies(Path(session.cwd)), _policy_file(session.id))
+            ]
         return [*self.install_commands(session, path), command]
 
 
 def _approval_mode(session: NewSession) -> str:
     permissions = session.target.permissions
     return _APPROVAL_MODES.get(permissions, "") if permissions else ""
+
+
+def _policy_file(session_id: str) -> Path:
+    return data_folder() / "gemini" / f"{session_id}.toml"

@@ -7,18 +7,19 @@ from ctxladder_core.agents.markdown.writer import sections
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink
 from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
 from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.models.catalogue import look_up, maker_of
 
 
 class MarkdownSink(Sink):
     def resume(self, request: ResumeRequest) -> Resume:
-        model, permissions = request.model, request.source.permissions
-        findings = [] if maker_of(model) else [unknown_model(model)]
-        if permissions in (Permissions.PLAN, Permissions.READ_ONLY):
-            message = f"The session was in {permissions} mode. A file cannot hold an agent to that: set it there."
+        model, findings = request.model, [] if maker_of(request.model) else [unknown_model(request.model)]
+        is_held = request.permissions in (Permissions.PLAN, Permissions.READ_ONLY)
+        if limits := [*([f"{request.permissions} mode"] if is_held else []), *map(str, request.restrictions)]:
+            message = f"A file cannot hold an agent to the session's limits, so set them there: {'; '.join(limits)}."
             findings.append(Finding("PERMISSIONS_WIDER", None, message))
-        return Resume(model, look_up(model).window if maker_of(model) else SMALL_WINDOW, findings=tuple(findings))
+        window = look_up(model).window if maker_of(model) else SMALL_WINDOW
+        return Resume(model, window, findings=tuple(findings), in_words="those of whichever agent is given the file")
 
     def destination(self, session: NewSession) -> Path:
         return Path.cwd() / f"ctxladder-{session.id[:8]}.md"

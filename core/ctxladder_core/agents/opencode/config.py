@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from ctxladder_core.storage.files import file_version
 _NAMES = ("opencode.json", "opencode.jsonc")
 _AGENT_KEYS = ("agent", "agents")
 _PROVIDER_KEYS = ("provider", "providers")
+_MANAGED = {"darwin": "/Library/Application Support/opencode", "win32": "C:/ProgramData/opencode"}
 _VARIABLE = re.compile(r"\{env:([^}=\0]+)\}")
 
 
@@ -54,7 +56,9 @@ class Config:
         inline, permission = (
             parse_settings(os.environ.get(f"OPENCODE_{name}", "{}")) for name in ("CONFIG_CONTENT", "PERMISSION")
         )
-        layers = (*Settings.read(*_files(cwd)).layers, inline, {"permission": permission})
+        folder = os.environ.get("OPENCODE_TEST_MANAGED_CONFIG_DIR") or _MANAGED.get(sys.platform, "/etc/opencode")
+        managed = Settings.read(*(f"{folder}/{name}" for name in _NAMES)).layers
+        layers = (*Settings.read(*_files(cwd)).layers, inline, *managed, {"permission": permission})
         self.settings = Settings(tuple(filter(None, layers)))
 
     def of_agent(self, agent: str, *keys: str) -> list[Any]:
@@ -64,6 +68,10 @@ class Config:
 
     def describes(self, agent: str) -> bool:
         return any(self.settings.values(key, agent) for key in _AGENT_KEYS)
+
+    def mcp_servers(self) -> list[str]:
+        servers = (*self.settings.items("mcp"), *self.settings.items("mcp", "servers"))
+        return list(dict.fromkeys(name for name, server in servers if isinstance(server, dict) and "type" in server))
 
     def default_model(self, agent: str) -> str | None:
         """The configured model, or else the one that the person chose last."""
@@ -78,8 +86,7 @@ class Config:
 
     def providers_of(self, model_id: str) -> list[str]:
         """The configured providers that list a model."""
-        tables = (table for key in _PROVIDER_KEYS for table in self.settings.values(key) if isinstance(table, dict))
-        names = dict.fromkeys(name for table in tables for name in table)
+        names = dict.fromkeys(name for key in _PROVIDER_KEYS for name, _ in self.settings.items(key))
         return [
             name for name in names if any(self.settings.values(key, name, "models", model_id) for key in _PROVIDER_KEYS)
         ]

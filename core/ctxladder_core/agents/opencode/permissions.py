@@ -5,6 +5,7 @@ agent's, then at the session's, and the last that matches wins. So a session's r
 and ours are only ever made from those, narrowed.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, Self
@@ -14,18 +15,19 @@ from msgspec import Struct
 
 from ctxladder_core.agents.opencode.config import Config
 from ctxladder_core.agents.opencode.records import StoredRule, Version
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.storage.decoding import Record
 
 BUILT_IN_AGENTS = BUILD_AGENT, PLAN_AGENT = "build", "plan"
 EFFECTS = DENY, ASK, ALLOW = "deny", "ask", "allow"
 """From the narrowest to the widest."""
-ACTIONS = EDIT, SHELL, SUBAGENT, FETCH = "edit", "shell", "subagent", "webfetch"
+ACTIONS = EDIT, SHELL, SUBAGENT, FETCH, WEB_SEARCH = "edit", "shell", "subagent", "webfetch", "websearch"
 V1_ACTIONS = {SHELL: "bash", SUBAGENT: "task"}
 
 _FROM_V1 = {old: new for new, old in V1_ACTIONS.items()}
+_OUTSIDE = "external_directory"
 # A subagent does not inherit a rule that asks, and there is no sandbox to keep a command inside the project.
-_ASK_FIRST = dict.fromkeys((SHELL, SUBAGENT, FETCH), ASK)
+_ASK_FIRST = dict.fromkeys((SHELL, SUBAGENT, FETCH, WEB_SEARCH, _OUTSIDE), ASK)
 _WIDEST = {
     Permissions.PLAN: {EDIT: ASK, **_ASK_FIRST},
     Permissions.READ_ONLY: {EDIT: DENY, **_ASK_FIRST},
@@ -57,7 +59,12 @@ class Mode(Struct, frozen=True):
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, str]) -> Self:
-        return cls(settings.get("agent", ""), msgspec.json.decode(settings.get("rules", "[]"), type=tuple[Rule, ...]))
+        """Rules that do not decode, as in a lineage that was edited, count as one that asks about everything."""
+        try:
+            rules = msgspec.json.decode(settings.get("rules", "[]"), type=tuple[Rule, ...])
+        except ValueError:
+            rules = (Rule("*", "*", ASK),)
+        return cls(settings.get("agent", ""), tuple(_rule(*rule) for rule in rules))
 
 
 def rules_of(stored: Iterable[StoredRule]) -> tuple[Rule, ...]:
@@ -76,27 +83,49 @@ def default_agent(config: Config) -> str:
 def level_of(mode: Mode, config: Config) -> Permissions:
     if mode.agent == PLAN_AGENT:
         return Permissions.PLAN
-    rules = _in_force(mode, config)
+    rules = in_force(mode, config)
     # An agent that the configuration does not describe is defined in Markdown, with rules that we have not read.
     is_described = mode.agent in ("", *BUILT_IN_AGENTS) or config.describes(mode.agent)
     edits = _narrower(_effect(rules, EDIT), ALLOW if is_described else ASK)
     if edits != ALLOW:
         return Permissions.ASK if edits == ASK else Permissions.READ_ONLY
     # A rule for some commands or files, such as one that forbids a push, is lost in an agent that is held to nothing.
-    is_free = all(rule.effect == ALLOW for action in (EDIT, SHELL) for rule in _applying(rules, action))
+    is_free = all(rule.effect == ALLOW for action in (EDIT, SHELL) for rule in applying(rules, action))
     return Permissions.UNRESTRICTED if is_free else Permissions.ACCEPT_EDITS
 
 
-def held_to(level: Permissions | None, mode: Mode, config: Config) -> Mode:
+def held_to(level: Permissions, mode: Mode, config: Config) -> Mode:
     """`mode`, with whatever keeps it from doing more unasked than `level` allows."""
+    if level is Permissions.UNRESTRICTED:
+        return mode
     mode = Mode(PLAN_AGENT, mode.rules) if level is Permissions.PLAN else mode
-    rules, added = _in_force(mode, config), []
-    for action, widest in _WIDEST.get(level or Permissions.UNRESTRICTED, {}).items():
-        if _narrower(_effect(rules, action), widest) != _effect(rules, action):
-            applying = _applying(rules, action)
-            added += [Rule(action, rule.resource, _narrower(rule.effect, widest)) for rule in applying]
-            added += _own_commands(applying) if action == SHELL else []
-    return Mode(mode.agent, (*mode.rules, *added))
+    servers = {mcp_action(server, "*"): ASK for server in config.mcp_servers()}
+    for action, widest in (_WIDEST[level] | servers).items():
+        mode = narrowed(mode, Rule(action, "*", widest), config)
+    return mode
+
+
+def narrowed(mode: Mode, rule: Rule, config: Config) -> Mode:
+    """`mode`, held to one more rule. A denial that this would override is repeated after it."""
+    rules = in_force(mode, config)
+    own = [each._replace(action=rule.action) for each in applying(rules, rule.action)]
+    if rule.resource == "*":
+        added = [each._replace(effect=_narrower(each.effect, rule.effect)) for each in own]
+        added += _own_commands(own) if (rule.action, rule.effect) == (SHELL, ASK) else []
+        if all(each in added for each in own):
+            return mode
+    elif rule.effect == ASK and _effect(rules, rule.action, rule.resource) == DENY:
+        return mode
+    else:
+        added = [rule, *(each for each in own[1:] if each.effect == DENY)]
+    # The action may stand for all the tools of a server.
+    within = (each for each in rules if each.action != rule.action and fnmatchcase(each.action, rule.action))
+    added += [each for each in within if each.effect == DENY]
+    return Mode(mode.agent, (*(each for each in mode.rules if each not in added), *added))
+
+
+def mcp_action(server: str, tool: str) -> str:
+    return re.sub(r"[^\w*-]", "_", f"{server}_{tool}", flags=re.ASCII)
 
 
 def _own_commands(rules: list[Rule]) -> list[Rule]:
@@ -105,11 +134,19 @@ def _own_commands(rules: list[Rule]) -> list[Rule]:
     return [rule for command in free for rule in (Rule(SHELL, command, ALLOW), Rule(SHELL, f"{command}>*", ASK))]
 
 
-def _in_force(mode: Mode, config: Config) -> list[Rule]:
+def in_force(mode: Mode, config: Config) -> list[Rule]:
     agent = mode.agent or default_agent(config)
     stated = config.of_agent(agent, "permission", "permissions")
-    built_in = [Rule("*", "*", ALLOW), *([Rule(EDIT, "*", DENY)] if agent == PLAN_AGENT else [])]
-    return [*built_in, *(rule for each in stated for rule in _configured(each)), *mode.rules]
+    tools = (item for table in config.of_agent(agent, "tools") if isinstance(table, dict) for item in table.items())
+    switched_off = [
+        _rule(EDIT if tool in ("write", "patch") else tool, "*", DENY) for tool, is_on in tools if is_on is False
+    ]
+    built_in = [
+        Rule("*", "*", ALLOW),
+        Rule(_OUTSIDE, "*", ASK),
+        *([Rule(EDIT, "*", DENY)] if agent == PLAN_AGENT else []),
+    ]
+    return [*built_in, *switched_off, *(rule for each in stated for rule in _configured(each)), *mode.rules]
 
 
 def _configured(stated: Any) -> Iterator[Rule]:
@@ -128,14 +165,14 @@ def _rule(action: object, resource: object, effect: object) -> Rule:
     return Rule(_FROM_V1.get(str(action), str(action)), str(resource), str(effect) if effect in EFFECTS else ASK)
 
 
-def _applying(rules: list[Rule], action: str) -> list[Rule]:
+def applying(rules: list[Rule], action: str) -> list[Rule]:
     """The rules for an action, from the last one that covers every resource."""
     matching = [rule for rule in rules if fnmatchcase(action, rule.action)]
     return matching[max(at for at, rule in enumerate(matching) if rule.resource == "*") :]
 
 
 def _effect(rules: list[Rule], action: str, resource: str = "*") -> str:
-    return [rule.effect for rule in _applying(rules, action) if fnmatchcase(resource, rule.resource)][-1]
+    return [rule.effect for rule in applying(rules, action) if fnmatchcase(resource, rule.resource)][-1]
 
 
 def _narrower(first: str, second: str) -> str:

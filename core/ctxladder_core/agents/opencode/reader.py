@@ -136,6 +136,7 @@ class SessionReader:
         cwd, title = info.directory or info.location.directory, info.title or ""
         model = (info.model and info.model.name) or self._model or (lineage.model if lineage else None)
         mode = Mode(info.agent or self._agent, rules_of([*info.permission, *info.permissions]))
+        variant = info.model.variant if info.model else None
         config, window = _configured(cwd, model)
         # All that we write has the time of the session itself.
         is_as_exported = lineage is not None and self._latest <= info.time.created
@@ -161,7 +162,7 @@ class SessionReader:
             refused=self._refused,
             prompt_times=self._prompt_times,
             side_files=self._side_files,
-            native=mode.as_settings(),
+            native=mode.as_settings() | ({"variant": variant} if variant and variant != "default" else {}),
         )
 
 

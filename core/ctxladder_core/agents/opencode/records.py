@@ -52,6 +52,8 @@ class ModelRef(Struct):
     provider: str = field(default="", name="providerID")
     id: str = ""
     model_id: str = field(default="", name="modelID")
+    variant: str | None = None
+    """How hard it thinks."""
 
     @property
     def name(self) -> str | None:

@@ -7,16 +7,15 @@ from pathlib import Path
 from ctxladder_core.agents.opencode import home
 from ctxladder_core.agents.opencode.config import Config, folders_above, is_set
 from ctxladder_core.agents.opencode.records import Version
-from ctxladder_core.agents.toolkit.configuration import Settings
+from ctxladder_core.base.folders import repository_of
 
 
 def rule_files(version: Version, cwd: Path) -> list[Path]:
     above = folders_above(str(cwd))
-    root = next((folder for folder in above if os.path.lexists(folder / ".git")), None)
+    root = repository_of(cwd) if above else None
     project = above[: above.index(root) + 1 if root else 1]
     own = _of_v1(project if root else above) if version is Version.V1 else _of_v2(above, project)
-    settings = Config(str(cwd)).settings  # The lists of all its files add up.
-    patterns = (pattern for layer in settings.layers for pattern in Settings((layer,)).texts("instructions"))
+    patterns = Config(str(cwd)).settings.all_texts("instructions")
     named = (path for pattern in patterns for path in _matches(pattern, project))
     return list(dict.fromkeys((*own, *_existing(*named))))
 

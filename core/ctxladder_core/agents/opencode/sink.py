@@ -8,15 +8,23 @@ from platformdirs import user_data_path
 
 from ctxladder_core.agents.opencode import database, home, writer
 from ctxladder_core.agents.opencode.config import Config, Limits
-from ctxladder_core.agents.opencode.permissions import BUILT_IN_AGENTS, Mode, default_agent, held_to, level_of
+from ctxladder_core.agents.opencode.permissions import (
+    BUILT_IN_AGENTS,
+    PLAN_AGENT,
+    Mode,
+    default_agent,
+    held_to,
+    level_of,
+)
 from ctxladder_core.agents.opencode.records import Version
+from ctxladder_core.agents.opencode.restrictions import restricted
 from ctxladder_core.agents.opencode.tools import OpenCodeTools
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink
 from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.reading import reporting_reads
 from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.models.catalogue import UNKNOWN, look_up
 
 PROGRAM = "opencode"
@@ -46,17 +54,22 @@ class OpenCodeSink(Sink):
         version, version_findings = self.version()
         config, source = Config(request.cwd), request.source
         # A session that was brought from elsewhere may name a model or an agent that is not set up here.
-        ran_here = request.at_home and Path(source.path).parent == home.database()
-        mode = _mode(request, config, ran_here)
+        ran_here = bool(request.own) and (not request.at_home or Path(source.path).parent == home.database())
+        mode = restricted(_mode(request, config, ran_here), request.restrictions, config, version, Path(request.cwd))
         model = _model(request, config, mode.agent, ran_here)
         limits, window_findings = _limits(request, config, model)
+        variant = request.native.get("variant") if model == request.own_model else None
+        moved = _provider_changed(request.own_model, model) if not request.model else ()
         return Resume(
             model,
             limits.context,
-            {"version": version, **mode.as_settings()},
-            version_findings + window_findings + _unruled_tools(request, config),
+            {"version": version, **mode.as_settings(), **({"variant": variant} if variant else {})},
+            version_findings + window_findings + moved,
             tools=OpenCodeTools(version),
             compacts_at=_compacts_at(version, limits),
+            permissions=level_of(mode, config),
+            in_words="as its configuration says" if request.permissions is Permissions.UNRESTRICTED else "",
+            needs_model=bool(moved),
         )
 
     def new_id(self, now: datetime) -> str:
@@ -86,15 +99,16 @@ def _version(session: NewSession) -> Version:
 
 def _mode(request: ResumeRequest, config: Config, ran_here: bool) -> Mode:
     """The source's own agent and rules where they can stay, narrowed wherever they would now allow more."""
-    level = request.source.permissions
-    own = Mode.from_settings(request.source.native) if request.at_home else Mode()
+    level, own = request.permissions, Mode.from_settings(request.native)
     is_usable = own.agent in BUILT_IN_AGENTS or (own.agent and ran_here and not request.source.subagent)
+    is_usable = is_usable and (own.agent != PLAN_AGENT or level is Permissions.PLAN)
     mode = Mode(own.agent if is_usable else default_agent(config), own.rules)
-    return mode if request.at_home and level_of(mode, config) is level else held_to(level, mode, config)
+    is_as_it_was = request.own and level_of(mode, config) is level and not request.restrictions
+    return mode if is_as_it_was else held_to(level, mode, config)
 
 
 def _model(request: ResumeRequest, config: Config, agent: str, ran_here: bool) -> str | None:
-    own = request.source.model if request.at_home else None
+    own = request.own.model if request.own else None
     if request.model is None:
         return own if own and (ran_here or config.limits(own).context) else config.default_model(agent)
     provider, _, model_id = request.model.partition("/")
@@ -132,7 +146,7 @@ def _compacts_at(version: Version, limits: Limits) -> int | None:
     return size if size > 0 else None
 
 
-def _unruled_tools(request: ResumeRequest, config: Config) -> tuple[Finding, ...]:
-    is_held = not request.at_home and request.source.permissions not in (None, Permissions.UNRESTRICTED)
-    message = "The tools of OpenCode's MCP servers keep their configured permissions, and by default run unasked."
-    return (Finding("PERMISSIONS_WIDER", None, message),) if is_held and any(config.settings.values("mcp")) else ()
+def _provider_changed(own: str | None, model: str | None) -> tuple[Finding, ...]:
+    before, after = ((name or "").partition("/")[0] for name in (own, model))
+    message = f"The session's model, {own}, is not configured, so resuming sends the conversation to {after}."
+    return (Finding("PROVIDER_CHANGED", None, message),) if before and after and before != after else ()

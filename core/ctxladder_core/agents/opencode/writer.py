@@ -110,6 +110,7 @@ class _Writer(ABC):
         self.session, self.now = session, _milliseconds(session.created_at)
         self.mode = Mode.from_settings(session.target.settings)
         self.provider, _, self.model_id = (session.target.model or _NO_MODEL).partition("/")
+        self.variant = {"variant": variant} if (variant := session.target.settings.get("variant")) else {}
         self._numbers, self._ending = itertools.count(self.now * _IDS_PER_MILLISECOND), _random_ending()
 
     def new_id(self, prefix: str) -> str:
@@ -185,7 +186,7 @@ class _V1(_Writer):
         if kind is not PROMPT and isinstance(body, str):
             part |= {"synthetic": True, "metadata": _marked(Marks(summary=kind is SUMMARY))}
         self._parent_id = self.new_id("msg")
-        model = {"providerID": self.provider, "modelID": self.model_id}
+        model = {"providerID": self.provider, "modelID": self.model_id, **self.variant}
         return self._message(self._parent_id, {"role": "user", "time": {"created": self.now}, "model": model}, [part])
 
     def assistant(self, reply: _Reply) -> Record:
@@ -228,7 +229,7 @@ class _V1(_Writer):
 class _V2(_Writer):
     def info(self) -> Record:
         # Its screen takes no `--model`, so the session has to name it.
-        model = {"providerID": self.provider, "id": self.model_id}
+        model = {"providerID": self.provider, "id": self.model_id, **self.variant}
         return super().info() | {
             "projectID": "global",
             "location": {"directory": self.session.cwd},

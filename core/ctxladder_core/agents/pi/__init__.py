@@ -10,6 +10,7 @@ from ctxladder_core.agents.pi.reader import NAME
 from ctxladder_core.agents.pi.sink import PiSink
 from ctxladder_core.agents.pi.source import PiSource
 from ctxladder_core.agents.pi.tools import PiTools
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.models.catalogue import Model
 
 
@@ -21,12 +22,16 @@ class Pi(Agent):
     sink = PiSink()
     tools = PiTools()
     overhead = 1_500
+    usual_permissions = Permissions.UNRESTRICTED
 
     def recipient(self, model: str | None, settings: Mapping[str, str]) -> str:
         return f"{NAME}/{(model or '').partition('/')[0]}"
 
     def rule_files(self, cwd: Path) -> list[Path]:
         return home.rule_files(cwd)
+
+    def personal_rule_files(self, cwd: Path) -> list[Path]:
+        return [path for path in self.rule_files(cwd) if path.is_relative_to(home.home())]
 
     def model(self, name: str | None) -> Model:
         model, window = super().model(name), config.configured_window(name)

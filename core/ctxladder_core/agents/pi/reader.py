@@ -31,7 +31,8 @@ from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import CALL, REASONING, REPLY, RESULT, Entry, Span
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.lineage import Lineage
-from ctxladder_core.conversation.model import Conversation, Ending, Permissions
+from ctxladder_core.conversation.model import Conversation, Ending
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.conversation.trouble import Limit, RefusedRequest
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.storage.json_lines import LineSpan
@@ -52,6 +53,7 @@ class PiReader(EntryReader):
         self._title = self._time = ""
         self._lineage: Lineage | None = None
         self._tools: set[str] | None = None
+        self._guarded: Permissions | None = None
         self._side_files: dict[int, str] = {}
 
     @staticmethod
@@ -92,6 +94,7 @@ class PiReader(EntryReader):
         entries, readings, compactions = lay_out(branch)
         limit, refused = _trouble(branch)
         model = next((node.model for node in reversed(branch) if node.model), None)
+        thinking = next((node.thinking for node in reversed(branch) if node.thinking), "")
         return Conversation(
             id=self._header.id or self.path.stem.split("_", 1)[-1],
             provider=NAME,
@@ -106,8 +109,9 @@ class PiReader(EntryReader):
             limit=limit,
             refused=refused,
             lineage=self._lineage,
-            # Pi itself never asks, but an extension may. So only a lack of tools says anything.
-            permissions=Permissions.READ_ONLY if self._tools is not None and self._tools <= READING else None,
+            # Pi itself never asks, but an extension may. So only a lack of tools, or our own guard, says anything.
+            permissions=Permissions.READ_ONLY if self._tools is not None and self._tools <= READING else self._guarded,
+            native={"thinking": thinking} if thinking else {},
             prompt_times=self.prompt_times(entries),
             side_files=dict(self._side_files),
             decoder=self.toolbox,
@@ -196,6 +200,8 @@ class PiReader(EntryReader):
             node.keeps_from = record.first_kept_entry_id or _listed(record.first_kept_entry_index or 0)
         elif record.type == "model_change":
             node.model = _model(record.provider, record.model_id)
+        elif record.type == "thinking_level_change":
+            node.thinking = record.thinking_level
         elif record.type == "session_info":
             self._title = record.name or ""
         elif record.type == "custom" and record.custom_type == OWN_TYPE:
@@ -203,6 +209,7 @@ class PiReader(EntryReader):
             if own and own.data:
                 self._lineage, node.ending = own.data.lineage, Ending.FINISHED
                 self._tools = set(READING) if own.data.read_only else None
+                self._guarded = own.data.guard.permissions if own.data.guard else None
 
 
 def _listed(place: int) -> str:

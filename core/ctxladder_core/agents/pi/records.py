@@ -5,9 +5,11 @@ from typing import Any
 from msgspec import Struct
 
 from ctxladder_core.conversation.lineage import Lineage
+from ctxladder_core.conversation.permissions import Permissions, Reach
 from ctxladder_core.storage.decoding import LineDecoder
 
 VERSION = 3
+THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 OWN_TYPE = "ctxladder"
 """The `customType` of our lineage and of our notes."""
 OWN_SUMMARY = "ctxladder-summary"
@@ -69,11 +71,26 @@ class Replacement(Struct, gc=False):
     content: Content = None
 
 
+class GuardRule(Struct, gc=False):
+    reach: Reach
+    regex: str
+    asks: bool
+
+
+class Guard(Struct, gc=False):
+    """What `guard.js` holds the session to."""
+
+    permissions: Permissions
+    rules: list[GuardRule] = []
+
+
 class Origin(Struct, rename="camel", gc=False):
     """The `data` of our own `custom` record."""
 
     lineage: Lineage | None = None
     read_only: bool = False
+    """Only in the exports of version 0.2, which had no guard."""
+    guard: Guard | None = None
 
 
 class Record(Struct, rename="camel", gc=False):
@@ -91,6 +108,7 @@ class Record(Struct, rename="camel", gc=False):
     replacement: Replacement | None = None
     provider: str = ""
     model_id: str = ""
+    thinking_level: str = ""
     name: str | None = None
     custom_type: str = ""
     content: Content = None

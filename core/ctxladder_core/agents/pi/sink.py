@@ -5,39 +5,39 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ctxladder_core.agents.pi import config
+from ctxladder_core.agents.pi.guard import EXTENSION, guard_for
 from ctxladder_core.agents.pi.home import project_folder
-from ctxladder_core.agents.pi.tools import READING, PiTools
+from ctxladder_core.agents.pi.records import THINKING_LEVELS, Guard
+from ctxladder_core.agents.pi.tools import READING, USUAL, PiTools
 from ctxladder_core.agents.pi.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
 from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
-from ctxladder_core.agents.toolkit.untrusted import as_name
 from ctxladder_core.base.instants import stamp
-from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.models.catalogue import look_up, maker_of
 
-_READ_ONLY = (Permissions.PLAN, Permissions.READ_ONLY)
-_NEVER_ASKS = "Pi edits files and runs commands without asking first. If that is too much, run it in a container."
-_NO_SHELL = "Pi starts with only its reading tools, to keep the session read-only. So it cannot run ctxladder recall."
+_IN_WORDS = {
+    Permissions.PLAN: "asks before it edits a file or runs a command, and is told that it is planning",
+    Permissions.UNRESTRICTED: "edits files and runs commands unasked",
+}
 
 
 class PiSink(Sink):
     def resume(self, request: ResumeRequest) -> Resume:
-        cwd, permissions = Path(request.cwd), request.source.permissions
-        own_model = as_name(request.source.model) if request.at_home else None
-        model = request.model or own_model or config.default_model(cwd)
-        window = _window(request, model)
-        findings = [] if window else [unknown_model(model)]
-        if permissions in _READ_ONLY:
-            findings.append(Finding("READING_TOOLS_ONLY", None, _NO_SHELL))
-        elif permissions is not Permissions.UNRESTRICTED and not request.at_home:
-            findings.append(Finding("PERMISSIONS_WIDER", None, _NEVER_ASKS))
+        cwd = Path(request.cwd)
+        model = request.model or request.own_model or config.default_model(cwd)
+        window, thinking = _window(request, model), request.native.get("thinking", "")
         return Resume(
             model,
             window or SMALL_WINDOW,
-            findings=tuple(findings),
-            tools=PiTools(READING) if permissions in _READ_ONLY else None,
+            {"thinking": thinking} if thinking in THINKING_LEVELS and not request.model else {},
+            findings=() if window else (unknown_model(model),),
+            tools=PiTools(USUAL | READING)
+            if guard_for(request.permissions, request.restrictions, request.cwd)
+            else None,
             compacts_at=config.compacts_at(cwd, window or SMALL_WINDOW),
+            permissions=request.permissions,
+            in_words=_IN_WORDS.get(request.permissions, ""),
         )
 
     def destination(self, session: NewSession) -> Path:
@@ -45,16 +45,28 @@ class PiSink(Sink):
         return project_folder(Path(session.cwd)) / f"{time}_{session.id}.jsonl"
 
     def encode(self, session: NewSession, history: History) -> Iterator[bytes]:
-        return json_lines(records(session, history, session.target.permissions in _READ_ONLY))
+        return json_lines(records(session, history, _guard(session)))
 
     def resume_commands(self, session: NewSession, path: Path) -> list[Command]:
         target = session.target
         command = ["pi", "--session", session.id if path == self.destination(session) else str(path)]
         if target.model:
             command += ["--model", target.model]
-        if target.permissions in _READ_ONLY:
-            command += ["--tools", ",".join(sorted(READING)), "--no-mcp"]
+        if thinking := target.settings.get("thinking"):
+            command += ["--thinking", thinking]
+        if _guard(session):
+            # With these, a look at the project needs no command, and so no approval.
+            command += [
+                "--tools",
+                ",".join(f"+{tool}" for tool in sorted(READING - USUAL)),
+                "--extension",
+                str(EXTENSION),
+            ]
         return [command]
+
+
+def _guard(session: NewSession) -> Guard | None:
+    return guard_for(session.target.permissions or Permissions.ASK, session.target.restrictions, session.cwd)
 
 
 def _window(request: ResumeRequest, model: str | None) -> int | None:

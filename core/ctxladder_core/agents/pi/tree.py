@@ -16,6 +16,7 @@ class Node(TreeNode, gc=False):
     ending: Ending | None = None
     """How the turn stands after it, if it is part of one."""
     model: str | None = None
+    thinking: str = ""
     usage: Usage | None = None
     """Only a reply that the server gave in full has one."""
     trouble: Limit | RefusedRequest | None = None

@@ -9,7 +9,7 @@ from itertools import groupby
 
 import msgspec
 
-from ctxladder_core.agents.pi.records import FREEFORM_KEY, OWN_PROVIDER, OWN_SUMMARY, OWN_TYPE, VERSION, Origin
+from ctxladder_core.agents.pi.records import FREEFORM_KEY, OWN_PROVIDER, OWN_SUMMARY, OWN_TYPE, VERSION, Guard, Origin
 from ctxladder_core.agents.sink import History, NewSession
 from ctxladder_core.agents.toolkit.images import image_data
 from ctxladder_core.agents.tools import parse_arguments
@@ -23,22 +23,24 @@ _NOTHING = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)
 _NO_USAGE = {**_NOTHING, "totalTokens": 0, "cost": {**_NOTHING, "total": 0}}
 
 
-def records(session: NewSession, history: History, read_only: bool) -> Iterator[Record]:
+def records(session: NewSession, history: History, guard: Guard | None) -> Iterator[Record]:
     time = stamp(session.created_at)
     yield {"type": "session", "version": VERSION, "id": session.id, "timestamp": time, "cwd": session.cwd}
     parent = None
-    for count, record in enumerate(_chain(session, history, read_only), 1):
+    for count, record in enumerate(_chain(session, history, guard), 1):
         own = f"{count:08x}"
         yield {"type": record["type"], "id": own, "parentId": parent, "timestamp": time, **record}
         parent = own
 
 
-def _chain(session: NewSession, history: History, read_only: bool) -> Iterator[Record]:
-    data = msgspec.to_builtins(Origin(session.lineage, read_only))
+def _chain(session: NewSession, history: History, guard: Guard | None) -> Iterator[Record]:
+    data = msgspec.to_builtins(Origin(session.lineage, guard=guard))
     origin = {"type": "custom", "customType": OWN_TYPE, "data": data}
     # First, for a reader of the head and for a fork from any point; and last, to show that no turn is running.
     yield origin
     yield {"type": "session_info", "name": session.lineage.title}
+    if thinking := session.target.settings.get("thinking"):
+        yield {"type": "thinking_level_change", "thinkingLevel": thinking}
     sent_at = int(session.created_at.timestamp() * 1000)
     tools: dict[str, str] = {}
     for count, (_, group) in enumerate(groupby(history, _message_key)):

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ctxladder_core.agents.toolkit.untrusted import text_of
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.reading import read_document
 from ctxladder_core.base.wording import clip
@@ -46,6 +47,14 @@ class Settings(Struct, frozen=True):
         items = value if isinstance(value := self.value(*keys), list) else [value]
         return [item for item in items if isinstance(item, str) and item and item.isprintable()]
 
+    def all_texts(self, *keys: str) -> list[str]:
+        """The same, where the lists of all layers add up."""
+        return [text for layer in self.layers for text in Settings((layer,)).texts(*keys)]
+
+    def items(self, *keys: str) -> list[tuple[str, Any]]:
+        """What each layer has in a table, first to last."""
+        return [item for table in self.values(*keys) if isinstance(table, dict) for item in table.items()]
+
     def count(self, *keys: str) -> int | None:
         """A whole number above zero."""
         return int(value) if type(value := self.value(*keys)) in (int, float) and 1 <= value < 2**40 else None
@@ -67,6 +76,18 @@ def parse_settings(text: str) -> Mapping[str, Any]:
     except (pyjson5.Json5Exception, ValueError, RecursionError):
         return {}
     return settings if isinstance(settings, dict) else {}
+
+
+def read_toml(path: Path, faults: list[str] | None = None) -> dict[str, Any]:
+    """A file that is missing or damaged sets nothing. `faults` gains what is wrong with it."""
+    import tomllib  # Every start would wait for it.
+
+    try:
+        return tomllib.loads(text) if (text := text_of(path)) else {}
+    except (ValueError, RecursionError) as error:
+        if faults is not None:
+            faults.append(f"{path} does not parse: {error}")
+        return {}
 
 
 def _settings_in(path: str | Path) -> Mapping[str, Any]:

@@ -53,6 +53,7 @@ def export_session(
     out: Path | None = None,
     *,
     reconciled: bool = False,
+    allow_wider: bool = False,
     store: Store | None = None,
     now: datetime | None = None,
     progress: Progress = no_progress,
@@ -60,8 +61,9 @@ def export_session(
     """Write the previewed session into its client's folder, or to `out`. Raises Refusal if it is not allowed.
 
     `reconciled` is the operator's statement that the client has stopped and that they checked the open calls.
+    `allow_wider` is their consent to go without the limits that the target cannot hold.
     """
-    enforce(inspection.report.export, inspection.review, reconciled)
+    enforce(inspection.report.export, inspection.review, reconciled, allow_wider)
     sink = SINKS[inspection.context.target.provider]
     if out and out.suffix == ".zst":
         raise InputError("BAD_OPTION", f"{out}: an export is not compressed, so its name must not end in .zst")
@@ -150,6 +152,9 @@ def _new_session(inspection: Inspection, sink: Sink, now: datetime) -> NewSessio
         session_id=session_id,
         spoken=count_spoken(context.history),
         shrunk=any(entry.stands_for for entry in context.history),
+        earlier=context.target.earlier,
+        granted=context.target.granted,
+        borrowed=context.target.borrowed,
     )
     title = clip(source.title.removesuffix(source.lineage.origin if source.lineage else ""), 60) or "Untitled"
     lineage = msgspec.structs.replace(lineage, title="".join(filter(str.isprintable, title)) + lineage.origin)

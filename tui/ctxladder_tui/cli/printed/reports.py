@@ -25,6 +25,8 @@ _COMMANDS = {
     "reconcile": "Then export it with --reconciled.",
     "raise-budget": "Raise --budget.",
     "shrink-here": "Leave out --allow-source-turns to do without.",
+    "agree": "To go on without them, add --allow-wider.",
+    "name-model": "To let it, name a model there with --model.",
     "mend-plan": "Mend it, or leave out --plan.",
     "no-way": "",
 }
@@ -84,6 +86,8 @@ def context_lines(context: ContextInfo) -> Iterator[str]:
     )
     yield from section("Ladder", [head, *steps])
     yield from section("Left out", map(phrases.loss, context.losses))
+    for heading, lines in phrases.resuming(context).items():
+        yield from section(heading, lines)
 
 
 def decision_lines(decision: Decision) -> Iterator[str]:

@@ -1,0 +1,104 @@
+"""Gemini CLI's policies as restrictions, and restrictions as a policy."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from ctxladder_core.agents.gemini import config
+from ctxladder_core.agents.toolkit.configuration import Settings, read_toml
+from ctxladder_core.agents.toolkit.globs import PROJECT, command_regex, literal_regex, path_regex
+from ctxladder_core.agents.toolkit.untrusted import existing
+from ctxladder_core.conversation.permissions import Reach, Restriction
+
+_SHELL = "run_shell_command"
+_TOOLS = {
+    Reach.READ: ("read_file",),
+    Reach.EDIT: ("replace", "write_file"),
+    Reach.RUN: (_SHELL,),
+    Reach.FETCH: ("web_fetch",),
+    Reach.WEB_SEARCH: ("google_web_search",),
+    Reach.MCP: ("mcp_*",),
+}
+_REACH_OF = {tool: reach for reach, tools in _TOOLS.items() for tool in tools} | {"ShellTool": Reach.RUN}
+_SEARCHING = ("grep_search", "read_many_files")
+"""They may come upon any file."""
+_DENY, _ASK = 999, 998
+"""The highest priorities, so that ours win over what the person allows in general."""
+
+
+def restrictions(cwd: Path) -> Iterator[Restriction]:
+    for excluded in config.settings(cwd).all_texts("tools", "exclude"):
+        tool, _, command = excluded.removesuffix(")").partition("(")
+        if reach := _REACH_OF.get(tool):
+            yield Restriction(reach, f"{command} *" if command and reach is Reach.RUN else "")
+    for place in (*config.own_policies(cwd), *config.admin_policies(cwd)):
+        for path in existing([place, *sorted(place.glob("*.toml"))]):
+            stated = read_toml(path).get("rule")
+            rules = [Settings((each,)) for each in stated] if isinstance(stated, list) else []
+            has_exceptions = any(rule.text("decision") == "allow" for rule in rules)
+            for rule in rules:
+                yield from _of_rule(rule, path, has_exceptions)
+
+
+def as_policy(restrictions: Sequence[Restriction], cwd: Path) -> str:
+    """The text of a policy file."""
+    rules = [_as_rule(each, cwd) for each in restrictions]
+    reaches = {each.reach for each in restrictions}
+    if Reach.READ in reaches:
+        rules.append(_asking(Reach.READ) | {"toolName": _SEARCHING})
+    if reaches & {Reach.READ, Reach.EDIT, Reach.FETCH}:
+        rules.append(_asking(Reach.RUN) | {"toolName": _SHELL})
+    as_toml = partial(json.dumps, ensure_ascii=False)
+    tables = ("".join(f"{key} = {as_toml(value)}\n" for key, value in rule.items()) for rule in rules)
+    return "\n".join(f"[[rule]]\n{table}" for table in tables)
+
+
+def _of_rule(rule: Settings, path: Path, has_exceptions: bool) -> Iterator[Restriction]:
+    """Of a rule with a regular expression, only asking about all that its tool does is sure to hold."""
+    decision, modes = rule.text("decision"), rule.texts("modes")
+    if decision not in ("deny", "ask_user") or modes == ["plan"] or rule.value("interactive") is False:
+        return
+    asks, tools = decision == "ask_user", rule.texts("toolName")
+    if server := rule.text("mcpName"):
+        names = (server if tool == "*" else f"{server}/{tool}" for tool in tools or ["*"])
+        yield from (Restriction(Reach.MCP, "" if name == "*" else name, asks) for name in names)
+    elif prefixes := rule.texts("commandPrefix"):
+        yield from (Restriction(Reach.RUN, f"{prefix.strip()} *", asks) for prefix in prefixes)
+    else:
+        is_partial = bool(rule.text("argsPattern") or rule.text("commandRegex"))
+        for reach in _TOOLS if "*" in tools else filter(None, map(_REACH_OF.get, tools or [_SHELL])):
+            if is_partial and reach is Reach.READ:
+                yield Restriction(Reach.UNKNOWN, f"a rule on reading files in {path}")
+            else:
+                yield Restriction(reach, asks=asks or is_partial or has_exceptions)
+
+
+def _as_rule(restriction: Restriction, cwd: Path) -> dict[str, object]:
+    reach, pattern = restriction.reach, restriction.pattern
+    rule = _asking(reach) if restriction.asks else {"decision": "deny", "priority": _DENY}
+    tools = (*_TOOLS[reach], *(_TOOLS[Reach.EDIT] if reach is Reach.READ and not restriction.asks else ()))
+    rule["toolName"] = tools if tools[1:] else tools[0]
+    if reach is Reach.MCP and pattern:
+        server, _, tool = pattern.partition("/")
+        rule |= {"mcpName": server, "toolName": tool or "*"}
+    elif reach is Reach.RUN and pattern:
+        rule["commandRegex"] = command_regex(pattern, '"')
+    elif reach is Reach.FETCH and pattern:
+        rule["argsPattern"] = literal_regex(pattern)
+    elif pattern not in ("", PROJECT):
+        # The client matches the argument as the model wrote it, which may be absolute or start anywhere.
+        name = _below_common_folder(pattern, cwd) if pattern.startswith("/") else pattern
+        rule["argsPattern"] = f'"file_path":"(?:[^"]*/)?{path_regex(name.removeprefix("**/"))}[/"]'
+    return rule
+
+
+def _asking(reach: Reach) -> dict[str, object]:
+    """Plan mode denies all but reading, and a rule that asks would lift that."""
+    modes = {} if reach is Reach.READ else {"modes": ["default", "autoEdit", "yolo"]}
+    return {"decision": "ask_user", "priority": _ASK, **modes}
+
+
+def _below_common_folder(pattern: str, cwd: Path) -> str:
+    common = next(folder for folder in (cwd, *cwd.parents) if Path(pattern).is_relative_to(folder))
+    return Path(pattern).relative_to(common).as_posix()

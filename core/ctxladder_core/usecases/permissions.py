@@ -1,0 +1,125 @@
+"""Which settings and limits a new session takes over, from its source and from the agents that had the work before.
+
+- The mode is the source's. Back in an agent that had the work, it is the one that the work had there, with its model
+  and effort, unless the person has narrowed the mode since.
+- The restrictions are those of every such agent, as it is configured now.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctxladder_core.agents.agent import Agent
+from ctxladder_core.agents.registry import AGENTS
+from ctxladder_core.agents.sink import Resume
+from ctxladder_core.base.atomic import make_folders, new_file, reporting_writes
+from ctxladder_core.base.folders import data_folder
+from ctxladder_core.conversation.lineage import Lineage
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Reach, Restriction, narrowest
+from ctxladder_core.shrink.target import Target
+
+WIDER = "PERMISSIONS_WIDER"
+
+_IN_WORDS = {
+    Permissions.PLAN: "plan mode: changes nothing until you approve a plan",
+    Permissions.READ_ONLY: "read-only: edits nothing, and asks before it runs a command",
+    Permissions.ASK: "asks before it edits a file or runs a command",
+    Permissions.ACCEPT_EDITS: "edits the project unasked, and asks before other commands",
+    Permissions.UNRESTRICTED: "as its configuration says",
+}
+_OPEN_TO_THE_SHELL = (Reach.READ, Reach.EDIT, Reach.FETCH, Reach.UNKNOWN)
+"""A command that runs unasked could get round these."""
+
+
+class Inherited(Struct, frozen=True):
+    earlier: tuple[OwnSettings, ...]
+    """Those of each agent that has had the work, the source's included."""
+    own: OwnSettings | None
+    """The target's among them."""
+    permissions: Permissions
+    restrictions: tuple[Restriction, ...]
+    """Those that the target would not have by itself."""
+    in_force: frozenset[Restriction]
+    """Those that it would."""
+
+
+def inherit(source: Conversation, lineage: Lineage | None, target: Agent, cwd: str) -> Inherited:
+    earlier = _earlier_settings(source, lineage or Lineage())
+    own = next((each for each in earlier if each.agent == (target.variant_of or target.name)), None)
+    in_force = frozenset(target.restrictions(dict(own.native if own else ()), Path(cwd)))
+    # A project that has moved leaves its settings behind, if they are not in its repository.
+    folders = [Path(folder) for folder in dict.fromkeys((cwd, source.cwd)) if _is_usable(folder)]
+    wanted = (
+        restriction
+        for each in earlier
+        for folder in folders
+        for restriction in AGENTS[each.agent].restrictions(dict(each.native), folder)
+        if restriction not in each.borrowed
+    )
+    restrictions = tuple(dict.fromkeys(each for each in wanted if each not in in_force))
+    permissions = own.permissions if own else source.permissions or Permissions.ASK
+    if any(each.reach in _OPEN_TO_THE_SHELL for each in restrictions):
+        permissions = narrowest(permissions, Permissions.ACCEPT_EDITS)
+    return Inherited(earlier, own, permissions, restrictions, in_force)
+
+
+def borrowed_by(resume: Resume, inherited: Inherited, target: Agent, cwd: str) -> tuple[Restriction, ...]:
+    """What would be read as the target's own restrictions, and is only our translation of another agent's."""
+    added = (each for each in target.restrictions(resume.settings, Path(cwd)) if each not in inherited.in_force)
+    return tuple(dict.fromkeys((*(inherited.own.borrowed if inherited.own else ()), *added)))
+
+
+def in_words(resume: Resume) -> str:
+    return resume.in_words or _IN_WORDS[resume.permissions or Permissions.UNRESTRICTED]
+
+
+def cannot_hold(title: str, restrictions: Sequence[Restriction]) -> str:
+    which, named = "this limit" if len(restrictions) == 1 else "these limits", "; ".join(map(str, restrictions))
+    return f"{title} cannot be held to {which} of the session: {named}."
+
+
+def not_agreed(target: Target) -> tuple[Restriction, ...]:
+    """The restrictions that the target cannot hold, apart from those that the person has let go before."""
+    return tuple(each for each in target.unheld if not _agreement(target, each)[0].is_file())
+
+
+def remember_agreement(target: Target) -> None:
+    """The person lets this project go to this target without the restrictions that it cannot hold."""
+    for path, content in (_agreement(target, each) for each in target.unheld):
+        with reporting_writes(path):
+            make_folders(path.parent)
+            with new_file(path, overwrite=True) as file:
+                file.write(content)
+
+
+def _agreement(target: Target, restriction: Restriction) -> tuple[Path, bytes]:
+    """A file for each yes, so that the person can read it and take it back. This is a stored format."""
+    limit = {"reach": restriction.reach, "pattern": restriction.pattern}
+    content = json.dumps({"version": 1, "project": target.cwd, "target": target.provider, **limit}).encode()
+    return data_folder() / "allowed-wider" / f"{hashlib.sha256(content).hexdigest()[:32]}.json", content
+
+
+def _earlier_settings(source: Conversation, lineage: Lineage) -> tuple[OwnSettings, ...]:
+    now = source.permissions or AGENTS[source.provider].usual_permissions
+    # Of an export by version 0.2, only the agent of its source is known.
+    before = lineage.earlier or (OwnSettings(lineage.source_provider, None, source.permissions or Permissions.ASK),)
+    others = [each for each in before if each.agent != source.provider and each.agent in AGENTS]
+    # What an agent was left to choose by itself is taken to have asked.
+    if now.is_narrower_than(lineage.granted or Permissions.ASK):
+        others = [replace(each, permissions=narrowest(each.permissions, now)) for each in others]
+    elif lineage.granted is Permissions.PLAN and not now.is_narrower_than(Permissions.ASK):
+        others = [_out_of_plan_mode(each) for each in others]
+    return (*others, OwnSettings(source.provider, source.model, now, tuple(source.native.items()), lineage.borrowed))
+
+
+def _out_of_plan_mode(settings: OwnSettings) -> OwnSettings:
+    return replace(settings, permissions=Permissions.ASK) if settings.permissions is Permissions.PLAN else settings
+
+
+def _is_usable(folder: str) -> bool:
+    return Path(folder).is_absolute() and folder.isprintable() and len(folder) < 4096
