@@ -39,10 +39,10 @@ class Built:
     """Claude Code and Codex, with the interface of the others."""
 
     def __init__(self, clients, name):
-        self.clients, self.name, self.project = clients, name, clients.home / "the project"
+        self.project = clients.home / "the project"
         self.project.mkdir()
         self.shell = "Bash" if name == "claude" else "exec_command"
-        clients.configure_codex('model = "gpt-5.5"', f'[projects."{self.project}"]\ntrust_level = "trusted"')
+        clients.configure_codex('model = "gpt-6.1-sol"', f'[projects."{self.project}"]\ntrust_level = "trusted"')
 
 
 class Target:
@@ -161,7 +161,9 @@ def test_codex_with_no_model_configured_still_asks_the_person(clients, tmp_path,
     exported = export(claude_in_mode("default", str(tmp_path)).save(tmp_path, EARLIER), to="codex")
     command = exported.resume_command if with_our_command else without_flags(exported)
     requests = clients.run_interactive(command, tmp_path, *SAY_HELLO, replies=[{"when": "hello", "run": "touch made"}])
-    turn = next(json.loads(line)["payload"] for line in Path(exported.path).open() if '"turn_context"' in line)
+    turn = next(
+        json.loads(line)["payload"] for line in Path(exported.path).read_text().splitlines() if '"turn_context"' in line
+    )
     assert (turn["approvals_reviewer"], (tmp_path / "made").exists()) == ("user", False)
     assert requests[0]["model"] == usual["model"] or not with_our_command
 
@@ -249,7 +251,7 @@ def test_pi_lets_search_and_recall_through_and_asks_about_the_rest_on_screen(tar
     )
 
     target.client.start_with()
-    keys = [("ok", "GO-ON"), ("GO-ON", "\r"), ("touch declined", "\x1b"), ("touch agreed", "\r"), ("Took", "")]
+    keys = [("ok", "GO-ON"), ("GO-ON", "\r"), ("→ Yes", "\x1b[B"), ("→ No", "\r"), ("→ Yes", "\r"), ("(no output)", "")]
     replies = [{"when": "GO-ON", **target.run(f"touch {name}")} for name in ("declined", "agreed")]
     target.clients.run(exported.resume_command, keys=keys, replies=replies)
     assert target.has("declined", "agreed") == ["agreed"]

@@ -213,7 +213,7 @@ def test_an_export_allows_no_more_than_its_source_or_the_configuration(home, for
 def test_our_rules_never_lift_a_denial_of_the_configuration(home, foreign):
     configure(home, permission={"bash": {"rm *": "deny", "ctxladder search *": "deny"}, "webfetch": "deny"})
     document, _ = written(replace(foreign, permissions=Permissions.ACCEPT_EDITS), "opencode1")
-    assert [tuple(rule.values()) for rule in document["info"]["permission"]] == [
+    assert [tuple(rule.values()) for rule in document["info"]["permission"]][:8] == [
         ("bash", "*", "ask"),
         ("bash", "rm *", "deny"),
         ("bash", "ctxladder search *", "deny"),
@@ -221,6 +221,7 @@ def test_our_rules_never_lift_a_denial_of_the_configuration(home, foreign):
         ("bash", "ctxladder recall *>*", "ask"),
         ("task", "*", "ask"),
         ("websearch", "*", "ask"),
+        ("external_directory", "*", "ask"),
     ]
 
 

@@ -69,7 +69,7 @@ def selecting(chosen: Sandbox, config: Config, cwd: Path) -> dict[str, str]:
             return {"sandbox_mode": mode}
     # A profile may keep its network to some domains, which ours would not.
     chosen = Sandbox(chosen.paths, chosen.network and not config.permission_profile)
-    return {"default_permissions": OWN_PROFILE, f"permissions.{OWN_PROFILE}": chosen.as_toml(cwd)}
+    return {"default_permissions": OWN_PROFILE, f"permissions.{OWN_PROFILE}": chosen.as_toml()}
 
 
 def switching_off(request: ResumeRequest, config: Config) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """What Codex's commands may read and write, however a rollout or the configuration states it."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
@@ -80,27 +80,26 @@ class Sandbox(msgspec.Struct, frozen=True):
             return sandbox if {*sandbox.paths.values()} <= {*ACCESS} else None
         return None
 
-    def as_toml(self, cwd: Path) -> str:
+    def as_toml(self) -> str:
         """As an inline profile."""
-        pairs = (f"{json.dumps(path, ensure_ascii=False)}={json.dumps(access)}" for path, access in self._spelt(cwd))
-        return f"{{filesystem={{{','.join(pairs)}}},network={{enabled={json.dumps(self.network)}}}}}"
+        stated = dict(self._stated())
+        inside = {path: stated.pop(path) for path in list(stated) if path not in _SPECIAL and not path.startswith("/")}
+        files = stated | ({_PROJECT_ROOTS[0]: inside} if inside else {})
+        return _inline({"filesystem": files, "network": {"enabled": self.network}})
 
     def as_record(self, cwd: Path) -> dict[str, Any]:
         """As a rollout's `permission_profile`."""
-        entries = [{"path": _recorded_path(path), "access": access} for path, access in self._spelt(cwd)]
+        entries = [{"path": _recorded_path(path, cwd), "access": access} for path, access in self._stated()]
         files = {"type": "restricted", "entries": entries}
         return {"type": "managed", "file_system": files, "network": "enabled" if self.network else "restricted"}
 
-    def _spelt(self, cwd: Path) -> Iterable[tuple[str, str]]:
+    def _stated(self) -> Iterator[tuple[str, str]]:
         """What is not listed is denied already. Unlike a path, a glob does not cover what lies below it."""
-        spelt: dict[str, str] = {}
         for path, access in self.paths.items():
-            if path not in _SPECIAL:
-                whole = absolute(path, cwd)
-                spelt |= dict.fromkeys((whole, f"{whole}/**") if is_glob(path) else (whole,), access)
-            elif access != DENY:
-                spelt[path] = access
-        return spelt.items()
+            if path not in _SPECIAL or access != DENY:
+                yield path, access
+            if is_glob(path):
+                yield f"{path}/**", access
 
 
 READ_ONLY = Sandbox({_ROOT: READ})
@@ -163,7 +162,14 @@ def _entry(path: str, subpath: str, access: str, roots: list[Path], cwd: Path) -
     return {in_project(subpath, base, cwd): access for base in bases}
 
 
-def _recorded_path(path: str) -> dict[str, Any]:
+def _recorded_path(path: str, cwd: Path) -> dict[str, Any]:
     if path in _SPECIAL:
         return {"type": "special", "value": {"kind": path[1:]}}
-    return {"type": "glob_pattern", "pattern": path} if is_glob(path) else {"type": "path", "path": path}
+    whole = (cwd / path).as_posix()
+    return {"type": "glob_pattern", "pattern": whole} if is_glob(path) else {"type": "path", "path": whole}
+
+
+def _inline(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{_inline(key)}={_inline(each)}' for key, each in value.items())}}}"
+    return json.dumps(value, ensure_ascii=False)

@@ -89,7 +89,7 @@ def _as_rule(restriction: Restriction, cwd: Path) -> dict[str, object]:
     elif pattern not in ("", PROJECT):
         # The client matches the argument as the model wrote it, which may be absolute or start anywhere.
         name = _below_common_folder(pattern, cwd) if pattern.startswith("/") else pattern
-        rule["argsPattern"] = f'"file_path":"(?:[^"]*/)?{path_regex(name.removeprefix("**/"))}[/"]'
+        rule["argsPattern"] = f'"file_path":"(|[^"]*/){path_regex(name.removeprefix("**/"))}[/"]'
     return rule
 
 

@@ -3,8 +3,6 @@
 import os
 from pathlib import Path
 
-_SIDE_FILE_FOLDERS = ("tool-output", "shell")
-
 
 def _folder(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / default, "opencode").absolute()
@@ -30,7 +28,11 @@ def database() -> Path:
     return data_folder() / (os.environ.get("OPENCODE_DB") or "opencode.db")
 
 
+def side_file_folders() -> list[Path]:
+    return [data_folder() / name for name in ("tool-output", "shell")]
+
+
 def is_side_file(name: str) -> bool:
     """Whether a path is where the client saves long output. A result is untrusted, and may name any file."""
     path = Path(os.path.realpath(name))
-    return any(path.is_relative_to(os.path.realpath(data_folder() / folder)) for folder in _SIDE_FILE_FOLDERS)
+    return any(path.is_relative_to(os.path.realpath(folder)) for folder in side_file_folders())

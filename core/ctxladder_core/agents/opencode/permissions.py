@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 from msgspec import Struct
 
+from ctxladder_core.agents.opencode import home
 from ctxladder_core.agents.opencode.config import Config
 from ctxladder_core.agents.opencode.records import StoredRule, Version
 from ctxladder_core.conversation.permissions import Permissions
@@ -111,7 +112,7 @@ def narrowed(mode: Mode, rule: Rule, config: Config) -> Mode:
     own = [each._replace(action=rule.action) for each in applying(rules, rule.action)]
     if rule.resource == "*":
         added = [each._replace(effect=_narrower(each.effect, rule.effect)) for each in own]
-        added += _own_commands(own) if (rule.action, rule.effect) == (SHELL, ASK) else []
+        added += _ways_back(rule.action, own) if rule.effect == ASK else []
         if all(each in added for each in own):
             return mode
     elif rule.effect == ASK and _effect(rules, rule.action, rule.resource) == DENY:
@@ -128,10 +129,13 @@ def mcp_action(server: str, tool: str) -> str:
     return re.sub(r"[^\w*-]", "_", f"{server}_{tool}", flags=re.ASCII)
 
 
-def _own_commands(rules: list[Rule]) -> list[Rule]:
+def _ways_back(action: str, rules: list[Rule]) -> Iterator[Rule]:
     """Getting removed text back needs no approval if it would not have, unless it is redirected into a file."""
-    free = [command for command in _OWN_COMMANDS if _effect(rules, SHELL, command) == ALLOW]
-    return [rule for command in free for rule in (Rule(SHELL, command, ALLOW), Rule(SHELL, f"{command}>*", ASK))]
+    side_files = [f"{folder}/*" for folder in home.side_file_folders()] if action == _OUTSIDE else []
+    for resource in _OWN_COMMANDS if action == SHELL else side_files:
+        if _effect(rules, action, resource) == ALLOW:
+            yield Rule(action, resource, ALLOW)
+            yield from [Rule(action, f"{resource}>*", ASK)] if action == SHELL else []
 
 
 def in_force(mode: Mode, config: Config) -> list[Rule]:
@@ -143,7 +147,6 @@ def in_force(mode: Mode, config: Config) -> list[Rule]:
     ]
     built_in = [
         Rule("*", "*", ALLOW),
-        Rule(_OUTSIDE, "*", ASK),
         *([Rule(EDIT, "*", DENY)] if agent == PLAN_AGENT else []),
     ]
     return [*built_in, *switched_off, *(rule for each in stated for rule in _configured(each)), *mode.rules]

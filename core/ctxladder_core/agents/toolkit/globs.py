@@ -8,7 +8,8 @@ PROJECT = "."
 
 _WILD = re.compile(r"[*?\[]")
 _GLOB_PARTS = re.compile(r"\*\*/|\*\*|\*|\?|\[[^\]/]{1,100}\]|.", re.DOTALL)
-_REGEX_OF = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
+_REGEX_OF = {"**/": "(|.*/)", "**": ".*", "*": "[^/]*"}
+"""Gemini CLI skips a rule that repeats a group, or makes one optional."""
 _SPECIAL = re.compile(r"[.+*?^$(){}\[\]|\\]")
 
 
