@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.senders import statement
 from ctxladder_core.conversation.weight import weigh
 
 
@@ -124,7 +125,10 @@ class Entry(Struct, frozen=True, gc=False):
     workdir: str = ""
     """Where a command ran, if its call says."""
     qualifier: str = ""
-    """What only the source's own client understands and is given back: a call's namespace, a reply's phase."""
+    """What only the source's own client understands and is given back: a call's namespace, a reply's phase.
+
+    Of a note, its `sender`.
+    """
     sealed: bool = False
     """A summary in ciphertext, which only its own provider can read."""
     extra_bytes: int = 0
@@ -136,6 +140,13 @@ class Entry(Struct, frozen=True, gc=False):
     """The source's entries that this one replaces, and that its recall reference brings back."""
     input_key: str = ""
     """On a call whose input is an object of one text: its key. The body is that text alone, as plans know it."""
+    guard_tokens: int = 0
+    """What the target's request has around the body, to say that it is not the person's."""
+
+    @property
+    def sender(self) -> str:
+        """Who sent a note that is neither ours nor part of what the person did. See `senders`."""
+        return self.qualifier if self.kind is NOTE else ""
 
     @property
     def attempt(self) -> tuple[str, str, str]:
@@ -158,7 +169,11 @@ def written(kind: Kind, text: str, at: Entry, stands_for: tuple[Entry, ...] = ()
 
 
 def as_sent(entry: Entry, body: str) -> tuple[Entry, str]:
-    """An entry and its body as a sink is given them: a text that stood alone in an object is back in it."""
+    """An entry and its body as a sink is given them: a text that stood alone in an object is back in it, and a note
+    says who sent it.
+    """
+    if entry.sender:
+        return entry, statement(entry.sender) + body
     if entry.input_key and entry.freeform:
         return replace(entry, freeform=False), encode({entry.input_key: body}).decode()
     return entry, body

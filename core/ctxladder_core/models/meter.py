@@ -30,6 +30,8 @@ class Meter:
     result_bytes: int | None = None
     """The client cuts a longer result before it sends it."""
     image: Callable[[int, int], int] = _by_area
+    guard: int = 0
+    """The most that the client puts around a note that has a sender."""
 
     @cached_property
     def _framing(self) -> dict[Kind, int]:
@@ -44,7 +46,7 @@ class Meter:
         """The tokens of each entry."""
         scale, framing, image = self.rate / UNIT, self._framing, self.image
         return [
-            int(entry.weight * scale) + framing[entry.kind]
+            int(entry.weight * scale) + framing[entry.kind] + entry.guard_tokens
             if entry.picture is None
             else image(entry.picture.width, entry.picture.height) + framing[entry.kind]
             for entry in entries

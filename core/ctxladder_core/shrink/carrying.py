@@ -21,6 +21,8 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.mending import as_result, mend
+from ctxladder_core.conversation.senders import statement
+from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.shrink.excerpt import GAP, last_error_lines
 from ctxladder_core.shrink.stand_ins import Read, Wording, stand_in
 from ctxladder_core.shrink.target import Target
@@ -60,6 +62,7 @@ def carry(history: Sequence[Entry], target: Target, read: Read, wording: Wording
         left_behind = [entry for entry in left_behind if entry.number not in documents]
     entries = mend([entry for entry in history if entry.kind not in LEFT_BEHIND], findings)
     entries = _with_ledgers_as_results(entries)
+    _count_guards(entries, target)
     kinds = Counter([entry.kind for entry in left_behind])
     losses = [Loss(what, kinds[kind], why) for kind, (what, why) in _LEFT_BEHIND.items()]
     losses.append(Loss("documents", len(documents), "no export carries a file that was sent whole"))
@@ -80,6 +83,12 @@ def _for_document(entry: Entry, wording: Wording, findings: Findings) -> Entry:
         "DOCUMENT_LEFT_OUT", entry.span.line, f"No export carries {entry.subject}; a placeholder stands for it."
     )
     return replace(stand_in(entry, wording.notice(f"left out {entry.subject}")), kind=NOTE)
+
+
+def _count_guards(entries: list[Entry], target: Target) -> None:
+    for index in [index for index, entry in enumerate(entries) if entry.kind is NOTE and entry.sender]:
+        tokens = max(target.meter.guard, target.meter.tokens_of(weigh(statement(entries[index].sender))))
+        entries[index] = replace(entries[index], guard_tokens=tokens)
 
 
 def _withhold(entries: list[Entry], target: Target, wording: Wording, findings: Findings) -> int:

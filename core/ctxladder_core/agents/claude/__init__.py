@@ -12,6 +12,8 @@ from ctxladder_core.agents.claude.source import ClaudeSource
 from ctxladder_core.agents.claude.tools import ClaudeTools
 from ctxladder_core.models.catalogue import Maker, Model, is_current_claude
 
+_GUARD_TOKENS = 220
+
 
 class Claude(Agent):
     name = NAME
@@ -28,7 +30,8 @@ class Claude(Agent):
 
     def model(self, name: str | None) -> Model:
         model = super().model(name)
-        return replace(model, meter=replace(model.meter, overhead=26_000 if is_current_claude(name) else 20_000))
+        overhead = 26_000 if is_current_claude(name) else 20_000
+        return replace(model, meter=replace(model.meter, overhead=overhead, guard=_GUARD_TOKENS))
 
 
 AGENTS = (Claude(),)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OWN_TEXT, PROMPT, Kind, own_kind
+from ctxladder_core.conversation.senders import AGENT, BACKGROUND_TASK, CLIENT, HOOK, SCHEDULE
 
 EXHAUSTED = (
     "You've hit your", "You've reached your", "You're out of usage credits", "You're out of extra usage",
@@ -30,7 +31,25 @@ SIDE_FILE = "<persisted-output>"
 CAVEATS = ("<local-command-caveat>", "Caveat: The messages below were generated")
 LOCAL = ("<command-name>", "<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", *CAVEATS)
 """What a command that ran in the client leaves. It starts no turn."""
-INJECTED = (INTERRUPTED, "<task-notification>", "<ide_", "<user-memory-input>", "<user-prompt-submit-hook>")
+SENDERS = {
+    "<task-notification>": BACKGROUND_TASK,
+    "[SYSTEM NOTIFICATION - NOT USER INPUT]": BACKGROUND_TASK,
+    "[MESSAGE FROM NON-USER SOURCE": CLIENT,
+    "[SCHEDULED TASK - AUTOMATED FIRING": SCHEDULE,
+    "<scheduled-task ": SCHEDULE,
+    "<tick>": SCHEDULE,
+    "<teammate-message ": AGENT,
+    "<cross-session-message": AGENT,
+    "<agent-message ": AGENT,
+    "Another Claude session sent a message": AGENT,
+    "A peer session sent a message": AGENT,
+    "The coordinator sent a message": AGENT,
+    '<channel source="': "channel",
+    "<user-prompt-submit-hook>": HOOK,
+    "Stop hook feedback:\n": HOOK,
+}
+"""By the opening of their messages, for the versions and the records that state no `origin`."""
+INJECTED = (INTERRUPTED, "<ide_", "<user-memory-input>", *SENDERS)
 
 _BUILT_IN = re.compile(
     r"<command-name>/?(?:add-dir|agents|clear|compact|config|context|effort|export|fast|mcp|model|"

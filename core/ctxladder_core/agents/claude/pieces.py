@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents.claude.notices import NO_SUMMARY, user_kind
+from ctxladder_core.agents.claude.notices import NO_SUMMARY, SENDERS, user_kind
+from ctxladder_core.agents.claude.origins import CONTINUATION, QUEUED, UNCLASSIFIED, sender_in
 from ctxladder_core.agents.claude.records import Block, Message, Record, Source
 from ctxladder_core.agents.toolkit.images import data_url, image_piece
 from ctxladder_core.agents.toolkit.server_errors import read_error
@@ -22,6 +23,7 @@ from ctxladder_core.conversation.entry import (
     SUMMARY,
     Kind,
 )
+from ctxladder_core.conversation.senders import BACKGROUND_TASK, CLIENT, by_opening
 from ctxladder_core.storage.decoding import compact_json
 
 Piece = tuple[Kind, str, Block | None]
@@ -75,6 +77,29 @@ def is_error(record: Record, pieces: list[Piece]) -> bool:
     return synthetic and any(text.startswith(NO_SUMMARY) or read_error(text, 0, None) for _, text, _ in pieces)
 
 
+def sender_of(record: Record, text: str) -> str:
+    """Who sent a text of this record, by the record's flags or else by the text's opening."""
+    return _flagged_sender(record) or by_opening(text, SENDERS)
+
+
+def _flagged_sender(record: Record) -> str:
+    if record.attachment:
+        return _queued_sender(record.attachment)
+    sender = sender_in(record.origin)
+    if record.plan_content and sender in ("", CONTINUATION):
+        return ""  # The person approved this plan, to be carried out in a fresh context.
+    return sender or (CLIENT if record.prompt_source == "system" and not record.origin else "")
+
+
+def _queued_sender(attachment: dict[str, Any]) -> str:
+    if attachment.get("type") != "queued_command":
+        return ""
+    sender, mode = sender_in(attachment.get("origin")), attachment.get("commandMode", "prompt")
+    if mode != "prompt":
+        return sender or (BACKGROUND_TASK if mode == BACKGROUND_TASK else "")
+    return f"{sender or UNCLASSIFIED} {QUEUED}" if sender or attachment.get("isMeta") else ""
+
+
 def _blocks(content: str | list[Block | str] | Block | None) -> list[Block]:
     if content is None:
         return []
@@ -105,8 +130,10 @@ def arguments_of(call: Block) -> Any:
 
 
 def _user(blocks: list[Block], record: Record, raw: bytes) -> list[Piece]:
-    origin = record.origin if isinstance(record.origin, str | None) else record.origin.kind
-    by_client = bool(record.is_meta) or record.is_compact_summary or origin == "task-notification"
+    sender = _flagged_sender(record)
+    if sender and len(blocks) == 1 and blocks[0].type == "text":
+        return [(NOTE, blocks[0].text, blocks[0])]  # Even if it is wrapped like the client's boilerplate.
+    by_client = bool(record.is_meta or record.is_compact_summary or sender)
     pieces: list[Piece] = []
     prompt_at = None
     for block in blocks:
@@ -157,16 +184,16 @@ def _unknown(block: Block, raw: bytes, earlier: list[Piece]) -> Piece:
 
 def _attachment(attachment: dict[str, Any], rendered: Any) -> list[Piece]:
     name = str(attachment.get("type"))
-    # What the person typed while the agent was working.
-    is_typed = name == "queued_command" and attachment.get("commandMode", "prompt") == "prompt"
-    if is_typed:
+    # What the person typed, or another sent, while the agent was working.
+    if name == "queued_command" and attachment.get("commandMode", "prompt") == "prompt":
         prompt = attachment.get("prompt")
         sources = [part.get("source") for part in prompt if isinstance(part, dict)] if isinstance(prompt, list) else []
         images = [
             data_url(str(each.get("media_type")), str(each.get("data"))) for each in sources if isinstance(each, dict)
         ]
         text = _strings(prompt)
-        said: list[Piece] = [(user_kind(text, by_client=False), text, None)] if text.strip() else []
+        kind = NOTE if _queued_sender(attachment) else user_kind(text, by_client=False)
+        said: list[Piece] = [(kind, text, None)] if text.strip() else []
         return [*said, *((IMAGE, image, None) for image in images)]
     if rendered:
         text = _strings(rendered)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ctxladder_core.agents.claude import notices
 from ctxladder_core.agents.claude.chain import Node, branch_to
 from ctxladder_core.agents.claude.history import lay_out
-from ctxladder_core.agents.claude.pieces import FREEFORM_KEY, SYNTHETIC, Piece, arguments_of, pieces_of
+from ctxladder_core.agents.claude.pieces import FREEFORM_KEY, SYNTHETIC, Piece, arguments_of, pieces_of, sender_of
 from ctxladder_core.agents.claude.records import (
     CHAIN_TYPES,
     DECODER,
@@ -30,7 +30,9 @@ from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
+    NOTE,
     OPAQUE,
+    OWN_TEXT,
     PROMPT,
     REASONING,
     REPLY,
@@ -42,6 +44,7 @@ from ctxladder_core.conversation.entry import (
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Conversation, Ending
+from ctxladder_core.conversation.senders import CLIENT
 from ctxladder_core.conversation.trouble import Limit, RefusedRequest
 from ctxladder_core.conversation.weight import UNIT, inventory_weight
 from ctxladder_core.models.catalogue import LONG_WINDOW
@@ -85,6 +88,7 @@ class ClaudeReader(EntryReader):
         self._session_id = self._agent_id = self._first_cwd = self._git_branch = self._time = ""
         self._lineage: Lineage | None = None
         self._side_files: list[tuple[Entry, str]] = []
+        self._model_spoke_last = False
 
     @property
     def has_read_a_move(self) -> bool:
@@ -124,8 +128,10 @@ class ClaudeReader(EntryReader):
         node = Node(thread.latest, parent, len(thread.nodes), line, entries)
         if record.type == "assistant":
             self._read_reply(record, pieces, node, thread)
+            self._model_spoke_last = True
         elif record.type == "user":
             self._read_user(pieces, node, thread)
+            self._model_spoke_last &= bool(record.is_meta)
         else:
             self._read_event(record, node, thread)
         if record.ctxladder:
@@ -180,6 +186,8 @@ class ClaudeReader(EntryReader):
         kind, text, block = piece
         if kind is PROMPT:
             return self.sent_at(self._time, self.make.text(kind, text, span, slot))
+        if kind is NOTE and not (block and block.tool_use_id):
+            return self.make.text(kind, text, span, slot, sender=self._sender(record, text))
         if block is None:
             return self.make.text(kind, text, span, slot)
         if kind is CALL:
@@ -203,6 +211,11 @@ class ClaudeReader(EntryReader):
             message = f"A block of the unknown type {clip(block.type, 40)!r}; left out."
             self.findings.add("UNKNOWN_BLOCK", span.line, message)
         return self.make.text(kind, text, span, slot, (block.tool_use_id or "?") if block.type == "tool_result" else "")
+
+    def _sender(self, record: Record, text: str) -> str:
+        """A message that is only flagged `isMeta` belongs to the prompt or the call before it, if there is one."""
+        is_unprompted = record.is_meta and self._model_spoke_last and not (record.is_note or text.startswith(OWN_TEXT))
+        return sender_of(record, text) or (CLIENT if is_unprompted else "")
 
     def _was_wrapped(self, call: Block, record: Record) -> bool:
         """Whether an export put a plain text into an object. The first release did not say, and wrote no usage."""

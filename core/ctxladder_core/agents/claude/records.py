@@ -72,10 +72,6 @@ class CompactMetadata(Struct, rename="camel", gc=False):
     preserved_messages: Preserved | None = None
 
 
-class Origin(Struct, gc=False):
-    kind: str = ""
-
-
 class Worktree(Struct, rename="camel", gc=False):
     worktree_path: str = ""
     original_cwd: str = ""
@@ -100,7 +96,9 @@ class Record(Struct, rename="camel", gc=False):
     api_error_status: int | None = None
     api_error_is_transient: bool | None = None
     error: Any = None
-    origin: Origin | str | None = None
+    origin: Any = None
+    prompt_source: str | None = None
+    plan_content: Any = None
     message: Message | str | None = None
     requested_model: str | None = None
     content: Any = None
@@ -116,6 +114,8 @@ class Record(Struct, rename="camel", gc=False):
     ctxladder: Lineage | None = None
     freeform_calls: list[str] | None = field(default=None, name="ctxladder_freeform")
     """Ours: the calls whose input is a plain text, which the API accepts only inside an object."""
+    is_note: bool = field(default=False, name="ctxladder_note")
+    """Ours: a note that has no sender."""
 
 
 DECODER = LineDecoder(Record, marks={"parentUuid", "sessionId", "leafUuid"})

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.agents.claude import notices
+from ctxladder_core.agents.claude import notices, origins
 from ctxladder_core.agents.claude.pieces import (
     ATTACHMENT_TEXTS,
     CARRIED_ATTACHMENTS,
@@ -67,6 +67,10 @@ BLOCK["content"] = BLOCK
 _NESTED_TEXT: dict[str, Fields] = dict.fromkeys(("type", "source", "base64"), TEXT)
 _NESTED_TEXT |= dict.fromkeys(("content", "file", "text"), _NESTED_TEXT)
 
+_ORIGIN_KIND = one_of(*origins.KINDS)
+_ORIGIN = for_text(
+    _ORIGIN_KIND, {**dict.fromkeys(origins.DETAILS, TEXT), "kind": _ORIGIN_KIND, "subkind": one_of(*origins.SUBKINDS)}
+)
 _USAGE = dict.fromkeys(
     ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"), NUMBER
 )
@@ -86,11 +90,15 @@ _RECORD: Fields = {
     "version": VERSION,
     "requestedModel": MODEL,
     "error": ERROR,
-    "origin": {"kind": one_of("task-notification")},
+    "origin": _ORIGIN,
+    "promptSource": one_of("system"),
+    "planContent": TEXT,
     "rendered": _NESTED_TEXT,
     "attachment": {
         "type": one_of(*CARRIED_ATTACHMENTS, *UNSENT_ATTACHMENTS, *ENTERS_PLAN_MODE, LEAVES_PLAN_MODE, "model"),
-        "commandMode": one_of("prompt"),
+        "commandMode": one_of("prompt", "task-notification"),
+        "origin": _ORIGIN,
+        "isMeta": NUMBER,
         "identity": {"modelId": MODEL},
         **dict.fromkeys(ATTACHMENT_TEXTS, _NESTED_TEXT),
         "prompt": BLOCK,
@@ -101,6 +109,7 @@ _RECORD: Fields = {
     },
     "ctxladder": LINEAGE,
     "ctxladder_freeform": each(ID),
+    "ctxladder_note": NUMBER,
 }
 _MESSAGE: Fields = {
     "id": ID,

@@ -11,7 +11,7 @@ from itertools import groupby
 
 import msgspec
 
-from ctxladder_core.agents.claude import notices
+from ctxladder_core.agents.claude import notices, origins
 from ctxladder_core.agents.claude.pieces import FREEFORM_KEY
 from ctxladder_core.agents.sink import NewSession
 from ctxladder_core.agents.toolkit.images import image_data
@@ -110,6 +110,8 @@ def _assistant(items: list[Item], model: str | None) -> Record:
 
 def _user(items: list[Item]) -> Record:
     entry, text = items[0]
+    if entry.sender:
+        return origins.record_of(entry.sender, text)
     content: str | list[Record]
     if entry.call_id:
         content = [_result(list(group)) for _, group in groupby(items, lambda item: item[0].call_id)]
@@ -119,7 +121,7 @@ def _user(items: list[Item]) -> Record:
     if entry.kind in (SUMMARY, MARKER):
         record["isCompactSummary"] = True
     elif entry.kind is NOTE and not entry.call_id and notices.user_kind(text, by_client=False) is not NOTE:
-        record["isMeta"] = True
+        record["isMeta"] = record["ctxladder_note"] = True
     return record
 
 

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from ctxladder_core.agents.codex import goals
 from ctxladder_core.agents.codex.records import Part, Payload
 from ctxladder_core.agents.toolkit.images import image_piece
 from ctxladder_core.conversation.entry import (
@@ -20,6 +21,7 @@ from ctxladder_core.conversation.entry import (
     Kind,
     own_kind,
 )
+from ctxladder_core.conversation.senders import AGENT, CLIENT, EXTENSION, HOOK, SCHEDULE, by_opening
 from ctxladder_core.storage.decoding import compact_json
 
 Piece = tuple[Kind, str, Payload]
@@ -39,14 +41,30 @@ ROLES = ("user", "assistant", "developer", "system")
 PHASES = ("commentary", "final_answer")
 CLIENT_CONTEXT = (
     "<environment_context>", "# AGENTS.md instructions", "<user_instructions>", "<recommended_plugins>",
-    "<image", "</image>",
+    "<image", "</image>", *goals.INSTRUCTIONS,
 )  # fmt: skip
-CLIENT_NOTES = (
-    "<turn_aborted>", "<subagent_notification>", "<user_shell_command>", "<skill>", "<user_action>",
-    "<goal_context>", "<hook_prompt",
-)  # fmt: skip
+SENDERS = {
+    "<subagent_notification>": AGENT,
+    "<codex_delegation>": AGENT,
+    "<hook_prompt": HOOK,
+    "<heartbeat>": SCHEDULE,
+    "<external_": EXTENSION,
+    "<codex_internal_context": CLIENT,
+    "Warning: The maximum number of unified exec processes": CLIENT,
+    "Warning: apply_patch was requested via": CLIENT,
+    "Warning: Your account was flagged": CLIENT,
+}
+"""By the opening of their messages."""
+_PERSONS_ACTS = ("<turn_aborted>", "<user_shell_command>", "<skill>", "<user_action>", goals.ACT_OPENING)
+CLIENT_NOTES = (*_PERSONS_ACTS, *SENDERS)
+EDITOR_CONTEXT = ("# Context from my IDE setup:", "# Files mentioned by the user:")
+REQUEST_HEADING = "## My request for Codex:"
+"""In a prompt that starts with an editor's context, the typed words follow this."""
 _IMAGE_TAG = re.compile(r"</image>|<image(?: [^\n]*)?>")
 LABELS = {"user": PROMPT, "environments": BOILERPLATE, "agents_md": BOILERPLATE, "compaction": SUMMARY}
+GOAL = "goal"
+"""The type of the item that we give an objective. Its name is the qualifier of its prompt."""
+_GOAL_OUTPUT, _GOAL_ACT = Payload(GOAL, name=goals.OUTPUT), Payload(GOAL, name=goals.ACT)
 
 
 def pieces_of(item: Payload, raw: bytes, is_note: bool = False) -> list[Piece]:
@@ -54,6 +72,8 @@ def pieces_of(item: Payload, raw: bytes, is_note: bool = False) -> list[Piece]:
     if kind in CALLS:
         arguments = item.arguments or item.input or item.action or ("{}" if item.input is None else "")
         return [(CALL, arguments if type(arguments) is str else compact_json(arguments), item)]
+    if kind in OUTPUTS and item.name == goals.OUTPUT and not item.call_id:
+        return [(PROMPT, _output(item)[0][1] if type(item.output) is not str else item.output, _GOAL_OUTPUT)]
     if kind in OUTPUTS:
         return [(RESULT, item.output, item)] if type(item.output) is str else _output(item)
     if kind == "reasoning":
@@ -87,6 +107,17 @@ def compaction_pieces(compacted: Payload) -> list[Piece]:
     ]
 
 
+def sender_of(item: Payload, text: str) -> str:
+    """Who sent a note, by its item or else by its opening."""
+    if item.type == "agent_message":
+        return AGENT
+    if text.startswith((*_PERSONS_ACTS, *EDITOR_CONTEXT, OWN_TEXT)):
+        return ""
+    labels = (item.labels and item.labels.content_item_kinds) or ()
+    is_labelled = any(label.partition(".")[0] not in ("", "unknown", "user") for label in labels)
+    return by_opening(text, SENDERS) or (CLIENT if is_labelled else "")
+
+
 def _listed(content: list[Part | str] | str | None) -> list[Part | str]:
     return [content] if isinstance(content, str) else content or []
 
@@ -107,6 +138,8 @@ def _message(item: Payload, raw: bytes, is_note: bool) -> list[Piece]:
             pieces.append((*image_piece(part.image_url), item))
         elif part.text is None:
             pieces.append(_unknown(Payload(part.type), raw))
+        elif item.role == "user" and not is_note and (unwrapped := _unwrapped(part.text, item)):
+            pieces += unwrapped
         elif (kind := _text_kind(item.role, part.text, label, is_note)) in joined_at:
             # One message is one prompt or one reply, however many parts it has.
             pieces[joined_at[kind]] = (kind, f"{pieces[joined_at[kind]][1]}\n{part.text}", item)
@@ -115,6 +148,22 @@ def _message(item: Payload, raw: bytes, is_note: bool) -> list[Piece]:
                 joined_at[kind] = len(pieces)
             pieces.append((kind, part.text, item))
     return pieces
+
+
+def _unwrapped(text: str, item: Payload) -> list[Piece]:
+    """The pieces of a text in which the client has wrapped the person's words."""
+    if objective := goals.stated_in(text):
+        is_act = text.startswith(goals.SET)
+        return (
+            [(PROMPT, objective, _GOAL_ACT)]
+            if is_act
+            else [(BOILERPLATE, text, item), (PROMPT, objective, _GOAL_OUTPUT)]
+        )
+    if text.lstrip().startswith(EDITOR_CONTEXT):
+        context, heading, typed = text.lstrip().rpartition(REQUEST_HEADING)
+        if heading and typed.strip():
+            return [(NOTE, context + heading, item), (PROMPT, typed.strip(), item)]
+    return []
 
 
 def _text_kind(role: str, text: str, label: str, is_note: bool) -> Kind:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ctxladder_core.agents.codex import pieces as items
+from ctxladder_core.agents.codex.goals import Objectives
 from ctxladder_core.agents.codex.pieces import compaction_pieces, pieces_of
 from ctxladder_core.agents.codex.quota import when_usable, windows_of
 from ctxladder_core.agents.codex.records import (
@@ -29,6 +30,7 @@ from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
+    NOTE,
     OPAQUE,
     PROMPT,
     REASONING,
@@ -86,6 +88,7 @@ class CodexReader(EntryReader):
         self._header, self._header_file = Payload(), -1
         self._lineage: Lineage | None = None
         self._settings = Settings()
+        self._objectives = Objectives()
         self._has_moved = False
         self._compaction_ids: dict[int, str] = {}
         """The id that the server gave each summary in ciphertext, by its entry's number."""
@@ -221,6 +224,8 @@ class CodexReader(EntryReader):
             if kind is RESULT:
                 entries.append(self._result(text, item, span, slot, record.failed))
                 continue
+            if not self._is_new(text, part):
+                continue
             entry = self._entry(kind, text, part, span, slot)
             if entry.kind in _BY_MODEL:
                 self._reply = self._reply[0] if self._reply else len(entries), len(entries) + 1
@@ -235,13 +240,19 @@ class CodexReader(EntryReader):
             elif entry.sealed:
                 self._compactions.append(Compaction(len(entries), span.line, (entry,)))
                 self._refused = None
+                self._objectives.forget()
                 return
             entries.append(entry)
+
+    def _is_new(self, text: str, item: Payload) -> bool:
+        """Whether a piece becomes an entry. Only a goal's objective may not."""
+        return item.type != items.GOAL or self._objectives.is_prompt(text, item.name or "")
 
     def _call(self, text: str, item: Payload, span: Span, slot: int) -> Entry:
         arguments = text if item.type == "custom_tool_call" else parse_arguments(text)
         decoded = text if arguments is None else arguments
         self._command_failed = False
+        self._objectives.read_call(item, text)
         tool = item.name or ("local_shell" if item.type == "local_shell_call" else "")
         return self.make.call(text, span, slot, item.call_id or "", tool, decoded, item.namespace or "")
 
@@ -257,6 +268,10 @@ class CodexReader(EntryReader):
             return self._call(text, item, span, slot)
         if kind is RESULT:
             return self._result(text, item, span, slot)
+        if item.type == items.GOAL:
+            return replace(self.make.text(kind, text, span, slot), qualifier=item.name or "")
+        if kind is NOTE and item.type not in items.OUTPUTS:
+            return self.make.text(kind, text, span, slot, sender=items.sender_of(item, text))
         if kind is REPLY and item.phase in items.PHASES:
             return replace(self.make.text(kind, text, span, slot), qualifier=str(item.phase))
         if kind is SUMMARY and item.type in items.SEALED:
@@ -275,7 +290,9 @@ class CodexReader(EntryReader):
         return self.make.text(kind, text, span, slot, (item.call_id or "?") if item.type in items.OUTPUTS else "")
 
     def _read_compaction(self, payload: Payload, span: Span) -> None:
-        history = [self._entry(*piece, span, slot) for slot, piece in enumerate(compaction_pieces(payload))]
+        self._objectives.forget()
+        pieces = enumerate(compaction_pieces(payload))
+        history = [self._entry(*piece, span, slot) for slot, piece in pieces if self._is_new(*piece[1:])]
         if payload.replacement_history is None:
             history[:0] = self._recent_prompts()
         self._compactions.append(Compaction(len(self._entries), span.line, tuple(history)))
@@ -351,6 +368,7 @@ class CodexReader(EntryReader):
         mark = self._turns[-min(turns, len(self._turns))]
         del self._turns[-turns:], self._entries[mark.entries :]
         del self._readings[mark.readings :], self._compactions[mark.compactions :]
+        self._objectives.forget()
         self._reply = self._turn_start = self._refused = None
         self._ending = _FINISHED
 

@@ -1,12 +1,14 @@
 """The fields of a rollout that survive redaction."""
 
+import html
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.agents.codex import pieces
+from ctxladder_core.agents.codex import goals, pieces
 from ctxladder_core.agents.codex.reader import EXIT_STATUS, FAILURES
 from ctxladder_core.agents.codex.records import RECORD_TYPES
 from ctxladder_core.agents.codex.settings import APPROVAL_POLICIES, SANDBOXES
+from ctxladder_core.agents.toolkit import objectives
 from ctxladder_core.agents.toolkit.masking import (
     ARGUMENTS,
     ERROR,
@@ -45,9 +47,22 @@ _EVENTS = (
     "thread_rolled_back", "thread_settings_applied", "token_count", "turn_aborted", "turn_complete", "turn_started",
     "user_message",
 )  # fmt: skip
+
+
+def _text(masker: Masker, text: str) -> str:
+    """An objective is masked by itself, so that its repeats stay equal."""
+    if not (objective := goals.stated_in(text)):
+        return masker.text(text)
+    if text.startswith(goals.SET):
+        return goals.as_act(masker.text(objective))
+    before, _, after = objectives.split(text)
+    return masker.text(before) + html.escape(masker.text(objective), quote=False) + masker.text(after)
+
+
 _PART: Fields = {
     "type": one_of("input_text", "output_text", "summary_text", "input_image", *pieces.DOCUMENTS),
-    **dict.fromkeys(("text", "encrypted_content"), TEXT),
+    "text": for_text(_text),
+    "encrypted_content": TEXT,
     "image_url": IMAGE_URL,
 }
 _USAGE: Fields = dict.fromkeys(("input_tokens", "output_tokens", "reasoning_output_tokens", "total_tokens"), NUMBER)
@@ -70,7 +85,7 @@ _PAYLOAD: dict[str, Rule | Fields] = {
     "cli_version": VERSION,
     "cwd": FOLDER,
     "model": MODEL,
-    "name": TOOL,
+    "name": lambda masker, name: name if name in (goals.OUTPUT, goals.CREATE) else TOOL(masker, name),
     "arguments": ARGUMENTS,
     **dict.fromkeys(("input", "action"), INPUT),
     **dict.fromkeys(("id", "call_id", "namespace"), ID),
@@ -116,6 +131,10 @@ def allow_list(path: Path) -> AllowList:
         (
             *pieces.CLIENT_CONTEXT,
             *pieces.CLIENT_NOTES,
+            *pieces.EDITOR_CONTEXT,
+            pieces.REQUEST_HEADING,
+            *objectives.TAGS,
+            goals.CREATE_IN_SCRIPT,
             *FAILURES,
             "<image ",
             "<image>",

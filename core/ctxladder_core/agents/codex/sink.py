@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxladder_core.agents.codex import index
+from ctxladder_core.agents.codex import goal_database, index
 from ctxladder_core.agents.codex.home import home
 from ctxladder_core.agents.codex.resuming import decide
 from ctxladder_core.agents.codex.writer import records
@@ -27,9 +27,11 @@ class CodexSink(Sink):
 
     def announce(self, session: NewSession) -> None:
         index.add_name(session)
+        goal_database.copy_goal(session)
 
     def retract(self, session_id: str) -> None:
         index.erase_names(session_id)
+        goal_database.erase_goal(session_id)
 
     def resume_commands(self, session: NewSession, path: Path) -> list[Command]:
         settings = session.target.settings

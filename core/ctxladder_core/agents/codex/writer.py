@@ -10,6 +10,7 @@ from datetime import timedelta
 
 import msgspec
 
+from ctxladder_core.agents.codex import goals
 from ctxladder_core.agents.codex.settings import FULL_ACCESS, READ_ONLY, WORKSPACE_WRITE
 from ctxladder_core.agents.sink import NewSession
 from ctxladder_core.agents.toolkit.images import data_url, image_data
@@ -87,7 +88,7 @@ def _turns(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
         item = _item(entry, text, attached, freeform)
         if entry.kind is REPLY:
             item["phase"] = entry.qualifier or ("commentary" if following in (REPLY, CALL, RESULT) else "final_answer")
-        elif entry.qualifier:
+        elif entry.kind is CALL and entry.qualifier:
             item["namespace"] = entry.qualifier
         elif entry.sealed and (compaction_id := session.target.settings.get("compaction_id")):
             item["id"] = compaction_id
@@ -142,6 +143,8 @@ def _item(entry: Entry, text: str, attached: list[Item], freeform: set[str]) -> 
         kind = "custom_tool_call_output" if entry.call_id in freeform else "function_call_output"
         output = [_part(*item) for item in ((entry, text), *attached) if item[1]] if attached else text
         return {"type": kind, "call_id": entry.call_id, "output": output}
+    if entry.kind is PROMPT and entry.qualifier in (goals.OUTPUT, goals.ACT):
+        return goals.item(text, entry.qualifier)
     if entry.sealed:
         return {"type": "compaction", "encrypted_content": text}
     if entry.kind is REPLY:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ctxladder_core.agents.gemini import notices
 from ctxladder_core.agents.gemini.log import Node
-from ctxladder_core.agents.gemini.pieces import Piece, Pieces
+from ctxladder_core.agents.gemini.pieces import Piece, Pieces, typed_for
 from ctxladder_core.agents.gemini.records import FREEFORM_KEY
 from ctxladder_core.agents.toolkit.entries import EntryMaker
 from ctxladder_core.conversation.entry import (
@@ -26,6 +26,7 @@ from ctxladder_core.conversation.entry import (
     Span,
     digest,
 )
+from ctxladder_core.conversation.senders import CLIENT, by_opening
 from ctxladder_core.conversation.weight import weigh
 
 _CUT_CHARS = 200
@@ -37,10 +38,13 @@ class MessageMaker:
         self._make = make
         self._callers: dict[str, Node] = {}
         """The latest message with a call of each id."""
+        self._typed = self._prompt = ""
+        """What the person typed for the latest prompt, and what the client sent for that."""
 
     def fill(self, node: Node, pieces: Pieces, span: Span, is_update: bool) -> None:
         """Bring a node up to date with one line about its message."""
         _assign_kinds(node, pieces)
+        self._find_continuation(node, pieces)
         before = _sent_chars(node)
         if not is_update:
             node.beside = self._entries(pieces.beside, span, node.beside or node.content)
@@ -53,6 +57,21 @@ class MessageMaker:
             self._callers |= dict.fromkeys(changed, node)
         if before and _sent_chars(node) < before - _CUT_CHARS:
             node.cut_on = span.line
+
+    def _find_continuation(self, node: Node, pieces: Pieces) -> None:
+        """When the client or a hook makes the model go on, the message shows what started the turn, and not itself."""
+        prompt = next((piece for piece in pieces.content if piece.kind is PROMPT), None)
+        if prompt is None or node.own:
+            return
+        shown = typed_for(pieces.message)
+        if node.content:
+            goes_on = any(entry.sender for entry in node.content)
+        else:
+            goes_on = shown in ("", self._typed) and prompt.text != self._prompt
+        if goes_on:
+            prompt.kind, prompt.sender = NOTE, CLIENT
+        elif not node.content:
+            self._typed, self._prompt = shown or prompt.text, prompt.text
 
     def _results_for(self, pieces: list[Piece]) -> list[Entry]:
         """The same results as the messages with their calls hold them. Each is given out once."""
@@ -84,7 +103,7 @@ class MessageMaker:
             return make.hidden(kind, text, span, slot, weigh(text))
         if piece.media_type:
             return make.document(text, span, slot, piece.media_type, piece.call_id)
-        return make.text(kind, text, span, slot, piece.call_id)
+        return make.text(kind, text, span, slot, piece.call_id, piece.sender)
 
 
 def _is_repeat(piece: Piece, old: Entry) -> bool:
@@ -112,6 +131,7 @@ def _assign_kinds(node: Node, pieces: Pieces) -> None:
         else:
             kind = stated if stated and piece.text != notices.GUARD else notices.user_kind(piece.text)
             piece.kind = NOTE if has_prompt and kind is PROMPT else kind
+            piece.sender = "" if has_prompt else by_opening(piece.text, notices.SENDERS)
             has_prompt |= kind is PROMPT
     if node.type == "user" and pieces.content:
         first = pieces.content[0]

@@ -4,6 +4,7 @@ import re
 
 from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OWN_TEXT, PROMPT, Kind, own_kind
 from ctxladder_core.conversation.model import Permissions
+from ctxladder_core.conversation.senders import BACKGROUND_TASK, CLIENT
 
 CONTEXT = ("<session_context>", "<hook_context>")
 COMMAND_SIGNS = ("/", "?")
@@ -19,12 +20,17 @@ FILLERS = (
     "[The previous response was interrupted before it completed.]",
     "Binary content received. Proceeding with analysis.",
 )
-INJECTED = (
-    "[System: ",
-    "System: Potential loop detected",
-    "I ran the following shell command:",
-    "User has manually exited Plan Mode.",
-)
+SENDERS = {
+    "[System: ": CLIENT,
+    "System: Please continue.": CLIENT,
+    "System: Potential loop detected": CLIENT,
+    "Background execution update:\n<background_output>": BACKGROUND_TASK,
+}
+"""By the opening of their messages. A person may start with `System:` too, as in a bug report."""
+INJECTED = ("I ran the following shell command:", "User has manually exited Plan Mode.", *SENDERS)
+REFERENCED_FILES = "--- Content from referenced files ---"
+STEERING = "User steering update:\n<user_input>\n", "\n</user_input>"
+"""Around what the person typed while the model was working."""
 CANCELLED = "Request cancelled."
 
 MODES = {"plan": Permissions.PLAN, "default": Permissions.ASK, "auto_edit": Permissions.ACCEPT_EDITS}

@@ -7,7 +7,9 @@ the reader knows better.
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ctxladder_core.agents.gemini import notices
 from ctxladder_core.agents.gemini.records import (
     FREEFORM_KEY,
     Blob,
@@ -21,7 +23,7 @@ from ctxladder_core.agents.gemini.records import (
 )
 from ctxladder_core.agents.gemini.tools import shell_failed
 from ctxladder_core.agents.toolkit.images import data_url
-from ctxladder_core.conversation.entry import CALL, IMAGE, OPAQUE, REASONING, REPLY, RESULT, Kind
+from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, OPAQUE, PROMPT, REASONING, REPLY, RESULT, Kind
 from ctxladder_core.storage.decoding import compact_json
 
 
@@ -34,6 +36,7 @@ class Piece(Struct, gc=False):
     failed: bool = False
     media_type: str = ""
     """Of a file that is no image."""
+    sender: str = ""
     slot: int = 0
 
 
@@ -75,7 +78,34 @@ def _message(message: Message, raw: bytes) -> Pieces:
     for call in message.tool_calls or ():
         beside.append(_call(call, freeform))
         results += _results(call, raw)
-    return Pieces(message, _content(message.content, raw, freeform), beside, results)
+    content = _content(message.content, raw, freeform)
+    return Pieces(message, _with_typed_words(message, content) if message.type == "user" else content, beside, results)
+
+
+def typed_for(message: Message) -> str | None:
+    """What started the turn of a message whose content is something else. Empty, if that was no text."""
+    if message.display_content is None:
+        return None
+    return "".join(piece.text for piece in _content(message.display_content, b"", []) if piece.kind is REPLY)
+
+
+def _with_typed_words(message: Message, pieces: list[Piece]) -> list[Piece]:
+    """Set apart what the person typed from what the client made of it."""
+    if not pieces or pieces[0].kind is not REPLY:
+        return pieces
+    first, *rest = pieces
+    opening, closing = notices.STEERING
+    if first.text.startswith(opening):
+        return [Piece(REPLY, first.text.removeprefix(opening).rpartition(closing)[0] or first.text), *rest]
+    typed = typed_for(message) or ""
+    if typed.startswith("/") and not first.text.startswith("/") and notices.user_kind(first.text) is PROMPT:
+        expansion = [replace(piece, kind=NOTE) if piece.kind is REPLY else piece for piece in pieces]
+        return [*expansion, Piece(REPLY, typed)]
+    # Early versions join all the parts of a prompt.
+    words, heading, files = first.text.partition(notices.REFERENCED_FILES)
+    if heading and words.strip() and isinstance(message.content, str):
+        return [Piece(REPLY, words.rstrip("\n")), Piece(NOTE, heading + files)]
+    return pieces
 
 
 def _results(call: ToolCall, raw: bytes) -> list[Piece]:

@@ -74,6 +74,8 @@ class Message(Struct, rename="camel", gc=False):
     timestamp: str = ""
     type: str = ""
     content: Content = None
+    display_content: Content = None
+    """What the person typed to start the turn, if that is not the content."""
     thoughts: list[Thought] | None = None
     tool_calls: list[ToolCall] | None = None
     tokens: Tokens | None = None

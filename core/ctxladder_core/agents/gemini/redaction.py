@@ -46,7 +46,7 @@ _FIELDS: Fields = {
     "id": ID,
     "timestamp": TIME,
     "type": one_of(*SPOKEN_TYPES, *NOTICE_TYPES),
-    "content": _PART,
+    **dict.fromkeys(("content", "displayContent"), _PART),
     "thoughts": dict.fromkeys(("subject", "description"), TEXT),
     "toolCalls": {**_CALL, "result": _PART},
     "tokens": dict.fromkeys(("input", "output", "cached", "thoughts", "tool", "total"), NUMBER),
@@ -86,6 +86,7 @@ _RECORD: Fields = {
 }
 _PHRASES = (
     *notices.CONTEXT, *notices.FILLERS, *notices.INJECTED, notices.GUARD, notices.CANCELLED, *DECLINED, *IN_BACKGROUND,
+    notices.REFERENCED_FILES, *notices.STEERING,
     "<untrusted_context>\nOutput: ", "\n</untrusted_context>", "\nProcess Group PGID: ", "\nSignal: ",
 )  # fmt: skip
 _PATTERNS = (r"\A[/?]", r"\nExit Code: \d{1,3}(?=\n)", notices.SWITCH)

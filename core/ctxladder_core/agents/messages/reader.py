@@ -7,6 +7,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ctxladder_core.agents.claude import notices as claude
+from ctxladder_core.agents.codex import pieces as codex
 from ctxladder_core.agents.toolkit.entries import EntryReader
 from ctxladder_core.agents.toolkit.images import data_url, image_piece
 from ctxladder_core.agents.tools import Toolbox, parse_arguments
@@ -23,6 +25,7 @@ from ctxladder_core.conversation.entry import (
     Span,
 )
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.senders import CLIENT, OPENING, by_opening
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.storage.decoding import LineDecoder, compact_json
 from ctxladder_core.storage.json_lines import LineSpan
@@ -31,6 +34,8 @@ NAME = "messages"
 
 _NAMESPACE = uuid.UUID("6f1d6c52-4c0e-4d0b-9a55-0c7c1adde200")
 DOCUMENTS = ("document", "file", "input_file", "input_audio")
+SENDERS = claude.SENDERS | codex.SENDERS | {OPENING: CLIENT}
+"""A list may be the request of one of these clients, and has no flags."""
 
 
 class _Function(Struct):
@@ -175,7 +180,9 @@ class MessagesReader(EntryReader):
             self._add(*image_piece(url), call_id)
 
     def _add(self, kind: Kind, text: str, call_id: str = "") -> None:
-        self._keep(self.make.text(kind, text, self._span, 0, call_id), text)
+        sender = by_opening(text, SENDERS) if kind is PROMPT else ""
+        entry = self.make.text(NOTE if sender else kind, text, self._span, 0, call_id, sender)
+        self._keep(entry, entry.text or text)
 
     def _keep(self, entry: Entry, text: str) -> None:
         self._entries.append(replace(entry, text=text))

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ctxladder_core.agents.claude.redaction import BLOCK, BLOCK_TYPES
-from ctxladder_core.agents.messages.reader import DOCUMENTS
+from ctxladder_core.agents.messages.reader import DOCUMENTS, SENDERS
 from ctxladder_core.agents.toolkit.masking import (
     ARGUMENTS,
     ID,
@@ -42,4 +42,4 @@ _MESSAGE["messages"] = _MESSAGE
 
 
 def allow_list(path: Path) -> AllowList:
-    return AllowList(_MESSAGE)
+    return AllowList(_MESSAGE, SENDERS)

@@ -7,8 +7,21 @@ from msgspec import Struct, field
 
 from ctxladder_core.agents.opencode.records import FREEFORM_KEY, Metadata, Times, Tokens
 from ctxladder_core.agents.toolkit.images import image_piece
-from ctxladder_core.conversation.entry import BOILERPLATE, CALL, NOTE, OPAQUE, OWN_TEXT, RESULT, SUMMARY, Kind, own_kind
+from ctxladder_core.agents.toolkit.objectives import objective_in
+from ctxladder_core.conversation.entry import (
+    BOILERPLATE,
+    CALL,
+    NOTE,
+    OPAQUE,
+    OWN_TEXT,
+    PROMPT,
+    RESULT,
+    SUMMARY,
+    Kind,
+    own_kind,
+)
 from ctxladder_core.conversation.model import Ending
+from ctxladder_core.conversation.senders import AGENT, BACKGROUND_TASK, CLIENT, by_opening
 from ctxladder_core.storage.decoding import compact_json
 
 PLAN_REMINDERS = (
@@ -18,6 +31,18 @@ PLAN_REMINDERS = (
     "<system-reminder>\nPlan mode is active",
     "<system-reminder>\nYour operational mode has changed",
 )
+SENDERS = {
+    '<task id="': AGENT,
+    '<subagent sessionID="': AGENT,
+    '<shell id="': BACKGROUND_TASK,
+    "Continue if you have next steps": CLIENT,
+    "The previous request exceeded the provider's size limit": CLIENT,
+    "Summarize the task tool output above": CLIENT,
+}
+"""By the opening of their synthetic texts."""
+SOURCES = {"subagent": AGENT, "shell": BACKGROUND_TASK, "experimental_image_generate": BACKGROUND_TASK, "goal": CLIENT}
+"""The same, by the source in their metadata."""
+GOAL_SET = "A goal is now active for this session."
 CALLS_FOLLOW = ("tool-calls", "unknown")
 """The reasons for the end of a reply after which the client sends another request."""
 
@@ -35,6 +60,7 @@ class Piece(Struct):
     side_file: str = ""
     media_type: str = ""
     """Of an attached file that is no image."""
+    sender: str = ""
 
 
 class Failure(Struct, frozen=True):
@@ -72,7 +98,15 @@ def note(text: str, metadata: Metadata) -> Piece:
         return Piece(SUMMARY, text)
     if text.startswith(OWN_TEXT):
         return Piece(own_kind(text), text)
-    return Piece(BOILERPLATE if text.startswith(PLAN_REMINDERS) else NOTE, text)
+    if text.startswith(PLAN_REMINDERS):
+        return Piece(BOILERPLATE, text)
+    return Piece(NOTE, text, sender=SOURCES.get(str(metadata.source)) or by_opening(text, SENDERS))
+
+
+def goal(text: str, metadata: Metadata) -> list[Piece]:
+    """If the text is the client's announcement of a `/goal`: that, and the objective that the person typed."""
+    objective = objective_in(text) if metadata.source == "goal" and text.startswith(GOAL_SET) else ""
+    return [Piece(BOILERPLATE, text), Piece(PROMPT, objective)] if objective else []
 
 
 def attachment(media_type: str, url: str, call_id: str = "") -> Piece:

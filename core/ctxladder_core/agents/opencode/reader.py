@@ -100,7 +100,7 @@ class SessionReader:
         if piece.media_type:
             return self._make.document(piece.text, span, slot, piece.media_type, piece.call_id)
         if piece.kind is not RESULT:
-            return self._make.text(piece.kind, piece.text, span, slot, piece.call_id)
+            return self._make.text(piece.kind, piece.text, span, slot, piece.call_id, piece.sender)
         entry = self._make.result(piece.text, span, slot, piece.call_id, piece.failed)
         if piece.side_file and home.is_side_file(piece.side_file):
             self._note_side_file(entry, piece.side_file)

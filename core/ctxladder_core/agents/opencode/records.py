@@ -91,6 +91,8 @@ class Metadata(Struct):
     keep_id: str = field(default="", name="keepID")
     recent: str = ""
     output: object = None
+    source: object = None
+    """What made a message that the person did not type."""
     ctxladder: Marks = field(default_factory=Marks)
 
 

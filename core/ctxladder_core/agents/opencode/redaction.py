@@ -9,11 +9,12 @@ from typing import Any
 
 from ctxladder_core.agents.opencode import tools, v1, v2
 from ctxladder_core.agents.opencode.database import Rows
-from ctxladder_core.agents.opencode.message import CALLS_FOLLOW, PLAN_REMINDERS
+from ctxladder_core.agents.opencode.message import CALLS_FOLLOW, GOAL_SET, PLAN_REMINDERS, SENDERS, SOURCES
 from ctxladder_core.agents.opencode.permissions import ACTIONS, BUILT_IN_AGENTS, EFFECTS, V1_ACTIONS
 from ctxladder_core.agents.opencode.reader import UNTITLED
 from ctxladder_core.agents.opencode.records import OWN_PROVIDER
 from ctxladder_core.agents.opencode.sessions import as_exported
+from ctxladder_core.agents.toolkit import objectives
 from ctxladder_core.agents.toolkit.masking import (
     ERROR,
     FOLDER,
@@ -58,6 +59,7 @@ _METADATA: Fields = {
     **dict.fromkeys(("exit", "interrupted", "background"), NUMBER),
     **dict.fromkeys(("recent", "output"), TEXT),
     "keepID": ID,
+    "source": one_of(*SOURCES),
     "ctxladder": dict.fromkeys(("summary", "freeform", "failed"), NUMBER),
 }
 _FILE: Fields = {"type": _TYPES, "mime": _MEDIA_TYPE, "text": TEXT, "name": TEXT, "url": IMAGE_URL, "uri": IMAGE_URL}
@@ -154,7 +156,7 @@ _INFO: Fields = {
 _EITHER_MESSAGE: Fields = {**_MESSAGE, "info": _MESSAGE, "parts": _PART}
 _ALLOWED = AllowList(
     {"info": _INFO, "messages": _EITHER_MESSAGE},
-    (*PLAN_REMINDERS, *tools.DECLINED, *tools.DENIED),
+    (*PLAN_REMINDERS, *SENDERS, GOAL_SET, *objectives.TAGS, *tools.DECLINED, *tools.DENIED),
     (tools.EXIT_NOTICE,),
 )
 

@@ -6,7 +6,17 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ctxladder_core.agents.opencode.message import Failure, Message, Piece, attachment, call, ending_after, note, result
+from ctxladder_core.agents.opencode.message import (
+    Failure,
+    Message,
+    Piece,
+    attachment,
+    call,
+    ending_after,
+    goal,
+    note,
+    result,
+)
 from ctxladder_core.agents.opencode.records import Location, Metadata, ModelRef, Row, Times, Tokens
 from ctxladder_core.agents.toolkit.images import data_url
 from ctxladder_core.base.wording import clip
@@ -121,7 +131,7 @@ def read_message(row: Row, findings: Findings, line: int) -> Message | None:
             message.pieces, message.is_answer = _summary(record), True
             message.compacts_at, message.keeps_from = row.id, record.metadata.keep_id
         case "synthetic" | "skill":
-            message.pieces = [note(record.text, record.metadata)]
+            message.pieces = goal(record.text, record.metadata) or [note(record.text, record.metadata)]
         case "system":
             message.pieces = [Piece(BOILERPLATE, record.text)]
         case "shell" if not record.metadata.background:
@@ -146,7 +156,7 @@ def read_message(row: Row, findings: Findings, line: int) -> Message | None:
 def _prompt(record: _Record) -> list[Piece]:
     skills = [Piece(NOTE, skill.text) for skill in record.skills if skill.text.strip()]
     typed = [Piece(PROMPT, record.text)] if record.text.strip() else []
-    return [*skills, *typed, *map(_file, record.files)]
+    return [*skills, *(goal(record.text, record.metadata) or typed), *map(_file, record.files)]
 
 
 def _file(file: _Content, call_id: str = "") -> Piece:

@@ -1,8 +1,9 @@
 """Splits one record into the pieces that become entries. Reading and fetching a body both go through here."""
 
+import re
 from typing import Any
 
-from ctxladder_core.agents.pi.records import FREEFORM_KEY, OWN_SUMMARY, Block, Content, Message, Record
+from ctxladder_core.agents.pi.records import FREEFORM_KEY, OWN_SUMMARY, OWN_TYPE, Block, Content, Message, Record
 from ctxladder_core.agents.toolkit.images import data_url
 from ctxladder_core.conversation.entry import (
     CALL,
@@ -18,6 +19,7 @@ from ctxladder_core.conversation.entry import (
     Kind,
     own_kind,
 )
+from ctxladder_core.conversation.senders import EXTENSION
 from ctxladder_core.storage.decoding import compact_json
 
 Piece = tuple[Kind, str, Block | None]
@@ -26,8 +28,13 @@ Piece = tuple[Kind, str, Block | None]
 UNSENT = ("error", "aborted")
 """The client sends no reply that stopped for one of these reasons."""
 
+_CUSTOM_ROLES = ("custom", "hookMessage")
 _COMPACTED = "The conversation history before this point was compacted into the following summary:"
 _BRANCH_LEFT = "The following is a summary of a branch that this conversation came back from:"
+
+SKILL_OPENING, SKILL_LOCATION, SKILL_CLOSING = '<skill name="', '" location="', "\n</skill>"
+FILE_OPENING, FILE_CLOSING = '<file name="', "</file>\n"
+_SKILL = re.compile(rf'{SKILL_OPENING}([^"]*+){SKILL_LOCATION}')
 
 
 def pieces_of(record: Record, raw: bytes) -> list[Piece]:
@@ -46,6 +53,12 @@ def pieces_of(record: Record, raw: bytes) -> list[Piece]:
         others = [block for block in blocks if block.type != "text"]
         return [(REPLY, _text(blocks), None), *_assistant(others, raw)]
     return []
+
+
+def sender_of(record: Record) -> str:
+    """Who sent a record's notes."""
+    is_custom = record.type == "custom_message" and record.custom_type not in (OWN_TYPE, OWN_SUMMARY)
+    return EXTENSION if is_custom or (record.message and record.message.role in _CUSTOM_ROLES) else ""
 
 
 def arguments_of(call: Block) -> Any:
@@ -67,7 +80,7 @@ def _message(message: Message, raw: bytes) -> list[Piece]:
         return pieces
     if role == "user":
         return _said(PROMPT, message.content, raw)
-    if role in ("custom", "hookMessage"):
+    if role in _CUSTOM_ROLES:
         return _said(NOTE, message.content, raw)
     if role == "bashExecution":
         return [(OPAQUE if message.exclude_from_context else NOTE, _own_command(message), None)]
@@ -93,7 +106,24 @@ def _said(kind: Kind, content: Content, raw: bytes) -> list[Piece]:
     text, attached = _split(content, raw)
     if kind is not SUMMARY and text.startswith(OWN_TEXT):
         kind = own_kind(text)
+    expansion, typed = _expansion_and_typed(text) if kind is PROMPT else ("", text)
+    if expansion:
+        return [(NOTE, expansion, None), (PROMPT, typed, None), *attached]
     return attached if attached and not text else [(kind, text, None), *attached]
+
+
+def _expansion_and_typed(prompt: str) -> tuple[str, str]:
+    """The client puts a skill, or the files that were named with `@`, before the typed words, if there are any."""
+    if skill := _SKILL.match(prompt):
+        body, closing, typed = f"{prompt}\n\n".partition(f"{SKILL_CLOSING}\n\n")
+        if closing:
+            return body + SKILL_CLOSING, typed.strip() or f"/skill:{skill[1]}"
+    elif prompt.startswith(FILE_OPENING):
+        files, closing, typed = f"{prompt}\n".rpartition(FILE_CLOSING)
+        if closing:
+            first_file = prompt.removeprefix(FILE_OPENING).partition('"')[0]
+            return files + closing, typed.strip() or f"@{first_file}"
+    return "", prompt
 
 
 def _split(content: Content, raw: bytes) -> tuple[str, list[Piece]]:

@@ -6,7 +6,7 @@ from sys import intern
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents.pi.pieces import UNSENT, Piece, arguments_of, pieces_of
+from ctxladder_core.agents.pi.pieces import UNSENT, Piece, arguments_of, pieces_of, sender_of
 from ctxladder_core.agents.pi.records import (
     DECODER,
     OWN_DECODER,
@@ -28,7 +28,7 @@ from ctxladder_core.agents.toolkit.untrusted import existing
 from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.wording import clip
-from ctxladder_core.conversation.entry import CALL, REASONING, REPLY, RESULT, Entry, Span
+from ctxladder_core.conversation.entry import CALL, PROMPT, REASONING, REPLY, RESULT, Entry, Span
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Conversation, Ending, Permissions
@@ -78,7 +78,10 @@ class PiReader(EntryReader):
             return
         message = record.message or Message()
         call_id = (message.tool_call_id or "?") if message.role == "toolResult" else ""
-        node.entries = [self._entry(piece, span, slot, call_id, message.is_error) for slot, piece in enumerate(pieces)]
+        node.entries = [
+            self._entry(piece, span, slot, call_id, message.is_error, sender_of(record))
+            for slot, piece in enumerate(pieces)
+        ]
         if record.type == "message":
             self._read_message(message, node)
         else:
@@ -135,7 +138,7 @@ class PiReader(EntryReader):
         self._nodes[own], self._latest = node, own
         return node
 
-    def _entry(self, piece: Piece, span: Span, slot: int, call_id: str, failed: bool) -> Entry:
+    def _entry(self, piece: Piece, span: Span, slot: int, call_id: str, failed: bool, sender: str) -> Entry:
         kind, text, block = piece
         if kind is RESULT:
             return self.make.result(text, span, slot, call_id, failed)
@@ -146,19 +149,19 @@ class PiReader(EntryReader):
         if block:
             message = f"A block of the unknown type {clip(block.type, 40)!r}; left out."
             self.findings.add("UNKNOWN_BLOCK", span.line, message)
-        return self.sent_at(self._time, self.make.text(kind, text, span, slot, call_id))
+        return self.sent_at(self._time, self.make.text(kind, text, span, slot, call_id, sender))
 
     def _read_edit(self, record: Record, pieces: list[Piece], span: Span, node: Node) -> None:
         node.edits = record.target_id or "?"
         target = self._nodes.get(record.target_id)
         if not (target and target.entries and pieces):
             return
-        first = target.entries[0]
+        first = next((entry for entry in target.entries if entry.kind is PROMPT), target.entries[0])
         kind = REPLY if first.kind in (REASONING, CALL) else first.kind
         call_id = first.call_id if kind is RESULT else ""
         for slot, piece in enumerate([(kind, *pieces[0][1:]), *pieces[1:]]):
             if slot or kind is RESULT or piece[1].strip():
-                node.entries.append(self._entry(piece, span, slot, call_id, first.failed))
+                node.entries.append(self._entry(piece, span, slot, call_id, first.failed, first.sender))
         if node.entries:
             node.entries[0] = replace(node.entries[0], number=first.number)
 

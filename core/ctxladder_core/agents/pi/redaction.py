@@ -1,5 +1,6 @@
 """The fields of a Pi session that survive redaction."""
 
+from ctxladder_core.agents.pi import pieces
 from ctxladder_core.agents.pi.records import OWN_PROVIDER, OWN_SUMMARY, OWN_TYPE, RECORD_TYPES, ROLES
 from ctxladder_core.agents.toolkit.masking import (
     ERROR,
@@ -59,5 +60,8 @@ _RECORD: Fields = {
     "content": _BLOCK,
     "data": {"lineage": LINEAGE, "readOnly": NUMBER},
 }
+_PHRASES = (
+    pieces.SKILL_OPENING, pieces.SKILL_LOCATION, pieces.SKILL_CLOSING, pieces.FILE_OPENING, pieces.FILE_CLOSING,
+)  # fmt: skip
 
-ALLOW_LIST = AllowList(_RECORD, patterns=(r"Command exited with code \d{1,3}\Z",))
+ALLOW_LIST = AllowList(_RECORD, _PHRASES, patterns=(r"Command exited with code \d{1,3}\Z",))

@@ -30,6 +30,7 @@ from ctxladder_core.conversation.entry import (
     digest,
 )
 from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.senders import without_statement
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.storage.decoding import LineDecoder
 from ctxladder_core.storage.session import Reader, without_tags
@@ -46,8 +47,18 @@ class EntryMaker:
         self._count = 0
         self.has_made_a_prompt = False
 
-    def text(self, kind: Kind, text: str, span: Span, slot: int, call_id: str = "") -> Entry:
-        """An entry that is a text and nothing more, or an image."""
+    def text(self, kind: Kind, text: str, span: Span, slot: int, call_id: str = "", sender: str = "") -> Entry:
+        """An entry that is a text and nothing more, or an image. Only a note has a `sender`."""
+        if kind is not NOTE or call_id:
+            return self._text(kind, text, span, slot, call_id)
+        stated, body = without_statement(text)
+        note = self._text(kind, body, span, slot, call_id)
+        # Whoever else sends a text cannot make it our standing instructions by its opening.
+        if note.kind is NOTE and (stated or sender):
+            return replace(note, qualifier=stated or sender, text=body if stated else None, act=Act.OTHER)
+        return note
+
+    def _text(self, kind: Kind, text: str, span: Span, slot: int, call_id: str) -> Entry:
         self._count += 1
         if kind is IMAGE:
             picture = inspect_image(text)

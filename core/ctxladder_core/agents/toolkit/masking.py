@@ -26,6 +26,7 @@ from ctxladder_core.agents.toolkit.server_errors import READ_CHARS, fixed_words
 from ctxladder_core.agents.tools import Tools, parse_arguments
 from ctxladder_core.base import limits
 from ctxladder_core.base.instants import from_epoch
+from ctxladder_core.conversation import senders
 from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_HAND_OVER, OWN_MARKER, OWN_OPENING, OWN_RULES, OWN_TEXT
 from ctxladder_core.storage.decoding import UUID
 
@@ -99,7 +100,11 @@ class Masker:
 
     def text(self, text: str) -> str:
         """Equal texts stay equal, and different ones nearly always different."""
-        return self._masked(text, [])
+        sender, body = senders.without_statement(text)
+        if not sender:
+            return self._masked(text, [])
+        kind = senders.parts_of(sender)[0]
+        return senders.statement(kind if kind in senders.KINDS else senders.CLIENT) + self._masked(body, [])
 
     def error(self, text: str) -> str:
         """The text of an error also keeps the words that say what it means, and its reset time."""

@@ -1,0 +1,22 @@
+"""Finds the person's objective in the instructions that a client wraps around a goal."""
+
+TAGS = ("<objective>\n", "\n</objective>", "<untrusted_objective>\n", "\n</untrusted_objective>")
+_ESCAPES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+
+
+def split(text: str) -> tuple[str, str, str]:
+    """What comes before the objective, the objective as it stands between its tags, and what comes after."""
+    for opening, closing in zip(TAGS[::2], TAGS[1::2], strict=True):
+        before, _, rest = text.partition(opening)
+        objective, closed, after = rest.partition(closing)
+        if closed:
+            return before + opening, objective, closing + after
+    return text, "", ""
+
+
+def objective_in(text: str) -> str:
+    """The objective as it was typed."""
+    objective = split(text)[1]
+    for character, escape in _ESCAPES.items():
+        objective = objective.replace(escape, character)
+    return objective
