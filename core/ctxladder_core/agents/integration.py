@@ -32,6 +32,10 @@ class Integration:
         """The JSON file that takes what a plugin cannot set."""
         return None
 
+    def without_plugin(self, settings: JsonObject) -> JsonObject:
+        """A copy without the entries that the agent's plugin commands are meant to change."""
+        return settings
+
     def with_ours(self, settings: JsonObject, program: str) -> JsonObject:
         """A copy in which they are set, once. Raises ValueError if the settings have a shape that we do not know."""
         return settings

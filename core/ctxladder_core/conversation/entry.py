@@ -94,6 +94,8 @@ class Picture(Struct, frozen=True, gc=False):
     media_type: str = ""
     width: int = 0
     height: int = 0
+    pages: int = 0
+    """Of a PDF that an export carries. From there on, it goes the way of an image."""
 
 
 class Entry(Struct, frozen=True, gc=False):

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from ctxladder_core.base.wording import counted
 from ctxladder_core.conversation.calls import Call, CallDecoder, Output
 from ctxladder_core.conversation.entry import Entry, OutsideSpan
 from ctxladder_core.conversation.findings import Finding
@@ -115,6 +116,8 @@ class Conversation:
     """The file that holds all of a result of which the session has only a preview, by the result's number."""
     native: Mapping[str, str] = field(default_factory=dict)
     """Settings that only the session's own agent understands, for its sink."""
+    plan_name: str = ""
+    """What its agent calls the file with its plan, which need not exist."""
 
     def __repr__(self) -> str:
         return f"<Conversation {self.id} of {self.provider}, {len(self.entries):,} entries>"
@@ -127,6 +130,8 @@ class Conversation:
 
     def readable(self, entry: Entry) -> str:
         """An entry's body for people: of an image or of ciphertext, only what it is."""
+        if entry.picture and entry.picture.pages:
+            return f"A PDF of {counted(entry.picture.pages, 'page')}, in {entry.chars:,} characters."
         if entry.picture:
             return f"An image of {entry.picture.width}x{entry.picture.height}, in {entry.chars:,} characters."
         return f"Ciphertext, {entry.chars:,} characters." if entry.sealed else self.read(entry)

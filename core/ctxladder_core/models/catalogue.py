@@ -91,7 +91,7 @@ def _gpt(name: str) -> Model:
     return Model(meter, _LARGER_GPT_WINDOWS.get(name, GPT_WINDOW), images=_GPT_IMAGES, input_chars=1_048_576)
 
 
-_GEMINI = Model(Meter("Gemini", rate=1.0, call_framing=25, image=by_tiles), 1_048_576)
+_GEMINI = Model(Meter("Gemini", rate=1.0, call_framing=25, image=by_tiles, page=1500), 1_048_576)
 
 _BY_MAKER: dict[Maker, Callable[[str], Model]] = {
     Maker.ANTHROPIC: _claude,

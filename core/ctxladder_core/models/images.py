@@ -16,6 +16,8 @@ class ImageLimits:
     crowd: int = 20
     crowded_edge: int = 2000
     """The longest edge when a request has more than `crowd` images."""
+    pages: int = 100
+    """Of all its PDFs."""
 
 
 def _scaled(width: int, height: int, edge: int) -> tuple[float, float]:

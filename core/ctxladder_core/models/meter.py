@@ -30,6 +30,8 @@ class Meter:
     result_bytes: int | None = None
     """The client cuts a longer result before it sends it."""
     image: Callable[[int, int], int] = _by_area
+    page: int = 3000
+    """What one page of a PDF costs at most, unless it is very dense."""
     guard: int = 0
     """The most that the client puts around a note that has a sender."""
 
@@ -48,7 +50,8 @@ class Meter:
         return [
             int(entry.weight * scale) + framing[entry.kind] + entry.guard_tokens
             if entry.picture is None
-            else image(entry.picture.width, entry.picture.height) + framing[entry.kind]
+            else (entry.picture.pages * self.page or image(entry.picture.width, entry.picture.height))
+            + framing[entry.kind]
             for entry in entries
         ]
 

@@ -18,11 +18,13 @@ from ctxladder_core.conversation.entry import (
     REASONING,
     RESULT,
     Entry,
+    Picture,
 )
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.mending import as_result, mend
 from ctxladder_core.conversation.senders import statement
 from ctxladder_core.conversation.weight import weigh
+from ctxladder_core.models.documents import PDF, PDF_URL, count_pages
 from ctxladder_core.shrink.excerpt import GAP, last_error_lines
 from ctxladder_core.shrink.stand_ins import Read, Wording, stand_in
 from ctxladder_core.shrink.target import Target
@@ -57,15 +59,19 @@ class Carried(Struct, frozen=True):
 def carry(history: Sequence[Entry], target: Target, read: Read, wording: Wording, findings: Findings) -> Carried:
     left_behind = [entry for entry in history if entry.kind in LEFT_BEHIND]
     documents = {entry.number for entry in left_behind if entry.kind is OPAQUE and entry.subject}
+    pdfs = _pdfs_that_fit(history, documents, target, read) if documents else {}
     if documents:
-        history = [_for_document(entry, wording, findings) if entry.number in documents else entry for entry in history]
+        history = [
+            (pdfs.get(entry.number) or _for_document(entry, wording, findings)) if entry.number in documents else entry
+            for entry in history
+        ]
         left_behind = [entry for entry in left_behind if entry.number not in documents]
     entries = mend([entry for entry in history if entry.kind not in LEFT_BEHIND], findings)
     entries = _with_ledgers_as_results(entries)
     _count_guards(entries, target)
     kinds = Counter([entry.kind for entry in left_behind])
     losses = [Loss(what, kinds[kind], why) for kind, (what, why) in _LEFT_BEHIND.items()]
-    losses.append(Loss("documents", len(documents), "no export carries a file that was sent whole"))
+    losses.append(Loss("documents", len(documents) - len(pdfs), "the target cannot be given these files"))
     losses.append(Loss("refused records", _withhold(entries, target, wording, findings), "the server refused them"))
     losses.append(Loss("images", _replace_bad_images(entries, target, wording, findings), "an API would refuse them"))
     cut = _cut_long_results(entries, target, read, wording, findings)
@@ -78,10 +84,28 @@ def carry(history: Sequence[Entry], target: Target, read: Read, wording: Wording
     return Carried(entries, left_behind, tuple(loss for loss in losses if loss.count))
 
 
+def _pdfs_that_fit(history: Sequence[Entry], documents: set[int], target: Target, read: Read) -> dict[int, Entry]:
+    """The newest that one request can hold beside the images, by their numbers. The ladder may yet remove them."""
+    # No secret in a PDF can be masked, so it goes only to the provider that has seen it.
+    if not target.at_home or target.recipient != target.source_recipient:
+        return {}
+    errors = {entry.call_id for entry in history if entry.failed}
+    chars = target.images.total_chars - sum([entry.chars for entry in history if entry.kind is IMAGE])
+    pages = min(target.images.pages, (target.window - target.meter.overhead) // target.meter.page)
+    fitting = {}
+    for entry in reversed([entry for entry in history if entry.number in documents]):
+        if entry.number in target.withheld or entry.call_id in errors or entry.chars > chars:
+            continue
+        body = read(entry)
+        if body.startswith(PDF_URL) and 0 < (count := count_pages(body)) <= pages:
+            fitting[entry.number] = replace(entry, kind=IMAGE, picture=Picture(PDF, pages=count))
+            chars, pages = chars - entry.chars, pages - count
+    return fitting
+
+
 def _for_document(entry: Entry, wording: Wording, findings: Findings) -> Entry:
-    findings.add(
-        "DOCUMENT_LEFT_OUT", entry.span.line, f"No export carries {entry.subject}; a placeholder stands for it."
-    )
+    message = f"The export cannot carry {entry.subject}; a placeholder stands for it."
+    findings.add("DOCUMENT_LEFT_OUT", entry.span.line, message)
     return replace(stand_in(entry, wording.notice(f"left out {entry.subject}")), kind=NOTE)
 
 
@@ -114,7 +138,7 @@ def _with_ledgers_as_results(entries: list[Entry]) -> list[Entry]:
 def _replace_bad_images(entries: list[Entry], target: Target, wording: Wording, findings: Findings) -> int:
     """Keep the newest images that one request can hold."""
     limits = target.images
-    places = [index for index, entry in enumerate(entries) if entry.kind is IMAGE]
+    places = [index for index, entry in enumerate(entries) if entry.kind is IMAGE and not _is_pdf(entry)]
     errors = {entry.call_id for entry in entries if entry.failed} if places and target.has_error_flags else set()
     kept, widest, room = 0, 0, limits.total_chars
     for index in reversed(places):
@@ -135,6 +159,10 @@ def _replace_bad_images(entries: list[Entry], target: Target, wording: Wording, 
         findings.add(code, entry.span.line, f"An image {fault}; replaced by a placeholder.")
         entries[index] = stand_in(entry, wording.placeholder(entry, "left out"))
     return len(places) - kept
+
+
+def _is_pdf(entry: Entry) -> bool:
+    return bool(entry.picture and entry.picture.pages)
 
 
 def _cut_long_inputs(entries: list[Entry], target: Target, read: Read, wording: Wording, findings: Findings) -> int:

@@ -1,8 +1,10 @@
 """Puts our hooks and status line into the agents, or takes them out.
 
 The agents install the plugin themselves, with commands that the caller runs between `begin` and `finish`. Those
-commands rewrite the settings too, so the first text of each settings file is kept until the removal: if nothing else
-has changed by then, the file gets its very bytes back.
+commands rewrite the settings too, and drop what they find invalid. So there are two copies of each settings file.
+The *latest* is on disk while a command runs, and what the file lacks of it afterwards is put back: at once, or by the
+next run if this one is killed. The *first* is kept until the removal: if nothing else has changed by then, the file
+gets its very bytes back.
 """
 
 import hashlib
@@ -20,6 +22,7 @@ from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.folders import data_folder
 from ctxladder_core.base.reading import read_document
+from ctxladder_core.usecases.settings_merge import holds_all, put_back
 
 _HOOK_SECONDS = 30
 _ABSENT = b"absent\n"
@@ -48,9 +51,12 @@ class Setup:
         self._folder = data_folder() / "setup" / "v1"
         self.plugin_folder = self._folder / "marketplace"
         self._integrations = {name: agent.integration for name, agent in AGENTS.items() if agent.integration}
+        self.kept_copies: list[Path] = []
+        """After a removal, the first copies that hold something which the settings no longer do."""
         self.agents = [self._plan(name, integration) for name, integration in self._integrations.items()]
 
     def begin(self) -> None:
+        self._mend()
         if self._remove:
             return
         for integration in self._integrations.values():
@@ -59,12 +65,23 @@ class Setup:
         for name, content in _plugin_files(self._program).items():
             _write(self.plugin_folder / name, _encoded(content))
 
+    @contextmanager
+    def guarding_settings(self) -> Iterator[None]:
+        """Run each of the agents' commands in this. However it ends, the settings hold all that they held."""
+        for integration in self._integrations.values():
+            if path := integration.settings_file():
+                _write(self._latest_copy(path), _read(path))
+        try:
+            yield
+        finally:
+            self._mend()
+
     def finish(self, all_succeeded: bool) -> None:
         for name, integration in self._integrations.items():
             if path := integration.settings_file():
                 self._write_settings(name, path)
                 if self._remove:
-                    self._first_copy(path).unlink(missing_ok=True)
+                    self._release_first_copy(integration, path)
         # The plugin stays while another account uses it, or an agent has failed to let go of it.
         if self._remove and all_succeeded and self._folder.exists() and not any(self._folder.glob("settings-*")):
             with reporting_writes(self._folder):
@@ -85,11 +102,35 @@ class Setup:
     def _before_and_after(self, name: str, path: Path) -> tuple[JsonObject, JsonObject]:
         integration = self._integrations[name]
         with _understanding(path):
-            now = _parsed(_read(path))
+            now, whole = _parsed(_read(path)), self._mended(integration, path)
             if self._remove:
                 copy = self._first_copy(path)
-                return now, integration.without_ours(now, _parsed(_read(copy)) if copy.exists() else None)
-            return now, integration.with_ours(now, self._program)
+                return now, integration.without_ours(whole, _parsed(_read(copy)) if copy.exists() else None)
+            return now, integration.with_ours(whole, self._program)
+
+    def _mended(self, integration: Integration, path: Path) -> JsonObject:
+        """The settings, with whatever a command has dropped from them."""
+        latest = integration.without_plugin(_parsed(_read(self._latest_copy(path))))
+        whole: JsonObject = put_back(latest, _parsed(_read(path)))
+        return whole
+
+    def _mend(self) -> None:
+        for integration in self._integrations.values():
+            if (path := integration.settings_file()) and self._latest_copy(path).exists():
+                with _understanding(path):
+                    if (whole := self._mended(integration, path)) != _parsed(_read(path)):
+                        _write(path, _encoded(whole))
+                self._latest_copy(path).unlink()
+
+    def _release_first_copy(self, integration: Integration, path: Path) -> None:
+        """What the settings lack of it, the person may have deleted; or a command did, under an earlier release."""
+        copy = self._first_copy(path)
+        first, now = _read(copy), _parsed(_read(path))
+        if not holds_all(now, integration.without_plugin(_parsed(first))):
+            kept = path.with_name(f"{path.name}.before-ctxladder-{hashlib.sha256(first).hexdigest()[:8]}")
+            _write(kept, first)
+            self.kept_copies.append(kept)
+        copy.unlink(missing_ok=True)
 
     def _write_settings(self, name: str, path: Path) -> None:
         (before, after), copy = self._before_and_after(name, path), self._first_copy(path)
@@ -104,6 +145,9 @@ class Setup:
     def _first_copy(self, settings: Path) -> Path:
         """One person may have several accounts, each with its own settings."""
         return self._folder / f"settings-{hashlib.sha256(bytes(settings)).hexdigest()[:16]}"
+
+    def _latest_copy(self, settings: Path) -> Path:
+        return self._first_copy(settings).with_suffix(".latest")
 
 
 def _plugin_files(program: str) -> dict[str, JsonObject]:

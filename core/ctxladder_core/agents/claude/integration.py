@@ -7,14 +7,14 @@ from pathlib import Path
 
 from ctxladder_core.agents.claude.config import settings_path
 from ctxladder_core.agents.claude.sink import ALLOW_RULES
-from ctxladder_core.agents.integration import Integration, JsonObject
+from ctxladder_core.agents.integration import PLUGIN, Integration, JsonObject
 
 # The shell shows both, so the person's own line does not depend on us.
 _BOTH = """input=$(cat); printf '%s\\n' "$(printf '%s\\n' "$input" | (eval {theirs}))"; printf %s "$input" | {ours}"""
 _BEFORE, _BETWEEN, _ = re.split(r"\{\w+\}", _BOTH)
 _OURS = re.compile(r"(?:(?:[^\s']*/)?ctxladder|'/[^\n]*/ctxladder') statusline(?: [-\w. =]*)?")
-_PLUGIN_TABLES = ("enabledPlugins", "extraKnownMarketplaces")
-"""The client's own commands leave them behind, empty."""
+_PLUGIN_TABLES = {"enabledPlugins": f"{PLUGIN}@{PLUGIN}", "extraKnownMarketplaces": PLUGIN}
+"""Each with the key that the client's own commands add to it. They leave the tables behind, empty."""
 
 
 class ClaudeIntegration(Integration):
@@ -23,6 +23,13 @@ class ClaudeIntegration(Integration):
 
     def settings_file(self) -> Path:
         return settings_path()
+
+    def without_plugin(self, settings: JsonObject) -> JsonObject:
+        settings = deepcopy(settings)
+        for table, key in _PLUGIN_TABLES.items():
+            if isinstance(settings.get(table), dict):
+                settings[table].pop(key, None)
+        return settings
 
     def with_ours(self, settings: JsonObject, program: str) -> JsonObject:
         settings = deepcopy(settings)

@@ -24,6 +24,7 @@ from ctxladder_core.conversation.entry import (
     Kind,
 )
 from ctxladder_core.conversation.senders import BACKGROUND_TASK, CLIENT, by_opening
+from ctxladder_core.models.documents import PDF, PDF_URL
 from ctxladder_core.storage.decoding import compact_json
 
 Piece = tuple[Kind, str, Block | None]
@@ -141,6 +142,8 @@ def _user(blocks: list[Block], record: Record, raw: bytes) -> list[Piece]:
             pieces += _result(block, raw)
         elif block.type == "image":
             pieces.append((*_image(block), None))
+        elif block.type == "document":
+            pieces.append(_document(block, raw, pieces))
         elif block.type != "text":
             pieces.append(_unknown(block, raw, pieces))
         elif record.is_compact_summary and not block.text.startswith(OWN_MARKER):
@@ -167,7 +170,8 @@ def _result(block: Block, raw: bytes) -> list[Piece]:
         elif part.type == "image":
             attached.append((*_image(part), block))
         else:
-            attached.append(_unknown(replace(part, tool_use_id=block.tool_use_id), raw, attached))
+            piece_of = _document if part.type == "document" else _unknown
+            attached.append(piece_of(replace(part, tool_use_id=block.tool_use_id), raw, attached))
     return [(RESULT, "\n".join(texts), block), *attached]
 
 
@@ -176,9 +180,15 @@ def _image(block: Block) -> tuple[Kind, str]:
     return image_piece(source.url if source.url and not source.data else data_url(source.media_type, source.data))
 
 
+def _document(block: Block, raw: bytes, earlier: list[Piece]) -> Piece:
+    if isinstance(block.source, Source) and block.source.media_type == PDF and block.source.data:
+        return OPAQUE, PDF_URL + block.source.data, block
+    return _unknown(block, raw, earlier)
+
+
 def _unknown(block: Block, raw: bytes, earlier: list[Piece]) -> Piece:
     """We cannot tell which of its fields matter, so the first such piece has the whole line as its body."""
-    first = not earlier or earlier[-1][0] is not OPAQUE
+    first = not earlier or earlier[-1][0] is not OPAQUE or earlier[-1][1].startswith(PDF_URL)
     return OPAQUE, raw.decode(errors="replace").strip() if first else "", block
 
 

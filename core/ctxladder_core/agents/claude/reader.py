@@ -89,6 +89,7 @@ class ClaudeReader(EntryReader):
         self._lineage: Lineage | None = None
         self._side_files: list[tuple[Entry, str]] = []
         self._model_spoke_last = False
+        self._slug = ""
 
     @property
     def has_read_a_move(self) -> bool:
@@ -114,6 +115,7 @@ class ClaudeReader(EntryReader):
         self._first_cwd = self._first_cwd or record.cwd
         if thread is self._main:
             self._git_branch = record.git_branch or self._git_branch
+            self._slug = record.slug or self._slug
             self._settings.mode = record.permission_mode or self._settings.mode
         self._time = record.timestamp or self._time
         span = LineSpan(line, file, offset, len(raw))
@@ -171,6 +173,7 @@ class ClaudeReader(EntryReader):
             native={"permission_mode": settings.mode} if settings.mode else {},
             prompt_times=self.prompt_times(entries),
             side_files=side_files,
+            plan_name=self._slug,
             model=chosen if chosen and model in (None, chosen.removesuffix(LONG_WINDOW)) else model,
             ending=thread.ending,
             last_active=parse_time(self._time),

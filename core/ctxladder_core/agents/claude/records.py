@@ -86,6 +86,7 @@ class Record(Struct, rename="camel", gc=False):
     timestamp: str = ""
     session_id: str = ""
     agent_id: str | None = None
+    slug: str | None = None
     cwd: str = ""
     git_branch: str | None = None
     permission_mode: str | None = None

@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from ctxladder_core.agents.claude import plan_and_tasks
 from ctxladder_core.agents.claude.config import Config, config_for
 from ctxladder_core.agents.claude.home import project_folder, projects
 from ctxladder_core.agents.claude.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
 from ctxladder_core.agents.toolkit.untrusted import as_name
+from ctxladder_core.base.atomic import StagedFile
 from ctxladder_core.conversation.model import Permissions
 from ctxladder_core.models.catalogue import LONG_WINDOW, Maker, look_up, maker_of
 
@@ -37,6 +40,7 @@ class ClaudeSink(Sink):
             window = min(window, request.window)
         mode = _permission_mode(request, config)
         settings = {"permission_mode": mode} if mode else {}
+        settings |= plan_and_tasks.locate(request)
         return Resume(model, window, settings, compacts_at=compacts_at if compacts_at > 0 else None)
 
     def destination(self, session: NewSession) -> Path:
@@ -44,6 +48,15 @@ class ClaudeSink(Sink):
 
     def encode(self, session: NewSession, history: History) -> Iterator[bytes]:
         return json_lines(records(session, history))
+
+    @contextmanager
+    def stage(self, session: NewSession, history: History, path: Path) -> Iterator[StagedFile]:
+        # Wherever the transcript goes, the client looks for these in its own folder.
+        with super().stage(session, history, path) as staged, plan_and_tasks.copied(session):
+            yield staged
+
+    def retract(self, session_id: str) -> None:
+        plan_and_tasks.remove(session_id)
 
     def resume_commands(self, session: NewSession, path: Path) -> list[Command]:
         options = {

@@ -11,7 +11,7 @@ from itertools import groupby
 
 import msgspec
 
-from ctxladder_core.agents.claude import notices, origins
+from ctxladder_core.agents.claude import notices, origins, plan_and_tasks
 from ctxladder_core.agents.claude.pieces import FREEFORM_KEY
 from ctxladder_core.agents.sink import NewSession
 from ctxladder_core.agents.toolkit.images import image_data
@@ -43,6 +43,7 @@ def records(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
         # Version 2.1.76 orders records by their timestamps, and loses all but one of equal ones.
         moment = session.created_at + timedelta(milliseconds=count)
         place = {"sessionId": session.id, "cwd": session.cwd, "uuid": own, "timestamp": stamp(moment)}
+        place |= plan_and_tasks.slug_field(session)
         # The first record has the lineage for a reader of the head; the last, to show that no turn is running.
         origin = {"ctxladder": lineage} if count == 0 or record.get("subtype") == "informational" else {}
         yield {"parentUuid": parent, "isSidechain": False, **record, **place, **origin}
@@ -140,7 +141,7 @@ def _part(entry: Entry, body: str) -> Record:
     if not entry.picture:
         return {"type": "text", "text": body}
     source = {"type": "base64", "media_type": entry.picture.media_type, "data": image_data(body)}
-    return {"type": "image", "source": source}
+    return {"type": "document" if entry.picture.pages else "image", "source": source}
 
 
 def _model_attachment(model: str) -> Record:

@@ -153,12 +153,9 @@ def _message(item: Payload, raw: bytes, is_note: bool) -> list[Piece]:
 def _unwrapped(text: str, item: Payload) -> list[Piece]:
     """The pieces of a text in which the client has wrapped the person's words."""
     if objective := goals.stated_in(text):
-        is_act = text.startswith(goals.SET)
-        return (
-            [(PROMPT, objective, _GOAL_ACT)]
-            if is_act
-            else [(BOILERPLATE, text, item), (PROMPT, objective, _GOAL_OUTPUT)]
-        )
+        if text.startswith(goals.SET):
+            return [(PROMPT, objective, _GOAL_ACT)]
+        return [(BOILERPLATE, text, item), (PROMPT, objective, _GOAL_OUTPUT)]
     if text.lstrip().startswith(EDITOR_CONTEXT):
         context, heading, typed = text.lstrip().rpartition(REQUEST_HEADING)
         if heading and typed.strip():

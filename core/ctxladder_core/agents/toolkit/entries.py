@@ -32,6 +32,7 @@ from ctxladder_core.conversation.entry import (
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.senders import without_statement
 from ctxladder_core.conversation.weight import weigh
+from ctxladder_core.models.documents import PDF, PDF_URL
 from ctxladder_core.storage.decoding import LineDecoder
 from ctxladder_core.storage.session import Reader, without_tags
 
@@ -49,6 +50,8 @@ class EntryMaker:
 
     def text(self, kind: Kind, text: str, span: Span, slot: int, call_id: str = "", sender: str = "") -> Entry:
         """An entry that is a text and nothing more, or an image. Only a note has a `sender`."""
+        if kind in (IMAGE, OPAQUE) and text.startswith(PDF_URL):
+            return self.document(text, span, slot, PDF, call_id)
         if kind is not NOTE or call_id:
             return self._text(kind, text, span, slot, call_id)
         stated, body = without_statement(text)
@@ -75,9 +78,9 @@ class EntryMaker:
         return replace(entry, act=Act.RULES) if kind is NOTE and text.startswith(OWN_RULES) else entry
 
     def document(self, text: str, span: Span, slot: int, media_type: str, call_id: str = "") -> Entry:
-        """A file that the model was given and that no export carries. Its subject is for the placeholder."""
+        """A file that the model was given whole. Its subject is for the placeholder, if an export cannot carry it."""
         what = "a PDF" if "pdf" in media_type else "a recording" if "audio" in media_type else "a file"
-        return replace(self.text(OPAQUE, text, span, slot), subject=what, call_id=call_id)
+        return replace(self._text(OPAQUE, text, span, slot, ""), subject=what, call_id=call_id)
 
     def hidden(self, kind: Kind, text: str, span: Span, slot: int, weight: int, sealed: bool = False) -> Entry:
         """An entry whose size in the context is not that of its text: reasoning, or ciphertext."""

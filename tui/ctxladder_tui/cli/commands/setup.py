@@ -2,11 +2,13 @@
 
 import json
 import shlex
+import signal
 import subprocess
 import sys
 import sysconfig
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from shutil import which
 
@@ -17,6 +19,7 @@ from ctxladder_tui.cli.output import emit, say
 
 _FAILED = 1
 _PATIENCE = 120
+_STOPS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,7 +37,10 @@ def run(arguments: Namespace) -> int:
     failures: list[str] = []
     if applied:
         setup.begin()
-        failures = [failure for command in commands if which(command[0]) and (failure := _failure_of(command))]
+        with _stopping_cleanly():
+            for command in (command for command in commands if which(command[0])):
+                with setup.guarding_settings():
+                    failures += filter(None, [_failure_of(command)])
         setup.finish(all_succeeded=not failures)
     left = [shlex.join(command) for command in commands if not which(command[0])]
     data = {
@@ -43,6 +49,7 @@ def run(arguments: Namespace) -> int:
         "agents": [agent.to_json() for agent in setup.agents],
         "notRun": left,
         "failures": failures,
+        "keptCopies": [str(path) for path in setup.kept_copies],
     }
     nothing = "Nothing was changed." if has_work else "Nothing is installed."
     emit(arguments.json, data, _outcome(setup, arguments.remove, failures, left) if applied else [nothing])
@@ -53,6 +60,17 @@ def _this_program() -> Path:
     """Not the first `ctxladder` on the PATH, which may be a release that has no hooks."""
     started = Path(sys.argv[0])
     return started.absolute() if started.name == "ctxladder" else Path(sysconfig.get_path("scripts"), "ctxladder")
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Being told to stop, or losing the terminal, is taken like Ctrl-C: the settings are mended first."""
+    handlers = {number: signal.signal(number, signal.default_int_handler) for number in _STOPS}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 def _failure_of(command: list[str]) -> str | None:
@@ -91,6 +109,7 @@ def _difference(change: SettingChange) -> Iterator[str]:
 
 def _outcome(setup: Setup, remove: bool, failures: list[str], left: list[str]) -> Iterator[str]:
     yield from (f"Failed: {failure}" for failure in failures)
+    yield from (f"The settings held more before `setup`. They are kept in {path}" for path in setup.kept_copies)
     if left:
         yield "Run these yourself, if you use that agent:"
         yield from (f"  {command}" for command in left)
