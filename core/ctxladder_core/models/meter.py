@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ctxladder_core.conversation.entry import CALL, OPAQUE, REASONING, Entry, Kind
+from ctxladder_core.conversation.entry import CALL, OPAQUE, REASONING, Entry, Kind, Picture
 from ctxladder_core.conversation.weight import UNIT
 
 _MESSAGE_FRAMING = 4
@@ -46,14 +46,16 @@ class Meter:
 
     def costs(self, entries: Iterable[Entry]) -> list[int]:
         """The tokens of each entry."""
-        scale, framing, image = self.rate / UNIT, self._framing, self.image
+        scale, framing = self.rate / UNIT, self._framing
         return [
             int(entry.weight * scale) + framing[entry.kind] + entry.guard_tokens
             if entry.picture is None
-            else (entry.picture.pages * self.page or image(entry.picture.width, entry.picture.height))
-            + framing[entry.kind]
+            else self._picture(entry.picture) + framing[entry.kind]
             for entry in entries
         ]
+
+    def _picture(self, picture: Picture) -> int:
+        return picture.pages * self.page if picture.pages else self.image(picture.width, picture.height)
 
     def cost(self, entry: Entry) -> int:
         return self.costs((entry,))[0]

@@ -31,6 +31,8 @@ SIDE_FILE = "<persisted-output>"
 CAVEATS = ("<local-command-caveat>", "Caveat: The messages below were generated")
 LOCAL = ("<command-name>", "<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", *CAVEATS)
 """What a command that ran in the client leaves. It starts no turn."""
+ENDINGS = (INTERRUPTED, "<local-command-std", "<bash-std")
+"""The last that a turn, or such a command, leaves."""
 SENDERS = {
     "<task-notification>": BACKGROUND_TASK,
     "[SYSTEM NOTIFICATION - NOT USER INPUT]": BACKGROUND_TASK,

@@ -88,7 +88,8 @@ class ClaudeReader(EntryReader):
         self._session_id = self._agent_id = self._first_cwd = self._git_branch = self._time = ""
         self._lineage: Lineage | None = None
         self._side_files: list[tuple[Entry, str]] = []
-        self._model_spoke_last = False
+        self._may_expand = False
+        """The latest message was a prompt, a command or a result, which the client may follow with a skill's text."""
         self._slug = ""
 
     @property
@@ -130,10 +131,11 @@ class ClaudeReader(EntryReader):
         node = Node(thread.latest, parent, len(thread.nodes), line, entries)
         if record.type == "assistant":
             self._read_reply(record, pieces, node, thread)
-            self._model_spoke_last = True
+            self._may_expand = False
         elif record.type == "user":
             self._read_user(pieces, node, thread)
-            self._model_spoke_last &= bool(record.is_meta)
+            if not record.is_meta:
+                self._may_expand = not (pieces and pieces[-1][1].startswith(notices.ENDINGS))
         else:
             self._read_event(record, node, thread)
         if record.ctxladder:
@@ -216,8 +218,8 @@ class ClaudeReader(EntryReader):
         return self.make.text(kind, text, span, slot, (block.tool_use_id or "?") if block.type == "tool_result" else "")
 
     def _sender(self, record: Record, text: str) -> str:
-        """A message that is only flagged `isMeta` belongs to the prompt or the call before it, if there is one."""
-        is_unprompted = record.is_meta and self._model_spoke_last and not (record.is_note or text.startswith(OWN_TEXT))
+        """A message that is only flagged `isMeta` is the client's own, unless it expands the one before."""
+        is_unprompted = record.is_meta and not (self._may_expand or record.is_note or text.startswith(OWN_TEXT))
         return sender_of(record, text) or (CLIENT if is_unprompted else "")
 
     def _was_wrapped(self, call: Block, record: Record) -> bool:

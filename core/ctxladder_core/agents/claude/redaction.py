@@ -119,8 +119,8 @@ _MESSAGE: Fields = {
     "usage": {**_USAGE, "iterations": {**_USAGE, "type": one_of("message")}},
 }
 _PHRASES = (
-    *notices.NO_SUMMARY, *notices.LOCAL, *notices.INJECTED, notices.COMMAND_FAILED, notices.COMPACTION_FAILED,
-    "<command-args>", "</command-args>", "<system-reminder>", "</system-reminder>",
+    *notices.NO_SUMMARY, *notices.LOCAL, *notices.INJECTED, *notices.ENDINGS, notices.COMMAND_FAILED,
+    notices.COMPACTION_FAILED, "<command-args>", "</command-args>", "<system-reminder>", "</system-reminder>",
     "This session is being continued", "Summary:", "<summary>",
 )  # fmt: skip
 
