@@ -91,7 +91,9 @@ def test_a_pdf_that_the_target_cannot_take_leaves_a_placeholder(tmp_path, data, 
 
 
 def test_a_pdf_over_the_budget_goes_and_comes_back_with_more_room(tmp_path):
-    small = export(read_pdf(story("claude", slice(2)), data := pdf(8)).save(tmp_path, EARLIER), budget=10_000)
+    session, source = story("claude", slice(2)), {"media_type": "application/pdf", "data": (data := pdf(8))}
+    session.user([{"type": "document", "source": source}, {"type": "text", "text": "Read this."}])
+    small = export(session.save(tmp_path, EARLIER), budget=10_000)
     assert data not in Path(small.path).read_text()
     assert data in Path(export(small.path, budget=90_000).path).read_text()
 

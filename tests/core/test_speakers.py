@@ -120,6 +120,12 @@ def test_a_skill_that_the_person_called_is_not_disowned(tmp_path):
     assert "Read the diff." in Path(path).read_text() and STATEMENT not in Path(path).read_text()
 
 
+def test_a_file_that_the_person_named_in_claude_outlives_a_second_export(tmp_path):
+    session = speakers.claude()
+    session.add("attachment", attachment={"type": "file", "filename": "a.txt", "content": "EXPANSION"})
+    assert "EXPANSION" in Path(export(export(session.save(tmp_path, EARLIER)).path).path).read_text()
+
+
 def test_the_statement_is_made_once_on_any_trip_and_the_origin_comes_home(tmp_path):
     origin = NOTIFICATION | {"subkind": "scheduled-trigger"}
     path = in_claude(origin=origin | {"body": "a copy"})(tmp_path)
@@ -235,6 +241,10 @@ def typed_in_gemini(fields, folder):
     return session.save(folder)
 
 
+def typed_in_opencode(text, folder):
+    return speakers.opencode(folder, {"type": "user", "text": text})
+
+
 def typed_in_codex(text, folder):
     (session := RECORDERS["codex"]("test")).prompt(text)
     return session.save(folder, EARLIER)
@@ -249,6 +259,7 @@ def typed_in_codex(text, folder):
         (typed_in_pi, FILES, "@/a.txt"),
         (typed_in_gemini, {"content": f"{REQUEST}\n--- Content from referenced files ---\nEXPANSION"}, REQUEST),
         (typed_in_gemini, {"content": [{"text": "EXPANSION"}], "displayContent": [{"text": "/sow peas"}]}, "/sow peas"),
+        (typed_in_opencode, f'{REQUEST}\n\n<file name="a.txt">\nEXPANSION\n</file>', REQUEST),
         (typed_in_codex, f"# Context from my IDE setup:\nEXPANSION\n## My request for Codex:\n{REQUEST}\n", REQUEST),
     ],
 )

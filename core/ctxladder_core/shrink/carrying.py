@@ -128,7 +128,8 @@ def _withhold(entries: list[Entry], target: Target, wording: Wording, findings: 
 
 def _with_ledgers_as_results(entries: list[Entry]) -> list[Entry]:
     """An export of version 0.1 holds its ledgers in the person's role, where quoted output would speak as them."""
-    ledgers = {entry.number for entry in entries if entry.kind is NOTE and entry.subject.startswith(_OLD_LEDGER)}
+    notes = (entry for entry in entries if entry.kind is NOTE and not entry.sender)
+    ledgers = {entry.number for entry in notes if entry.subject.startswith(_OLD_LEDGER)}
     if not ledgers:
         return entries
     taken = {entry.call_id for entry in entries}

@@ -27,6 +27,7 @@ COMMAND_FAILED = "<local-command-stderr>"
 COMPACTION_FAILED = "Error during compaction"
 INTERRUPTED = "[Request interrupted by user"
 SIDE_FILE = "<persisted-output>"
+REMINDER = "<system-reminder>"
 
 CAVEATS = ("<local-command-caveat>", "Caveat: The messages below were generated")
 LOCAL = ("<command-name>", "<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", *CAVEATS)

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents.claude.notices import NO_SUMMARY, SENDERS, user_kind
+from ctxladder_core.agents.claude.notices import NO_SUMMARY, REMINDER, SENDERS, user_kind
 from ctxladder_core.agents.claude.origins import CONTINUATION, QUEUED, UNCLASSIFIED, sender_in
 from ctxladder_core.agents.claude.records import Block, Message, Record, Source
 from ctxladder_core.agents.toolkit.images import data_url, image_piece
@@ -132,8 +132,9 @@ def arguments_of(call: Block) -> Any:
 
 def _user(blocks: list[Block], record: Record, raw: bytes) -> list[Piece]:
     sender = _flagged_sender(record)
-    if sender and len(blocks) == 1 and blocks[0].type == "text":
-        return [(NOTE, blocks[0].text, blocks[0])]  # Even if it is wrapped like the client's boilerplate.
+    # Such a note may be wrapped like the client's boilerplate, which is never carried.
+    if (sender or record.is_note) and len(blocks) == 1 and blocks[0].text.lstrip().startswith(REMINDER):
+        return [(NOTE, blocks[0].text, blocks[0])]
     by_client = bool(record.is_meta or record.is_compact_summary or sender)
     pieces: list[Piece] = []
     prompt_at = None

@@ -113,7 +113,7 @@ class CodexReader(EntryReader):
         payload = record and (record.payload or BARE_DECODER.decode(raw))
         if not record or not payload:
             return []
-        pieces = compaction_pieces(payload) if record.type == "compacted" else pieces_of(payload, raw)
+        pieces = compaction_pieces(payload) if record.type == "compacted" else pieces_of(payload, raw, record.is_note)
         return [text for _, text, _ in pieces]
 
     def feed(self, raw: bytes, file: int, line: int, offset: int) -> None:

@@ -156,7 +156,7 @@ _INFO: Fields = {
 _EITHER_MESSAGE: Fields = {**_MESSAGE, "info": _MESSAGE, "parts": _PART}
 _ALLOWED = AllowList(
     {"info": _INFO, "messages": _EITHER_MESSAGE},
-    (*PLAN_REMINDERS, *SENDERS, GOAL_SET, *objectives.TAGS, *tools.DECLINED, *tools.DENIED),
+    (*PLAN_REMINDERS, *SENDERS, GOAL_SET, *objectives.TAGS, *v2.INLINED_FILE, *tools.DECLINED, *tools.DENIED),
     (tools.EXIT_NOTICE,),
 )
 

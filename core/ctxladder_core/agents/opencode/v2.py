@@ -32,6 +32,7 @@ QUOTA_ERRORS = (
     "provider.quota", "provider.free-limit", "provider.go-limit", "provider.budget-limit", "provider.chatgpt-limit",
 )  # fmt: skip
 TEXT_FILES = {"text/plain": "file", "application/x-directory": "directory"}
+INLINED_FILE = '\n<file name="', "\n</file>"
 
 
 class _Response(Struct):
@@ -155,8 +156,16 @@ def read_message(row: Row, findings: Findings, line: int) -> Message | None:
 
 def _prompt(record: _Record) -> list[Piece]:
     skills = [Piece(NOTE, skill.text) for skill in record.skills if skill.text.strip()]
-    typed = [Piece(PROMPT, record.text)] if record.text.strip() else []
-    return [*skills, *(goal(record.text, record.metadata) or typed), *map(_file, record.files)]
+    return [*skills, *(goal(record.text, record.metadata) or _typed(record.text)), *map(_file, record.files)]
+
+
+def _typed(text: str) -> list[Piece]:
+    """`opencode run --file` puts each text file after the typed words."""
+    opening, closing = INLINED_FILE
+    words, found, files = text.partition(opening)
+    if found and words.strip() and files.endswith(closing):
+        return [Piece(PROMPT, words.rstrip()), Piece(NOTE, opening.lstrip() + files)]
+    return [Piece(PROMPT, text)] if text.strip() else []
 
 
 def _file(file: _Content, call_id: str = "") -> Piece:

@@ -1,7 +1,6 @@
 """Finds the person's objective in the instructions that a client wraps around a goal."""
 
 TAGS = ("<objective>\n", "\n</objective>", "<untrusted_objective>\n", "\n</untrusted_objective>")
-_ESCAPES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 
 
 def split(text: str) -> tuple[str, str, str]:
@@ -16,7 +15,4 @@ def split(text: str) -> tuple[str, str, str]:
 
 def objective_in(text: str) -> str:
     """The objective as it was typed."""
-    objective = split(text)[1]
-    for character, escape in _ESCAPES.items():
-        objective = objective.replace(escape, character)
-    return objective
+    return split(text)[1].replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
