@@ -72,7 +72,8 @@ def carry(history: Sequence[Entry], target: Target, read: Read, wording: Wording
     kinds = Counter([entry.kind for entry in left_behind])
     losses = [Loss(what, kinds[kind], why) for kind, (what, why) in _LEFT_BEHIND.items()]
     losses.append(Loss("documents", len(documents) - len(pdfs), "the target cannot be given these files"))
-    losses.append(Loss("refused records", _withhold(entries, target, wording, findings), "the server refused them"))
+    refused = _withhold(entries, target.withheld - documents, wording, findings)
+    losses.append(Loss("refused records", refused, "the server refused them"))
     losses.append(Loss("images", _replace_bad_images(entries, target, wording, findings), "an API would refuse them"))
     cut = _cut_long_results(entries, target, read, wording, findings)
     losses.append(Loss("middles of long results", cut, "the client would cut them without a way back"))
@@ -115,10 +116,8 @@ def _count_guards(entries: list[Entry], target: Target) -> None:
         entries[index] = replace(entries[index], guard_tokens=tokens)
 
 
-def _withhold(entries: list[Entry], target: Target, wording: Wording, findings: Findings) -> int:
-    places = (
-        [index for index, entry in enumerate(entries) if entry.number in target.withheld] if target.withheld else []
-    )
+def _withhold(entries: list[Entry], withheld: frozenset[int], wording: Wording, findings: Findings) -> int:
+    places = [index for index, entry in enumerate(entries) if entry.number in withheld] if withheld else []
     for index in places:
         entry = entries[index]
         findings.add("WITHHELD", entry.span.line, f"The server refused this {entry.kind}; replaced by a placeholder.")
