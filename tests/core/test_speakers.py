@@ -241,8 +241,10 @@ def typed_in_gemini(fields, folder):
     return session.save(folder)
 
 
-def typed_in_opencode(text, folder):
-    return speakers.opencode(folder, {"type": "user", "text": text})
+def test_a_file_that_opencode_inlines_is_not_in_the_title(tmp_path):
+    text = f'{REQUEST}\n\n<file name="a.txt">\nEXPANSION\n</file>'
+    source = read_session(speakers.opencode(tmp_path, {"type": "user", "text": text}))
+    assert (source.title, texts(source)) == (REQUEST, [text])
 
 
 def typed_in_codex(text, folder):
@@ -259,7 +261,6 @@ def typed_in_codex(text, folder):
         (typed_in_pi, FILES, "@/a.txt"),
         (typed_in_gemini, {"content": f"{REQUEST}\n--- Content from referenced files ---\nEXPANSION"}, REQUEST),
         (typed_in_gemini, {"content": [{"text": "EXPANSION"}], "displayContent": [{"text": "/sow peas"}]}, "/sow peas"),
-        (typed_in_opencode, f'{REQUEST}\n\n<file name="a.txt">\nEXPANSION\n</file>', REQUEST),
         (typed_in_codex, f"# Context from my IDE setup:\nEXPANSION\n## My request for Codex:\n{REQUEST}\n", REQUEST),
     ],
 )

@@ -61,6 +61,8 @@ class Piece(Struct):
     media_type: str = ""
     """Of an attached file that is no image."""
     sender: str = ""
+    typed: str = ""
+    """The person's own words in a prompt that also holds a file."""
 
 
 class Failure(Struct, frozen=True):

@@ -12,7 +12,7 @@ from ctxladder_core.agents.opencode.config import Config
 from ctxladder_core.agents.opencode.message import Failure, Message, Piece
 from ctxladder_core.agents.opencode.permissions import Mode, level_of, rules_of
 from ctxladder_core.agents.opencode.records import INFO, NAME, Info, MessageSpan, Revert, Row, Tokens, Version, moment
-from ctxladder_core.agents.toolkit.entries import EntryMaker
+from ctxladder_core.agents.toolkit.entries import EntryMaker, opening_of
 from ctxladder_core.agents.toolkit.server_errors import read_error
 from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base.errors import Refusal
@@ -99,6 +99,9 @@ class SessionReader:
             return self._make.hidden(REASONING, piece.text, span, slot, weigh(piece.text))
         if piece.media_type:
             return self._make.document(piece.text, span, slot, piece.media_type, piece.call_id)
+        if piece.typed:
+            prompt = self._make.text(piece.kind, piece.text, span, slot)
+            return msgspec.structs.replace(prompt, subject=opening_of(piece.typed))
         if piece.kind is not RESULT:
             return self._make.text(piece.kind, piece.text, span, slot, piece.call_id, piece.sender)
         entry = self._make.result(piece.text, span, slot, piece.call_id, piece.failed)

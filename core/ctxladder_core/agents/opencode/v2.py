@@ -160,11 +160,11 @@ def _prompt(record: _Record) -> list[Piece]:
 
 
 def _typed(text: str) -> list[Piece]:
-    """`opencode run --file` puts each text file after the typed words."""
+    """`opencode run --file` puts each text file after the typed words. Saved plans know the two as one unit."""
     opening, closing = INLINED_FILE
     words, found, files = text.partition(opening)
     if found and words.strip() and files.endswith(closing):
-        return [Piece(PROMPT, words.rstrip()), Piece(NOTE, opening.lstrip() + files)]
+        return [Piece(PROMPT, text, typed=words)]
     return [Piece(PROMPT, text)] if text.strip() else []
 
 

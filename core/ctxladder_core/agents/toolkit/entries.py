@@ -72,8 +72,7 @@ class EntryMaker:
         if kind is OPAQUE:
             return Entry(kind, self._count, span, slot, len(text), 0, digest(text))
         self.has_made_a_prompt |= kind is PROMPT
-        opening = without_tags(text[:_TAGGED_CHARS]) if kind is PROMPT else text
-        subject = "" if kind is REPLY else clip(opening, _OPENING_CHARS)
+        subject = "" if kind is REPLY else opening_of(text) if kind is PROMPT else clip(text, _OPENING_CHARS)
         entry = Entry(kind, self._count, span, slot, len(text), weigh(text), digest(text), call_id, False, subject)
         return replace(entry, act=Act.RULES) if kind is NOTE and text.startswith(OWN_RULES) else entry
 
@@ -147,6 +146,11 @@ class EntryReader(Reader):
         """The times that were noted of the prompts among `entries`."""
         times = self._sent_at
         return {entry.number: times[entry.number] for entry in entries if entry.number in times}
+
+
+def opening_of(prompt: str) -> str:
+    """A prompt's subject, which may become the title."""
+    return clip(without_tags(prompt[:_TAGGED_CHARS]), _OPENING_CHARS)
 
 
 def _is_too_deep(arguments: dict[str, Any]) -> bool:
