@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents.claude.notices import NO_SUMMARY, user_kind
+from ctxladder_core.agents.claude.notices import NO_SUMMARY, REMINDER, SENDERS, user_kind
+from ctxladder_core.agents.claude.origins import CONTINUATION, QUEUED, UNCLASSIFIED, sender_in
 from ctxladder_core.agents.claude.records import Block, Message, Record, Source
 from ctxladder_core.agents.toolkit.images import data_url, image_piece
 from ctxladder_core.agents.toolkit.server_errors import read_error
@@ -22,6 +23,8 @@ from ctxladder_core.conversation.entry import (
     SUMMARY,
     Kind,
 )
+from ctxladder_core.conversation.senders import BACKGROUND_TASK, CLIENT, by_opening
+from ctxladder_core.models.documents import PDF, PDF_URL
 from ctxladder_core.storage.decoding import compact_json
 
 Piece = tuple[Kind, str, Block | None]
@@ -75,6 +78,29 @@ def is_error(record: Record, pieces: list[Piece]) -> bool:
     return synthetic and any(text.startswith(NO_SUMMARY) or read_error(text, 0, None) for _, text, _ in pieces)
 
 
+def sender_of(record: Record, text: str) -> str:
+    """Who sent a text of this record, by the record's flags or else by the text's opening."""
+    return _flagged_sender(record) or by_opening(text, SENDERS)
+
+
+def _flagged_sender(record: Record) -> str:
+    if record.attachment:
+        return _queued_sender(record.attachment)
+    sender = sender_in(record.origin)
+    if record.plan_content and sender in ("", CONTINUATION):
+        return ""  # The person approved this plan, to be carried out in a fresh context.
+    return sender or (CLIENT if record.prompt_source == "system" and not record.origin else "")
+
+
+def _queued_sender(attachment: dict[str, Any]) -> str:
+    if attachment.get("type") != "queued_command":
+        return ""
+    sender, mode = sender_in(attachment.get("origin")), attachment.get("commandMode", "prompt")
+    if mode != "prompt":
+        return sender or (BACKGROUND_TASK if mode == BACKGROUND_TASK else "")
+    return f"{sender or UNCLASSIFIED} {QUEUED}" if sender or attachment.get("isMeta") else ""
+
+
 def _blocks(content: str | list[Block | str] | Block | None) -> list[Block]:
     if content is None:
         return []
@@ -105,8 +131,11 @@ def arguments_of(call: Block) -> Any:
 
 
 def _user(blocks: list[Block], record: Record, raw: bytes) -> list[Piece]:
-    origin = record.origin if isinstance(record.origin, str | None) else record.origin.kind
-    by_client = bool(record.is_meta) or record.is_compact_summary or origin == "task-notification"
+    sender = _flagged_sender(record)
+    # Such a note may be wrapped like the client's boilerplate, which is never carried.
+    if (sender or record.is_note) and len(blocks) == 1 and blocks[0].text.lstrip().startswith(REMINDER):
+        return [(NOTE, blocks[0].text, blocks[0])]
+    by_client = bool(record.is_meta or record.is_compact_summary or sender)
     pieces: list[Piece] = []
     prompt_at = None
     for block in blocks:
@@ -114,6 +143,8 @@ def _user(blocks: list[Block], record: Record, raw: bytes) -> list[Piece]:
             pieces += _result(block, raw)
         elif block.type == "image":
             pieces.append((*_image(block), None))
+        elif block.type == "document":
+            pieces.append(_document(block, raw, pieces))
         elif block.type != "text":
             pieces.append(_unknown(block, raw, pieces))
         elif record.is_compact_summary and not block.text.startswith(OWN_MARKER):
@@ -140,7 +171,8 @@ def _result(block: Block, raw: bytes) -> list[Piece]:
         elif part.type == "image":
             attached.append((*_image(part), block))
         else:
-            attached.append(_unknown(replace(part, tool_use_id=block.tool_use_id), raw, attached))
+            piece_of = _document if part.type == "document" else _unknown
+            attached.append(piece_of(replace(part, tool_use_id=block.tool_use_id), raw, attached))
     return [(RESULT, "\n".join(texts), block), *attached]
 
 
@@ -149,24 +181,30 @@ def _image(block: Block) -> tuple[Kind, str]:
     return image_piece(source.url if source.url and not source.data else data_url(source.media_type, source.data))
 
 
+def _document(block: Block, raw: bytes, earlier: list[Piece]) -> Piece:
+    if isinstance(block.source, Source) and block.source.media_type == PDF and block.source.data:
+        return OPAQUE, PDF_URL + block.source.data, block
+    return _unknown(block, raw, earlier)
+
+
 def _unknown(block: Block, raw: bytes, earlier: list[Piece]) -> Piece:
     """We cannot tell which of its fields matter, so the first such piece has the whole line as its body."""
-    first = not earlier or earlier[-1][0] is not OPAQUE
+    first = not earlier or earlier[-1][0] is not OPAQUE or earlier[-1][1].startswith(PDF_URL)
     return OPAQUE, raw.decode(errors="replace").strip() if first else "", block
 
 
 def _attachment(attachment: dict[str, Any], rendered: Any) -> list[Piece]:
     name = str(attachment.get("type"))
-    # What the person typed while the agent was working.
-    is_typed = name == "queued_command" and attachment.get("commandMode", "prompt") == "prompt"
-    if is_typed:
+    # What the person typed, or another sent, while the agent was working.
+    if name == "queued_command" and attachment.get("commandMode", "prompt") == "prompt":
         prompt = attachment.get("prompt")
         sources = [part.get("source") for part in prompt if isinstance(part, dict)] if isinstance(prompt, list) else []
         images = [
             data_url(str(each.get("media_type")), str(each.get("data"))) for each in sources if isinstance(each, dict)
         ]
         text = _strings(prompt)
-        said: list[Piece] = [(user_kind(text, by_client=False), text, None)] if text.strip() else []
+        kind = NOTE if _queued_sender(attachment) else user_kind(text, by_client=False)
+        said: list[Piece] = [(kind, text, None)] if text.strip() else []
         return [*said, *((IMAGE, image, None) for image in images)]
     if rendered:
         text = _strings(rendered)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ctxladder_core.agents.claude import notices
 from ctxladder_core.agents.claude.chain import Node, branch_to
 from ctxladder_core.agents.claude.history import lay_out
-from ctxladder_core.agents.claude.pieces import FREEFORM_KEY, SYNTHETIC, Piece, arguments_of, pieces_of
+from ctxladder_core.agents.claude.pieces import FREEFORM_KEY, SYNTHETIC, Piece, arguments_of, pieces_of, sender_of
 from ctxladder_core.agents.claude.records import (
     CHAIN_TYPES,
     DECODER,
@@ -30,7 +30,9 @@ from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
+    NOTE,
     OPAQUE,
+    OWN_TEXT,
     PROMPT,
     REASONING,
     REPLY,
@@ -42,6 +44,7 @@ from ctxladder_core.conversation.entry import (
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Conversation, Ending
+from ctxladder_core.conversation.senders import CLIENT
 from ctxladder_core.conversation.trouble import Limit, RefusedRequest
 from ctxladder_core.conversation.weight import UNIT, inventory_weight
 from ctxladder_core.models.catalogue import LONG_WINDOW
@@ -85,6 +88,9 @@ class ClaudeReader(EntryReader):
         self._session_id = self._agent_id = self._first_cwd = self._git_branch = self._time = ""
         self._lineage: Lineage | None = None
         self._side_files: list[tuple[Entry, str]] = []
+        self._may_expand = False
+        """The latest message was a prompt, a command or a result, which the client may follow with a skill's text."""
+        self._slug = ""
 
     @property
     def has_read_a_move(self) -> bool:
@@ -110,6 +116,7 @@ class ClaudeReader(EntryReader):
         self._first_cwd = self._first_cwd or record.cwd
         if thread is self._main:
             self._git_branch = record.git_branch or self._git_branch
+            self._slug = record.slug or self._slug
             self._settings.mode = record.permission_mode or self._settings.mode
         self._time = record.timestamp or self._time
         span = LineSpan(line, file, offset, len(raw))
@@ -124,8 +131,11 @@ class ClaudeReader(EntryReader):
         node = Node(thread.latest, parent, len(thread.nodes), line, entries)
         if record.type == "assistant":
             self._read_reply(record, pieces, node, thread)
+            self._may_expand = False
         elif record.type == "user":
             self._read_user(pieces, node, thread)
+            if not record.is_meta:
+                self._may_expand = not (pieces and pieces[-1][1].startswith(notices.ENDINGS))
         else:
             self._read_event(record, node, thread)
         if record.ctxladder:
@@ -165,6 +175,7 @@ class ClaudeReader(EntryReader):
             native=settings.native,
             prompt_times=self.prompt_times(entries),
             side_files=side_files,
+            plan_name=self._slug,
             model=chosen if chosen and model in (None, chosen.removesuffix(LONG_WINDOW)) else model,
             ending=thread.ending,
             last_active=parse_time(self._time),
@@ -180,6 +191,8 @@ class ClaudeReader(EntryReader):
         kind, text, block = piece
         if kind is PROMPT:
             return self.sent_at(self._time, self.make.text(kind, text, span, slot))
+        if kind is NOTE and not (block and block.tool_use_id):
+            return self.make.text(kind, text, span, slot, sender=self._sender(record, text))
         if block is None:
             return self.make.text(kind, text, span, slot)
         if kind is CALL:
@@ -203,6 +216,11 @@ class ClaudeReader(EntryReader):
             message = f"A block of the unknown type {clip(block.type, 40)!r}; left out."
             self.findings.add("UNKNOWN_BLOCK", span.line, message)
         return self.make.text(kind, text, span, slot, (block.tool_use_id or "?") if block.type == "tool_result" else "")
+
+    def _sender(self, record: Record, text: str) -> str:
+        """A message that is only flagged `isMeta` is the client's own, unless it expands the one before."""
+        is_unprompted = record.is_meta and not (self._may_expand or record.is_note or text.startswith(OWN_TEXT))
+        return sender_of(record, text) or (CLIENT if is_unprompted else "")
 
     def _was_wrapped(self, call: Block, record: Record) -> bool:
         """Whether an export put a plain text into an object. The first release did not say, and wrote no usage."""

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from ctxladder_core.agents.claude import plan_and_tasks
 from ctxladder_core.agents.claude.config import Config, config_for
 from ctxladder_core.agents.claude.home import project_folder, projects
 from ctxladder_core.agents.claude.permissions import as_settings, finds_agent, unknown_agent
 from ctxladder_core.agents.claude.settings import EFFORTS, PERMISSION_MODES
 from ctxladder_core.agents.claude.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
+from ctxladder_core.base.atomic import StagedFile
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.models.catalogue import LONG_WINDOW, Maker, look_up, maker_of
 
@@ -51,7 +54,7 @@ class ClaudeSink(Sink):
         return Resume(
             model,
             window,
-            {key: value for key, value in settings.items() if value},
+            {key: value for key, value in settings.items() if value} | plan_and_tasks.locate(request),
             compacts_at=compacts_at if compacts_at > 0 else None,
             permissions=PERMISSION_MODES.get(mode or ""),
             in_words=_IN_WORDS.get(mode or "", ""),
@@ -63,6 +66,15 @@ class ClaudeSink(Sink):
 
     def encode(self, session: NewSession, history: History) -> Iterator[bytes]:
         return json_lines(records(session, history))
+
+    @contextmanager
+    def stage(self, session: NewSession, history: History, path: Path) -> Iterator[StagedFile]:
+        # Wherever the transcript goes, the client looks for these in its own folder.
+        with super().stage(session, history, path) as staged, plan_and_tasks.copied(session):
+            yield staged
+
+    def retract(self, session_id: str) -> None:
+        plan_and_tasks.remove(session_id)
 
     def resume_commands(self, session: NewSession, path: Path) -> list[Command]:
         target = session.target

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from ctxladder_core.agents.codex import goals
 from ctxladder_core.agents.codex.catalogue import COMMON_MODEL
 from ctxladder_core.agents.codex.resuming import OVERRIDE
 from ctxladder_core.agents.codex.sandbox import Sandbox
@@ -90,7 +91,7 @@ def _turns(session: NewSession, history: Iterable[Item]) -> Iterator[Record]:
         item = _item(entry, text, attached, freeform)
         if entry.kind is REPLY:
             item["phase"] = entry.qualifier or ("commentary" if following in (REPLY, CALL, RESULT) else "final_answer")
-        elif entry.qualifier:
+        elif entry.kind is CALL and entry.qualifier:
             item["namespace"] = entry.qualifier
         elif entry.sealed and (compaction_id := session.target.settings.get("compaction_id")):
             item["id"] = compaction_id
@@ -145,6 +146,8 @@ def _item(entry: Entry, text: str, attached: list[Item], freeform: set[str]) -> 
         kind = "custom_tool_call_output" if entry.call_id in freeform else "function_call_output"
         output = [_part(*item) for item in ((entry, text), *attached) if item[1]] if attached else text
         return {"type": kind, "call_id": entry.call_id, "output": output}
+    if entry.kind is PROMPT and entry.qualifier in (goals.OUTPUT, goals.ACT):
+        return goals.item(text, entry.qualifier)
     if entry.sealed:
         return {"type": "compaction", "encrypted_content": text}
     if entry.kind is REPLY:

@@ -30,7 +30,9 @@ from ctxladder_core.conversation.entry import (
     digest,
 )
 from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.senders import without_statement
 from ctxladder_core.conversation.weight import weigh
+from ctxladder_core.models.documents import PDF, PDF_URL
 from ctxladder_core.storage.decoding import LineDecoder
 from ctxladder_core.storage.session import Reader, without_tags
 
@@ -46,8 +48,20 @@ class EntryMaker:
         self._count = 0
         self.has_made_a_prompt = False
 
-    def text(self, kind: Kind, text: str, span: Span, slot: int, call_id: str = "") -> Entry:
-        """An entry that is a text and nothing more, or an image."""
+    def text(self, kind: Kind, text: str, span: Span, slot: int, call_id: str = "", sender: str = "") -> Entry:
+        """An entry that is a text and nothing more, or an image. Only a note has a `sender`."""
+        if kind in (IMAGE, OPAQUE) and text.startswith(PDF_URL):
+            return self.document(text, span, slot, PDF, call_id)
+        if kind is not NOTE or call_id:
+            return self._text(kind, text, span, slot, call_id)
+        stated, body = without_statement(text)
+        note = self._text(kind, body, span, slot, call_id)
+        # Whoever else sends a text cannot make it our standing instructions by its opening.
+        if note.kind is NOTE and (stated or sender):
+            return replace(note, qualifier=stated or sender, text=body if stated else None, act=Act.OTHER)
+        return note
+
+    def _text(self, kind: Kind, text: str, span: Span, slot: int, call_id: str) -> Entry:
         self._count += 1
         if kind is IMAGE:
             picture = inspect_image(text)
@@ -58,15 +72,14 @@ class EntryMaker:
         if kind is OPAQUE:
             return Entry(kind, self._count, span, slot, len(text), 0, digest(text))
         self.has_made_a_prompt |= kind is PROMPT
-        opening = without_tags(text[:_TAGGED_CHARS]) if kind is PROMPT else text
-        subject = "" if kind is REPLY else clip(opening, _OPENING_CHARS)
+        subject = "" if kind is REPLY else opening_of(text) if kind is PROMPT else clip(text, _OPENING_CHARS)
         entry = Entry(kind, self._count, span, slot, len(text), weigh(text), digest(text), call_id, False, subject)
         return replace(entry, act=Act.RULES) if kind is NOTE and text.startswith(OWN_RULES) else entry
 
     def document(self, text: str, span: Span, slot: int, media_type: str, call_id: str = "") -> Entry:
-        """A file that the model was given and that no export carries. Its subject is for the placeholder."""
+        """A file that the model was given whole. Its subject is for the placeholder, if an export cannot carry it."""
         what = "a PDF" if "pdf" in media_type else "a recording" if "audio" in media_type else "a file"
-        return replace(self.text(OPAQUE, text, span, slot), subject=what, call_id=call_id)
+        return replace(self._text(OPAQUE, text, span, slot, ""), subject=what, call_id=call_id)
 
     def hidden(self, kind: Kind, text: str, span: Span, slot: int, weight: int, sealed: bool = False) -> Entry:
         """An entry whose size in the context is not that of its text: reasoning, or ciphertext."""
@@ -133,6 +146,11 @@ class EntryReader(Reader):
         """The times that were noted of the prompts among `entries`."""
         times = self._sent_at
         return {entry.number: times[entry.number] for entry in entries if entry.number in times}
+
+
+def opening_of(prompt: str) -> str:
+    """A prompt's subject, which may become the title."""
+    return clip(without_tags(prompt[:_TAGGED_CHARS]), _OPENING_CHARS)
 
 
 def _is_too_deep(arguments: dict[str, Any]) -> bool:
