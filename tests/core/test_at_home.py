@@ -11,6 +11,7 @@ from ctxladder_core import CtxladderError, Kind, Options, inspect_session, read_
 from ctxladder_core.usecases.exports.undoing import undo_export
 from tests.support import gemini
 from tests.support.exports import codes
+from tests.support.faults import fail
 from tests.support.sessions import EARLIER, chat, export, story, texts
 from tests.support.settings import write_files
 from tests.support.speakers import pdf, planned, read_pdf
@@ -96,6 +97,19 @@ def test_a_pdf_over_the_budget_goes_and_comes_back_with_more_room(tmp_path):
     small = export(session.save(tmp_path, EARLIER), budget=10_000)
     assert data not in Path(small.path).read_text()
     assert data in Path(export(small.path, budget=90_000).path).read_text()
+
+
+@pytest.mark.parametrize("policy", ["careful", "classic"])
+def test_a_pdf_in_the_last_turn_gives_way_to_the_budget(tmp_path, policy):
+    source = read_pdf(chat("claude"), data := pdf(8)).save(tmp_path, EARLIER)
+    small, large = (Path(export(source, policy=policy, budget=size).path).read_text() for size in (9000, 40_000))
+    assert data in large and data not in small and " a PDF" in small
+
+
+def test_a_pdf_that_the_server_refused_is_left_out(tmp_path):
+    fail(session := read_pdf(chat("claude"), data := pdf(1)), "API Error: 400 The PDF specified was not valid")
+    written = Path(export(session.save(tmp_path, EARLIER)).path).read_text()
+    assert data not in written and "left out a PDF" in written
 
 
 def test_gemini_keeps_its_pdf(tmp_path):

@@ -56,10 +56,18 @@ class Carried(Struct, frozen=True):
     losses: tuple[Loss, ...]
 
 
-def carry(history: Sequence[Entry], target: Target, read: Read, wording: Wording, findings: Findings) -> Carried:
+def carry(
+    history: Sequence[Entry],
+    target: Target,
+    read: Read,
+    wording: Wording,
+    findings: Findings,
+    within: int | None = None,
+) -> Carried:
+    """With `within`, a PDF is carried only if all of the history then fits in so many tokens."""
     left_behind = [entry for entry in history if entry.kind in LEFT_BEHIND]
     documents = {entry.number for entry in left_behind if entry.kind is OPAQUE and entry.subject}
-    pdfs = _pdfs_that_fit(history, documents, target, read) if documents else {}
+    pdfs = _pdfs_that_fit(history, documents, target, read, within) if documents else {}
     if documents:
         history = [
             (pdfs.get(entry.number) or _for_document(entry, wording, findings)) if entry.number in documents else entry
@@ -85,7 +93,9 @@ def carry(history: Sequence[Entry], target: Target, read: Read, wording: Wording
     return Carried(entries, left_behind, tuple(loss for loss in losses if loss.count))
 
 
-def _pdfs_that_fit(history: Sequence[Entry], documents: set[int], target: Target, read: Read) -> dict[int, Entry]:
+def _pdfs_that_fit(
+    history: Sequence[Entry], documents: set[int], target: Target, read: Read, within: int | None
+) -> dict[int, Entry]:
     """The newest that one request can hold beside the images, by their numbers. The ladder may yet remove them."""
     # No secret in a PDF can be masked, so it goes only to the provider that has seen it.
     if not target.at_home or target.recipient != target.source_recipient:
@@ -93,6 +103,9 @@ def _pdfs_that_fit(history: Sequence[Entry], documents: set[int], target: Target
     errors = {entry.call_id for entry in history if entry.failed}
     chars = target.images.total_chars - sum([entry.chars for entry in history if entry.kind is IMAGE])
     pages = min(target.images.pages, (target.window - target.meter.overhead) // target.meter.page)
+    if within is not None:
+        rest = sum(target.meter.costs(entry for entry in history if entry.kind not in LEFT_BEHIND))
+        pages = min(pages, (within - rest) // target.meter.page)
     fitting = {}
     for entry in reversed([entry for entry in history if entry.number in documents]):
         if entry.number in target.withheld or entry.call_id in errors or entry.chars > chars:

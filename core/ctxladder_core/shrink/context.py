@@ -130,7 +130,8 @@ def plan_conversation_context(
     history, stripped = usable_history(conversation, target.reads_ciphertext_of(conversation.provider))
     findings, wording = Findings(), Wording(recall)
     progress(0)
-    carried = carry(history, target, read, wording, findings)
+    # `classic` cannot take a PDF out of the last turn, so it gets only those that fit beside the whole history.
+    carried = carry(history, target, read, wording, findings, None if ladder.hands_over else budget)
     rules = gather_rules(carried.history, target, read)
     progress(0)
     translate = Translator(conversation, rules.history, target) if ladder.hands_over else _as_it_is

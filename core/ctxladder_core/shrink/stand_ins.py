@@ -35,6 +35,8 @@ class Wording(Struct, frozen=True):
         """The notice for one entry. `tool` is the one that a result came from."""
         original = originals(entry)[0]
         if picture := original.picture:
+            if picture.pages:
+                return self.notice(f"{verb} a PDF, {counted(picture.pages, 'page')}")
             size = f"{picture.width}x{picture.height}" if picture.width else counted(original.chars, "character")
             return self.notice(f"{verb} an image, {size}")
         noun = f"{tool or 'tool'} output" if original.kind is RESULT else _NOUNS.get(original.kind, original.kind)

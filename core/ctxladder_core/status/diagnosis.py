@@ -93,7 +93,7 @@ def diagnose(conversation: Conversation) -> Diagnosis | None:
     suspects = _suspects(conversation, refused)
     reason, cure, how = _VERDICTS[refused.objection]
     sealed = any(entry.sealed for entry in suspects)
-    withheld = [entry for entry in suspects if entry.kind is IMAGE]
+    withheld = [entry for entry in suspects if entry.kind is IMAGE or refused.objection is Objection.DOCUMENT]
     if sealed and conversation.compactions and not conversation.compactions[-1].index:
         how = "it leaves the encrypted summary out, though the file holds nothing older to put in its place"
     elif sealed:
@@ -132,6 +132,8 @@ def _suspects(conversation: Conversation, refused: RefusedRequest) -> list[Entry
             images = among(lambda entry: entry.kind is IMAGE)
             damaged = [image for image in images if not (image.picture and image.picture.media_type)]
             return damaged or [entry for entry in _never_accepted(history) if entry.kind is IMAGE] or images
+        case Objection.DOCUMENT:
+            return among(lambda entry: entry.kind is OPAQUE and entry.subject)
         case Objection.OVERSIZED_INPUT:
             calls = among(lambda entry: entry.kind is CALL)
             measured = [call for call in calls if call.chars == refused.length]
