@@ -5,7 +5,6 @@ like. The less sure the first two are, the more the value must look like no word
 """
 
 import re
-import string
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -32,7 +31,7 @@ class _Place(Enum):
 CUES = ("pass", "pw", "secret", "token", "key", "credential", "auth", "_pat", "密码", "密钥", "パスワード")
 """The lower case of every name that may mean a secret has one of these."""
 
-_NAME_CHARACTERS = string.ascii_letters + string.digits + "_.-"
+_NAME_CHARACTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
 _WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\0-\x7f]+"
 _STAGE = r"(?: (?:\d+|prod|production|dev|staging|test|local|live|old|new|base|value|b|hex)){1,3}$"
 _NAMES = {
@@ -198,7 +197,7 @@ def _bare(match: re.Match[str], name: str, before: str) -> tuple[int, int, _Plac
         value = re.split(_NEXT_PARAMETER, value)[0].rstrip(".,;:)]}*\\")
     end = start + len(value)
     is_line = starts_line and not value.endswith(",") and re.compile(_LINE_END).match(text, end)
-    if re.fullmatch(r"[A-Za-z_]+\d?[,)]*", value) and _is_a_name(value, name, is_variable and bool(is_line)):
+    if _is_a_name(value, name, is_variable and bool(is_line)):
         return None
     if is_variable:
         more = re.compile(_MORE_WORDS).match(text, end) if starts_line and is_literal(value) else None
@@ -223,8 +222,12 @@ def _is_a_name(value: str, name: str, is_in_a_file: bool) -> bool:
     """`password=db_password` hands a variable on."""
     if is_in_a_file:
         return value == name
+    if re.search(r"[a-z](?:Key|Token|Secret|Password)[,)]*$", value):
+        return True
+    if not re.fullmatch(r"[A-Za-z_]+\d?[,)]*", value):
+        return False
     is_compound = re.search(r"_|[a-z][A-Z]", value) is not None
-    return _repeats(name, value.rstrip(string.digits)) or (is_compound and bool(re.search(_NAMES_A_SECRET, value)))
+    return _repeats(name, value.rstrip("0123456789")) or (is_compound and bool(re.search(_NAMES_A_SECRET, value)))
 
 
 def _is_setting(match: re.Match[str], name: str, before: str) -> bool:
@@ -232,4 +235,4 @@ def _is_setting(match: re.Match[str], name: str, before: str) -> bool:
     if match["sign"] == "=":
         return (_is_tight(match) and not before.endswith("  ")) or re.search(_SECTION, before) is not None
     is_type = re.fullmatch(r"(?:[A-Z][a-z]+)+", match["bare"]) and not name.isupper()
-    return match["sign"] == ":" and not is_type and not match["bare"].endswith(";")
+    return match[0].startswith(": ") and not is_type and not match["bare"].endswith(";")

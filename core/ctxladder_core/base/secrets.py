@@ -37,7 +37,10 @@ _PREFIXED_KEYS = {
     "Hugging Face token": r"hf_[A-Za-z0-9]{30,}",
     "Discord token": r"[MNO][DTjz][A-Za-z0-9]{22,26}\.[\w-]{6}\.[\w-]{27,}",
     "JWT": r"(?<!\w-)eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w.-]{7,}[\w-]",
-    "private key": r"AGE-SECRET-KEY-1[A-Z0-9]{50,}|LS0tLS1CRUdJTi[A-Za-z0-9]{0,16}?(?:UFJJVkFU|BSSVZBVE|QUklWQVR)[\w+/=]+",
+    "private key": (
+        r"AGE-SECRET-KEY-1[A-Z0-9]{50,}|"
+        r"LS0tLS1CRUdJTi[A-Za-z0-9]{0,16}?(?:UFJJVkFU|BSSVZBVE|QUklWQVR)[\w+/=]+"  # PEM, in base 64.
+    ),
     "API key": (
         r"sk-(?:[a-z0-9]{1,10}-){0,3}(?=[\w-]{0,40}\d)(?:[A-Za-z0-9]{20}|(?=[\w-]{0,20}[A-Z])[\w-]{32})[\w-]*|"
         r"(?:gsk|r8|sbp|shp(?:at|ss|ca)|do[opr]_v1|lin_api|ntn|rubygems|glsa|nfp|sntryu|lsv2_(?:pt|sk))_"
@@ -94,7 +97,11 @@ _FORMS = (
     _Form("password", ("redis-cli ",), rf"redis-cli {_SAME_COMMAND}-a {_ARGUMENT}"),
     _Form("password", ("requirepass ",), rf"requirepass {_ARGUMENT}"),
     _Form("password", ("pass:",), rf"(?:(?<=-pass )|(?<=-passin )|(?<=-passout ))pass:{_ARGUMENT}"),
-    _Form("password", ("identified ",), r"identified (?:with \w{1,40} )?by '([^'\n]{1,200})'"),
+    _Form(
+        "password",
+        ("create user ", "alter user ", "grant "),
+        rf"{_SAME_COMMAND}identified (?:with \w{{1,40}} )?by {_ARGUMENT}",
+    ),
     _Form("password", (" password '",), r"(?<=\w) password '([^'\s]{1,200})'(?!\w)"),
     _Form("password", ("login ",), r'login \S{1,100}\s[\s\d→+-]{0,40}password ([^\s"]{1,200})(?:["\r\n]|\Z)'),
 )
