@@ -20,6 +20,7 @@ from ctxladder_core.conversation.findings import Finding, Findings
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.storage.decoding import ANY_RECORD
 from ctxladder_core.storage.files import file_version, lines_of, open_session_file
+from ctxladder_core.storage.recent_records import RecentRecords
 from ctxladder_core.storage.session import OpenSession, Reader, located, refuse_empty
 
 _LINES_PER_REPORT = 2048
@@ -57,23 +58,23 @@ class _Bodies:
         self.files: list[IO[bytes]] = []
         self.lock = threading.RLock()
         self._path, self._split = path, split
-        self._span: Span | None = None
-        self._texts: list[str] = []
+        self._recent = RecentRecords()
         weakref.finalize(self, _close_all, self.files)
 
     def fetch(self, entry: Entry) -> str:
         span = entry.span
         assert isinstance(span, LineSpan)
         with self.lock:
-            if span is not self._span:
-                file = self.files[span.file]
-                file.seek(span.offset)
-                self._texts, self._span = self._split(file.read(span.length)), span
-            texts = self._texts
+            texts = self._recent.bodies(span, lambda: self._decode(span))
         if entry.slot >= len(texts) or digest(texts[entry.slot]) != entry.digest:
             message = f"{self._path}: line {span.line} has changed since it was read; open the session again"
             raise Refusal("SOURCE_CHANGED", message)
         return texts[entry.slot]
+
+    def _decode(self, span: LineSpan) -> list[str]:
+        file = self.files[span.file]
+        file.seek(span.offset)
+        return self._split(file.read(span.length))
 
 
 def _close_all(files: list[IO[bytes]]) -> None:
