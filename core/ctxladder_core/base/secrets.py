@@ -4,8 +4,8 @@ A secret is known by its own shape, as a key with its issuer's prefix is, or by 
 `DB_PASSWORD`, in a URL, in a header or on a command line. Randomness alone says nothing, since sessions are full of
 hashes. No comment in the text can switch a form off.
 
-Each form is tried only where its cue stands, and looks a bounded way from there or takes what it has read, so a
-search is linear. A form is compiled when its cue is first met.
+Each form looks a bounded way ahead, or takes what it has read, so a search is linear. A form is compiled, and searched
+for, only once a text has one of its cues.
 """
 
 import re
@@ -36,7 +36,7 @@ _PREFIXED_KEYS = {
     "PyPI token": r"pypi-AgE[\w-]{30,}",
     "Hugging Face token": r"hf_[A-Za-z0-9]{30,}",
     "Discord token": r"[MNO][DTjz][A-Za-z0-9]{22,26}\.[\w-]{6}\.[\w-]{27,}",
-    "JWT": r"(?<!\w-)eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w.-]{7,}[\w-]",
+    "JWT": r"(?<!\w)(?<![\w-]-)eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w.-]{7,}[\w-]",
     "private key": (
         r"AGE-SECRET-KEY-1[A-Z0-9]{50,}|"
         r"LS0tLS1CRUdJTi[A-Za-z0-9]{0,16}?(?:UFJJVkFU|BSSVZBVE|QUklWQVR)[\w+/=]+"  # PEM, in base 64.
@@ -62,19 +62,19 @@ class _Form(NamedTuple):
     kind: str
     cues: tuple[str, ...]
     pattern: str
-    """Is tried where a cue starts, in the text's lower case. The last group that matches is the value."""
+    """Is searched for in the text's lower case. The last group that matches is the value."""
     accepts: Callable[[str], bool] = is_literal
 
 
 _ARGUMENT = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|(?!-)([^\s"'`;|]{1,200}))"""
-_SAME_COMMAND = r"(?:[^\n|;]|(?<=[\\ ])\n){0,300}?(?<=\s)"
+_SAME_COMMAND = r"(?:[^\s|;]{0,200}+(?:[ \t]|(?<=[\\ ])\n)[ \t]{0,40}+){0,24}?"
 _TO_HEADER_VALUE = r"""["'\]]{0,2} ?[:=,] ?["'`]?"""
 _FORMS = (
-    _Form("webhook", ("hooks.slack.com/",), r"[\w.]+/(?:services|workflows|triggers)/([a-z0-9/]{24,})", is_generated),
+    _Form("webhook", ("hooks.slack.com/",), r"\.com/(?:services|workflows|triggers)/([a-z0-9/]{24,})", is_generated),
     _Form("webhook", ("/api/webhooks/",), r"/api/webhooks/\d{17,20}/([\w-]{40,})", is_generated),
     _Form("password", ("://",), r"""://[^\s/:@"'`]{0,100}:(?!\d{1,5}[,?#])([^\s/"`]{1,200})@[\w\[$<{]"""),
     _Form("token", ("://",), r"://([\w-]{20,200})(?::|:x-oauth-basic)?@\w", is_generated),
-    _Form("token", ("sig=", "signature="), r"(?<=[?&-])\w+=([\w%+/=-]{32,})", is_generated),
+    _Form("token", ("sig=", "signature="), r"[?&-]sig(?:nature)?=([\w%+/=-]{32,})", is_generated),
     _Form("token", ("bearer ",), r"bearer ++([\w.~+/|-]{7,}[\w+/]=*)", is_generated),
     _Form(
         "token",
@@ -87,25 +87,29 @@ _FORMS = (
         "password", ("curl ",), rf"""curl {_SAME_COMMAND}(?:-u ?|--user[ =])["']?[^\s:]{{0,80}}:([^\s"'`]{{1,200}})"""
     ),
     _Form("token", ("curl ",), rf"""curl {_SAME_COMMAND}(?:-u ?|--user[ =])["']?([\w-]{{16,200}}):""", is_generated),
-    _Form("password", ("mysql", "mariadb"), rf"\w{{5,12}} {_SAME_COMMAND}-p(?!\d+:\d|ath\b|rint|rune){_ARGUMENT}"),
+    _Form(
+        "password",
+        ("mysql", "mariadb"),
+        rf"m(?:ysql|ariadb)\w{{0,6}} {_SAME_COMMAND}-p(?!\d+:\d|ath\b|rint|rune){_ARGUMENT}",
+    ),
     _Form("password", ("sshpass ",), rf"sshpass -p ?{_ARGUMENT}"),
     _Form(
         "password",
         ("docker login", "podman login", "az login", "oc login", "mongo", "sqlcmd"),
-        rf"(?:\w+ login|mongo(?:sh|dump|restore)?|sqlcmd) {_SAME_COMMAND}-p (?!\d+:\d){_ARGUMENT}",
+        rf"(?:(?:docker|podman|az|oc) login|mongo(?:sh|dump|restore)?|sqlcmd) {_SAME_COMMAND}-p (?!\d+:\d){_ARGUMENT}",
     ),
     _Form("password", ("redis-cli ",), rf"redis-cli {_SAME_COMMAND}-a {_ARGUMENT}"),
     _Form("password", ("requirepass ",), rf"requirepass {_ARGUMENT}"),
-    _Form("password", ("pass:",), rf"(?:(?<=-pass )|(?<=-passin )|(?<=-passout ))pass:{_ARGUMENT}"),
+    _Form("password", ("pass:",), rf"-pass(?:in|out)? pass:{_ARGUMENT}"),
     _Form(
         "password",
         ("create user ", "alter user ", "grant "),
-        rf"{_SAME_COMMAND}identified (?:with \w{{1,40}} )?by {_ARGUMENT}",
+        rf"(?:user|grant) {_SAME_COMMAND}identified (?:with \w{{1,40}} )?by {_ARGUMENT}",
     ),
-    _Form("password", (" password '",), r"(?<=\w) password '([^'\s]{1,200})'(?!\w)"),
+    _Form("password", (" password '",), r" password '([^'\s]{1,200})'(?!\w)"),
     _Form("password", ("login ",), r'login \S{1,100}\s[\s\d→+-]{0,40}password ([^\s"]{1,200})(?:["\r\n]|\Z)'),
 )
-_TELEGRAM_TOKEN = r"(?<=\d{8}):AA[\w-]{30,}"
+_TELEGRAM_TOKEN = r":AA(?<=\d{8}:AA)[\w-]{30,}"
 _AWS_SECRET = r"(?<![\w+/])[A-Za-z0-9+/]{40}(?![\w+/=])"
 _COOKIES = rf"""cookie(?:{_TO_HEADER_VALUE}| ["'])((?:[\w.%-]{{1,100}}(?:=[^\s;"'`]*+)?(?:; ?)?+){{1,100}}+)"""
 _COOKIE = r"(?:^|; ?)(?!(?i:domain|path|expires)=)[\w.%-]++=([^;]{8,})"
@@ -187,14 +191,11 @@ def _all_in(text: str) -> Iterator[Secret]:
     yield from _assigned(text, lower)
 
 
-def _matches(pattern: str, cues: Iterable[str], text: str) -> Iterator[re.Match[str]]:
+def _matches(pattern: str, cues: Iterable[str], text: str) -> Iterable[re.Match[str]]:
     for cue in cues:
-        place = text.find(cue)
-        while place >= 0:
-            match = re.compile(pattern, re.ASCII).match(text, place)
-            if match:
-                yield match
-            place = text.find(cue, match.end() if match else place + 1)
+        if cue in text:
+            return re.finditer(pattern, text, re.ASCII)
+    return ()
 
 
 def _assigned(text: str, lower: str) -> Iterator[Secret]:

@@ -25,8 +25,10 @@ _VERDICT_CHARS = 20_000
 _ANSWERED = {Ending.FINISHED: True, Ending.UNFINISHED: None, Ending.STOPPED: False}
 
 _TEST_COMMAND = re.compile(
-    r"(?:^|[;&|(\n]|-l?c ['\"]?)\s*"
-    r"(?:(?:\w+=\S*|env|time|timeout \S+|npx|bunx|\w+ (?:run|exec)(?: --?\S+)*|\S*python[\d.]* -m)\s+)*(?:\S*/)?"
+    r"(?:^|[;&|(\n]|-l?c ['\"]?)[^\S\n]*+"
+    # Each wrapper is read in one way only, or the ways would multiply with the flags.
+    r"(?>(?:\w++=\S{0,300}+|env|time|timeout \S++|npx|bunx|\w++ (?:run|exec)(?: -\S++)*+|\S{0,300}python[\d.]*+ -m)"
+    r"\s++){0,20}?(?:\S{0,300}/)?"
     r"(?:pytest|unittest|jest|vitest|rspec|ctest|tox|nox|phpunit|cargo nextest|"
     r"(?:go|cargo|npm|pnpm|yarn|bun|deno|make|just|mise|mvn|gradlew?|dotnet|swift|mix)(?: run)? test|"
     r"(?:make|just|mise)(?: run)? (?:check|ci))\b"

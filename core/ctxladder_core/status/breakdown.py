@@ -19,7 +19,7 @@ from ctxladder_core.models.calibration import Calibration
 _MOST_SHARES = 200
 _MOST_OVERHEAD = 3
 _VIEWER = re.compile(r"(?:^|[;&|]\s*|-l?c ['\"]?)(?:cat|nl|sed -n|head|tail|bat) (?!<<|>)([^;&|>]*)")
-_PATH = re.compile(r"(?<![^\s'\"])[\w./~@][\w./@-]*[./]\w*[A-Za-z]\w*(?![^\s'\"])")
+_PATH = re.compile(r"(?<![^\s'\"])[\w./~@][\w./@-]*[./](?=\w*?[A-Za-z])\w++(?![^\s'\"])")
 
 
 class Part(StrEnum):

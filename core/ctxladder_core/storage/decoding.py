@@ -19,7 +19,7 @@ Record = dict[str, Any]
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 _MOST_BAD_FIELDS = 16
-_ERROR_PATH = re.compile(r" - at `\$(.*)`$")
+_ERROR_PATH = re.compile(r" - at `\$([^`]*)`$")
 _PATH_STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

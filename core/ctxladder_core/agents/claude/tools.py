@@ -48,7 +48,7 @@ _ADVICE_AFTER_REASON = "\n\nNote: The user's next message may contain"
 _REMINDER_START, _REMINDER_END = "<system-reminder>\n", "</system-reminder>"
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})(?:\n|\Z)")
 _SHELL_NOTICE = re.compile(r"\A\(Bash completed with no output\)\Z|(?:\A|\n)Shell cwd was reset to [^\n]*\Z")
-_SUBAGENT_FOOTER = re.compile(r"\n?agentId: \w+ \([^\n]*\)(?:\n<usage>[^<]*</usage>)?\s*\Z")
+_SUBAGENT_FOOTER = re.compile(r"\n?agentId: \w++ \([^\n]{0,500}\)(?:\n<usage>[^<]*+</usage>)?\s*+\Z")
 _IN_BACKGROUND = ("Command running in background with ID", "Async agent launched successfully")
 
 

@@ -11,13 +11,13 @@ from ctxladder_core.conversation.calls import Output
 _HEADER = re.compile(
     r"(?:Command: .{0,20000}?\n(?=Chunk ID: ))?"
     r"(?P<lines>(?:(?:Chunk ID:|Wall time|Process |Exit code:|Original token count:|Total output lines:|Script )"
-    r"[^\n]*\n)+)"
+    r"[^\n]*+\n){1,20})"
     r"Output:(?:\n|\Z)",
     re.DOTALL,
 )
 _EXIT_CODE = re.compile(r"(?:exited with code|Exit code:) (-?\d{1,10})\n")
 _PRINTED_EXIT_CODE = re.compile(r"(?:\A|\n)exit(?:_code)?=(-?\d{1,10}|undefined)\Z")
-_PRINTED_RESULT = re.compile(r'^\{\s*"chunk_id":(?:[^"{}]++|"(?:[^"\\]++|\\.)*+")*+\}', re.MULTILINE)
+_PRINTED_RESULT = re.compile(r'^\{\s*"chunk_id":(?:[^"{}\\]++|"(?:[^"\\]++|\\.)*+")*+\}', re.MULTILINE)
 _DECLINED = re.compile(r"(?:exec command|patch) rejected by user|exec_command failed .*Rejected\(\"rejected by user")
 
 

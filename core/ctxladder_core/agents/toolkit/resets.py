@@ -35,7 +35,7 @@ def reset_time(notice: str, seen_at: datetime | None) -> datetime | None:
     if not match or not seen_at:
         return None
     if match.re is _DELAY:
-        parts = re.findall(r"([\d.]+) ?(ms|[dhms])", match[1].lower())
+        parts = re.findall(r"([\d.]{1,14}) ?(ms|[dhms])", match[1].lower())
         return seen_at + timedelta(seconds=sum(float(count) * _SECONDS[unit] for count, unit in parts))
     try:
         return _next_on_the_clock(match, seen_at).astimezone(UTC)

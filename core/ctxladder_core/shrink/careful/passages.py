@@ -24,7 +24,7 @@ from ctxladder_core.shrink.careful.text import as_shown, declared_in, lines_in, 
 from ctxladder_core.shrink.ladder import Draft
 from ctxladder_core.shrink.stand_ins import quotable
 
-_SHOWS_A_FILE = re.compile(r"(?:^|[;&\n] ?)(?:cat|nl|sed -n|head|tail|bat|git (?:diff|show)) (?!<<|>|.*--stat)")
+_SHOWS_A_FILE = re.compile(r"(?:^|[;&\n] ?)(?:cat|nl|sed -n|head|tail|bat|git (?:diff|show)) (?!<<|>|.{0,500}--stat)")
 _SET_UP = re.compile(r"(?:cd |(?:export )?\w+=)\S+\n")
 """A line that a command has before it gets to the point."""
 _LONGEST_REFUSAL = 4000
