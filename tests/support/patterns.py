@@ -98,7 +98,9 @@ def _method(node, parents):
         return "part"
     if _calls_re(parent) and parent.args[0] is node:
         return _method(parent, parents) if _compiles(parent) else parent.func.attr
-    return parent.attr if isinstance(parent, ast.Attribute) and parent.attr in _METHODS else "unknown"
+    if isinstance(parent, ast.Attribute) and parent.attr in _METHODS:
+        return parent.attr
+    return "search" if _calls_re(node) else "unknown"
 
 
 def _patterns(value, is_sure, holders=()):

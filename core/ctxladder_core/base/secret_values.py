@@ -67,12 +67,12 @@ _VARIABLE_LINE = r"(?m)^[ \d\t→+]{0,12}[A-Z][A-Z0-9_]{0,80}=\S*\r?$"
 _NEXT_PARAMETER = r"[&;,](?=[\w .-]{1,40}=|$)|&&|</"
 
 _PLACEHOLDER = (
-    r"^(?:[\W_]*|\[.*|<.*>|<[\w -]+|__\w+__|%\w+%|@\w+@|\{.*\}|0+|%[-+#]?\w|.{0,19}(?:\.\.\.|…).{0,9})$"
+    r"^(?:[\W_]*|\[.*\]|\[[A-Za-z]+|<.*>|<[\w -]+|__\w+__|%\w+%|@\w+@|\{.*\}|0+|%[-+#]?\w|.{0,19}(?:\.\.\.|…).{0,9})$"
     r"|\*\*\*|xxxx|XXXX|[$#%]\{|\{\{|\$\(|\{\w*\}|%[svq]\b"
     r"|(?i:^your|[_ -]your[_ -]|[_ -]here$|change[_ -]?(?:me|this|it)|replace[_ -]?(?:me|this|with)|placeholder"
     r"|redacted|masked|(?:^|[_-])(?:xxx|example|dummy|fake|sample|mock|todo|tbd)(?:$|[_-]))"
 )
-_VARIABLE = r"\$(?:[A-Z_][A-Z0-9_]*+|[a-z_][A-Za-z_]*+\d?|\d|env:\w++)(?![A-Za-z0-9$!@#])"
+_VARIABLE = r"\$(?:[A-Z_][A-Z0-9_]*+|[a-z_][A-Za-z_]*+\d?|\d|env:\w++)(?:$|[/:.,;)}\\-])"
 _PATH = r"(?:~|\.{1,2}|[A-Za-z]:)[/\\]|/[a-z._-]+(?:/|$)|/Users/|\w+://|arn:|[\w./-]+\.(?:json|pem|key|txt|ya?ml|env)$"
 _NO_VALUE = (
     r"(?i)(?:true|false|yes|no|on|off|none|null|nil|undefined|empty|unset|set|required|optional|default|auto|read|write"
@@ -125,6 +125,8 @@ def assigned_secret(text: str, name_end: int) -> tuple[int, int, str] | None:
     meaning = _meaning(f"{before[-4:]}{name}" if before[-4:].lower() == "api " else name)
     if meaning is _Name.KEY and not (name.isupper() or before.endswith(("?", "&"))):
         return None
+    if name == "PWD" or (name == "PASS" and not text.startswith("=", name_end)):  # A folder, and a test's verdict.
+        return None
     match = None if meaning is _Name.OTHER else re.compile(_ASSIGNMENT).match(text, name_end)
     if not match or (match["sign"] == ":" and before.endswith("://")):  # There the name is a user's.
         return None
@@ -142,8 +144,6 @@ def assigned_secret(text: str, name_end: int) -> tuple[int, int, str] | None:
 
 @lru_cache(maxsize=1024)
 def _meaning(name: str) -> _Name:
-    if name in ("PASS", "PWD"):  # A test's verdict, and the working folder.
-        return _Name.OTHER
     words = re.sub(_STAGE, "", " ".join(re.findall(_WORD, name)).lower())
     return next((meaning for meaning, form in _NAMES.items() if re.search(form, words)), _Name.OTHER)
 
@@ -189,14 +189,14 @@ def _bare(match: re.Match[str], name: str, before: str) -> tuple[int, int, _Plac
     text, (start, end), value = match.string, match.span("bare"), match["bare"]
     starts_line = re.search(_MARGIN, before[max(0, before.rfind("\n")) :]) is not None
     is_variable = name.isupper() and (_is_tight(match) or before.endswith("ENV "))
-    if match[0].startswith("= ") or (re.fullmatch(_EXPRESSION, value) and not _only_has_dots(value, is_variable)):
+    if match[0].startswith("= ") or (re.fullmatch(_EXPRESSION, value) and not _only_looks_like_code(value, is_variable)):
         return None
     if starts_line and match["sign"]:
-        value = value.rstrip(";\\")
+        value = value.rstrip(",;\\")
     else:
         value = re.split(_NEXT_PARAMETER, value)[0].rstrip(".,;:)]}*\\")
     end = start + len(value)
-    is_line = starts_line and not value.endswith(",") and re.compile(_LINE_END).match(text, end)
+    is_line = starts_line and re.compile(_LINE_END).match(text, end)
     if _is_a_name(value, name, is_variable and bool(is_line)):
         return None
     if is_variable:
@@ -208,14 +208,16 @@ def _bare(match: re.Match[str], name: str, before: str) -> tuple[int, int, _Plac
     if match["field"] or (name.startswith("--") and _is_tight(match)) or (is_line and _is_setting(match, name, before)):
         return start, end, _Place.LITERAL
     is_introduced = match["sign"] or match["verb"] or name.lower() == "password" or re.search("^--|_", name)
-    return (start, end, _Place.MENTION) if is_introduced else None
+    is_snake_case = match["sign"] and re.fullmatch(r"[a-z]+\d{0,3}(?:_[a-z]+\d{0,3})+", value)
+    return (start, end, _Place.MENTION) if is_introduced and not is_snake_case else None
 
 
-def _only_has_dots(value: str, is_variable: bool) -> bool:
-    """Some keys and passwords have dots between their parts, as `self.password` has."""
-    if not re.fullmatch(r"[\w.]+", value):
-        return False
-    return is_generated(value) or (is_variable and not re.search(_NAMES_A_SECRET, value))
+def _only_looks_like_code(value: str, is_variable: bool) -> bool:
+    """Some keys and passwords have dots, as `self.password` has, and a password may start with any sign."""
+    may_be_chosen = is_variable and not re.search(rf"{_NAMES_A_SECRET}|env|conf|settings|args|self", value)
+    if re.fullmatch(r"[\w.]+", value):
+        return may_be_chosen or is_generated(value)
+    return may_be_chosen and not value[0].isalpha() and _is_no_word(value)
 
 
 def _is_a_name(value: str, name: str, is_in_a_file: bool) -> bool:
