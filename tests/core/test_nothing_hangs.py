@@ -56,7 +56,8 @@ def test_a_pattern_is_discovered_wherever_it_is_written(tmp_path, monkeypatch):
     (tmp_path / "invented/__init__.py").touch()
     (tmp_path / "invented/module.py").write_text(
         "import re\n"
-        "COMPILED, PLAIN, TABLE = re.compile('a+'), 'b+', {'name': ('[c]+',)}\n"
+        "COMPILED = re.compile('a+')\n"
+        "PLAIN, TABLE = 'b+', {'name': ('[c]+',)}\n"
         "class Reader:\n"
         "    landmarks = re.compile(b'd+')\n"
         "def run(text):\n"

@@ -175,6 +175,13 @@ def test_a_secret_is_known_by_its_place(text):
     check(text)
 
 
+@pytest.mark.parametrize("line", ["DB_PASSWORD=@", 'password = "@"', "  password: @"])
+def test_nearly_every_generated_password_is_found_whatever_its_signs(line):
+    alphabet, chance = string.ascii_letters + string.digits + "!@#$%^&*()-_=+[]{}.,;:?", random.Random(0)
+    passwords = ["".join(chance.choices(alphabet, k=16)) for _ in range(500)]
+    assert sum(not found(line.replace("@", password)) for password in passwords) <= 15
+
+
 BEGIN, END = (f"-----{word} RSA PRIVATE" + " KEY-----" for word in ("BEGIN", "END"))
 BODY = [drawn(length)[:64] for length in (64, 65, 66)] + ["Qk9a=="]
 

@@ -51,7 +51,7 @@ _QUOTED = r"""[bru]?(?P<quote>["'`])(?P<quoted>(?:(?!(?P=quote)(?!\w))[^\n]){1,3
 _BARE_CHARACTER = r"""(?:[^\s"'`，。；、]|(?<=\w)["'`](?=\w))"""
 _ASSIGNMENT = (
     r"""(?:["'`*\]]{0,2}+[ \t]{0,40}+(?:(?:: ?| )?[&A-Za-z][\w.\[\]| ]{0,30}?(?= = ["']) )?"""  # Perhaps a type.
-    r"(?P<sign>:=|=>|\?=|:-|：|[:=](?![=:]))(?:\*\*(?= ))?"
+    r"(?P<sign>:=|=>|\?=|:-|：|:(?![=:])|=(?!=))(?:\*\*(?= ))?"
     r"""|(?P<field>"?\r?\n[\s\d→+-]{1,40}value:|",\s{0,40}"[Vv]alue":|" value=|>(?=[^<\n]{1,200}</))"""
     r"""|(?P<argument>["'],(?= ?["']))"""
     r"|(?P<verb>(?:(?: (?:for|of|to|on)(?: [\w.@'-]{1,40}){1,4}?)? (?:is|was)(?: now)?:?| to)(?= )|是|は)"
@@ -92,13 +92,21 @@ _SHORTEST_KEY = 16
 
 def is_literal(value: str) -> bool:
     """Whether it is filled in: no placeholder, variable, path or word such as `none`."""
-    return not (
+    return _is_scrambled(value) or not (
         len(value) < 3
         or re.fullmatch(_NO_VALUE, value)
         or re.match(_VARIABLE, value)
         or re.match(_PATH, value)
         or re.search(_PLACEHOLDER, value[:300])
     )
+
+
+def _is_scrambled(value: str) -> bool:
+    """A password manager's work may hold brackets and dollars by chance, but it has fewer words than code has."""
+    if not 12 <= len(value) <= 128 or re.search(r"\s|^[$#%]\{|^\{\{|^\$\(|\.\.\.|[…/]", value):
+        return False
+    has_every_sort = all(re.search(sort, value) for sort in ("[a-z]", "[A-Z]", r"[\d@#^]"))
+    return has_every_sort and len(re.findall(f"{_WORD}|.", value)) > 0.55 * len(value)
 
 
 def is_generated(value: str) -> bool:
@@ -174,7 +182,7 @@ def _is_tight(match: re.Match[str]) -> bool:
 
 
 def _quoted(match: re.Match[str], name: str) -> tuple[int, int, _Place] | None:
-    if re.match(r"[\s,;)\]}]|[+.%] ", match["quoted"]):
+    if re.match(r"[\s,;)\]}]|[+.%] ", match["quoted"]) and not _is_scrambled(match["quoted"]):
         return None  # In `"password: " + given + "!"`, the quote closes a string.
     if name.isupper() and _is_tight(match):
         place = _Place.VARIABLE
@@ -189,7 +197,9 @@ def _bare(match: re.Match[str], name: str, before: str) -> tuple[int, int, _Plac
     text, (start, end), value = match.string, match.span("bare"), match["bare"]
     starts_line = re.search(_MARGIN, before[max(0, before.rfind("\n")) :]) is not None
     is_variable = name.isupper() and (_is_tight(match) or before.endswith("ENV "))
-    if match[0].startswith("= ") or (re.fullmatch(_EXPRESSION, value) and not _only_looks_like_code(value, is_variable)):
+    if match[0].startswith("= ") or (
+        re.fullmatch(_EXPRESSION, value) and not _only_looks_like_code(value, is_variable)
+    ):
         return None
     if starts_line and match["sign"]:
         value = value.rstrip(",;\\")
@@ -217,7 +227,7 @@ def _only_looks_like_code(value: str, is_variable: bool) -> bool:
     may_be_chosen = is_variable and not re.search(rf"{_NAMES_A_SECRET}|env|conf|settings|args|self", value)
     if re.fullmatch(r"[\w.]+", value):
         return may_be_chosen or is_generated(value)
-    return may_be_chosen and not value[0].isalpha() and _is_no_word(value)
+    return _is_scrambled(value) or (may_be_chosen and not value[0].isalpha() and _is_no_word(value))
 
 
 def _is_a_name(value: str, name: str, is_in_a_file: bool) -> bool:
@@ -233,7 +243,7 @@ def _is_a_name(value: str, name: str, is_in_a_file: bool) -> bool:
 
 
 def _is_setting(match: re.Match[str], name: str, before: str) -> bool:
-    """Whether the line is of YAML, INI or the like, where a word needs no quotes. A program's may look the same."""
+    """Whether the line is of YAML, INI or the like, where a word needs no quotes. Code may look the same."""
     if match["sign"] == "=":
         return (_is_tight(match) and not before.endswith("  ")) or re.search(_SECTION, before) is not None
     is_type = re.fullmatch(r"(?:[A-Z][a-z]+)+", match["bare"]) and not name.isupper()
