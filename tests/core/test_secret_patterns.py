@@ -213,6 +213,7 @@ HARMLESS = [
     "token = get_token()",
     "password = password1",
     "password = entered",
+    'TOKEN = r"[A-Za-z_][A-Za-z0-9_]*"',
     "password = sha256_digest",
     "const API_KEY=process.env.MAPS",
     "self.password = new_password",

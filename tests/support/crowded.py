@@ -38,7 +38,7 @@ def codex_compacted(folder, count):
         for n in range(count)
     ]
     results = [{"type": "function_call_output", "call_id": f"t{n}", "output": _output(n)} for n in range(count)]
-    prompt = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "list them"}]}
+    prompt = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "We listed them."}]}
     session.add("compacted", message="We listed them.", replacement_history=[prompt, *calls, *results])
     return _saved(session, folder)
 

@@ -68,7 +68,7 @@ _NEXT_PARAMETER = r"[&;,](?=[\w .-]{1,40}=|$)|&&|</"
 
 _PLACEHOLDER = (
     r"^(?:[\W_]*|\[.*\]|\[[A-Za-z]+|<.*>|<[\w -]+|__\w+__|%\w+%|@\w+@|\{.*\}|0+|%[-+#]?\w|.{0,19}(?:\.\.\.|…).{0,9})$"
-    r"|\*\*\*|xxxx|XXXX|[$#%]\{|\{\{|\$\(|\{\w*\}|%[svq]\b"
+    r"|\*\*\*|xxxx|XXXX|[$#%]\{|\{\{|\$\(|\{\w*\}|%[svq]\b|(?:a-z|A-Z|0-9)[\w-]{0,12}\]"
     r"|(?i:^your|[_ -]your[_ -]|[_ -]here$|change[_ -]?(?:me|this|it)|replace[_ -]?(?:me|this|with)|placeholder"
     r"|redacted|masked|(?:^|[_-])(?:xxx|example|dummy|fake|sample|mock|todo|tbd)(?:$|[_-]))"
 )
@@ -103,7 +103,7 @@ def is_literal(value: str) -> bool:
 
 def _is_scrambled(value: str) -> bool:
     """A password manager's work may hold brackets and dollars by chance, but it has fewer words than code has."""
-    if not 12 <= len(value) <= 128 or re.search(r"\s|^[$#%]\{|^\{\{|^\$\(|\.\.\.|[…/]", value):
+    if not 12 <= len(value) <= 128 or re.search(r"\s|^[$#%]\{|^\{\{|^\$\(|\.\.\.|[…/]|a-z|A-Z|0-9", value):
         return False
     has_every_sort = all(re.search(sort, value) for sort in ("[a-z]", "[A-Z]", r"[\d@#^]"))
     return has_every_sort and len(re.findall(f"{_WORD}|.", value)) > 0.55 * len(value)
