@@ -24,19 +24,6 @@ from tests.support.sessions import chat, load
 USES = uses_in(ctxladder_core, ctxladder_tui)
 AGENTS = ("claude", "codex", "gemini", "pi", "opencode", "messages")
 
-KNOWN_FAILURES = {
-    "test_no_pattern_takes_more_than_linear_time[agents.claude.rules._FOR_SOME_PATHS]",
-    "test_no_pattern_takes_more_than_linear_time[agents.opencode.config._VARIABLE]",
-    *(f"test_a_prompt_of_many_parts_is_joined_once[{agent}]" for agent in ("claude", "codex", "opencode")),
-    *(f"test_unknown_parts_do_not_each_hold_their_line[{agent}]" for agent in ("claude", "codex", "gemini", "pi")),
-}
-
-
-@pytest.fixture(autouse=True)
-def known_failure(request):
-    if request.node.name in KNOWN_FAILURES:
-        request.applymarker(pytest.mark.xfail(run=False))
-
 
 @pytest.mark.parametrize("use", USES, ids=lambda use: use.place)
 def test_no_pattern_takes_more_than_linear_time(use):

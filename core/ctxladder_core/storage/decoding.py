@@ -82,6 +82,18 @@ class LineDecoder(Generic[T]):
 ANY_RECORD = LineDecoder(Record)
 
 
+class WholeLine:
+    """The body of a part of an unknown type, since we cannot tell which of its fields matter."""
+
+    def __init__(self, raw: bytes) -> None:
+        self._raw = raw
+
+    def take(self) -> str:
+        """Only the first such part gets the line, or thousands of parts would hold thousands of copies."""
+        raw, self._raw = self._raw, b""
+        return raw.decode(errors="replace").strip()
+
+
 def _lenient(raw: bytes, findings: Findings, line: int) -> Any:
     """Decode JSON despite the zero bytes of a crash, a cut character or half an emoji."""
     whole = raw.replace(b"\0", b"")

@@ -25,7 +25,7 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.senders import BACKGROUND_TASK, CLIENT, by_opening
 from ctxladder_core.models.documents import PDF, PDF_URL
-from ctxladder_core.storage.decoding import compact_json
+from ctxladder_core.storage.decoding import WholeLine, compact_json
 
 Piece = tuple[Kind, str, Block | None]
 """A kind, a body, and the block that it came from. Whatever is inside a result names the result's block."""
@@ -58,8 +58,8 @@ def pieces_of(record: Record, raw: bytes) -> list[Piece]:
         if kind == "user":
             if block and block.type == "tool_result" and type(block.content) is str:
                 return [(RESULT, block.content, block)]
-            return _user(_blocks(content), record, raw)
-        pieces = _assistant(content if block else _blocks(content), raw)
+            return _user(_blocks(content), record, WholeLine(raw))
+        pieces = _assistant(content if block else _blocks(content), WholeLine(raw))
         if is_error(record, pieces):
             return [(OPAQUE, "\n".join(text for _, text, _ in pieces), None)]
         return pieces
@@ -108,7 +108,7 @@ def _blocks(content: str | list[Block | str] | Block | None) -> list[Block]:
     return [Block("text", item) if isinstance(item, str) else item for item in items]
 
 
-def _assistant(blocks: list[Block], raw: bytes) -> list[Piece]:
+def _assistant(blocks: list[Block], line: WholeLine) -> list[Piece]:
     pieces: list[Piece] = []
     for block in blocks:
         if block.type == "tool_use":
@@ -119,7 +119,7 @@ def _assistant(blocks: list[Block], raw: bytes) -> list[Piece]:
         elif block.type in ("thinking", "redacted_thinking"):
             pieces.append((REASONING, block.thinking, block))
         else:
-            pieces.append(_unknown(block, raw, pieces))
+            pieces.append(_unknown(block, line))
     return pieces
 
 
@@ -130,37 +130,39 @@ def arguments_of(call: Block) -> Any:
     return {} if arguments is None else arguments
 
 
-def _user(blocks: list[Block], record: Record, raw: bytes) -> list[Piece]:
+def _user(blocks: list[Block], record: Record, line: WholeLine) -> list[Piece]:
     sender = _flagged_sender(record)
     # Such a note may be wrapped like the client's boilerplate, which is never carried.
     if (sender or record.is_note) and len(blocks) == 1 and blocks[0].text.lstrip().startswith(REMINDER):
         return [(NOTE, blocks[0].text, blocks[0])]
     by_client = bool(record.is_meta or record.is_compact_summary or sender)
     pieces: list[Piece] = []
-    prompt_at = None
+    typed: list[Block] = []
+    prompt_at = 0
     for block in blocks:
         if block.type == "tool_result":
-            pieces += _result(block, raw)
+            pieces += _result(block, line)
         elif block.type == "image":
             pieces.append((*_image(block), None))
         elif block.type == "document":
-            pieces.append(_document(block, raw, pieces))
+            pieces.append(_document(block, line))
         elif block.type != "text":
-            pieces.append(_unknown(block, raw, pieces))
+            pieces.append(_unknown(block, line))
         elif record.is_compact_summary and not block.text.startswith(OWN_MARKER):
             pieces.append((SUMMARY if block.text.strip() else NOTE, block.text, block))
         elif (kind := user_kind(block.text, by_client)) is not PROMPT or not block.text.strip():
             pieces.append((kind, block.text, block))
-        elif prompt_at is None:
-            prompt_at = len(pieces)
-            pieces.append((PROMPT, block.text, block))
         else:
-            # One message is one prompt, however many blocks it has.
-            pieces[prompt_at] = (PROMPT, f"{pieces[prompt_at][1]}\n{block.text}", block)
+            if not typed:
+                prompt_at = len(pieces)
+                pieces.append((PROMPT, block.text, block))
+            typed.append(block)
+    if len(typed) > 1:  # One message is one prompt, however many blocks it has.
+        pieces[prompt_at] = (PROMPT, "\n".join(block.text for block in typed), typed[-1])
     return pieces
 
 
-def _result(block: Block, raw: bytes) -> list[Piece]:
+def _result(block: Block, line: WholeLine) -> list[Piece]:
     texts: list[str] = []
     attached: list[Piece] = []
     for part in _blocks(block.content):
@@ -172,7 +174,7 @@ def _result(block: Block, raw: bytes) -> list[Piece]:
             attached.append((*_image(part), block))
         else:
             piece_of = _document if part.type == "document" else _unknown
-            attached.append(piece_of(replace(part, tool_use_id=block.tool_use_id), raw, attached))
+            attached.append(piece_of(replace(part, tool_use_id=block.tool_use_id), line))
     return [(RESULT, "\n".join(texts), block), *attached]
 
 
@@ -181,16 +183,14 @@ def _image(block: Block) -> tuple[Kind, str]:
     return image_piece(source.url if source.url and not source.data else data_url(source.media_type, source.data))
 
 
-def _document(block: Block, raw: bytes, earlier: list[Piece]) -> Piece:
+def _document(block: Block, line: WholeLine) -> Piece:
     if isinstance(block.source, Source) and block.source.media_type == PDF and block.source.data:
         return OPAQUE, PDF_URL + block.source.data, block
-    return _unknown(block, raw, earlier)
+    return _unknown(block, line)
 
 
-def _unknown(block: Block, raw: bytes, earlier: list[Piece]) -> Piece:
-    """We cannot tell which of its fields matter, so the first such piece has the whole line as its body."""
-    first = not earlier or earlier[-1][0] is not OPAQUE or earlier[-1][1].startswith(PDF_URL)
-    return OPAQUE, raw.decode(errors="replace").strip() if first else "", block
+def _unknown(block: Block, line: WholeLine) -> Piece:
+    return OPAQUE, line.take(), block
 
 
 def _attachment(attachment: dict[str, Any], rendered: Any) -> list[Piece]:

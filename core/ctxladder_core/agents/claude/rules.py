@@ -11,7 +11,7 @@ from ctxladder_core.agents.toolkit.untrusted import existing, text_of
 _LOCAL_FILE = "CLAUDE.local.md"
 _OWN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", _LOCAL_FILE)
 _COMMON_FILES = ("AGENTS.md", ".claude/AGENTS.md")
-_FOR_SOME_PATHS = re.compile(r"---\s*\n(?:(?!---)[^\n]*\n)*?paths:")
+_FOR_SOME_PATHS = re.compile(r"---[^\S\n]*\n(?:(?!---)[^\n]*\n)*?paths:")
 _CODE = re.compile(r"^```.*?^```|`[^`\n]*`", re.DOTALL | re.MULTILINE)
 _IMPORT = re.compile(r"(?<!\S)@([^\s#\0]+)")
 _DEEPEST_IMPORT = 5

@@ -22,7 +22,7 @@ from ctxladder_core.conversation.entry import (
     own_kind,
 )
 from ctxladder_core.conversation.senders import AGENT, CLIENT, EXTENSION, HOOK, SCHEDULE, by_opening
-from ctxladder_core.storage.decoding import compact_json
+from ctxladder_core.storage.decoding import WholeLine, compact_json
 
 Piece = tuple[Kind, str, Payload]
 """A kind, a body, and the item that it came from."""
@@ -86,14 +86,14 @@ def pieces_of(item: Payload, raw: bytes, is_note: bool = False) -> list[Piece]:
             )
         ]
     if kind == "message" or (not kind and item.role):
-        return _message(item, raw, is_note)
+        return _message(item, WholeLine(raw), is_note)
     if kind == "agent_message":
         text = "\n".join(part.text for part in _parts(item.content) if part.text)
         sealed = [part.encrypted_content for part in _parts(item.content) if part.encrypted_content]
         return [(NOTE if text else OPAQUE, text, item), *((OPAQUE, ciphertext, item) for ciphertext in sealed)]
     if kind in SEALED:
         return [(SUMMARY, item.encrypted_content, item)] if item.encrypted_content else []
-    return [] if kind in SETTINGS else [_unknown(item, raw)]
+    return [] if kind in SETTINGS else [_unknown(item, WholeLine(raw))]
 
 
 def compaction_pieces(compacted: Payload) -> list[Piece]:
@@ -126,27 +126,29 @@ def _parts(content: list[Part | str] | str | None) -> list[Part]:
     return [Part("text", item) if isinstance(item, str) else item for item in _listed(content)]
 
 
-def _message(item: Payload, raw: bytes, is_note: bool) -> list[Piece]:
+def _message(item: Payload, line: WholeLine, is_note: bool) -> list[Piece]:
     parts = _parts(item.content)
     labels = item.labels.content_item_kinds if item.labels else None
     if not labels or len(labels) != len(parts):
         labels = [""] * len(parts)
     pieces: list[Piece] = []
-    joined_at: dict[Kind, int] = {}
+    joined: dict[Kind, tuple[int, list[str]]] = {}
     for part, label in zip(parts, labels, strict=True):
         if part.image_url is not None:
             pieces.append((*image_piece(part.image_url), item))
         elif part.text is None:
-            pieces.append(_unknown(Payload(part.type), raw))
+            pieces.append(_unknown(Payload(part.type), line))
         elif item.role == "user" and not is_note and (unwrapped := _unwrapped(part.text, item)):
             pieces += unwrapped
-        elif (kind := _text_kind(item.role, part.text, label, is_note)) in joined_at:
+        elif (kind := _text_kind(item.role, part.text, label, is_note)) in joined:
             # One message is one prompt or one reply, however many parts it has.
-            pieces[joined_at[kind]] = (kind, f"{pieces[joined_at[kind]][1]}\n{part.text}", item)
+            joined[kind][1].append(part.text)
         else:
             if kind in (PROMPT, REPLY):
-                joined_at[kind] = len(pieces)
+                joined[kind] = len(pieces), [part.text]
             pieces.append((kind, part.text, item))
+    for kind, (place, texts) in joined.items():
+        pieces[place] = kind, "\n".join(texts), item
     return pieces
 
 
@@ -195,6 +197,5 @@ def _output(item: Payload) -> list[Piece]:
     return [(RESULT, "\n".join(texts), item), *images]
 
 
-def _unknown(item: Payload, raw: bytes) -> Piece:
-    """We cannot tell which of its fields matter, so its body is the whole line."""
-    return OPAQUE, raw.decode(errors="replace").strip(), item
+def _unknown(item: Payload, line: WholeLine) -> Piece:
+    return OPAQUE, line.take(), item

@@ -24,7 +24,7 @@ from ctxladder_core.agents.gemini.records import (
 from ctxladder_core.agents.gemini.tools import shell_failed
 from ctxladder_core.agents.toolkit.images import data_url
 from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, OPAQUE, PROMPT, REASONING, REPLY, RESULT, Kind
-from ctxladder_core.storage.decoding import compact_json
+from ctxladder_core.storage.decoding import WholeLine, compact_json
 
 
 class Piece(Struct, gc=False):
@@ -58,7 +58,7 @@ def pieces_of(record: Record, raw: bytes) -> list[Pieces]:
     else:
         messages = [record] if record.id else (record.set or record).messages or []
     # We cannot tell which fields of an unknown part matter, so its body is its line, unless others share that.
-    split = [_message(message, raw if len(messages) == 1 else b"") for message in messages]
+    split = [_message(message, WholeLine(raw if len(messages) == 1 else b"")) for message in messages]
     for slot, piece in enumerate(in_order(split)):
         piece.slot = slot
     return split
@@ -68,7 +68,7 @@ def in_order(split: list[Pieces]) -> list[Piece]:
     return [piece for each in split for piece in each.content + each.beside + each.results]
 
 
-def _message(message: Message, raw: bytes) -> Pieces:
+def _message(message: Message, line: WholeLine) -> Pieces:
     freeform = message.ctxladder.freeform if message.ctxladder else []
     beside = [
         Piece(REASONING, f"**{each.subject}** {each.description}" if each.subject else each.description)
@@ -77,8 +77,8 @@ def _message(message: Message, raw: bytes) -> Pieces:
     results: list[Piece] = []
     for call in message.tool_calls or ():
         beside.append(_call(call, freeform))
-        results += _results(call, raw)
-    content = _content(message.content, raw, freeform)
+        results += _results(call, line)
+    content = _content(message.content, line, freeform)
     return Pieces(message, _with_typed_words(message, content) if message.type == "user" else content, beside, results)
 
 
@@ -86,7 +86,7 @@ def typed_for(message: Message) -> str | None:
     """What started the turn of a message whose content is something else. Empty, if that was no text."""
     if message.display_content is None:
         return None
-    return "".join(piece.text for piece in _content(message.display_content, b"", []) if piece.kind is REPLY)
+    return "".join(piece.text for piece in _content(message.display_content, WholeLine(b""), []) if piece.kind is REPLY)
 
 
 def _with_typed_words(message: Message, pieces: list[Piece]) -> list[Piece]:
@@ -108,17 +108,17 @@ def _with_typed_words(message: Message, pieces: list[Piece]) -> list[Piece]:
     return pieces
 
 
-def _results(call: ToolCall, raw: bytes) -> list[Piece]:
+def _results(call: ToolCall, line: WholeLine) -> list[Piece]:
     if isinstance(call.result, str):
         return [_result(FunctionResponse(call.id, call.name, {"output": call.result}))]
     # A patch gives each call the results of all that ran beside it, and leaves out its name.
     parts = call.result if isinstance(call.result, list) else [call.result]
     responses = (part.function_response for part in parts if isinstance(part, Part) and part.function_response)
     call_id = _bare_id(next((response for response in responses if response.id == call.id), call))
-    return [piece for piece in _content(call.result, raw, [], call_id) if piece.call_id == call_id]
+    return [piece for piece in _content(call.result, line, [], call_id) if piece.call_id == call_id]
 
 
-def _content(content: Content, raw: bytes, freeform: list[str], call_id: str = "") -> list[Piece]:
+def _content(content: Content, line: WholeLine, freeform: list[str], call_id: str = "") -> list[Piece]:
     """Whatever follows a result is attached to it."""
     pieces: list[Piece] = []
     for part in content if isinstance(content, list) else [content] if content else []:
@@ -129,7 +129,7 @@ def _content(content: Content, raw: bytes, freeform: list[str], call_id: str = "
             if response.id or not call_id or pieces:
                 call_id = result.call_id
             result.call_id = call_id
-            pieces += [result, *_content(response.parts, raw, [], call_id)]
+            pieces += [result, *_content(response.parts, line, [], call_id)]
         elif part.function_call:
             pieces.append(_call(part.function_call, freeform))
         elif part.inline_data:
@@ -137,7 +137,7 @@ def _content(content: Content, raw: bytes, freeform: list[str], call_id: str = "
         elif part.text is not None:
             pieces.append(Piece(REASONING if part.thought else REPLY, part.text, call_id))
         elif part == Part():
-            pieces.append(Piece(OPAQUE, raw.decode(errors="replace").strip()))
+            pieces.append(Piece(OPAQUE, line.take()))
     return [piece for piece in pieces if piece.kind is not REPLY or (piece.text and not piece.text.isspace())]
 
 

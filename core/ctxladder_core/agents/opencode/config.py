@@ -20,7 +20,7 @@ _NAMES = ("opencode.json", "opencode.jsonc")
 _AGENT_KEYS = ("agent", "agents")
 _PROVIDER_KEYS = ("provider", "providers")
 _MANAGED = {"darwin": "/Library/Application Support/opencode", "win32": "C:/ProgramData/opencode"}
-_VARIABLE = re.compile(r"\{env:([^}=\0]+)\}")
+_VARIABLE = re.compile(r"\{env:([^{}=\0]+)\}")
 
 
 class Limits(msgspec.Struct):

@@ -2,8 +2,10 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from itertools import chain
 
 import msgspec
 
@@ -24,6 +26,7 @@ from ctxladder_core.conversation.model import Compaction, Conversation, Ending, 
 from ctxladder_core.conversation.trouble import Limit, RefusedRequest
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.storage.decoding import Record
+from ctxladder_core.storage.recent_records import RecentRecords
 
 UNTITLED = r"(?:New|Child) session - [\d:.TZ-]{24}"
 
@@ -202,18 +205,20 @@ def _trouble(failure: Failure, line: int, at: datetime | None) -> Limit | Refuse
 class _Bodies:
     def __init__(self, version: Version, info: Info, fetch_row: Callable[[MessageSpan], Row | None]) -> None:
         self._version, self._info, self._fetch_row = version, info, fetch_row
-        self._last: tuple[Span | None, list[Piece]] = None, []
+        self._recent, self._lock = RecentRecords(), threading.Lock()
 
     def fetch(self, entry: Entry) -> str:
-        span, pieces = self._last
-        if span is not entry.span:
-            assert isinstance(entry.span, MessageSpan)
-            row = self._fetch_row(entry.span)
-            message = row and _standing(self._version, row, self._info.revert or Revert(), Findings(), 0)
-            self._last = _, pieces = entry.span, message.pieces if message else []
+        with self._lock:
+            bodies = self._recent.bodies(entry.span, lambda: self._decode(entry.span))
         # A reply that was still coming in has grown since, and its results have moved.
-        for piece in (*pieces[entry.slot : entry.slot + 1], *pieces):
-            if digest(text := piece.text[: entry.chars]) == entry.digest:
+        for body in chain(bodies[entry.slot : entry.slot + 1], bodies):
+            if digest(text := body[: entry.chars]) == entry.digest:
                 return text
         sentence = f"{self._info.id}: message {entry.span.line} has changed since it was read; open the session again"
         raise Refusal("SOURCE_CHANGED", sentence)
+
+    def _decode(self, span: Span) -> list[str]:
+        assert isinstance(span, MessageSpan)
+        row = self._fetch_row(span)
+        message = row and _standing(self._version, row, self._info.revert or Revert(), Findings(), 0)
+        return [piece.text for piece in message.pieces] if message else []

@@ -94,7 +94,7 @@ def read_message(row: Row, findings: Findings, line: int) -> Message | None:
 
 def _user(record: _Record, parts: list[_Part], findings: Findings, line: int) -> Message:
     message = Message(record.time, ending=Ending.UNFINISHED, model=record.model.name, agent=record.agent)
-    pieces, prompt = message.pieces, None
+    pieces, prompt, more = message.pieces, None, []
     for part in parts:
         if part.type == "text":
             if part.ignored or not part.text.strip():
@@ -102,7 +102,7 @@ def _user(record: _Record, parts: list[_Part], findings: Findings, line: int) ->
             if part.synthetic:
                 pieces.append(note(part.text, part.metadata))
             elif prompt:  # One message is one prompt, however many parts it has.
-                prompt.text += f"\n{part.text}"
+                more.append(part.text)
             else:
                 pieces.append(prompt := Piece(PROMPT, part.text))
         elif part.type == "file":
@@ -115,6 +115,8 @@ def _user(record: _Record, parts: list[_Part], findings: Findings, line: int) ->
             pieces.append(Piece(NOTE, _BEFORE_SUBTASK))
         else:
             _pass_over(part, findings, line)
+    if prompt and more:
+        prompt.text = "\n".join([prompt.text, *more])
     return message
 
 

@@ -20,7 +20,7 @@ from ctxladder_core.conversation.entry import (
     own_kind,
 )
 from ctxladder_core.conversation.senders import EXTENSION
-from ctxladder_core.storage.decoding import compact_json
+from ctxladder_core.storage.decoding import WholeLine, compact_json
 
 Piece = tuple[Kind, str, Block | None]
 """A kind, a body, and the block of a call or of something unknown."""
@@ -40,18 +40,18 @@ _SKILL = re.compile(rf'{SKILL_OPENING}([^"]*+){SKILL_LOCATION}')
 def pieces_of(record: Record, raw: bytes) -> list[Piece]:
     """Each piece is worded as the client sends it."""
     if record.type == "message" and record.message:
-        return _message(record.message, raw)
+        return _message(record.message, WholeLine(raw))
     if record.type == "compaction":
         return [(SUMMARY, f"{_COMPACTED}\n\n<summary>\n{record.summary}\n</summary>", None)]
     if record.type == "branch_summary" and record.summary:
         return [(NOTE, f"{_BRANCH_LEFT}\n\n<summary>\n{record.summary}</summary>", None)]
     if record.type == "custom_message":
-        return _said(SUMMARY if record.custom_type == OWN_SUMMARY else NOTE, record.content, raw)
+        return _said(SUMMARY if record.custom_type == OWN_SUMMARY else NOTE, record.content, WholeLine(raw))
     if record.type == "context_edit" and record.replacement:
         # Its text takes the kind of the record that it edits, which this line does not say.
         blocks = _blocks(record.replacement.content)
         others = [block for block in blocks if block.type != "text"]
-        return [(REPLY, _text(blocks), None), *_assistant(others, raw)]
+        return [(REPLY, _text(blocks), None), *_assistant(others, WholeLine(raw))]
     return []
 
 
@@ -67,27 +67,27 @@ def arguments_of(call: Block) -> Any:
     return {} if call.arguments is None else call.arguments
 
 
-def _message(message: Message, raw: bytes) -> list[Piece]:
+def _message(message: Message, line: WholeLine) -> list[Piece]:
     role = message.role
     if role == "toolResult":
-        text, attached = _split(message.content, raw)
+        text, attached = _split(message.content, line)
         return [(RESULT, text, None), *attached]
     if role == "assistant":
-        pieces = _assistant(message.content, raw)
+        pieces = _assistant(message.content, line)
         if message.stop_reason in UNSENT:
             text = "\n".join(filter(None, (*(text for _, text, _ in pieces), message.error_message)))
             return [(OPAQUE, text, None)] if text else []
         return pieces
     if role == "user":
-        return _said(PROMPT, message.content, raw)
+        return _said(PROMPT, message.content, line)
     if role in _CUSTOM_ROLES:
-        return _said(NOTE, message.content, raw)
+        return _said(NOTE, message.content, line)
     if role == "bashExecution":
         return [(OPAQUE if message.exclude_from_context else NOTE, _own_command(message), None)]
     return []
 
 
-def _assistant(content: Content, raw: bytes) -> list[Piece]:
+def _assistant(content: Content, line: WholeLine) -> list[Piece]:
     pieces: list[Piece] = []
     for block in _blocks(content):
         if block.type == "toolCall":
@@ -96,14 +96,14 @@ def _assistant(content: Content, raw: bytes) -> list[Piece]:
         elif block.type == "thinking":
             pieces.append((REASONING, block.thinking, None))
         elif block.type != "text":
-            pieces.append(_attached(block, raw))
+            pieces.append(_attached(block, line))
         elif block.text.strip():
             pieces.append((REPLY, block.text, None))
     return pieces
 
 
-def _said(kind: Kind, content: Content, raw: bytes) -> list[Piece]:
-    text, attached = _split(content, raw)
+def _said(kind: Kind, content: Content, line: WholeLine) -> list[Piece]:
+    text, attached = _split(content, line)
     if kind is not SUMMARY and text.startswith(OWN_TEXT):
         kind = own_kind(text)
     expansion, typed = _expansion_and_typed(text) if kind is PROMPT else ("", text)
@@ -126,10 +126,10 @@ def _expansion_and_typed(prompt: str) -> tuple[str, str]:
     return "", prompt
 
 
-def _split(content: Content, raw: bytes) -> tuple[str, list[Piece]]:
+def _split(content: Content, line: WholeLine) -> tuple[str, list[Piece]]:
     """All the text of a message as one, and whatever else it holds."""
     blocks = _blocks(content)
-    return _text(blocks), [_attached(block, raw) for block in blocks if block.type != "text"]
+    return _text(blocks), [_attached(block, line) for block in blocks if block.type != "text"]
 
 
 def _text(blocks: list[Block]) -> str:
@@ -140,10 +140,10 @@ def _blocks(content: Content) -> list[Block]:
     return [Block("text", content)] if isinstance(content, str) else content or []
 
 
-def _attached(block: Block, raw: bytes) -> Piece:
+def _attached(block: Block, line: WholeLine) -> Piece:
     if block.type == "image":
         return IMAGE, data_url(block.mime_type, block.data), None
-    return OPAQUE, raw.decode(errors="replace").strip(), block
+    return OPAQUE, line.take(), block
 
 
 def _own_command(message: Message) -> str:
