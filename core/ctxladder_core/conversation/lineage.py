@@ -30,6 +30,8 @@ class Lineage(Struct, frozen=True, rename="camel"):
     """How many prompts, replies and calls were written. A session that has more has been continued."""
     shrunk: bool = False
     """Whether anything was replaced by a stand-in."""
+    source_path: str = ""
+    """Where the source was, so that `undo` finds one that its agent does not list. Earlier releases left it out."""
 
     @property
     def origin(self) -> str:

@@ -115,6 +115,8 @@ class Conversation:
     """The file that holds all of a result of which the session has only a preview, by the result's number."""
     native: Mapping[str, str] = field(default_factory=dict)
     """Settings that only the session's own agent understands, for its sink."""
+    forked_from: Callable[[], tuple[str, ...]] = tuple
+    """Looks up the ids of the sessions that its agent says it was forked from, the nearest first."""
 
     def __repr__(self) -> str:
         return f"<Conversation {self.id} of {self.provider}, {len(self.entries):,} entries>"

@@ -1,5 +1,6 @@
 """What exports removed."""
 
 from ctxladder_core.store.texts import Store
+from ctxladder_core.usecases.recalling import Lines, numbered_lines, recalled, revealed
 
-__all__ = ["Store"]
+__all__ = ["Lines", "Store", "numbered_lines", "recalled", "revealed"]

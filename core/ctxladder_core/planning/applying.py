@@ -48,12 +48,13 @@ def _apply(proposals: Mapping[int, Proposal], source_meter: Meter, draft: Draft)
         if proposal.action is Action.EVICT and entry.kind not in (CALL, RESULT):
             draft.replace((index,), None, Fate.EVICTED, why)
         elif proposal.action is Action.EVICT:
-            draft.shorten(index, _nameless(stand_in(entry, _EVICTED)), Fate.EVICTED, why)
+            draft.replace((index,), _nameless(stand_in(entry, _EVICTED)), Fate.EVICTED, why)
         elif proposal.action is Action.EXTERNALIZE:
-            draft.shorten(index, _nameless(stand_in(entry, notice("moved out"))), Fate.MOVED, why)
+            # Even if the placeholder is the longer: a unit may be moved out for what it says.
+            draft.replace((index,), _nameless(stand_in(entry, notice("moved out"))), Fate.MOVED, why)
         elif proposal.action is Action.COMPRESS and proposal.target_tokens:
             excerpt = _compressed(entry, notice("cut"), proposal.unit, proposal.target_tokens, source_meter, draft)
-            draft.shorten(index, excerpt, Fate.CUT, why)
+            draft.shorten(index, _nameless(excerpt), Fate.CUT, why)
 
 
 def _nameless(entry: Entry) -> Entry:

@@ -70,6 +70,9 @@ class ContextPlan:
     """How many entries a plan pinned."""
     hand_over: str | None = None
     """The note at the end of the history, if it has one."""
+    removed: frozenset[int] = frozenset()
+    """The numbers of the entries that a plan took out or cut, and of their copies before a compaction."""
+    secrets_masked: int = 0
 
 
 class Unfittable(Refusal):
@@ -140,11 +143,13 @@ def plan_conversation_context(
     costs = tuple(target.meter.costs(unshrunk) if rules.notes else fitting.draft.costs)
     fitting.steps.append(_strip_step(stripped, tokens_before, findings))
     _note_giant_results(fitting.draft, target, findings)
-    removed = _apply(choices, fitting, unshrunk, findings) if choices else set()
+    removed = _apply(choices, fitting, conversation, unshrunk, findings) if choices else frozenset()
 
     hand_over = None
-    if ladder.hands_over and fitting.draft.source and (removed or not target.at_home or fitting.spare_if_whole() < 0):
+    is_news = removed or not target.at_home or (target.has_masks and target.recipient != target.source_recipient)
+    if ladder.hands_over and fitting.draft.source and (is_news or fitting.spare_if_whole() < 0):
         hand_over = HandOver(conversation, fitting.draft.source, target, reason, recall, removed)
+    if hand_over or removed:  # An earlier note may quote what the plan removed.
         fitting.remove_earlier_notes()
     spare = fitting.spare_if_whole()
     fits_whole = spare >= (target.meter.cost(hand_over.shortest) if hand_over else 0)
@@ -175,7 +180,7 @@ def plan_conversation_context(
     plan = ContextPlan(
         kind, target, budget, tokens_before, draft.total, tuple(fitting.steps), unshrunk, costs, fitting.history(),
         left_behind, (*carried.losses, outdated) if rules.outdated else carried.losses, findings.all(),
-        len(draft.pinned), fitting.note.text if fitting.note else _earlier_note(draft),
+        len(draft.pinned), fitting.note.text if fitting.note else _earlier_note(draft), removed,
     )  # fmt: skip
     if kind is Outcome.UNFITTABLE:
         raise Unfittable(_why_unfittable(draft, budget, ladder, choices), plan)
@@ -192,14 +197,20 @@ def _earlier_note(draft: Draft) -> str | None:
     return draft.read(last) if last and is_hand_over(last) else None
 
 
-def _apply(choices: Choices, fitting: Fitting, unshrunk: Sequence[Entry], findings: Findings) -> set[int]:
+def _apply(
+    choices: Choices, fitting: Fitting, conversation: Conversation, unshrunk: Sequence[Entry], findings: Findings
+) -> frozenset[int]:
     """Apply a plan, and return the numbers of the entries that it removed or cut."""
     whole = {entry.number for entry in unshrunk if not entry.stands_for} if choices.pins else set()
     for unit in (unit for number, unit in choices.pins.items() if number not in whole):
         findings.add("PIN_NOT_KEPT", None, f"{unit} is pinned, but the target cannot take it as it is.")
     fitting.run(choices.rung)
     fitting.draft = fitting.draft.afresh(choices.pins)
-    return {entry.number for change in fitting.steps[-1].changes for entry in change.before}
+    removed = [entry for change in fitting.steps[-1].changes for entry in change.before]
+    # What a compaction kept is a copy. The note and the title are made from the entry that it was copied from.
+    bodies, staying = {(entry.kind, entry.digest) for entry in removed}, {entry.number for entry in unshrunk}
+    older = (entry for entry in conversation.entries if entry.number not in staying)
+    return frozenset(entry.number for entry in (*removed, *(e for e in older if (e.kind, e.digest) in bodies)))
 
 
 _WHY_STRIPPED = {

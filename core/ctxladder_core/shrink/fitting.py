@@ -50,7 +50,7 @@ class Fitting:
         places = [place for place, entry in enumerate(self.draft.source) if entry.kind is NOTE and is_hand_over(entry)]
         if places := [place for place in places if place not in self.draft.pinned]:
             self.replaced_notes = [self.draft.source[place] for place in places]
-            why = "a new note replaces it"
+            why = "it is out of date"
             purpose = "Remove an earlier export's hand-over note."
             self.run(Rung("replace-hand-over", purpose, lambda draft: draft.replace(places, None, Fate.STRIPPED, why)))
             self.draft = self.draft.afresh()

@@ -9,6 +9,7 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
+from ctxladder_core.base.masks import mask_of
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import CALL, LEDGER_TOOL, NOTE, OWN_HAND_OVER, Entry, written
 from ctxladder_core.conversation.model import Conversation, Permissions
@@ -37,6 +38,10 @@ _LIMITS = {
     Permissions.PLAN: "The session was in plan mode: change nothing until the person approves a plan.",
     Permissions.READ_ONLY: "The session was read-only: change nothing unless the person allows it.",
 }
+_MASKS = (
+    f"Secrets are masked, like this: {mask_of()}. Never write a mask into a file or a command: it is not the value. "
+    "Refer to the variable or file that holds the secret, or ask the person."
+)
 _LIST_LENGTHS = (24, 16, 10, 6, 4, 2)
 _CHARS_PER_ITEM = 30
 """How much of the request is quoted, for each item that a list may have."""
@@ -92,6 +97,7 @@ class HandOver:
             (8, self._origin()),
             (2, self._tools(length)),
             (8, _LIMITS.get(limit, "") if limit else ""),
+            (8, _MASKS if self._target.has_masks else ""),
             (6, self._open_request(100 + length * _CHARS_PER_ITEM)),
             (5, _listed("To-do list, as last stated:", state.todo_lines(length), length + 1)),
             (4, self._files(length)),

@@ -70,6 +70,8 @@ class Target:
     """What its sink decided, for the sink alone."""
     withheld: frozenset[int] = frozenset()
     """The numbers of the entries that the server refused. Placeholders stand for them."""
+    has_masks: bool = False
+    """Masks stand for secrets in what it gets, or in what it may recall."""
     findings: tuple[Finding, ...] = ()
 
     def reads_ciphertext_of(self, provider: str) -> bool:

@@ -1,7 +1,7 @@
 """A session's capsule texts: mechanical, never from tool output or reasoning, masked, and within bounds."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from itertools import count, islice
 
@@ -38,9 +38,10 @@ def gate_request(
     pressure: Pressure,
     quota: Quota,
     now: datetime,
+    removed: Collection[int] = (),
 ) -> GateRequest:
-    """Add the capsule's texts to a session's situation. `history` is mended."""
-    state = work_state(conversation)
+    """Add the capsule's texts to a session's situation. `history` is mended, and `removed` is what a plan took out."""
+    state = work_state(conversation, removed)
     prompts = state.prompts
     latest = list(enumerate(prompts, 1))[-_LATEST_TURNS:]
     worker = situation.worker.model_copy(update={"id": _fitted(situation.worker.id, TEXT_BYTES["workerId"])})
@@ -51,7 +52,7 @@ def gate_request(
         task_refs=tuple(_line(f"turn {turn}: {conversation.read(prompt)[:_LOOKAHEAD]}") for turn, prompt in latest),
         result_refs=tuple(map(_line, state.changed_files[: LIST_ITEMS["resultRefs"]])),
         evidence_refs=tuple(_evidence(conversation, pressure)),
-        blockers=tuple(islice(_blockers(history, quota), LIST_ITEMS["blockers"])),
+        blockers=tuple(islice(_blockers(history, quota, removed), LIST_ITEMS["blockers"])),
         claim_ceiling=_CLAIM_CEILING,
         created_at=stamp(now),
     )
@@ -91,12 +92,13 @@ def _evidence(conversation: Conversation, pressure: Pressure) -> Iterator[str]:
         yield f"checkpoint: line {checkpoint.span.line}"
 
 
-def _blockers(history: Sequence[Entry], quota: Quota) -> Iterator[str]:
+def _blockers(history: Sequence[Entry], quota: Quota, removed: Collection[int]) -> Iterator[str]:
     if quota.resets_at:
         yield f"Quota is exhausted until {stamp(quota.resets_at)}{' (assumed)' if quota.reset_assumed else ''}."
     for index, result in latest_open_errors(history):
         call = history[index]
-        yield _line(f"Open error on line {history[result].span.line} from {call.tool} {_uncut(call.subject)}")
+        subject = "" if call.number in removed else _uncut(call.subject)
+        yield _line(f"Open error on line {history[result].span.line} from {call.tool} {subject}")
 
 
 def _uncut(subject: str) -> str:

@@ -14,6 +14,7 @@ from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.reading import reporting_reads
 from ctxladder_core.store.index import INDEX, Contents, Index, read_index
 from ctxladder_core.store.manifest import Manifest, read_manifest
+from ctxladder_core.store.masks import Masks, read_masks
 
 TEXT = ".zst"
 _DAMAGED = "the stored text does not match its hash"
@@ -30,6 +31,10 @@ class ExportFolder:
     @cached_property
     def manifest(self) -> Manifest | None:
         return read_manifest(self.path)
+
+    @cached_property
+    def masks(self) -> Masks | None:
+        return read_masks(self.path)
 
     def texts(self, prefix: str = "") -> list[Path]:
         return sorted(self.path.glob(f"{prefix}*{TEXT}"))

@@ -7,11 +7,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from ctxladder_core.base.wording import counted
-from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_TEXT, Entry
+from ctxladder_core.conversation.entry import LEDGER_TOOL, LEFT_BEHIND, OWN_TEXT, RESULT, Entry
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.store.folder import ExportFolder, exports_in
 from ctxladder_core.store.manifest import Manifest
+from ctxladder_core.store.masks import Masks, combined
 from ctxladder_core.store.notices import reachable, references_in
 from ctxladder_core.store.texts import Store
 
@@ -26,6 +27,7 @@ class Heritage(Struct, frozen=True):
     dead_references: int = 0
     is_whole: bool = True
     """Nothing of the sessions behind it is missing."""
+    masks: Masks | None = None
 
     @property
     def manifest(self) -> Manifest | None:
@@ -39,17 +41,20 @@ class Heritage(Struct, frozen=True):
 
 
 def heritage_of(conversation: Conversation, store: Store) -> Heritage:
-    export = export_behind(conversation, exports_in(store.folder))
+    exports = exports_in(store.folder)
+    export = export_behind(conversation, exports)
     if export and export.manifest:
         dead, is_whole = export.manifest.dead_references, export.manifest.holds_source
-        return Heritage(export, tuple(export.texts()), tuple(export.indexes()), dead, is_whole)
+        removed = tuple(text for text in export.texts() if text.stem != export.manifest.kept)
+        return Heritage(export, removed, tuple(export.indexes()), dead, is_whole, export.masks)
     entries = every_entry(conversation)
     if not (export or conversation.lineage or _has_our_notes(entries)):
         return Heritage()
     references = references_in(conversation.read(entry) for entry in entries if not entry.picture)
     texts, dead = reachable(references, store.find)
     unmentioned = [text for text in export.texts() if text not in texts] if export else []
-    return Heritage(None, (*texts, *unmentioned), (), dead, is_whole=False)
+    holders = (each for each in exports if each is export or any(each.text(text.stem).exists() for text in texts))
+    return Heritage(None, (*texts, *unmentioned), (), dead, False, combined(holder.masks for holder in holders))
 
 
 def export_behind(conversation: Conversation, exports: Sequence[ExportFolder]) -> ExportFolder | None:
@@ -65,10 +70,32 @@ def ancestors_among(conversation: Conversation, manifests: Collection[Manifest])
     """The exports that a session may be, continue or be forked from. Twins cannot always be told apart."""
     if conversation.lineage:
         return [each for each in manifests if each.lineage.session_id == conversation.lineage.session_id]
+    by_id = {manifest.lineage.session_id: manifest for manifest in manifests}
+    if by_id and (parent := next((each for each in conversation.forked_from() if each in by_id), None)):
+        return [by_id[parent]]
     # A client may copy the messages into a fork, and nothing of ours around them.
     marks = {mark for manifest in manifests for mark in manifest.marks}
     found = {entry.digest for entry in every_entry(conversation) if entry.digest in marks} if marks else set()
     return [manifest for manifest in manifests if manifest.marks and found.issuperset(manifest.marks)]
+
+
+def needed_by(
+    conversation: Conversation, going: Collection[ExportFolder], exports: Sequence[ExportFolder]
+) -> set[ExportFolder]:
+    """Of the exports that are `going`, those that a session descends from, or that alone hold a text that it names."""
+    if any(export.session_id == conversation.id for export in exports):
+        return {export for export in going if export.session_id == conversation.id}
+    ancestors = ancestors_among(conversation, [export.manifest for export in exports if export.manifest])
+    staying = [export for export in exports if export not in going]
+    references = _placeholders_in(conversation)
+    at_risk = [each for each in references if not any(export.texts(each) for export in staying)]
+    return {export for export in going if export.manifest in ancestors or any(map(export.texts, at_risk))}
+
+
+def _placeholders_in(conversation: Conversation) -> list[str]:
+    """The references that it holds. Most of a session is results, and of those only our own are read."""
+    entries = (entry for entry in every_entry(conversation) if entry.kind not in LEFT_BEHIND and not entry.picture)
+    return references_in(conversation.read(entry) for entry in entries if entry.kind is not RESULT or entry.subject)
 
 
 def every_entry(conversation: Conversation) -> list[Entry]:

@@ -71,6 +71,8 @@ class Index(msgspec.Struct, frozen=True, kw_only=True):
     """The place of each prompt."""
     settled: dict[int, str]
     """By place, the stand-ins that come back instead of their originals, such as those that a plan made."""
+    kept: Contents | None = None
+    """What the new session got whole. It is read only once that is gone. Earlier releases did not store it."""
 
     def encode(self) -> bytes:
         return zstd.compress(msgspec.msgpack.encode(self), 1)

@@ -27,3 +27,15 @@ def locked(store: Path) -> Iterator[None]:
                 if lock.lock_counter == 1:
                     settle(store)
         yield
+
+
+@contextmanager
+def locked_if_writable(store: Path) -> Iterator[None]:
+    """For a reader. A store that cannot be written to cannot be locked, and is read as it is."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(store))
+        except InputError as error:
+            if error.code != "WRITE_FAILED":
+                raise
+        yield

@@ -32,6 +32,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     """All of its source, and of those before it, is in the session or in this folder."""
     dead_references: int
     """How many placeholders of earlier exports already pointed at nothing."""
+    kept: str = ""
+    """The SHA-256 of the text that only repeats what the session got whole, and that no later export needs."""
 
     @property
     def path(self) -> Path:

@@ -1,4 +1,4 @@
-"""Reads the wording of our own notices and headings. This is only for exports that have no manifest to say."""
+"""Reads the wording of our own notices and headings, where no manifest or index is there to say."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +14,10 @@ _HEADING = re.compile(rf"===== ({'|'.join(Kind)})(?: [^\n]{{1,80}})? =====\n")
 
 def references_in(texts: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(reference for text in texts for reference in _NOTICE.findall(text)))
+
+
+def is_heading(line: bytes) -> bool:
+    return line.startswith(b"===== ") and _HEADING.fullmatch(line.decode()) is not None
 
 
 def transcript_of(lines: Iterable[bytes]) -> Iterator[tuple[Kind | None, int, str]]:

@@ -46,25 +46,26 @@ class Store:
 
     def recall(self, reference: str) -> str:
         """Return the exact text behind a reference, or behind a unique prefix of one."""
-        return b"".join(self.recall_lines(reference)).decode()
+        lines, _ = self.open(reference)
+        return b"".join(lines).decode()
 
-    def recall_lines(self, reference: str, *, asked_in: Path | None = None) -> Iterator[bytes]:
-        """The same as lines of UTF-8, without holding it all. The text is checked before any of it is given.
+    def open(self, reference: str, asked_in: Path | None = None) -> tuple[Iterator[bytes], list[ExportFolder]]:
+        """The same as lines of UTF-8, and the exports that hold it. The text is checked before any of it is given.
 
         With the folder that it is `asked_in`, a prefix that could be guessed reaches only that project's texts.
         """
         wanted, exports = _hex_digits(reference), exports_in(self.folder)
-        if asked_in and len(wanted) < _UNGUESSABLE:
-            exports = [export for export in exports if _is_of_project(export, asked_in)]
-        if path := _only_match(wanted, exports):
-            yield from checked_lines(path)
-            return
+        is_scoped = len(wanted) < _UNGUESSABLE
+        reached = [each for each in exports if _is_of_project(each, asked_in)] if asked_in and is_scoped else exports
+        if path := _only_match(wanted, reached):
+            return checked_lines(path), [export for export in exports if export.text(path.stem).exists()]
         # A unit's `recoveryRef` is the hash of its own body, which may have been stored among others.
-        bodies = (body for export in exports if len(wanted) >= REF_LENGTH for body in export.bodies())
-        body = next((body for body in bodies if hashlib.sha256(body).hexdigest().startswith(wanted)), None)
-        if body is None:
-            raise self._unknown(wanted)
-        yield from io.BytesIO(body)
+        masked_first = sorted(exports, key=lambda export: not (export.masks and export.masks.is_masked))
+        for export in masked_first if len(wanted) >= REF_LENGTH else ():
+            for body in export.bodies():
+                if hashlib.sha256(body).hexdigest().startswith(wanted):
+                    return io.BytesIO(body), [export]
+        raise self._unknown(wanted)
 
     def find(self, reference: str) -> Path:
         """The file of a stored text."""
@@ -107,7 +108,8 @@ class Store:
                     settle(self.folder)
 
     def _unknown(self, reference: str) -> InputError:
-        why = "give all of the reference" if len(reference) < _UNGUESSABLE else "it may have been forgotten"
+        is_short = len(reference) < _UNGUESSABLE
+        why = "outside its project, give all of the reference" if is_short else "it may have been forgotten"
         return InputError("UNKNOWN_REF", f"{reference}: not in the store at {self.folder}; {why}")
 
 

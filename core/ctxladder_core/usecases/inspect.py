@@ -38,6 +38,7 @@ from ctxladder_core.usecases.choose_target import (
     warn_of_project,
 )
 from ctxladder_core.usecases.inspection import Inspection as Inspection
+from ctxladder_core.usecases.masking.exporting import say_masked
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.report import (
     CapsuleCheck,
@@ -80,13 +81,14 @@ def inspect_session(
         decided = frozenset(unit_number(proposal.unit.id) for proposal in review.proposals if proposal.explicit)
     heritage = heritage_of(conversation, store or Store())
     shrinking = Shrinking(conversation, heritage, target, _reason(quota, pressure, options), choices, decided)
-    context, unfittable = shrinking.run(options, progress)
+    context, unfittable, masking = shrinking.run(options, progress)
 
     situation = options.worker or situation_of(conversation, pressure, options.threshold, now)
     if options.worker:
         gate = evaluate_gate(options.worker)
     elif (decision := decide(situation)).safe_to_prepare:
-        gate = evaluate_gate(gate_request(conversation, context.unshrunk, situation, pressure, quota, now))
+        request = gate_request(conversation, context.unshrunk, situation, pressure, quota, now, context.removed)
+        gate = evaluate_gate(request)
     else:
         gate = GateResult(decision=decision, capsule=None, replacement_intent=None)
 
@@ -94,6 +96,7 @@ def inspect_session(
     findings = conversation.findings + target.findings + context.findings + warn_of_quota(conversation, target, now)
     findings += warn_of_compaction(target, context.tokens_after)
     findings += warn_of_project(target) if options.expects_project else ()
+    findings += say_masked(context, options.store)
     if diagnosis := diagnose(conversation):
         diagnosis = diagnosis.given(is_shrunk=context.kind is Outcome.SHRUNK)
         findings += (diagnosis.finding(),)
@@ -116,8 +119,9 @@ def inspect_session(
         replacement_intent=gate.replacement_intent,
         findings=tuple(sorted(findings, key=lambda finding: finding.line or 0)),
     )
+    expires_at = expiry(conversation, quota, now)
     return Inspection(
-        report, conversation, options, context, review, choices, expiry(conversation, quota, now), token_map, shrinking
+        report, conversation, options, context, review, choices, expires_at, token_map, masking, shrinking
     )
 
 

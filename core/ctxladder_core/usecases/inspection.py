@@ -14,6 +14,7 @@ from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.shrink.stand_ins import all_originals, reference_to, with_reference
 from ctxladder_core.status.breakdown import TokenMap
 from ctxladder_core.store.heritage import Heritage
+from ctxladder_core.usecases.masking.exporting import Masking
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.report import (
     ContextInfo,
@@ -39,6 +40,7 @@ class Inspection:
     """When time alone will change the report."""
     token_map: TokenMap
     """The entries behind the report's breakdown."""
+    masking: Masking
     _shrinking: Shrinking
 
     @property
@@ -52,7 +54,7 @@ class Inspection:
         if not entry.stands_for:
             return text
         small = sum(original.chars for original in entry.stands_for) <= _MOST_HASHED
-        return with_reference(text, reference_to(entry.stands_for, self.conversation.read) if small else "<at export>")
+        return with_reference(text, reference_to(entry.stands_for, self.masking.exact) if small else "<at export>")
 
     def label(self, entry: Entry) -> str:
         """A few words for an entry. A result goes by its call."""
@@ -60,7 +62,7 @@ class Inspection:
 
     def under(self, policy: str, progress: Progress = no_progress) -> ContextInfo:
         """What another policy would do, with all else the same."""
-        context, _ = self._shrinking.run(replace(self.options, policy=policy), progress)
+        context = self._shrinking.run(replace(self.options, policy=policy), progress).plan
         return ContextInfo.of(context, self.conversation, policy, progress)
 
     def prepare(self) -> None:

@@ -99,6 +99,8 @@ class ContextInfo(Document):
     tokens_after: int
     prompts_kept: int
     """How many of the person's prompts stay word for word."""
+    secrets_masked: int
+    """How many different secrets are masked in the history."""
     steps: tuple[StepInfo, ...]
     losses: tuple[Loss, ...]
 
@@ -114,6 +116,7 @@ class ContextInfo(Document):
             tokens_before=plan.tokens_before,
             tokens_after=plan.tokens_after,
             prompts_kept=sum(entry.kind is PROMPT and not entry.stands_for for entry in plan.history),
+            secrets_masked=plan.secrets_masked,
             steps=tuple(StepInfo.of(step, unit_prefix(conversation), progress) for step in plan.steps),
             losses=plan.losses,
         )

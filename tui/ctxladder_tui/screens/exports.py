@@ -141,7 +141,8 @@ class ExportsScreen(Screen[None]):
 
     def action_undo(self) -> None:
         if export := self._table.rows.current:
-            what = f"This deletes the exported session and {_size([export])} of stored text. Its source stays."
+            what = f"This deletes the exported session and {_size([export])} of stored text."
+            what += " Its source stays." if export.source_exists else ""
             self._ask("Undo the export?", [(_name(export), "bold"), what], "Delete", partial(self._undo, export, False))
 
     def _undo(self, export: ExportInfo, force: bool, progress: Progress) -> None:
@@ -166,8 +167,9 @@ class ExportsScreen(Screen[None]):
             tell(self, f"Deleted {_size(pruned)} of stored text.")
 
         if gone := prunable_exports(progress=progress):
-            lines = [f"These sessions are gone, and {_size(gone)} of their text is still stored:", *map(_name, gone)]
-            self.call_later(self._ask, "Prune?", lines, "Delete", prune)
+            opening = f"These sessions are gone, and {_size(gone)} of their text is still stored:"
+            names = (_name(each) if each.source_exists else (f"{_name(each)}: the last copy", WARN) for each in gone)
+            self.call_later(self._ask, "Prune?", [opening, *names], "Delete", prune)
         else:
             tell(self, "Nothing to prune: every stored text may still be needed.")
 

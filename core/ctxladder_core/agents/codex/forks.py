@@ -1,7 +1,13 @@
-"""A fork or a revert holds none of its earlier history: its header points into another rollout."""
+"""What a rollout's header says about those before it.
+
+A fork or a revert may hold none of its earlier history, and point into another rollout. Or a fork holds a copy,
+and only names the thread that it came from.
+"""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+
+import msgspec
 
 from ctxladder_core.agents.codex.home import FOLDERS, home, rollouts
 from ctxladder_core.agents.codex.records import DECODER, HistoryBase
@@ -10,6 +16,14 @@ from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.storage.decoding import UUID
 from ctxladder_core.storage.files import first_line_of
 from ctxladder_core.storage.json_lines import Ancestor
+
+
+class _Origin(msgspec.Struct):
+    forked_from_id: str | None = None
+
+
+class _Header(msgspec.Struct):
+    payload: _Origin
 
 
 class Forks:
@@ -35,6 +49,15 @@ class Forks:
             return None
         self._origins |= dict.fromkeys(walked, walked[-1])
         return walked[-1]
+
+    def forked_from(self, path: Path) -> tuple[str, ...]:
+        """The ids of the threads that it descends from, the nearest first, as far as their rollouts are found."""
+        ids: list[str] = []
+        rollout: Path | None = path
+        while rollout and (parent := _forked_from_id(rollout)) and parent not in ids:
+            ids.append(parent)
+            rollout = self._find(parent, rollout)
+        return tuple(ids)
 
     def _parents(self, path: Path, findings: Findings) -> Iterator[tuple[Path, HistoryBase]]:
         header, seen = first_line_of(path), set()
@@ -63,6 +86,13 @@ class Forks:
                 known = self._folders[folder].get(rollout_id)
             if known and known.is_file():
                 return known
+        return None
+
+
+def _forked_from_id(path: Path) -> str | None:
+    try:
+        return msgspec.json.decode(first_line_of(path), type=_Header).payload.forked_from_id
+    except (ValueError, RecursionError):
         return None
 
 

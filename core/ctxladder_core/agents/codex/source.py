@@ -1,6 +1,8 @@
 """Finds and recognises Codex's rollouts."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +14,7 @@ from ctxladder_core.agents.codex.titles import titles
 from ctxladder_core.agents.source import Listing
 from ctxladder_core.agents.toolkit.file_source import FileSource
 from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.storage.json_lines import Ancestor
 from ctxladder_core.storage.sampling import Sample
 
@@ -19,11 +22,16 @@ if TYPE_CHECKING:
     from ctxladder_core.agents.toolkit.masking import AllowList
 
 
-class CodexSource(FileSource):
-    reader = CodexReader
+_FORKS = Forks()
 
-    def __init__(self) -> None:
-        self._forks = Forks()
+
+class _Reader(CodexReader):
+    def conversation(self) -> Conversation:
+        return replace(super().conversation(), forked_from=partial(_FORKS.forked_from, self.path))
+
+
+class CodexSource(FileSource):
+    reader = _Reader
 
     def folders(self) -> list[Path]:
         return [home() / LIVE]
@@ -38,10 +46,10 @@ class CodexSource(FileSource):
         return titles()
 
     def ancestors(self, path: Path, findings: Findings) -> list[Ancestor]:
-        return self._forks.ancestors(path, findings)
+        return _FORKS.ancestors(path, findings)
 
     def origin(self, location: Path) -> Path | None:
-        return self._forks.origin(location)
+        return _FORKS.origin(location)
 
     def recognises(self, sample: Sample) -> bool:
         record = sample.record

@@ -1,4 +1,4 @@
-"""What an export puts in the store: all of its source that the new session does not get, and an index of it."""
+"""What an export puts in the store: all of its source as that has it, with no new mask, and an index of it."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -6,6 +6,7 @@ from functools import cached_property
 from ctxladder_core.base.progress import Progress
 from ctxladder_core.conversation.entry import (
     CALL,
+    LEDGER_TOOL,
     LEFT_BEHIND,
     OWN_HAND_OVER,
     PROMPT,
@@ -19,7 +20,9 @@ from ctxladder_core.planning.applying import APPLY
 from ctxladder_core.shrink.context import usable_history
 from ctxladder_core.shrink.stand_ins import REF_LENGTH, all_originals, removed_text, with_reference
 from ctxladder_core.store.deposit import Deposit
+from ctxladder_core.store.heritage import Heritage
 from ctxladder_core.store.index import NOWHERE, Contents, Index, Written, key_of
+from ctxladder_core.store.masks import Masks
 from ctxladder_core.usecases.inspection import Inspection
 from ctxladder_core.usecases.restore.side_files import whole_results
 
@@ -29,11 +32,12 @@ _NOT_WORTH_KEEPING = LEFT_BEHIND - {REASONING}
 
 
 class Keeper:
-    """Reads what is written, and stores what is not. Without a deposit it only reads."""
+    """Reads what is written, and stores the source. Without a deposit it only reads."""
 
     def __init__(self, inspection: Inspection, deposit: Deposit | None, progress: Progress) -> None:
         self._context, self._conversation = inspection.context, inspection.conversation
-        self._deposit, self._progress = deposit, progress
+        self._masking, self._deposit, self._progress = inspection.masking, deposit, progress
+        self._kept: Contents | None = None
         self._texts: list[Contents] = []
         self._alone: dict[Entry, int] = {}
         self._written: list[Written] = []
@@ -58,7 +62,7 @@ class Keeper:
 
     def marks(self) -> tuple[int, ...]:
         """Our last few texts, and the prompts at both ends. Without a text of ours, a fork is like the source."""
-        prompts = [entry.digest for entry in self._context.history if entry.kind is PROMPT and entry.text is None]
+        prompts = [entry.digest for entry in self._context.history if entry.kind is PROMPT and not entry.stands_for]
         return (*self._marks[-_MOST_MARKS:], *prompts[:1], *prompts[-1:]) if self._marks else ()
 
     def store_the_rest(self) -> str | None:
@@ -68,13 +72,28 @@ class Keeper:
         self._store_settled()
         if self._earlier:
             self._put(self._earlier)
+        if kept := self._staying():
+            self._kept = self._store(kept)
         left = [entry for entry in (*self._context.left_behind, *self._untranslated()) if entry.chars]
         return self._texts[self._put(left)].sha256[:REF_LENGTH] if left else None
 
     def index(self) -> Index:
-        timeline = (*self._earlier, *self._context.unshrunk) if self._texts else ()
-        prompts = [place for place, entry in enumerate(timeline) if entry.kind is PROMPT]
-        return Index(texts=self._texts, history=self._written, prompts=prompts, settled=self._settled)
+        prompts = [place for place, entry in enumerate(self._timeline) if entry.kind is PROMPT]
+        return Index(texts=self._texts, history=self._written, prompts=prompts, settled=self._settled, kept=self._kept)
+
+    def only_kept(self, heritage: Heritage) -> str:
+        """The hash of the text of what stays, unless a placeholder needs the very same text."""
+        needed = {*(contents.sha256 for contents in self._texts), *(path.stem for path in heritage.texts)}
+        return self._kept.sha256 if self._kept and self._kept.sha256 not in needed else ""
+
+    def masks(self) -> Masks | None:
+        return self._masking.record(self._context, self._timeline, stores=self._deposit is not None)
+
+    def _staying(self) -> list[Entry]:
+        """What the new session gets whole, with each call as it was made. Its agent may sweep that session too."""
+        whole = [entry for entry in self._context.history if not entry.stands_for and entry.tool != LEDGER_TOOL]
+        made = {call.number: call for call in self._untranslated()}
+        return [made.get(entry.number, entry) for entry in whole]
 
     def _store_settled(self) -> None:
         """Side files and what a plan removed. Each is a text of its own, and is never restored."""
@@ -113,20 +132,28 @@ class Keeper:
         ]
 
     @cached_property
+    def _timeline(self) -> tuple[Entry, ...]:
+        """The entry at each place of the index."""
+        return (*self._earlier, *self._context.unshrunk) if self._deposit else ()
+
+    @cached_property
     def _places(self) -> dict[int, int]:
-        return {entry.number: place for place, entry in enumerate((*self._earlier, *self._context.unshrunk))}
+        return {entry.number: place for place, entry in enumerate(self._timeline)}
 
     def _put(self, entries: Sequence[Entry]) -> int:
         """Store entries as one text, and return its place in the index."""
-        assert self._deposit
         if len(entries) == 1:
             if entries[0] in self._alone:
                 return self._alone[entries[0]]
             self._alone[entries[0]] = len(self._texts)
-        sha256, sizes = self._deposit.put_measured(self._reported(removed_text(entries, self._conversation.read)))
-        place_of = self._places.get
-        self._texts.append(Contents.of(sha256, sizes, [place_of(entry.number, NOWHERE) for entry in entries], entries))
+        self._texts.append(self._store(entries))
         return len(self._texts) - 1
+
+    def _store(self, entries: Sequence[Entry]) -> Contents:
+        assert self._deposit
+        sha256, sizes = self._deposit.put_measured(self._reported(removed_text(entries, self._masking.exact)))
+        place_of = self._places.get
+        return Contents.of(sha256, sizes, [place_of(entry.number, NOWHERE) for entry in entries], entries)
 
     def _read(self, entry: Entry) -> str:
         return "".join(self._reported(iter([self._conversation.read(entry)])))

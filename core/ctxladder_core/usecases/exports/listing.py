@@ -1,7 +1,7 @@
 """Lists the exports on this machine, and prunes the stores of those that are gone.
 
 Nothing is pruned on a guess: a session is gone only if it was written where its agent looks, the agent still
-looks there, and neither it nor a fork of it is found.
+looks there, and neither it nor a session that needs its store is found.
 """
 
 import os
@@ -15,8 +15,8 @@ from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.store.folder import ExportFolder, exports_in
-from ctxladder_core.store.heritage import ancestors_among
-from ctxladder_core.store.lock import locked
+from ctxladder_core.store.heritage import needed_by
+from ctxladder_core.store.lock import locked, locked_if_writable
 from ctxladder_core.store.manifest import Manifest
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.listings import listings_of
@@ -39,12 +39,14 @@ class ExportInfo(Document):
     stored_bytes: int
     session_exists: bool | None
     """None if it is not found, and may be elsewhere."""
+    source_exists: bool | None
+    """If not, the export and its store may be the last copy."""
 
 
 def list_exports(store: Store | None = None) -> list[ExportInfo]:
     """The latest first."""
     store, listings = store or Store(), listings_by_id()
-    with locked(store.folder):
+    with locked_if_writable(store.folder):
         rows = [_describe(export, listings) for export in exports_in(store.folder)]
     return sorted(rows, key=lambda row: row.created_at, reverse=True)
 
@@ -52,15 +54,15 @@ def list_exports(store: Store | None = None) -> list[ExportInfo]:
 def prunable_exports(store: Store | None = None, progress: Progress = no_progress) -> list[ExportInfo]:
     """The exports whose stores no session needs. This reads every session that could be a fork of one."""
     store, listings = store or Store(), listings_by_id()
-    with locked(store.folder):
+    with locked_if_writable(store.folder):
         exports = exports_in(store.folder)
-        gone = {each.manifest: each for each in exports if each.manifest and is_gone(each.manifest, listings)}
-        for agent in {manifest.target for manifest in gone}:
-            since = min(manifest.created_at for manifest in gone if manifest.target == agent)
+        gone = {each: each.manifest for each in exports if each.manifest and is_gone(each.manifest, listings)}
+        needed: set[ExportFolder] = set()
+        for agent in {manifest.target for manifest in gone.values()}:
+            since = min(manifest.created_at for manifest in gone.values() if manifest.target == agent)
             for session in sessions_since(agent, since, progress):
-                for manifest in ancestors_among(session, [each for each in gone if each.target == agent]):
-                    del gone[manifest]
-        return [_describe(export, listings) for export in gone.values()]
+                needed |= needed_by(session, gone, exports)
+        return [_describe(export, listings) for export in gone if export not in needed]
 
 
 def prune_exports(
@@ -110,6 +112,7 @@ def _describe(export: ExportFolder, listings: Listings) -> ExportInfo:
             created_at=export.created_at(),
             stored_bytes=export.stored_bytes(),
             session_exists=True if listing else None,
+            source_exists=None,
         )
     return ExportInfo(
         session_id=export.session_id,
@@ -121,6 +124,7 @@ def _describe(export: ExportFolder, listings: Listings) -> ExportInfo:
         created_at=manifest.created_at,
         stored_bytes=export.stored_bytes(),
         session_exists=bool(listing) or os.path.lexists(manifest.path),
+        source_exists=manifest.lineage.source_id in listings or os.path.lexists(manifest.lineage.source_path),
     )
 
 

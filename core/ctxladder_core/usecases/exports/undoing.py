@@ -13,15 +13,15 @@ from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.reading import reporting_reads
 from ctxladder_core.base.wording import clip
-from ctxladder_core.conversation.lineage import count_spoken
+from ctxladder_core.conversation.lineage import Lineage, count_spoken
 from ctxladder_core.conversation.model import Conversation, Ending
 from ctxladder_core.store.folder import ExportFolder, exports_in
-from ctxladder_core.store.heritage import ancestors_among, heritage_of
+from ctxladder_core.store.heritage import needed_by
 from ctxladder_core.store.lock import locked
 from ctxladder_core.store.manifest import Manifest
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.exports.listing import is_gone, listings_by_id, sessions_since
-from ctxladder_core.usecases.exports.writing import file_sha256
+from ctxladder_core.usecases.exports.listing import Listings, is_gone, listings_by_id, sessions_since
+from ctxladder_core.usecases.exports.writing import SOURCE_ID_CHARS, file_sha256
 from ctxladder_core.usecases.find import locate_session
 from ctxladder_core.usecases.sessions import read_session
 
@@ -47,7 +47,7 @@ class _Copy:
 
 
 def undo_export(name: str, force: bool = False, store: Store | None = None, progress: Progress = no_progress) -> Undone:
-    """`name` is a path, a session id or a unique prefix. Raises Refusal with NEEDS_FORCE if work would be lost."""
+    """`name` is a path, a session id or a unique prefix. Raises Refusal with NEEDS_FORCE if anything would be lost."""
     store = store or Store()
     with locked(store.folder):
         listings = listings_by_id()
@@ -68,9 +68,13 @@ def undo_export(name: str, force: bool = False, store: Store | None = None, prog
             raise Refusal(NEEDS_FORCE, message)
         since = export.created_at() if export else session.last_active if session else None
         for other in sessions_since(agent, since, progress) if since and not force else ():
-            if other.id != session_id and other.id not in exports and _is_fork(other, export, session, store):
+            if other.id != session_id and other.id not in exports and _is_fork(other, export, session, exports):
                 message = f"{session_id}: has been forked as {other.id}, which needs it; --force deletes it anyway"
                 raise Refusal(NEEDS_FORCE, message)
+        lineage = manifest.lineage if manifest else session.lineage if session else None
+        if not force and (missing := _what_is_missing(lineage, export, exports, listings)):
+            message = f"{session_id}: {missing}, so this may be the last copy; --force deletes it anyway"
+            raise Refusal(NEEDS_FORCE, message)
         deleted = [copy.location for copy in copies if copy.location.is_file()]
         for path in deleted:
             with reporting_writes(path):
@@ -127,10 +131,29 @@ def _is_continued(session: Conversation) -> bool:
     return bool(session.readings) or session.ending is not Ending.FINISHED
 
 
-def _is_fork(other: Conversation, export: ExportFolder | None, session: Conversation | None, store: Store) -> bool:
-    if export and export.manifest:
-        return bool(ancestors_among(other, [export.manifest]))
-    if other.lineage or not export:
-        return bool(session and session.lineage and other.lineage == session.lineage)
-    # With neither a manifest nor a lineage, only its placeholders tell.
-    return any(export.text(text.stem).exists() for text in heritage_of(other, store).texts)
+def _is_fork(
+    other: Conversation, export: ExportFolder | None, session: Conversation | None, exports: Mapping[str, ExportFolder]
+) -> bool:
+    if session and ((session.lineage and other.lineage == session.lineage) or session.id in other.forked_from()):
+        return True
+    return bool(export and needed_by(other, [export], list(exports.values())))
+
+
+def _what_is_missing(
+    lineage: Lineage | None, export: ExportFolder | None, exports: Mapping[str, ExportFolder], listings: Listings
+) -> str:
+    """Nothing, if the export could be made again."""
+    if not (lineage and _source_reads(lineage, listings)):
+        return "its source is not found"
+    if export and lineage.source_id not in exports and any(each.stem == lineage.source_id for each in export.indexes()):
+        return "its source is an export whose own store is gone"
+    return ""
+
+
+def _source_reads(lineage: Lineage, listings: Listings) -> bool:
+    listed = [listings[lineage.source_id][1].location] if lineage.source_id in listings else []
+    for location in (*listed, *([Path(lineage.source_path)] if lineage.source_path else [])):
+        with suppress(InputError):
+            if clip(read_session(location).id, SOURCE_ID_CHARS) == lineage.source_id:
+                return True
+    return False

@@ -28,12 +28,16 @@ from ctxladder_core.status.situation import epoch_of
 from ctxladder_core.store.heritage import STORE_GONE, Heritage, heritage_of
 from ctxladder_core.store.index import INDEX
 from ctxladder_core.store.manifest import MANIFEST, Manifest
+from ctxladder_core.store.masks import MASKS
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.allowance import enforce
 from ctxladder_core.usecases.exports.keeping import Keeper
+from ctxladder_core.usecases.exports.titles import title_for
 from ctxladder_core.usecases.inspection import Inspection
 from ctxladder_core.usecases.report import ContextInfo
 from ctxladder_core.usecases.sessions import has_changed
+
+SOURCE_ID_CHARS = 100
 
 
 class Exported(Document):
@@ -103,8 +107,8 @@ def _write(
     """Return the reference of what is left behind, and what was inherited."""
     sink, stores = SINKS[session.target.provider], inspection.options.store
     is_own_name = path == sink.destination(session)
-    # Even if nothing new is stored, the placeholders of an earlier export have to outlive its store.
-    uses_store = stores or inspection.heritage.texts
+    # Even if nothing new is stored, the placeholders and masks of an earlier export have to outlive its store.
+    uses_store = stores or inspection.heritage.texts or inspection.heritage.masks
     with store.deposit(session.id, path) if uses_store else nullcontext() as deposit:
         heritage = heritage_of(inspection.conversation, store)
         if deposit:
@@ -127,8 +131,11 @@ def _write(
                     marks=keeper.marks(),
                     holds_source=stores and heritage.is_whole,
                     dead_references=heritage.dead_references,
+                    kept=keeper.only_kept(heritage),
                 )
                 deposit.add(session.id + INDEX, keeper.index().encode())
+                if masks := keeper.masks():
+                    deposit.add(MASKS, masks.encode())
                 deposit.add(MANIFEST, manifest.encode())
                 deposit.commit()
             # No other file can have a name with a fresh id, and a rename leaves no draft for `settle` to misread.
@@ -143,16 +150,16 @@ def _new_session(inspection: Inspection, sink: Sink, now: datetime) -> NewSessio
     session_id = sink.new_id(now)
     lineage = Lineage(
         source_provider=source.provider,
-        source_id=clip(source.id, 100),
+        source_id=clip(source.id, SOURCE_ID_CHARS),
         epoch=epoch_of(source) + 1,
         model=context.target.model,
         rate=context.target.calibrated_rate,
         session_id=session_id,
         spoken=count_spoken(context.history),
         shrunk=any(entry.stands_for for entry in context.history),
+        source_path=source.path.encode(errors="replace").decode(),
     )
-    title = clip(source.title.removesuffix(source.lineage.origin if source.lineage else ""), 60) or "Untitled"
-    lineage = msgspec.structs.replace(lineage, title="".join(filter(str.isprintable, title)) + lineage.origin)
+    lineage = msgspec.structs.replace(lineage, title=title_for(source, context, inspection.masking) + lineage.origin)
     tokens = context.tokens_after + context.target.meter.overhead
     return NewSession(session_id, context.target.cwd, now, lineage, context.target, tokens)
 

@@ -2,12 +2,15 @@
 
 A query is only text. Whatever holds all of it, in any case and with any spacing, comes first. The rest is ranked by
 BM25 on its words: first whole texts, by substring, which is cheap; then the best stretches of the best of those.
+
+Only masked text decides what is found, or a query could spell a secret out. Masking is slow and only takes matches
+away, so a text is masked, and counted again, when it comes to be among the best.
 """
 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import islice, pairwise
@@ -44,13 +47,15 @@ class _Holds(IntEnum):
 Counted = tuple[list[int], _Holds]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Candidate(Generic[T]):
     text: str
     counts: list[int]
     holds: _Holds
     weight: float
     origin: T
+    copies: int = 0
+    is_masked: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,10 +66,10 @@ class Excerpt(Generic[T]):
 
 
 class Ranking(Generic[T]):
-    def __init__(self, query: str, limit: int) -> None:
+    def __init__(self, query: str, limit: int, mask: Callable[[str], str]) -> None:
         words = _fold(query).split()
         self._limit, self._room = limit, max(_CANDIDATES, 2 * limit)
-        self._words = words
+        self._words, self._mask = words, mask
         first, *rest = map(re.escape, words)
         # A pattern that starts with a literal is found far more quickly than one that starts by looking behind.
         whole = r"\s+".join([rf"{first}(?<!\w{first})", *rest]) + r"(?!\w)"
@@ -79,12 +84,15 @@ class Ranking(Generic[T]):
         """Take in a text's statistics. Unless this is None, the text matches, and is to be offered with it."""
         self._texts += 1
         self._chars += len(text)
+        return self._count(text, 1)
+
+    def _count(self, text: str, copies: int) -> Counted | None:
         folded = self._fold(text)
         counts = list(map(folded.count, self._terms))
         if not any(counts):
             return None
         for at, count in enumerate(counts):
-            self._texts_with[at] += count > 0
+            self._texts_with[at] += copies if count else 0
         if all(map(folded.__contains__, self._words)):
             for holds, phrase in self._phrases.items():
                 if phrase.search(folded):
@@ -93,16 +101,21 @@ class Ranking(Generic[T]):
 
     def offer(self, text: str, counted: Counted, weight: float, origin: T) -> None:
         """Of equal texts, the first is kept. `weight` scales its score."""
-        self._candidates.setdefault(text, _Candidate(text, *counted, weight, origin))
+        self._candidates.setdefault(text, _Candidate(text, *counted, weight, origin)).copies += 1
         if len(self._candidates) > 4 * self._room:
             self._candidates = {candidate.text: candidate for candidate, _ in self._best()}
 
+    def mask_again(self) -> None:
+        """More secrets have become known."""
+        for candidate in self._candidates.values():
+            candidate.is_masked = False
+
     def excerpts(self, width: int) -> list[Excerpt[T]]:
         """The best first, each of at most `width` characters."""
-        rarities = self._rarities()
+        best, rarities = self._best(), self._rarities()
         scored = [
             ((holds, (score + _WHOLE_TEXT_SHARE * whole) * candidate.weight), candidate, start, end)
-            for candidate, whole in self._best()
+            for candidate, whole in best
             for holds, score, start, end in self._stretches(candidate, rarities, width * 2 // 3)
         ]
         scored.sort(key=lambda each: each[0], reverse=True)
@@ -119,13 +132,28 @@ class Ranking(Generic[T]):
         return [math.log(1 + (self._texts - count + 0.5) / (count + 0.5)) for count in self._texts_with]
 
     def _best(self) -> list[tuple[_Candidate[T], float]]:
+        while True:
+            best = self._leading()
+            if not (unmasked := [candidate for candidate, _ in best if not candidate.is_masked]):
+                return best
+            for candidate in unmasked:
+                self._put_masks_in(candidate)
+
+    def _put_masks_in(self, candidate: _Candidate[T]) -> None:
+        text, candidate.is_masked = self._mask(candidate.text), True
+        if text != candidate.text:
+            self._count(candidate.text, -candidate.copies)
+            candidate.text = text
+            candidate.counts, candidate.holds = self._count(text, candidate.copies) or ([], _Holds.WORDS)
+
+    def _leading(self) -> list[tuple[_Candidate[T], float]]:
         rarities, usual = self._rarities(), self._chars / max(1, self._texts)
 
         def score(candidate: _Candidate[T]) -> float:
             damping = _SATURATION * (1 - _LENGTH_BIAS + _LENGTH_BIAS * len(candidate.text) / usual)
             return sum([rarity * n / (n + damping) for rarity, n in zip(rarities, candidate.counts, strict=True)])
 
-        scored = [(candidate, score(candidate)) for candidate in self._candidates.values()]
+        scored = [(candidate, score(candidate)) for candidate in self._candidates.values() if candidate.counts]
         scored.sort(key=lambda pair: (pair[0].holds, pair[1] * pair[0].weight), reverse=True)
         return scored[: self._room]
 

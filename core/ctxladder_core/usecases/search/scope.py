@@ -1,4 +1,4 @@
-"""Which sessions a search may read."""
+"""Which sessions a search may read. An export whose session is gone is read as one with no entries of its own."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,12 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from ctxladder_core.base.errors import CtxladderError, Refusal
+from ctxladder_core.agents.registry import SOURCES
+from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.store.folder import ExportFolder, exports_in
+from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.find import LAST, locate_session
 from ctxladder_core.usecases.listings import listings_of, summaries
 from ctxladder_core.usecases.sessions import read_session
@@ -36,22 +39,52 @@ class Project:
         try:
             return [_folder_of(read_session(locate_session(LAST)))]
         except CtxladderError:
-            return []
+            stored = {_folder_of(_what_is_left(export)) for export in exports_in(Store().folder)}
+            return [folder for folder in self._upwards if folder in stored][:1]
 
     def sessions(self) -> Iterator[Conversation]:
-        """The latest first. One that cannot be read is passed over."""
+        """The latest first, and then the exports that only the store has. One that cannot be read is passed over."""
+        found: set[str] = set()
         for listing, summary in summaries(listings_of()):
             with suppress(CtxladderError):
                 if self.holds(summary) and self.holds(session := read_session(listing.location)):
+                    found.add(session.id)
                     yield session
+        for export in sorted(exports_in(Store().folder), key=ExportFolder.created_at, reverse=True):
+            left = _what_is_left(export)
+            if left.lineage and found.isdisjoint((left.id, left.lineage.source_id)) and self.holds(left):
+                yield left
 
     def session(self, name: str) -> Conversation:
         """The refusal is the same whatever lies outside, so it tells nothing about that."""
         with suppress(CtxladderError):
-            if self.holds(session := read_session(locate_session(name))):
+            if self.holds(session := session_named(name)):
                 return session
         message = f"{clip(name, 200)}: names no one session of {self._here}, and --this-project reads no other"
         raise Refusal("OTHER_PROJECT", message)
+
+
+def session_named(name: str) -> Conversation:
+    """A session; or failing that, what the store has of the export with that id, prefix or path."""
+    try:
+        return read_session(locate_session(name))
+    except InputError as error:
+        path = Path(name).absolute()
+        exports = [
+            export
+            for export in exports_in(Store().folder)
+            if export.session_id.startswith(name) or (export.manifest and export.manifest.path == path)
+        ]
+        if len(exports) != 1 or not name or error.code == "AMBIGUOUS":
+            raise
+        return _what_is_left(exports[0])
+
+
+def _what_is_left(export: ExportFolder) -> Conversation:
+    """Its stored calls are those of its source's agent. The first release recorded neither that nor the folder."""
+    lineage, cwd = (export.manifest.lineage, export.manifest.cwd) if export.manifest else (None, "")
+    agent = lineage.source_provider if lineage and lineage.source_provider in SOURCES else next(iter(SOURCES))
+    return Conversation(export.session_id, agent, (), path=str(export.path), cwd=cwd, lineage=lineage)
 
 
 def _folder_of(session: Conversation) -> Path | None:

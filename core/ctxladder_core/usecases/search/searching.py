@@ -1,4 +1,7 @@
-"""Finds text in sessions and in all that lies behind them: before their compactions, and down their lineage."""
+"""Finds text in sessions and in all that lies behind them: before their compactions, and down their lineage.
+
+A search cannot tell who asks, so it masks every secret.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -7,14 +10,17 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 from ctxladder_core.base.errors import CtxladderError, InputError
-from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.base.masks import KnownSecrets, has_masks, unmasked
+from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, PROMPT, REPLY, SUMMARY
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.store.heritage import every_entry, heritage_of
+from ctxladder_core.store.masks import teach, values_of
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.exports.listing import Listings, listings_by_id
+from ctxladder_core.usecases.masking.scanning import SCANNED_CHARS, likely_sources
 from ctxladder_core.usecases.restore.side_files import whole_results
 from ctxladder_core.usecases.search.ranking import Ranking
 from ctxladder_core.usecases.search.scope import Project
@@ -64,25 +70,51 @@ def search_sessions(
     """The best matches in all of `sessions`. With `within`, no lineage is followed out of that project."""
     if not query.strip() or limit < 1:
         raise InputError("BAD_OPTION", "a search needs a query, and a limit of at least 1")
-    ranking, walk = Ranking[Describe](query, limit), _Walk(store or Store(), within, progress)
+    known = KnownSecrets()
+    ranking, walk = Ranking[Describe](query, limit, known.mask), _Walk(store or Store(), within, known, progress)
     for session in sessions:
         for text, kind, call, describe in walk.texts(session):
             if counted := ranking.count(text):
                 ranking.offer(text, counted, _ECHO if _SEARCH in call else _WEIGHTS.get(kind, 1), describe)
-    matches = _matches(ranking, _EXCERPT_CHARS)
+    # A reply may repeat a password that only another entry shows to be one. Few sessions are worth scanning for that.
+    scanned: set[Conversation] = set()
+    while shown := {excerpt.origin().session for excerpt in ranking.excerpts(_EXCERPT_CHARS)} - scanned:
+        for session in shown:
+            walk.learn_secrets(session)
+        scanned |= shown
+        ranking.mask_again()
+    matches = _matches(ranking, _EXCERPT_CHARS, known)
     # A session that is known only by a long path makes every command long.
     room = _MATCH_CHARS - max((len(match.what + match.command) for match in matches), default=0)
     if room < _EXCERPT_CHARS:
-        matches = _matches(ranking, max(room, _EXCERPT_CHARS // 3))
+        matches = _matches(ranking, max(room, _EXCERPT_CHARS // 3), known)
     return Found(tuple(matches), len(walk.sessions), tuple(walk.findings))
 
 
-def _matches(ranking: Ranking[Describe], width: int) -> list[Match]:
-    origins = ((excerpt, excerpt.origin()) for excerpt in ranking.excerpts(width))
-    return [Match(at.session_id, at.turn, at.what, each.text, at.command, at.entry, each.whole) for each, at in origins]
+def _matches(ranking: Ranking[Describe], width: int, known: KnownSecrets) -> list[Match]:
+    matches = []
+    for excerpt in ranking.excerpts(width):
+        at = excerpt.origin()
+        # The text may be of an export that stayed with its provider, which need not be the one that asks.
+        command = f"{at.command} --mask" if at.entry is None and has_masks(excerpt.whole) else at.command
+        matches.append(
+            Match(at.session.id, at.turn, at.what(known.mask), excerpt.text, command, at.entry, excerpt.whole)
+        )
+    return matches
 
 
-def whole_entry(session: Conversation, number: int) -> str:
+def masked_entry(session: Conversation, number: int) -> str:
+    text, known = _entry_text(session, number), KnownSecrets()
+    _Walk(Store(), None, known, no_progress).learn_secrets(session)
+    return known.mask(text)
+
+
+def exact_entry(session: Conversation, number: int) -> str:
+    """With its secrets, also those that an export masked in it."""
+    return unmasked(_entry_text(session, number), values_of(heritage_of(session, Store()).masks))
+
+
+def _entry_text(session: Conversation, number: int) -> str:
     entry = next((entry for entry in every_entry(session) if entry.number == number), None)
     if entry is None:
         raise InputError("NOT_FOUND", f"{session.path}: has no entry {number}")
@@ -92,8 +124,8 @@ def whole_entry(session: Conversation, number: int) -> str:
 class _Walk:
     """Goes through each session and each stored text once."""
 
-    def __init__(self, store: Store, within: Project | None, progress: Progress) -> None:
-        self._store, self._within, self._progress = store, within, progress
+    def __init__(self, store: Store, within: Project | None, known: KnownSecrets, progress: Progress) -> None:
+        self._store, self._within, self._known, self._progress = store, within, known, progress
         self._stored: set[str] = set()
         self.sessions: set[str] = set()
         self.findings: list[Finding] = []
@@ -104,6 +136,7 @@ class _Walk:
         self.sessions.add(session.path)
         heritage = heritage_of(session, self._store)
         self.findings += heritage.findings
+        teach(self._known, heritage.masks)
         try:
             yield from session_texts(session, cache(partial(self._show_command, session)), self._progress)
             yield from stored_texts(session, heritage, self._stored, self._progress)
@@ -111,6 +144,18 @@ class _Walk:
             self.findings.append(Finding("NOT_SEARCHED", None, f"Part of {clip(session.id, 40)} is missed: {error}."))
         if not heritage.is_whole and (source := self._source_of(session)):
             yield from self.texts(source)
+
+    def learn_secrets(self, session: Conversation) -> None:
+        """From the session; and from its store, unless its export has those secrets on record."""
+        heritage, room = heritage_of(session, self._store), SCANNED_CHARS
+        teach(self._known, heritage.masks)
+        with suppress(CtxladderError):  # What cannot be read cannot be shown either.
+            for entry in reporting(list(likely_sources(session)), self._progress, 16):
+                self._known.learn(session.read(entry))
+            for text, *_ in () if heritage.masks else stored_texts(session, heritage, set(), self._progress):
+                self._known.learn(text)
+                if (room := room - len(text)) < 0:
+                    break
 
     @cached_property
     def _listings(self) -> Listings:

@@ -26,12 +26,22 @@ _LABEL_CHARS = 70
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    session_id: str
+    session: Conversation
     turn: int | None
-    what: str
+    kind: Kind | None
+    call: tuple[str, str] | None
+    """The tool and the input of the call that it belongs to."""
     command: str
     entry: int | None = None
     """Its number, if it is in the session itself."""
+
+    def what(self, mask: Callable[[str], str]) -> str:
+        """A few words for it. They are cut from the call, so that is masked first."""
+        if not (self.call and self.kind in (CALL, RESULT)):
+            return self.kind.value if self.kind else "removed text"
+        tool, text = self.call[0], mask(self.call[1])
+        _, subject = toolbox_of(self.session.provider).describe(tool, parse_arguments(text) or text)
+        return f"{self.kind} of {clip(f'{tool} {subject}', _LABEL_CHARS)}"
 
 
 Describe = Callable[[], Origin]
@@ -43,9 +53,8 @@ def session_texts(session: Conversation, show: Callable[[], list[str]], progress
     """`show` gives the command that prints one of its entries, without the entry's number."""
 
     def origin(entry: Entry, call: Entry | None) -> Origin:
-        turn = bisect_right(turns, entry.number)
-        what = _what(entry.kind, call.label if call else "")
-        return Origin(session.id, turn or None, what, shlex.join([*show(), str(entry.number)]), entry.number)
+        turn, command = bisect_right(turns, entry.number), shlex.join([*show(), str(entry.number)])
+        return Origin(session, turn or None, entry.kind, _made(session, call), command, entry.number)
 
     calls: dict[str, Entry] = {}
     wholes, turns = whole_results(session), _turns(session)
@@ -67,7 +76,8 @@ def stored_texts(session: Conversation, heritage: Heritage, seen: set[str], prog
     """`seen` has the hashes of the texts that have been gone through, and gains these."""
     for path in heritage.indexes:
         index = read_index(path)
-        for contents in index.texts:
+        is_all_there_is = path.stem == session.id and not every_entry(session)
+        for contents in filter(None, (index.kept if is_all_there_is else None, *index.texts)):
             if contents.sha256 not in seen:
                 seen.add(contents.sha256)
                 pieces = ExportFolder(path.parent).pieces(contents)
@@ -84,13 +94,9 @@ def _entries(
     def origin(at: int, call: tuple[str, str] | None, line: int, text: str) -> Origin:
         place = contents.places[at]
         turn = 0 if place == NOWHERE else bisect_right(prompts, place)
-        if call:
-            label = f"{call[0]} {toolbox_of(session.provider).describe(call[0], parse_arguments(call[1]))[1]}"
-        else:
-            asked = (each for each in session.entries if each.kind is CALL and each.call_id == contents.call_ids[at])
-            label = next((each.label for each in asked), "")
+        asked = (each for each in session.entries if each.kind is CALL and each.call_id == contents.call_ids[at])
         command = _recall(contents.sha256, line, text, is_alone=len(contents.sizes) == 1)
-        return Origin(session.id, turn or None, _what(contents.kinds[at], label), command)
+        return Origin(session, turn or None, contents.kinds[at], call or _made(session, next(asked, None)), command)
 
     calls: dict[str, tuple[str, str]] = {}
     line = 1
@@ -109,8 +115,7 @@ def _entries(
 def _unindexed(session: Conversation, path: Path) -> Iterator[Text]:
     """A text of the first release, whose entries only their headings tell apart."""
     for kind, line, text in transcript_of(checked_lines(path)):
-        what = _what(kind, "") if kind else "removed text"
-        where = partial(Origin, session.id, None, what, _recall(path.stem, line, text, is_alone=kind is None))
+        where = partial(Origin, session, None, kind, None, _recall(path.stem, line, text, is_alone=kind is None))
         if kind is not IMAGE:
             yield _unescaped(text) if kind is CALL else text, kind or RESULT, "", where
 
@@ -119,8 +124,8 @@ def _turns(session: Conversation) -> list[int]:
     return [entry.number for entry in session.entries if entry.kind is PROMPT]
 
 
-def _what(kind: Kind, call: str) -> str:
-    return f"{kind} of {clip(call, _LABEL_CHARS)}" if call and kind in (CALL, RESULT) else kind.value
+def _made(session: Conversation, call: Entry | None) -> tuple[str, str] | None:
+    return (call.tool, session.read(call)) if call else None
 
 
 def _recall(sha256: str, line: int, text: str, is_alone: bool) -> str:

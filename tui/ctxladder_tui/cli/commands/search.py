@@ -1,6 +1,7 @@
 """`ctxladder search`: finds text in a session and all behind it.
 
 Models may run it unasked with `--this-project`, so no other flag may undo that one, write, or read anything else.
+No flag shows a secret.
 """
 
 import sys
@@ -8,9 +9,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from ctxladder_core.facade.basics import InputError, counted, locate_session
-from ctxladder_core.facade.search import USUAL_LIMIT, Found, Project, search_sessions, whole_entry
-from ctxladder_core.facade.sessions import read_session
+from ctxladder_core.facade.basics import InputError, counted
+from ctxladder_core.facade.search import USUAL_LIMIT, Found, Project, masked_entry, search_sessions, session_named
 from ctxladder_tui.cli.flags import SESSION_HELP
 from ctxladder_tui.cli.output import emit
 from ctxladder_tui.sanitize import one_line, sanitize
@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--this-project", action="store_true", help="refuse a session of any other folder")
     add("--in", dest="session", metavar="SESSION", help=f"{SESSION_HELP} (default: this folder's sessions)")
     add("--limit", type=int, default=USUAL_LIMIT, metavar="N", help=f"excerpts (default: {USUAL_LIMIT})")
-    add("--entry", type=int, metavar="N", help="with --in and no query: print this entry whole")
+    add("--entry", type=int, metavar="N", help="with --in and no query: print this entry, secrets masked")
 
 
 def run(arguments: Namespace) -> int:
@@ -32,9 +32,9 @@ def run(arguments: Namespace) -> int:
     within = project if arguments.this_project else None
     session = None
     if arguments.session is not None:
-        session = within.session(arguments.session) if within else read_session(locate_session(arguments.session))
+        session = within.session(arguments.session) if within else session_named(arguments.session)
     if session and arguments.entry is not None:
-        text = whole_entry(session, arguments.entry)
+        text = masked_entry(session, arguments.entry)
         if arguments.json:
             emit(True, {"sessionId": session.id, "text": text}, ())
         elif sys.stdout.isatty():

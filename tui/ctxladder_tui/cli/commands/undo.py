@@ -9,7 +9,7 @@ from ctxladder_tui.cli.printed import store as printed
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("session", metavar="SESSION", help="the id of the exported session, or its file")
-    parser.add_argument("--force", action="store_true", help="even if it has been continued or forked")
+    parser.add_argument("--force", action="store_true", help="even if it is continued, forked or the last copy")
 
 
 def run(arguments: Namespace) -> int:

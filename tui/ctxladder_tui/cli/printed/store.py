@@ -24,6 +24,8 @@ def prunable(rows: Sequence[ExportInfo]) -> Iterator[str]:
         return
     yield "These sessions are gone, and no fork uses their stores:"
     yield from _table(rows)
+    if last := [row.session_id[:8] for row in rows if not row.source_exists]:
+        yield f"The source is gone too, so the store is the last copy, of: {', '.join(last)}"
 
 
 def pruned(rows: Sequence[ExportInfo]) -> str:

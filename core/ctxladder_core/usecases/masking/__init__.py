@@ -1,0 +1,1 @@
+"""Keeps each secret with those who have already seen it."""
