@@ -66,7 +66,7 @@ def test_recall_is_exact_and_can_take_a_part(cli, tmp_path):
     session = chat("claude")
     session.run("cat", original)
     (reference,) = references(Path(export(session.save(tmp_path, EARLIER), budget=2000).path).read_text())
-    assert cli("recall", reference).out == cli("recall", reference[:6], "--json").json["text"] == original
+    assert cli("recall", reference).out == cli("recall", reference[:8], "--json").json["text"] == original
     assert cli("recall", reference, "--lines", "2:3").out == "line 2 é\x1b[2J\r\nline 3 é\x1b[2J\r\n"
     assert cli("recall", reference, "--grep", r"line 7\d\d", "--lines", "799:", "-n").out == "799:line 799 é\x1b[2J\r\n"
 
@@ -83,13 +83,10 @@ def test_recall_gives_the_lines_around_a_match_as_grep_does(cli):
 def test_a_prefix_that_could_be_guessed_reaches_no_other_project(cli, tmp_path, home, monkeypatch):
     exported = export(story("claude", cwd=str(tmp_path)).save(tmp_path, EARLIER), budget=2000)
     reference = references(Path(exported.path).read_text())[0]
-    monkeypatch.setenv("CLAUDECODE", "1")
     for folder, statuses in ((tmp_path, [0, 0]), (home, [2, 0])):
         monkeypatch.chdir(folder)
         assert [cli("recall", reference[:digits]).status for digits in (7, 8)] == statuses
     assert cli("recall", min(Store().folder.glob("*/*.zst")).stem[:4]).status == 2
-    monkeypatch.delenv("CLAUDECODE")
-    assert cli("recall", reference[:7]).status == 0
 
 
 @pytest.mark.parametrize(
@@ -98,13 +95,13 @@ def test_a_prefix_that_could_be_guessed_reaches_no_other_project(cli, tmp_path, 
         ("0123abcd", "UNKNOWN_REF"),
         ("../../etc", "BAD_REF"),
         ("*", "BAD_REF"),
-        ("aaaa", "AMBIGUOUS_REF"),
-        ("aaaa1", "STORE_DAMAGED"),
+        ("aaaaaaaa", "AMBIGUOUS_REF"),
+        ("aaaaaaaa1", "STORE_DAMAGED"),
     ],
 )
 def test_a_bad_reference(cli, reference, code):
     (folder := Store().folder / "an-export").mkdir(parents=True)
-    for name in ("aaaa1", "aaaa2"):
+    for name in ("aaaaaaaa1", "aaaaaaaa2"):
         (folder / f"{name.ljust(64, '0')}.zst").write_bytes(b"damaged")
     result = cli("recall", reference, "--json")
     assert (result.status, result.code) == (2, code)
@@ -137,6 +134,7 @@ def test_if_the_store_cannot_be_written_no_session_is(cli, source, home):
 
 def test_a_full_disk_leaves_nothing_behind(source, home):
     def small_files_only():
+        os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # Or the limit cuts off a module's cached code.
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
     result = spawn("export", source, "--budget", "60k", preexec_fn=small_files_only)

@@ -152,7 +152,8 @@ def test_an_export_of_the_first_release_is_listed_and_undone(cli, home):
     path = released_export(home)
     (row,) = cli("exports", "--json").json["exports"]
     assert row["storedBytes"] > 0 and row["sessionExists"] is row["path"] is None
-    assert cli("undo", path).status == 0 and not path.exists() and not stores()
+    assert cli("undo", path, "--json").code == "NEEDS_FORCE"  # Its source is not here.
+    assert cli("undo", path, "--force").status == 0 and not path.exists() and not stores()
 
 
 @pytest.mark.parametrize("keeps_lineage", [True, False])

@@ -16,7 +16,7 @@ from tests.support.sessions import CLIENTS, EARLIER, HOSTILE, RECORDERS, export,
 
 
 def ranked(query, texts, limit=10):
-    ranking = Ranking(query, limit)
+    ranking = Ranking(query, limit, mask=str)
     for number, text in enumerate(texts):
         if counted := ranking.count(text):
             ranking.offer(text, counted, 1, number)

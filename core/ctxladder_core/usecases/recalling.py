@@ -2,13 +2,16 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.masks import KnownSecrets, mask_ids_in, unmasked
-from ctxladder_core.store.folder import ExportFolder, exports_in
+from ctxladder_core.store.folder import ExportFolder, checked_lines, exports_in
 from ctxladder_core.store.masks import combined, teach, values_of
-from ctxladder_core.store.notices import is_heading
+from ctxladder_core.store.notices import is_heading, transcript_of
 from ctxladder_core.store.texts import Store
+from ctxladder_core.usecases.masking.scanning import SCANNED_CHARS
 
 Lines = Iterator[tuple[int, bytes]]
 """Each line of a text with its number, which is the same whether or not the text is masked."""
@@ -21,6 +24,8 @@ def recalled(reference: str, asked_in: Path, first: int = 1, *, mask: bool = Fal
     numbered: Lines = enumerate(lines, 1)
     if mask or (record and record.is_masked):
         teach(known := KnownSecrets(), record)
+        if not record:
+            _learn(holders, known)
         numbered = _masked(numbered, known, first)
     return (each for each in numbered if each[0] >= first)
 
@@ -40,6 +45,17 @@ def revealed(reference: str, asked_in: Path, first: int = 1) -> Lines:
 
 def numbered_lines(text: str, first: int = 1) -> Lines:
     return (each for each in enumerate(io.BytesIO(text.encode()), 1) if each[0] >= first)
+
+
+def _learn(exports: Iterable[ExportFolder], known: KnownSecrets) -> None:
+    """With no record of their secrets, only the rest of their texts can show that a repeated value is one."""
+    room = SCANNED_CHARS
+    for path in dict.fromkeys(path for export in exports for path in export.texts()):
+        with suppress(InputError):
+            for _, _, body in transcript_of(checked_lines(path)):
+                known.learn(body)
+                if (room := room - len(body)) < 0:
+                    return
 
 
 def _masked(lines: Lines, known: KnownSecrets, first: int) -> Lines:

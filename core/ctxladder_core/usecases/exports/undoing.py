@@ -114,7 +114,7 @@ def _copy_at(location: Path, session_id: str, manifest: Manifest | None) -> _Cop
             return _Copy(location, is_continued=False)
     with suppress(InputError):
         session = read_session(location)
-        return _Copy(location, _is_continued(session), session) if session.id == session_id else None
+        return _Copy(location, _is_continued(session, manifest), session) if session.id == session_id else None
     # A session that no longer reads, or a document that has been edited. Elsewhere it could be any file.
     is_ours = manifest and (manifest.at_destination or _is_document(manifest.target))
     return _Copy(location, is_continued=True) if is_ours and location.is_file() else None
@@ -124,10 +124,11 @@ def _is_document(target: str) -> bool:
     return target in AGENTS and (AGENTS[target].variant_of or target) not in SOURCES
 
 
-def _is_continued(session: Conversation) -> bool:
+def _is_continued(session: Conversation, manifest: Manifest | None) -> bool:
     """An export has no usage figures and a finished turn. Merely opening it may add records, but no messages."""
-    if session.lineage and session.lineage.session_id:
-        return bool(session.readings) or count_spoken(session.entries) > session.lineage.spoken
+    lineage = manifest.lineage if manifest else session.lineage  # An agent that rewrites the file may drop it.
+    if lineage and lineage.session_id:
+        return bool(session.readings) or count_spoken(session.entries) > lineage.spoken
     return bool(session.readings) or session.ending is not Ending.FINISHED
 
 

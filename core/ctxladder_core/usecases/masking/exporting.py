@@ -41,7 +41,8 @@ from ctxladder_core.usecases.masking.scanning import is_text, likely_sources
 
 _TITLE_MASK = "[masked]"
 _MASK_OR_ITS_START = re.compile(r"\[secret [^\[\]]{0,30}(?:\]|…$)")
-_SHORTEST_PART = 5
+_LONGEST_TITLE = 200
+_SHORTEST_PART = 6
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -111,9 +112,11 @@ class Masking:
             return title
         title = _MASK_OR_ITS_START.sub(_TITLE_MASK, with_masks(title, self._hidden_in(title), lambda _: _TITLE_MASK))
         hidden = [" ".join(value.split()) for value in self._seen_by if self._is_hidden(value)]
-        kept = title.rstrip("…. ")[:200]
-        cuts = (at for at in range(len(kept) - _SHORTEST_PART + 1) if any(v.startswith(kept[at:]) for v in hidden))
-        return next((kept[:at] + _TITLE_MASK for at in cuts if kept != title), title)
+        words = title.rstrip("…. ")[:_LONGEST_TITLE]
+        for at in range(len(words) - _SHORTEST_PART + 1):
+            if any(value.startswith(words[at:]) and value != words[at:] for value in hidden):
+                return words[:at] + _TITLE_MASK
+        return title
 
     def count(self, plan: ContextPlan) -> int:
         """How many different secrets are masked in what the target gets."""

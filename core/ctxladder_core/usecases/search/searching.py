@@ -15,6 +15,7 @@ from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, PROMPT, REPLY, SUMMARY
 from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.store.heritage import every_entry, heritage_of
 from ctxladder_core.store.masks import teach, values_of
@@ -142,7 +143,8 @@ class _Walk:
             yield from stored_texts(session, heritage, self._stored, self._progress)
         except CtxladderError as error:
             self.findings.append(Finding("NOT_SEARCHED", None, f"Part of {clip(session.id, 40)} is missed: {error}."))
-        if not heritage.is_whole and (source := self._source_of(session)):
+        lineage = heritage.manifest.lineage if heritage.manifest else session.lineage
+        if not heritage.is_whole and (source := self._source_of(lineage)):
             yield from self.texts(source)
 
     def learn_secrets(self, session: Conversation) -> None:
@@ -161,8 +163,8 @@ class _Walk:
     def _listings(self) -> Listings:
         return listings_by_id()
 
-    def _source_of(self, session: Conversation) -> Conversation | None:
-        if session.lineage and (listed := self._listings.get(session.lineage.source_id)):
+    def _source_of(self, lineage: Lineage | None) -> Conversation | None:
+        if lineage and (listed := self._listings.get(lineage.source_id)):
             with suppress(CtxladderError):
                 source = read_session(listed[1].location)
                 return source if not self._within or self._within.holds(source) else None
