@@ -273,6 +273,7 @@ def test_a_plan_cuts_only_masked_text(leaky):
         ("hunter22", json.dumps({"content": "first\nhunter22"}), True),
         ("hunter22", "\x1b[31mhunter22\x1b[0m", True),
         ('pa"ss\\9x', json.dumps({"content": 'typed pa"ss\\9x'}), True),
+        ("xKqPzRtWvBn", "I typed xKqPzRtWvBn.", True),
         ("hunter22", "hunter223", False),
         ("postgres", "image: postgres", False),
         ("postgres", "The password is `postgres`.", True),
