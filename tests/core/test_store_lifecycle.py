@@ -222,7 +222,7 @@ def test_an_interrupt_at_every_step(machine, action, stop):
         machine.check_tidy()
         assert not machine.never_published() and machine.sources["A"].read_bytes() == before
         for name in stores():
-            undo_export(name)
+            undo_export(name, force=action == "re-export")  # The source of one is the other.
         for path in sessions():
             Path(path).unlink()
         if outcome != CUT_SHORT:

@@ -21,7 +21,9 @@ _MASK = re.compile(rf"\[secret (?:([0-9a-f]{{{ID_DIGITS}}}) )?{re.escape(_SIGN)}
 _SHORTEST_REPEAT = 4
 _LONG = 16
 """A value of this length is no part of another word, wherever it stands."""
-_ORDINARY = re.compile(r".{0,5}|[A-Za-z]{0,9}|[A-Za-z][a-z _.-]{0,14}|[A-Z _.-]{0,15}|[A-Za-z]+(?:[_.][A-Za-z]+)+|[\d.]{0,11}")
+_ORDINARY = re.compile(
+    r".{0,5}|[A-Za-z]{0,9}|[A-Za-z][a-z _.-]{0,14}|[A-Z _.-]{0,15}|[A-Za-z]+(?:[_.][A-Za-z]+)+|[\d.]{0,11}"
+)
 """A word, a name in code or a number. It may well be a password, but most of its occurrences are not."""
 _INTRODUCED = re.compile(r"(?i)(?:pass\w{0,6}|secret|token|key)\b[\w `]{0,40} (?:is|was|to|be):? [`'\"*]{0,3}$")
 _INTRODUCTION_CHARS = 70

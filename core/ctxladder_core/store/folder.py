@@ -12,6 +12,7 @@ from pathlib import Path
 from ctxladder_core.base.compression import zstd
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.reading import reporting_reads
+from ctxladder_core.shrink.stand_ins import REF_LENGTH
 from ctxladder_core.store.index import INDEX, Contents, Index, read_index
 from ctxladder_core.store.manifest import Manifest, read_manifest
 from ctxladder_core.store.masks import Masks, read_masks
@@ -35,6 +36,11 @@ class ExportFolder:
     @cached_property
     def masks(self) -> Masks | None:
         return read_masks(self.path)
+
+    @cached_property
+    def references(self) -> frozenset[str]:
+        """Of its texts, as placeholders give them."""
+        return frozenset(path.name[:REF_LENGTH] for path in self.texts())
 
     def texts(self, prefix: str = "") -> list[Path]:
         return sorted(self.path.glob(f"{prefix}*{TEXT}"))

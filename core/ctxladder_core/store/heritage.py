@@ -53,7 +53,7 @@ def heritage_of(conversation: Conversation, store: Store) -> Heritage:
     references = references_in(conversation.read(entry) for entry in entries if not entry.picture)
     texts, dead = reachable(references, store.find)
     unmentioned = [text for text in export.texts() if text not in texts] if export else []
-    holders = (each for each in exports if each is export or any(each.text(text.stem).exists() for text in texts))
+    holders = (each for each in exports if each is export or not each.references.isdisjoint(references))
     return Heritage(None, (*texts, *unmentioned), (), dead, False, combined(holder.masks for holder in holders))
 
 
@@ -86,10 +86,10 @@ def needed_by(
     if any(export.session_id == conversation.id for export in exports):
         return {export for export in going if export.session_id == conversation.id}
     ancestors = ancestors_among(conversation, [export.manifest for export in exports if export.manifest])
-    staying = [export for export in exports if export not in going]
-    references = _placeholders_in(conversation)
-    at_risk = [each for each in references if not any(export.texts(each) for export in staying)]
-    return {export for export in going if export.manifest in ancestors or any(map(export.texts, at_risk))}
+    at_risk = set(_placeholders_in(conversation))
+    for export in (export for export in exports if at_risk and export not in going):
+        at_risk -= export.references
+    return {export for export in going if export.manifest in ancestors or at_risk & export.references}
 
 
 def _placeholders_in(conversation: Conversation) -> list[str]:

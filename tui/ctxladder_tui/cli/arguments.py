@@ -45,7 +45,7 @@ COMMANDS = {
     "report": Command("report", "print what the inspector shows", "3f2a --budget 80k"),
     "export": Command("export", "write a new session, and say how to resume it", "3f2a --to codex"),
     "recall": Command("recall", "print what an export removed", "9c1e07b2a4d3 --lines 1:40"),
-    "reveal": Command("reveal", "print the same, or what a mask stands for, with its secrets", "3fa9c1e0"),
+    "reveal": Command("reveal", "print a removed text with its secrets, or a mask's secret", "3fa9c1e0"),
     "forget": Command("forget", "delete what one export stored", "7b1e"),
     "search": Command("search", "find text in a session and all behind it", "--this-project 'retry queue'"),
     "exports": Command("exports", "list exports, and what each stores", "--prune"),

@@ -80,8 +80,8 @@ class Masking:
         recipients = {target.source_recipient, *(recipient for _, recipient in self._earlier.sent_to)}
         self._is_needed = heritage.masks is not None or recipients != {target.recipient}
         if self._is_needed:
-            for name, text in (("title", source.title), *((rule.path, rule.text) for rule in target.rules)):
-                self._note(detected(text), name, [target.source_recipient])
+            for rule in target.rules:
+                self._note(detected(rule.text), rule.path, [target.source_recipient])
             self._scan([*likely_sources(source), *unanswered(last_turn(source.entries))])
 
     def catch_up(self, plan: ContextPlan) -> bool:

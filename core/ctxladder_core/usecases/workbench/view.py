@@ -87,9 +87,10 @@ class View:
         inspection, context = self.inspection, self.inspection.context
         if not context.history:
             return ""
-        note = HandOver(
-            inspection.conversation, context.history, context.target, Reason.CHOSEN, inspection.options.store, ()
-        ).within(MOST_TOKENS, shortened=False)
+        source, stores = inspection.masking.conversation, inspection.options.store
+        note = HandOver(source, context.history, context.target, Reason.CHOSEN, stores, context.removed).within(
+            MOST_TOKENS, shortened=False
+        )
         return inspection.body(note) if note else ""
 
     def largest(self) -> list[Change]:
