@@ -91,7 +91,8 @@ def test_every_rule_file_reaches_the_request_once(clients, project, names, to):
     subprocess.run(["git", "init", "--quiet", project], check=True)
     write_files(project, {name: f"Rule of {name}." for name in names})
     write_files(clients.home, {".claude/CLAUDE.md": "Rule of mine.", ".codex/AGENTS.md": "Rule of my own."})
-    sent = clients.resume(export(chat(OTHER[to], cwd=str(project / "sub")).save(project, EARLIER), to=to))
+    source = chat(OTHER[to], cwd=str(project / "sub")).save(project, EARLIER)
+    sent = clients.resume(export(source, to=to, personal_rules=True))
     assert [sent.count(f"Rule of {name}.") for name in (*names, "mine", "my own")] == [1] * (len(names) + 2)
 
 
@@ -112,7 +113,7 @@ def test_claude_opens_with_the_permissions_of_the_source(clients, project, sourc
 
 @pytest.mark.parametrize("with_our_command", [True, False])
 @pytest.mark.parametrize(
-    ("mode", "sandbox"), [("plan", "read-only"), ("default", "read-only"), ("acceptEdits", "read-only")]
+    ("mode", "sandbox"), [("plan", "read-only"), ("default", "read-only"), ("acceptEdits", "workspace-write")]
 )
 def test_codex_opens_with_the_permissions_of_the_source(clients, project, mode, sandbox, with_our_command):
     clients.configure_codex(f'{ANYTHING_GOES}\nmodel = "gpt-6.1-sol"')

@@ -161,9 +161,8 @@ def test_codex_with_no_model_configured_still_asks_the_person(clients, tmp_path,
     exported = export(claude_in_mode("default", str(tmp_path)).save(tmp_path, EARLIER), to="codex")
     command = exported.resume_command if with_our_command else without_flags(exported)
     requests = clients.run_interactive(command, tmp_path, *SAY_HELLO, replies=[{"when": "hello", "run": "touch made"}])
-    turn = next(
-        json.loads(line)["payload"] for line in Path(exported.path).read_text().splitlines() if '"turn_context"' in line
-    )
+    records = map(json.loads, Path(exported.path).read_bytes().splitlines())
+    turn = next(record["payload"] for record in records if record["type"] == "turn_context")
     assert (turn["approvals_reviewer"], (tmp_path / "made").exists()) == ("user", False)
     assert requests[0]["model"] == usual["model"] or not with_our_command
 

@@ -143,9 +143,9 @@ def test_awkward_prompts_images_rules_and_a_chosen_model_arrive_from_any_path(cl
 def test_a_session_in_plan_mode_cannot_run_a_command(client, tmp_path):
     session = chat("claude")
     session.records.append({"type": "permission-mode", "permissionMode": "plan", "sessionId": session.id})
-    (request,) = client.run(client.export(session.save(tmp_path, EARLIER)).resume_command)
-    assert client.shell not in client.tools(request)
-    assert client.tools(request) == {"find", "grep", "ls", "read"} or "exit_plan_mode" in client.tools(request)
+    reply = {"when": MARKER, "run": "touch made", "tool": client.shell}
+    _, request = client.run(client.export(session.save(tmp_path, EARLIER)).resume_command, replies=[reply])
+    assert "touch made" in json.dumps(request) and not (client.project / "made").exists()
 
 
 def test_the_model_can_recall_what_was_removed(client, tmp_path):

@@ -2,11 +2,12 @@ import threading
 
 import pytest
 
-from ctxladder_core import export_session, read_session
+from ctxladder_core import Options, export_session, inspect_session, read_session
 from ctxladder_tui.screens import exporting
 from tests.support.machine import install
 from tests.support.screens import demo_app, drive, press, session_app, settle, shown, until
 from tests.support.sessions import EARLIER, NOW, chat, story
+from tests.support.settings import claude_rules
 
 
 @pytest.fixture
@@ -111,3 +112,20 @@ def test_a_failure_is_shown_even_to_one_who_has_pressed_quit(source, home, let_i
         assert "Nothing was written" in shown(pilot.app)
 
     assert drive(session_app(source), script).exports == []
+
+
+def test_it_states_the_permissions_asks_about_a_lost_limit_and_remembers_a_yes(tmp_path, cli):
+    claude_rules(tmp_path, deny=["Bash(git push *)"])
+    source = chat("claude", cwd=str(tmp_path)).save(tmp_path, EARLIER)
+
+    async def script(pilot):
+        await press(pilot, "t", "e")
+        said = " ".join(shown(pilot.app).split())
+        assert "no running `git push *`" in said and "Go on without?" in said and "is read-only" in said
+        await press(pilot, "escape")
+        assert not inspect_session(read_session(source), Options(to="codex")).report.export.allowed
+        await press(pilot, "e", "y")
+        assert len(pilot.app.exports) == 1
+
+    drive(session_app(source), script)
+    assert cli("export", source, "--to", "codex").status == 0

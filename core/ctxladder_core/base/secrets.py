@@ -121,13 +121,12 @@ _MOST_HEADER_LINES = 4
 """Between the armour and the key: `Proc-Type`, `DEK-Info` and blank ones."""
 
 _ESCAPE = r"""\\(?<!\\\\)\\*+(?:(?:u001[bB]|x1b|033)\[[\d;]{0,20}[mK]|[nrt"/]|u[0-9a-fA-F]{4})"""
-_MASK = r"\[ctxladder masked[^\]\n]{0,200}\]"
 _COLOUR = r"\x1b\[[\d;]{0,20}[mK]"
 
 
 def secrets_in(text: str) -> list[Secret]:
     """The values alone, in order, and never overlapping. `text` may have colours and JSON's escapes, at any depth."""
-    return _seen_through(text, [_MASK, _COLOUR, _ESCAPE])
+    return _seen_through(text, [_COLOUR, _ESCAPE])
 
 
 def _seen_through(text: str, disguises: list[str]) -> list[Secret]:
@@ -156,8 +155,6 @@ def _seen_through(text: str, disguises: list[str]) -> list[Secret]:
 
 def _meaning(escape: re.Match[str]) -> str:
     code = escape[0].lstrip("\\")
-    if code.startswith("["):
-        return "…"  # Which is a placeholder, so that nothing is masked twice.
     if "[" in code:
         return ""
     return chr(int(code[1:], 16)) if code[0] == "u" else {"n": "\n", "r": "\r", "t": "\t"}.get(code, code)

@@ -37,6 +37,8 @@ class Lineage(Struct, frozen=True, rename="camel"):
     """The mode that it started in, unless its agent was left to choose. A narrower one is the person's doing."""
     borrowed: tuple[Restriction, ...] = ()
     """What it was given to hold the restrictions of other agents."""
+    source_path: str = ""
+    """Where the source was, so that `undo` finds one that its agent does not list. Earlier releases left it out."""
 
     @property
     def origin(self) -> str:

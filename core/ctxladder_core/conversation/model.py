@@ -107,6 +107,8 @@ class Conversation:
     """Settings that only the session's own agent understands, for its sink."""
     plan_name: str = ""
     """What its agent calls the file with its plan, which need not exist."""
+    forked_from: Callable[[], tuple[str, ...]] = tuple
+    """Looks up the ids of the sessions that its agent says it was forked from, the nearest first."""
 
     def __repr__(self) -> str:
         return f"<Conversation {self.id} of {self.provider}, {len(self.entries):,} entries>"
