@@ -11,6 +11,7 @@ from ctxladder_core.agents.registry import AGENTS, SINKS, SOURCES, toolbox_of
 from ctxladder_core.conversation.calls import Call, Shell
 from ctxladder_core.conversation.entry import OWN_HAND_OVER
 from tests.support.sessions import CLIENTS, EARLIER, SAMPLES, export, hostile, story, texts
+from tests.support.settings import with_recorded_provider
 
 every_sink = pytest.mark.parametrize("to", SINKS)
 
@@ -81,7 +82,8 @@ def test_what_it_writes_reads_back_as_the_same_conversation(tmp_path, to, client
 
 @every_sink
 @pytest.mark.parametrize("agent", SOURCES)
-def test_it_takes_a_session_of_any_agent(agent, to):
+def test_it_takes_a_session_of_any_agent(home, agent, to):
+    with_recorded_provider(home)
     source = read_session(SAMPLES[agent][0])
     written = Path(export(source.path, to=to).path).read_text("utf-8")
     longest_word = max(re.findall(r"\w+", texts(source, Kind.PROMPT)[-1], re.ASCII), key=len)

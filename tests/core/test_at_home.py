@@ -40,7 +40,7 @@ def test_an_export_has_private_copies_of_the_plan_and_tasks_until_it_is_undone(h
     tasks = config / "tasks" / second.session_id
     assert plan_of(second, plans).read_text() == "# Revised" and (tasks / ".highwatermark").read_text() == "4"
     assert {path.stat().st_mode & 0o777 for path in (plan_of(second, plans), tasks / "1.json")} == {0o600}
-    undo_export(second.session_id)
+    undo_export(second.session_id, force=True)
     assert files_in(config, tmp_path) == before
 
 

@@ -16,6 +16,7 @@ from tests.support.api_rules import check_file
 from tests.support.damage import add_image
 from tests.support.faults import FAULTY, OTHER_BRANCH, fail
 from tests.support.sessions import CLIENTS, EARLIER, NOW, chat, export, inspect, load, png, story, texts
+from tests.support.settings import with_recorded_provider
 
 every_client = pytest.mark.parametrize("client", CLIENTS)
 
@@ -208,18 +209,21 @@ def test_a_refusal_is_traced_to_its_record_even_in_a_redacted_copy(tmp_path, nam
         assert "REQUEST_REFUSED" in codes(report)
 
 
-def test_refused_ciphertext_gives_way_to_the_raw_history():
+def test_refused_ciphertext_gives_way_to_the_raw_history(home):
+    with_recorded_provider(home)
     written = exported_text("ciphertext-refused")
     assert "encrypted_content" not in written and "The hives are numbered one to nine." in written
 
 
-def test_an_oversized_input_is_cut_and_keeps_its_result():
+def test_an_oversized_input_is_cut_and_keeps_its_result(home):
+    with_recorded_provider(home)
     conversation = read_session(export(FAULTY["oversized-arguments"], budget=1_000_000).path)
     assert all(len(text) <= 1_048_576 for text in texts(conversation, Kind.CALL))
     assert texts(conversation, Kind.RESULT) == ["hi"]
 
 
-def test_an_invalid_record_is_left_out():
+def test_an_invalid_record_is_left_out(home):
+    with_recorded_provider(home)
     assert "fern moss" not in exported_text("undiagnosed-refusal")
 
 

@@ -36,7 +36,7 @@ def project(home):
     return folder
 
 
-def restrictions(agent, project, **native):
+def restrictions(agent, project, /, **native):
     return [str(each).replace(str(Path.home()), "~") for each in AGENTS[agent].restrictions(native, project)]
 
 
@@ -257,7 +257,7 @@ def test_work_comes_home_with_its_own_settings(home, project, mode, away):
         path = exported.path
         assert exported.context.restrictions == ("no reading `**/.env`",) or away == "codex codex"
     report = inspect_session(read_session(path), Options(to="claude")).report
-    flags = shlex.split(export(path, to="claude").resume_command)[5:-1]
+    flags = shlex.split(export(path, to="claude").resume_command)[6:-1]
     assert flags == [f"--model={session.model}", "--effort=xhigh", f"--permission-mode={mode}"]
     assert ("change nothing" in report.hand_over) == (mode == "plan")
 

@@ -105,7 +105,9 @@ def applied(**settings):
 
 
 def profile(*access):
-    return {"type": "managed", "file_system": {"type": "restricted", "entries": [{"access": each} for each in access]}}
+    places = ({"type": "special", "value": {"kind": kind}} for kind in ("root", "project_roots"))
+    entries = [{"path": path, "access": each} for path, each in zip(places, access, strict=False)]
+    return {"type": "managed", "file_system": {"type": "restricted", "entries": entries}}
 
 
 @pytest.mark.parametrize(

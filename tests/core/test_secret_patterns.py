@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ctxladder_core.base.masks import detected, mask_of
 from ctxladder_core.base.secrets import secrets_in
 
 
@@ -293,8 +294,8 @@ def test_code_hashes_and_placeholders_stay(text):
 @pytest.mark.parametrize("marked", SETTINGS + ELSEWHERE)
 def test_a_mask_is_no_secret(marked):
     first, *parts = marked.split("⟦")
-    masked = first + "".join("[ctxladder masked password: 3fa9c2d41b07]" + part.partition("⟧")[2] for part in parts)
-    check(masked)
+    masked = first + "".join(mask_of("3fa9c2d4") + part.partition("⟧")[2] for part in parts)
+    assert detected(masked) == []
 
 
 @given(st.lists(st.sampled_from([*SETTINGS, *ELSEWHERE, BEGIN, END, *BODY, "\\", "\\n", '"', "\n", " "]), max_size=12))

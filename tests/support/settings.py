@@ -43,3 +43,8 @@ def codex_recorded(project, entries, **stated):
     session = codex_with("workspace-write", str(project))
     session.add("turn_context", permission_profile={"type": "managed", "file_system": files}, **stated)
     return session
+
+
+def with_recorded_provider(home):
+    """Codex knows the provider of the recorded rollouts."""
+    write_files(home, {".codex/config.toml": "[model_providers.mock]"})

@@ -1,6 +1,7 @@
 """Whatever an agent's plugin commands do to the settings, the person loses nothing."""
 
 import json
+import signal
 import sys
 
 import pytest
@@ -58,7 +59,8 @@ def test_nothing_is_lost_if_a_command_fails_or_is_interrupted(cli, home, setting
     if flags:
         cli("setup", "--yes")
     install_client(home, f"os.kill(os.getppid(), signal.{stop}); time.sleep(9)" if stop else "sys.exit(1)")
-    assert spawn("setup", "--yes", *flags).status != 0
+    # A shell starts a background job with this signal ignored.
+    assert spawn("setup", "--yes", *flags, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)).status != 0
     assert theirs_in(settings) == THEIRS
 
 

@@ -68,7 +68,8 @@ def test_triage_with_no_sessions(looks_right, monkeypatch):
 @pytest.mark.parametrize("keys", ["x", "xu"], ids=["list", "undo"])
 def test_exports(looks_right, monkeypatch, keys):
     known = {"title": "Fix the retry queue (from claude 1db99b7c)", "target": "codex", "source_id": "1db99b7c"}
-    export = ExportInfo(**FIXED, **known, created_at=NOW - timedelta(hours=3), stored_bytes=81_200, session_exists=True)
+    known |= {"session_exists": True, "source_exists": True}
+    export = ExportInfo(**FIXED, **known, created_at=NOW - timedelta(hours=3), stored_bytes=81_200)
     monkeypatch.setattr(exports, "list_exports", lambda: [export])
     assert looks_right(triage_app(), SMALL, *keys)
 

@@ -1,13 +1,13 @@
 """Works out a target from the source and the operator's options."""
 
 import os
-import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ctxladder_core.agents.registry import AGENTS, SINKS
 from ctxladder_core.agents.sink import ResumeRequest
+from ctxladder_core.base.control_codes import sanitize
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.findings import Finding
@@ -25,9 +25,6 @@ from ctxladder_core.usecases.rules import rules_for
 # Budgets are counted this much above the best estimate.
 _CALIBRATED_MARGIN = 0.04
 _TABLE_MARGIN = 0.08
-
-_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-"""What would act on a terminal. Other spaces, and joiners, are ordinary parts of a name."""
 
 
 def model_of(conversation: Conversation) -> Model:
@@ -147,11 +144,16 @@ def _warn_of_wider(title: str, unheld: tuple[Restriction, ...]) -> tuple[Finding
 def _working_folder(source: Conversation, chosen: str | None) -> tuple[str, tuple[Finding, ...]]:
     if chosen:
         folder = Path(chosen).absolute()
-        if _UNPRINTABLE.search(str(folder)) or not os.path.isdir(folder):  # noqa: PTH112  (it never raises)
+        if not _is_plain(str(folder)) or not os.path.isdir(folder):  # noqa: PTH112  (it never raises)
             raise InputError("BAD_OPTION", f"{folder}: no folder that a session can resume in")
         return os.path.normpath(folder), ()
-    if Path(source.cwd).is_absolute() and len(source.cwd) < 4096 and not _UNPRINTABLE.search(source.cwd):
+    if Path(source.cwd).is_absolute() and len(source.cwd) < 4096 and _is_plain(source.cwd):
         return source.cwd, ()
     message = "The session's folder cannot be named in a command here, so the current one is used. --cwd names another."
     findings = (Finding("FOLDER_UNUSABLE", None, message),) if source.cwd else ()
     return os.fsencode(Path.cwd()).decode(errors="replace"), findings
+
+
+def _is_plain(name: str) -> bool:
+    """Unlike `isprintable`, this takes other spaces, and joiners, as ordinary parts of a name."""
+    return sanitize(name) == name and "\n" not in name and "\t" not in name

@@ -86,9 +86,8 @@ def export_session(
         if not out:
             sink.announce(session)
     except OSError as error:
-        findings.append(
-            Finding("NOT_ANNOUNCED", None, f"The client was not told the title or the goal: {error.strerror}.")
-        )
+        message = f"The client was not told the title or the goal: {error.strerror}."
+        findings.append(Finding("NOT_ANNOUNCED", None, message))
     return Exported(
         path=str(path),
         session_id=session.id,
