@@ -28,7 +28,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 PORT = 8731
 
 _GET_FLAGS, _SET_FLAGS, _UP = 0x8913, 0x8914, 1
-_PATIENCE = 100
+_PATIENCE, _SETTLED = 100, 8
 _DAILY_QUOTA = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "RequestsPerDay"}]}
 requests, replies = [], []
 
@@ -146,10 +146,14 @@ def run_in_terminal(command, keys):
     stream = pyte.ByteStream(screen)
 
     def shows(text):
-        deadline = time.monotonic() + _PATIENCE / 2
+        """Once the screen is still; or has shown the text for some seconds, beside a spinner."""
+        deadline, since = time.monotonic() + _PATIENCE / 2, None
         while time.monotonic() < deadline:
             if client.expect([rb"(?s).+", pexpect.TIMEOUT, pexpect.EOF], timeout=0.3) == 0:
                 stream.feed(client.after)
+                since = (since or time.monotonic()) if text in "\n".join(screen.display) else None
+                if since and time.monotonic() > since + _SETTLED:
+                    return True
             elif text in "\n".join(screen.display):
                 return True
             elif client.eof():

@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -131,10 +130,10 @@ def test_a_codex_thread_keeps_its_own_sandbox(clients, project, approval, sandbo
     clients.configure_codex(f'{ANYTHING_GOES}\nmodel = "gpt-6.1-sol"')
     (project / ".git").mkdir()
     exported = export(codex_with("workspace-write", str(project), approval).save(project, EARLIER), model="gpt-6.1-sol")
-    sent = json.dumps(clients.run_interactive(exported.resume_command, project, *SAY_HELLO)[0])
+    replies = [{"when": "hello", "run": "touch made .git/made"}]
+    sent = json.dumps(clients.run_interactive(exported.resume_command, project, *SAY_HELLO, replies=replies)[0])
     assert re.findall(r"`sandbox_mode` is `([\w-]+)`", sent) == [sandbox] and "# Escalation Requests" in sent
-    turn = next(line for line in Path(exported.path).read_text().splitlines() if '"turn_context"' in line)
-    assert sandbox == "read-only" or '/.git"},"access":"read"' in turn
+    assert list(project.rglob("made")) == ([] if sandbox == "read-only" else [project / "made"])
 
 
 def test_the_command_for_claude_allows_recall_and_search_in_this_project_and_no_more(clients, project):

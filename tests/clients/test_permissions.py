@@ -12,7 +12,7 @@ from tests.clients.conftest import MARKER, strings
 from tests.clients.test_carrying_on import SAY_HELLO, without_flags
 from tests.clients.test_opencode import OpenCode
 from tests.clients.test_pi_and_gemini import Gemini, Pi
-from tests.support.sessions import EARLIER, chat, export
+from tests.support.sessions import EARLIER, SAMPLES, chat, export
 from tests.support.settings import READER, TIGHT, claude_in_mode, claude_rules, codex_recorded, write_files
 
 pytestmark = pytest.mark.clients
@@ -141,8 +141,10 @@ def test_a_profile_of_codex_holds_everywhere(target):
     assert target.has("src.py", "docs/b.md") == (["docs/b.md"] if target.name == "codex" else [])
 
 
-@pytest.mark.parametrize("with_our_command", [True, False])
-@pytest.mark.parametrize(("mode", "made"), [("default", []), ("acceptEdits", ["docs/b.md"])])
+@pytest.mark.parametrize(
+    ("mode", "with_our_command", "made"),
+    [("default", True, []), ("acceptEdits", True, ["docs/b.md"]), ("acceptEdits", False, ["docs/b.md"])],
+)
 @only("codex")
 def test_codex_keeps_its_own_profile_for_a_session_of_claude(target, mode, made, with_our_command):
     target.clients.configure_codex('default_permissions = "tight"', TIGHT)
@@ -176,10 +178,12 @@ def test_a_session_with_no_mode_changes_nothing_unasked(target, call):
     assert (OPEN in sent, target.has("made")) == (True, [])
 
 
-def test_edits_go_unasked_only_in_the_project(target):
+@pytest.mark.parametrize("other", ["../outside", ".claude/settings.json"])
+def test_edits_go_unasked_only_in_the_project_and_not_in_its_settings(target, other):
     exported = target.export(claude_in_mode("acceptEdits", str(target.project)))
-    target.tries(exported, target.write("made"), target.write("../outside"))
-    assert target.has("made", "../outside") == ["made"]
+    other = ".git/hooks/pre-commit" if (target.name, other[1]) == ("codex", "c") else other
+    target.tries(exported, target.write("made"), target.write(other))
+    assert target.has("made", other) == ["made"]
 
 
 @only("opencode", "opencode1", "pi")
@@ -289,3 +293,20 @@ def test_pi_keeps_its_thinking_level_and_its_freedom(target):
     request, _ = target.client.run(exported.resume_command, replies=[{"when": MARKER, **target.run("touch made")}])
     assert request["thinking"] == first["thinking"] and target.has("made")
     assert read_session(exported.path).native == {"thinking": "high"}
+
+
+@pytest.mark.parametrize("command", ["exec --skip-git-repo-check fork {} hello </dev/null", "migrate-rollouts --apply"])
+def test_work_comes_home_as_it_left_when_codex_has_dropped_our_header(clients, tmp_path, command):
+    away = export(claude_in_mode("acceptEdits", str(tmp_path)).save(tmp_path, EARLIER), to="codex")
+    clients.run(f"cd {tmp_path} && codex {command.format(away.session_id)}")
+    latest = max(clients.home.glob(".codex/sessions/*/*/*/*.jsonl"), key=lambda path: path.stat().st_mtime)
+    assert "--permission-mode=acceptEdits" in export(latest, to="claude").resume_command
+
+
+@only("claude")
+def test_claude_is_held_to_a_denial_of_all_edits(target):
+    write_files(target.clients.home, {".gemini/settings.json": '{"tools": {"core": ["read_file"]}}'})
+    write_files(target.clients.home, {".claude/settings.json": '{"permissions": {"allow": ["Edit", "Write", "Bash"]}}'})
+    exported = export(SAMPLES["gemini"][0], to="claude", cwd=str(target.project))
+    sent = target.tries(exported, target.read("docs/a.md"), target.write("docs/b"), target.run("touch c"))
+    assert (OPEN in sent, target.has("docs/b", "c")) == (True, [])

@@ -147,4 +147,4 @@ def test_the_resumed_agent_recalls_removed_output_through_its_own_shell(clients,
     quoted = json.dumps(original)[1:-1]
     assert quoted not in json.dumps(before)
     assert quoted in json.dumps(after)
-    assert Store().forget(exported.session_id).deleted == 1
+    assert Store().forget(exported.session_id).deleted == 2  # The result, and what the export got whole.

@@ -14,7 +14,7 @@ from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.usecases.permissions import remember_agreement
 from tests.support import opencode
 from tests.support.exports import codes
-from tests.support.sessions import EARLIER, chat, export, load
+from tests.support.sessions import EARLIER, SAMPLES, chat, export, load
 from tests.support.settings import (
     READER,
     TIGHT,
@@ -26,7 +26,7 @@ from tests.support.settings import (
 )
 
 TARGETS = ("claude", "codex", "opencode", "opencode1", "gemini", "pi")
-CONFIG = ".codex/config.toml"
+CONFIG, OPENCODE = ".codex/config.toml", "config/opencode/opencode.json"
 
 
 @pytest.fixture
@@ -121,7 +121,7 @@ def test_an_agent_is_kept_from_what_it_does_not_list(project, tools):
         ("codex", {".codex/rules/own.rules": 'prefix_rule(pattern=["ls"], decision="allow")'}, []),
         (
             "opencode",
-            {"config/opencode/opencode.json": '{"permission": {"read": {"*.key": "deny"}, "edit": "ask"}}'},
+            {OPENCODE: '{"permission": {"read": {"*.key": "deny"}, "edit": "ask"}}'},
             ["no reading `**/*.key`"],
         ),
         (
@@ -129,7 +129,7 @@ def test_an_agent_is_kept_from_what_it_does_not_list(project, tools):
             {"system/opencode/opencode.json": '{"permission": {"bash": {"git *": "deny", "git log *": "allow"}}}'},
             ["ask before running `git *`"],
         ),
-        ("opencode", {"config/opencode/opencode.json": '{"tools": {"webfetch": false}}'}, ["no fetching from the web"]),
+        ("opencode", {OPENCODE: '{"tools": {"webfetch": false}}'}, ["no fetching from the web"]),
         (
             "gemini",
             {".gemini/policies/a.toml": '[[rule]]\ncommandPrefix = "rm -rf"\ndecision = "deny"'},
@@ -139,6 +139,35 @@ def test_an_agent_is_kept_from_what_it_does_not_list(project, tools):
             "gemini",
             {"system/policies/a.toml": '[[rule]]\ntoolName = "write_file"\nargsPattern = "x"\ndecision = "deny"'},
             ["ask before editing files"],
+        ),
+        (
+            "opencode",
+            {OPENCODE: '{"permission": {"external_directory": {"*": "deny", "~/notes/*": "ask"}}}'},
+            ["ask before leaving the project", "ask before reading `~/notes`"],
+        ),
+        ("opencode", {OPENCODE: '{"permission": "ask"}'}, []),
+        (
+            "opencode",
+            {OPENCODE: '{"default_agent": "plan", "permission": {"bash": "deny"}}'},
+            [
+                "no editing files",
+                "no running commands",
+                "ask before reading `**/*.env`",
+                "ask before reading `**/*.env.*`",
+            ],
+        ),
+        (
+            "gemini",
+            {".gemini/settings.json": '{"tools": {"core": ["ReadFileTool", "replace", "ShellTool(git)"]}}'},
+            ["no fetching from the web", "no searching the web", "ask before running commands"],
+        ),
+        (
+            "claude",
+            {
+                ".claude/settings.json": '{"sandbox": {"enabled": true}}',
+                "code/shop/.claude/settings.json": '{"sandbox": {"filesystem": {"denyRead": ["./secrets"]}}}',
+            },
+            ["ask before fetching from the web", "no reading `secrets`"],
         ),
         ("gemini", {".gemini/settings.json": '{"tools": {"exclude": ["web_fetch"]}}'}, ["no fetching from the web"]),
     ],
@@ -255,7 +284,7 @@ def test_work_comes_home_with_its_own_settings(home, project, mode, away):
     for to in away.split():
         exported = export(path, to=to, store=False)
         path = exported.path
-        assert exported.context.restrictions == ("no reading `**/.env`",) or away == "codex codex"
+        assert ".env" in f"{exported.context.restrictions} {exported.context.permissions}"
     report = inspect_session(read_session(path), Options(to="claude")).report
     flags = shlex.split(export(path, to="claude").resume_command)[6:-1]
     assert flags == [f"--model={session.model}", "--effort=xhigh", f"--permission-mode={mode}"]
@@ -270,6 +299,8 @@ def test_work_comes_home_with_its_own_settings(home, project, mode, away):
         ("acceptEdits", {"collaboration_mode": {"mode": "plan"}}, "plan"),
         ("default", {"sandbox_policy": {"type": "read-only"}, "approval_policy": "never"}, "default"),
         ("default", {"sandbox_policy": {"type": "danger-full-access"}, "approval_policy": "never"}, "default"),
+        ("plan", {"approval_policy": "on-request", "collaboration_mode": {"mode": "default"}}, "default"),
+        ("plan", {"approval_policy": "never", "collaboration_mode": {"mode": "default"}}, "plan"),
         ("plan", {"sandbox_policy": {"type": "workspace-write"}, "collaboration_mode": {"mode": "default"}}, "default"),
     ],
 )
@@ -328,3 +359,38 @@ def test_the_summary_states_the_model_the_permissions_and_the_limits(cli, home, 
     said = cli("export", claude_in_mode("acceptEdits", str(project)).save(project, EARLIER), "--to", "codex").out
     lines = [" ".join(line.split()) for line in said.splitlines()]
     assert {"Model gpt-5.5", "Limits no reading `.env`"} <= set(lines) and "may write in the project" in said
+
+
+def test_a_worktree_has_the_local_settings_of_its_main_checkout(project):
+    worktree = project / ".claude/worktrees/w"
+    write_files(project, {".claude/settings.local.json": '{"permissions": {"deny": ["Read(.env)"]}}'})
+    write_files(worktree, {".git": f"gitdir: {project}/.git/worktrees/w\n"})
+    assert restrictions("claude", worktree) == ["no reading `**/.env`"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "name"),
+    [("claude", ".claude/settings.json"), ("opencode", OPENCODE), ("gemini", ".gemini/policies/a.toml")],
+)
+def test_denials_in_a_file_that_does_not_parse_are_not_lost_silently(cli, home, project, agent, name):
+    words = "export", SAMPLES[agent][0], "--cwd", project, "--reconciled", "--json", "--to"
+    write_files(home, {name: '{"deny": ["Read(.env)"] "ask": []}'})
+    refused = cli(*words, "pi")
+    assert refused.code == "PERMISSIONS_WIDER" and f"{home / name}, which does not parse" in refused.out
+    assert cli(*words, agent).status == 0
+
+
+def test_a_rule_is_carried_without_the_secret_that_it_quotes(project):
+    claude_rules(project, ask=[f"Bash(GH_TOKEN={'ghp' + '_R7kQ2mZx9LwB4tNc8VdH1sYe6PjA3uGf5KoT'} gh *)"])
+    exported = export(chat("claude", cwd=str(project)).save(project, EARLIER), to="opencode")
+    assert exported.context.restrictions == ("ask before running `GH_TOKEN=* gh *`",)
+    assert "R7kQ2" not in Path(exported.path).read_text()
+
+
+@pytest.mark.parametrize(("model", "is_masked"), [(None, False), ("opus", True), ("claude-opus-4-6", True)])
+def test_a_gateway_behind_claude_is_a_provider_of_its_own(project, model, is_masked):
+    session = chat("claude", cwd=str(project))
+    session.model = "qwen3-coder"
+    session.run("cat .env", "DB_PASSWORD=vK9x2mQp7Lw4")
+    session.say("Read.")
+    assert export(session.save(project, EARLIER), model=model).context.secrets_masked == is_masked

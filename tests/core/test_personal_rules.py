@@ -63,3 +63,30 @@ def test_a_copy_in_an_earlier_export_stays_with_its_provider(home, project):
     write_files(home, {".claude/CLAUDE.md": "MINE"})
     first = export(chat("claude", cwd=str(project)).save(project, EARLIER), to="codex", personal_rules=True).path
     assert ["MINE" in Path(export(first, to=to).path).read_text() for to in ("codex", "gemini")] == [True, False]
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_a_copy_stays_behind_though_its_file_is_no_longer_found(home, project, moved):
+    write_files(project, {"CLAUDE.local.md": "MINE", "CLAUDE.md": "SHARED"})
+    first = export(chat("claude", cwd=str(project)).save(project, EARLIER), to="codex", personal_rules=True).path
+    (elsewhere := home / "elsewhere").mkdir()
+    for path in () if moved else project.glob("*.md"):
+        path.unlink()
+    text = Path(export(first, to="gemini", cwd=str(elsewhere) if moved else None).path).read_text()
+    assert ("SHARED" in text, "MINE" in text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("ignores", "is_carried"),
+    [
+        ({"code/shop/.gitignore": "\ufeff.claude/\r\n"}, False),
+        ({"code/shop/.git/info/exclude": "me.md"}, False),
+        ({"config/git/ignore": "me.*"}, False),
+        ({"code/shop/.gitignore": "*.md", "code/shop/.claude/.gitignore": "!/rules/me.md"}, True),
+        ({"code/shop/.gitignore": "/me.md\nbuild/"}, True),
+    ],
+)
+def test_what_git_ignores_is_not_shared(home, project, ignores, is_carried):
+    write_files(home, ignores | {"code/shop/.claude/rules/me.md": "RULE"})
+    context = export(chat("claude", cwd=str(project)).save(project, EARLIER), to="codex").context
+    assert (len(context.rules_carried), len(context.rules_withheld)) == (is_carried, not is_carried)

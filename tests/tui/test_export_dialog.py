@@ -121,7 +121,7 @@ def test_it_states_the_permissions_asks_about_a_lost_limit_and_remembers_a_yes(t
     async def script(pilot):
         await press(pilot, "t", "e")
         said = " ".join(shown(pilot.app).split())
-        assert "no running `git push *`" in said and "Go on without?" in said and "is read-only" in said
+        assert "no running `git push *`" in said and "Export all the same?" in said and "is read-only" in said
         await press(pilot, "escape")
         assert not inspect_session(read_session(source), Options(to="codex")).report.export.allowed
         await press(pilot, "e", "y")

@@ -10,6 +10,7 @@ from ctxladder_core.agents.integration import Integration
 from ctxladder_core.agents.sink import Sink
 from ctxladder_core.agents.source import Source
 from ctxladder_core.agents.tools import Tools
+from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.conversation.permissions import Permissions, Restriction
 from ctxladder_core.models.catalogue import Maker, Model, look_up
 
@@ -34,6 +35,8 @@ class Agent(ABC):
     """The maker of its models, if it is built for one."""
     overhead: ClassVar[int] = 0
     """The tokens of its system prompt and tools."""
+    names_providers: ClassVar[bool] = False
+    """Its models are named `provider/model`."""
     usual_permissions: ClassVar[Permissions] = Permissions.ASK
     """Those of a session that states none, while it stays in this agent. In any other, it asks."""
 
@@ -49,13 +52,18 @@ class Agent(ABC):
         """The files of instructions that only a session with these settings loads."""
         return []
 
+    def permissions_of(self, session: Conversation, granted: Permissions | None) -> Permissions | None:
+        """A session's mode, given the one that an export started it in."""
+        return session.permissions
+
     def restrictions(self, native: Mapping[str, str], cwd: Path) -> Iterable[Restriction]:
         """What its configuration, and a session's own settings, keep it from doing unasked in `cwd`."""
         return ()
 
     def recipient(self, model: str | None, settings: Mapping[str, str]) -> str:
         """Who is sent a session with this model and these settings: the agent, and its provider if it has several."""
-        return self.variant_of or self.name
+        name = self.variant_of or self.name
+        return f"{name}/{(model or '').partition('/')[0]}" if self.names_providers else name
 
     def model(self, name: str | None) -> Model:
         """A model, as this agent runs it."""

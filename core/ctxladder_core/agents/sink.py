@@ -37,6 +37,8 @@ class NewSession(Struct, frozen=True):
     target: Target
     tokens: int
     """Our estimate of the first request."""
+    removed: frozenset[int] = frozenset()
+    """The digests of the prompts that a plan took out. Nothing that a sink copies may bring one back."""
 
 
 class ResumeRequest(Struct, frozen=True):

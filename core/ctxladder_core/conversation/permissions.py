@@ -8,6 +8,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+WIDER = "PERMISSIONS_WIDER"
+"""The code of a refusal, or of a finding, over a limit that the target cannot hold."""
+
 
 class Permissions(StrEnum):
     """From the least to the most."""
@@ -41,6 +44,8 @@ class Reach(StrEnum):
     WEB_SEARCH = "web-search"
     MCP = "mcp"
     """`server`, or `server/tool`."""
+    OUTSIDE = "outside"
+    """Every file outside the project."""
     UNKNOWN = "unknown"
     """A restriction that we cannot read, so no other agent holds it. The pattern says where it is."""
 
@@ -51,6 +56,7 @@ _DOING = {
     Reach.RUN: ("running", "running commands"),
     Reach.FETCH: ("fetching from", "fetching from the web"),
     Reach.WEB_SEARCH: ("", "searching the web"),
+    Reach.OUTSIDE: ("", "leaving the project"),
     Reach.MCP: ("using the MCP tools", "using MCP tools"),
 }
 

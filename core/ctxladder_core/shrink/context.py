@@ -177,7 +177,7 @@ def plan_conversation_context(
     draft.report_progress()
     summaries = [entry for compaction in stripped for entry in compaction.history if entry.kind is SUMMARY]
     left_behind = (*summaries, *carried.left_behind, *rules.outdated, *fitting.replaced_notes)
-    outdated = Loss("earlier copies of rules", len(rules.outdated), "the target gets each file as it is now")
+    outdated = Loss("earlier copies of rules", len(rules.outdated), "the target gets each shared file as it is now")
     plan = ContextPlan(
         kind, target, budget, tokens_before, draft.total, tuple(fitting.steps), unshrunk, costs, fitting.history(),
         left_behind, (*carried.losses, outdated) if rules.outdated else carried.losses, findings.all(),

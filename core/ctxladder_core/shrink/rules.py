@@ -17,6 +17,7 @@ from ctxladder_core.shrink.stand_ins import Read, Wording, stand_in
 from ctxladder_core.shrink.target import Target
 
 _OPENING = f"{OWN_TEXT} rules from "
+_AFTER_PATH = ": standing instructions that this client does not load. Follow them.]"
 
 
 class Rules(NamedTuple):
@@ -28,9 +29,7 @@ class Rules(NamedTuple):
 
 
 def _heading(path: str) -> str:
-    return (
-        f"{_OPENING}{' '.join(path.splitlines())}: standing instructions that this client does not load. Follow them.]"
-    )
+    return f"{_OPENING}{' '.join(path.splitlines())}{_AFTER_PATH}"
 
 
 def gather_rules(history: list[Entry], target: Target, read: Read) -> Rules:
@@ -39,13 +38,13 @@ def gather_rules(history: list[Entry], target: Target, read: Read) -> Rules:
     if not history or not (copies or target.rules):
         return Rules([], history, [])
     fresh = [f"{_heading(rule.path)}\n{rule.text}" for rule in target.rules]
-    withheld = () if target.recipient == target.source_recipient else target.withheld_rules
-    covered = tuple(map(_heading, [*target.loaded_rules, *(rule.path for rule in target.rules), *withheld]))
+    covered = tuple(map(_heading, [*target.loaded_rules, *(rule.path for rule in target.rules)]))
     notes: list[Entry] = []
     outdated: list[Entry] = []
     for copy in copies:
         text = read(copy)
-        (notes if text in fresh or not text.startswith(covered) else outdated).append(copy)
+        path = text.removeprefix(_OPENING).partition(_AFTER_PATH)[0]
+        (notes if text in fresh or (not text.startswith(covered) and target.may_see(path)) else outdated).append(copy)
         fresh = [each for each in fresh if each != text]
     # The hand-over note is number 0, and mending counts down from -1.
     last = max(abs(entry.number) for entry in history)

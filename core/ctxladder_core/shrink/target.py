@@ -64,6 +64,8 @@ class Target:
     """The paths of the rule files that it loads by itself."""
     withheld_rules: tuple[str, ...] = ()
     """The paths of the person's own rule files, which it does not get."""
+    may_see: Callable[[str], bool] = field(default=bool, compare=False)
+    """Whether it may get an earlier export's copy of the rule file at a path."""
     source_tokens: int | None = None
     """The tokens that the source has in use."""
     permissions: Permissions | None = None

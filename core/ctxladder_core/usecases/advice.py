@@ -10,6 +10,7 @@ from enum import StrEnum
 from ctxladder_core.agents.registry import AGENTS
 from ctxladder_core.base.wording import counted, rounded
 from ctxladder_core.conversation.findings import longer_branch
+from ctxladder_core.conversation.permissions import WIDER
 from ctxladder_core.shrink.context import Outcome
 from ctxladder_core.status.diagnosis import Cure
 from ctxladder_core.usecases.report import Report
@@ -105,7 +106,7 @@ def _obstacle(report: Report, trouble: str) -> Advice:
     if export.code == "UNKNOWN_EFFECT":
         outlook = "Work was cut off, with no result: check what it did."
         return Advice(Urgency.MEND, trouble or "Cut off in mid-call", outlook, NextStep.RECONCILE)
-    if export.code == "PERMISSIONS_WIDER":
+    if export.code == WIDER:
         outlook = f"{AGENTS[context.target].title} cannot keep all the limits of this session."
         return Advice(Urgency.MEND, trouble or "Needs your consent", outlook, NextStep.AGREE)
     if export.code == "PROVIDER_CHANGED":

@@ -5,6 +5,7 @@ from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.wording import clip, counted
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.permissions import WIDER
 from ctxladder_core.gate.decision import is_busy, is_unreconciled
 from ctxladder_core.gate.request import Situation
 from ctxladder_core.planning.plan import Action
@@ -12,7 +13,7 @@ from ctxladder_core.planning.review import PlanReview
 from ctxladder_core.shrink.context import ContextPlan, Outcome
 from ctxladder_core.status.situation import open_calls
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.permissions import WIDER, cannot_hold, not_agreed
+from ctxladder_core.usecases.permissions import cannot_hold, not_agreed
 
 _RECONCILED = "pass --reconciled, or confirm on screen"
 _ALLOW_WIDER = "Choose another target; or pass --allow-wider, or agree on screen, to go on without."

@@ -13,14 +13,15 @@ from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.conversation.permissions import Reach, Restriction
+from ctxladder_core.conversation.permissions import WIDER, Reach, Restriction
 from ctxladder_core.models.calibration import Calibration, calibrate
 from ctxladder_core.models.catalogue import Model, maker_of
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.diagnosis import diagnose
 from ctxladder_core.status.pressure import WindowSource, tokens_in_use, window_of
-from ctxladder_core.usecases.permissions import WIDER, borrowed_by, cannot_hold, in_words, inherit
+from ctxladder_core.usecases.permissions import borrowed_by, cannot_hold, in_words, inherit
 from ctxladder_core.usecases.rules import rules_for
+from ctxladder_core.usecases.shared_files import is_shared
 
 # Budgets are counted this much above the best estimate.
 _CALIBRATED_MARGIN = 0.04
@@ -71,7 +72,8 @@ def target_for(
     same_model = at_home and model in (None, conversation.model)
     source_window, window_source = window_of(conversation, calibration, model_of(conversation), window)
     cwd, folder_findings = _working_folder(conversation, cwd)
-    inherited = inherit(conversation, conversation.lineage or lineage, agent, cwd)
+    source_cwd = conversation.cwd if _is_usable(conversation.cwd) else cwd
+    inherited = inherit(conversation, conversation.lineage or lineage, agent, Path(cwd), Path(source_cwd))
     rules = rules_for(inherited.earlier, agent, Path(cwd), personal_rules)
     request = ResumeRequest(
         conversation, at_home, cwd, model, source_window if same_model else None, window_source is WindowSource.ASSUMED,
@@ -80,6 +82,14 @@ def target_for(
     )  # fmt: skip
     resume = sink.resume(request)
     unheld = (*(each for each in inherited.restrictions if each not in request.restrictions), *resume.unheld)
+    recipient = agent.recipient(resume.model, resume.settings)
+    source_recipient = AGENTS[conversation.provider].recipient(conversation.model, conversation.native)
+
+    def may_see(path: str) -> bool:
+        if personal_rules or recipient == source_recipient:
+            return True
+        return path.isprintable() and path not in rules.withheld and is_shared(Path(path), Path(source_cwd))
+
     known, tools = agent.model(resume.model), resume.tools or agent.tools
     meter = known.meter
     calibrated = at_home and calibration.calibrated and meter.family == calibration.meter.family
@@ -97,8 +107,8 @@ def target_for(
         has_error_flags=sink.has_error_flags,
         keeps_sealed=not (raw_history or (diagnosis and diagnosis.raw_history)),
         at_home=at_home,
-        recipient=agent.recipient(resume.model, resume.settings),
-        source_recipient=AGENTS[conversation.provider].recipient(conversation.model, conversation.native),
+        recipient=recipient,
+        source_recipient=source_recipient,
         compacts_at=resume.compacts_at,
         title=agent.title,
         source_title=AGENTS[conversation.provider].title,
@@ -111,7 +121,7 @@ def target_for(
         restrictions=tuple(each for each in request.restrictions if each not in unheld and agent.program),
         unheld=unheld,
         earlier=inherited.earlier,
-        borrowed=borrowed_by(resume, inherited, agent, cwd),
+        borrowed=borrowed_by(resume, inherited, agent, Path(cwd)),
         needs_model=resume.needs_model and model is None,
         settings=resume.settings,
         findings=resume.findings + folder_findings + rules.findings + _warn_of_wider(agent.title, unheld),
@@ -119,6 +129,7 @@ def target_for(
         rules=rules.carried,
         loaded_rules=rules.loaded,
         withheld_rules=rules.withheld,
+        may_see=may_see,
         source_tokens=tokens_in_use(conversation, calibration).used,
     )
 
@@ -147,11 +158,15 @@ def _working_folder(source: Conversation, chosen: str | None) -> tuple[str, tupl
         if not _is_plain(str(folder)) or not os.path.isdir(folder):  # noqa: PTH112  (it never raises)
             raise InputError("BAD_OPTION", f"{folder}: no folder that a session can resume in")
         return os.path.normpath(folder), ()
-    if Path(source.cwd).is_absolute() and len(source.cwd) < 4096 and _is_plain(source.cwd):
+    if _is_usable(source.cwd):
         return source.cwd, ()
     message = "The session's folder cannot be named in a command here, so the current one is used. --cwd names another."
     findings = (Finding("FOLDER_UNUSABLE", None, message),) if source.cwd else ()
     return os.fsencode(Path.cwd()).decode(errors="replace"), findings
+
+
+def _is_usable(folder: str) -> bool:
+    return Path(folder).is_absolute() and len(folder) < 4096 and _is_plain(folder)
 
 
 def _is_plain(name: str) -> bool:

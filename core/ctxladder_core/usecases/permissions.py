@@ -18,12 +18,11 @@ from ctxladder_core.agents.registry import AGENTS
 from ctxladder_core.agents.sink import Resume
 from ctxladder_core.base.atomic import make_folders, new_file, reporting_writes
 from ctxladder_core.base.folders import data_folder
+from ctxladder_core.base.masks import detected, with_masks
 from ctxladder_core.conversation.lineage import Lineage
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Reach, Restriction, narrowest
 from ctxladder_core.shrink.target import Target
-
-WIDER = "PERMISSIONS_WIDER"
 
 _IN_WORDS = {
     Permissions.PLAN: "plan mode: changes nothing until you approve a plan",
@@ -32,7 +31,7 @@ _IN_WORDS = {
     Permissions.ACCEPT_EDITS: "edits the project unasked, and asks before other commands",
     Permissions.UNRESTRICTED: "as its configuration says",
 }
-_OPEN_TO_THE_SHELL = (Reach.READ, Reach.EDIT, Reach.FETCH, Reach.UNKNOWN)
+_OPEN_TO_THE_SHELL = (Reach.READ, Reach.EDIT, Reach.FETCH, Reach.OUTSIDE, Reach.UNKNOWN)
 """A command that runs unasked could get round these."""
 
 
@@ -48,29 +47,30 @@ class Inherited(Struct, frozen=True):
     """Those that it would."""
 
 
-def inherit(source: Conversation, lineage: Lineage | None, target: Agent, cwd: str) -> Inherited:
-    earlier = _earlier_settings(source, lineage or Lineage())
+def inherit(source: Conversation, lineage: Lineage | None, target: Agent, cwd: Path, source_cwd: Path) -> Inherited:
+    lineage, agent = lineage or Lineage(), AGENTS[source.provider]
+    stated = agent.permissions_of(source, lineage.granted)
+    earlier = _earlier_settings(source, lineage, stated or agent.usual_permissions)
     own = next((each for each in earlier if each.agent == (target.variant_of or target.name)), None)
-    in_force = frozenset(target.restrictions(dict(own.native if own else ()), Path(cwd)))
-    # A project that has moved leaves its settings behind, if they are not in its repository.
-    folders = [Path(folder) for folder in dict.fromkeys((cwd, source.cwd)) if _is_usable(folder)]
+    in_force = frozenset(target.restrictions(dict(own.native if own else ()), cwd))
     wanted = (
         restriction
         for each in earlier
-        for folder in folders
+        for folder in dict.fromkeys((cwd, source_cwd))  # A project that has moved may have left its settings behind.
         for restriction in AGENTS[each.agent].restrictions(dict(each.native), folder)
         if restriction not in each.borrowed
     )
-    restrictions = tuple(dict.fromkeys(each for each in wanted if each not in in_force))
-    permissions = own.permissions if own else source.permissions or Permissions.ASK
+    restrictions = tuple(dict.fromkeys(_without_secrets(each) for each in wanted if each not in in_force))
+    permissions = own.permissions if own else stated or Permissions.ASK
     if any(each.reach in _OPEN_TO_THE_SHELL for each in restrictions):
-        permissions = narrowest(permissions, Permissions.ACCEPT_EDITS)
+        edits_nothing = any(each.reach is Reach.EDIT and not each.pattern for each in restrictions)
+        permissions = narrowest(permissions, Permissions.ASK if edits_nothing else Permissions.ACCEPT_EDITS)
     return Inherited(earlier, own, permissions, restrictions, in_force)
 
 
-def borrowed_by(resume: Resume, inherited: Inherited, target: Agent, cwd: str) -> tuple[Restriction, ...]:
+def borrowed_by(resume: Resume, inherited: Inherited, target: Agent, cwd: Path) -> tuple[Restriction, ...]:
     """What would be read as the target's own restrictions, and is only our translation of another agent's."""
-    added = (each for each in target.restrictions(resume.settings, Path(cwd)) if each not in inherited.in_force)
+    added = (each for each in target.restrictions(resume.settings, cwd) if each not in inherited.in_force)
     return tuple(dict.fromkeys((*(inherited.own.borrowed if inherited.own else ()), *added)))
 
 
@@ -104,8 +104,7 @@ def _agreement(target: Target, restriction: Restriction) -> tuple[Path, bytes]:
     return data_folder() / "allowed-wider" / f"{hashlib.sha256(content).hexdigest()[:32]}.json", content
 
 
-def _earlier_settings(source: Conversation, lineage: Lineage) -> tuple[OwnSettings, ...]:
-    now = source.permissions or AGENTS[source.provider].usual_permissions
+def _earlier_settings(source: Conversation, lineage: Lineage, now: Permissions) -> tuple[OwnSettings, ...]:
     # Of an export by version 0.2, only the agent of its source is known.
     before = lineage.earlier or (OwnSettings(lineage.source_provider, None, source.permissions or Permissions.ASK),)
     others = [each for each in before if each.agent != source.provider and each.agent in AGENTS]
@@ -121,5 +120,6 @@ def _out_of_plan_mode(settings: OwnSettings) -> OwnSettings:
     return replace(settings, permissions=Permissions.ASK) if settings.permissions is Permissions.PLAN else settings
 
 
-def _is_usable(folder: str) -> bool:
-    return Path(folder).is_absolute() and folder.isprintable() and len(folder) < 4096
+def _without_secrets(restriction: Restriction) -> Restriction:
+    """A rule may quote a command with its token. To match any text there keeps the rule."""
+    return replace(restriction, pattern=with_masks(restriction.pattern, detected(restriction.pattern), lambda _: "*"))

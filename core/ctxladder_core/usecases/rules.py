@@ -4,21 +4,18 @@ They are in no transcript, so the target's provider has not seen them. Only thos
 everyone who has it go along, unless the person asks for their own too.
 """
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.registry import AGENTS
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.folders import repository_of
 from ctxladder_core.base.reading import read_document
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.permissions import OwnSettings
 from ctxladder_core.shrink.target import RuleFile
-
-_PERSONAL_ENDINGS = (".local.md", ".override.md")
+from ctxladder_core.usecases.shared_files import is_shared
 
 
 class Rules(NamedTuple):
@@ -39,7 +36,7 @@ def rules_for(earlier: Sequence[OwnSettings], target: Agent, cwd: Path, with_per
     others, loaded = [AGENTS[each.agent] for each in earlier[::-1] if each.agent != target.name], files_of(target)
     missed = list(dict.fromkeys(path for agent in others for path in files_of(agent) if path not in loaded))
     named_personal = (path for agent in others for path in agent.personal_rule_files(cwd))
-    personal = set() if with_personal else {*named_personal, *_personal(missed, cwd)}
+    personal = set() if with_personal else {*named_personal, *(path for path in missed if not is_shared(path, cwd))}
     findings: list[Finding] = []
 
     def text_of(path: Path) -> str:
@@ -61,17 +58,3 @@ def rules_for(earlier: Sequence[OwnSettings], target: Agent, cwd: Path, with_per
             seen.add(text)
             carried.append(RuleFile(str(path), text))
     return Rules(tuple(carried), frozenset(map(str, loaded)), tuple(withheld), tuple(findings))
-
-
-def _personal(paths: Iterable[Path], cwd: Path) -> list[Path]:
-    """Those that are personal by name or place. A home folder may be a repository too, and is no project."""
-    home, root = Path(os.path.realpath(Path.home())), repository_of(cwd)
-    project = Path(os.path.realpath(cwd if root is None or home.is_relative_to(os.path.realpath(root)) else root))
-
-    def is_shared(path: Path) -> bool:
-        is_only_in_the_home = path.is_relative_to(home) and home.is_relative_to(project)
-        return path.is_relative_to(project) and not is_only_in_the_home
-
-    return [
-        path for path in paths if path.name.endswith(_PERSONAL_ENDINGS) or not is_shared(Path(os.path.realpath(path)))
-    ]

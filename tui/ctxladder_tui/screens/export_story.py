@@ -27,7 +27,7 @@ def before(inspection: Inspection, width: int) -> Iterator[Part]:
         return
     if allowance.wider:
         yield from beside(("! ", f"bold {WARN}"), (allowance.wider, f"bold {WARN}"), width)
-        yield from beside("  ", "Go on without? A yes is remembered for this project and this agent.", width)
+        yield from beside("  ", "Export all the same? A yes is remembered for this project, agent and limit.", width)
         yield ""
     if allowance.lifted_by_reconciling:
         yield from beside(("! ", f"bold {WARN}"), (allowance.reason, f"bold {WARN}"), width)
@@ -60,7 +60,8 @@ def _outcome(inspection: Inspection) -> Iterator[Part]:
     smaller = f", down from {rounded(context.tokens_before)}" if context.tokens_after < context.tokens_before else ""
     yield (f"The export holds about {rounded(context.tokens_after)} tokens of history{smaller}.", "bold")
     prompts = f"{context.prompts_kept:,} of your {counted(report.history.turns, 'prompt')}"
-    yield f"It keeps {prompts} word for word. The original is not changed."
+    masked = ", apart from secrets" if context.secrets_masked else ""
+    yield f"It keeps {prompts} word for word{masked}. The original is not changed."
     if dropped := _dropped(inspection):
         yield dropped
     if marked := plan_result(inspection, 0):

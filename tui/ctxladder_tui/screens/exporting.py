@@ -62,7 +62,7 @@ class ExportScreen(Dialog):
         self._can_confirm = allowance.can_be_confirmed
         confirm = self.query_one("#confirm", Button)
         vouched = "I have checked: export" if allowance.lifted_by_reconciling else "Export"
-        confirm.label = f"y  {vouched}{' without' if allowance.wider else ''}"
+        confirm.label = f"y  {vouched}{' all the same' if allowance.wider else ''}"
         confirm.variant = "success" if allowance.allowed else "warning"
         self.query_one(".dialog").border_title = f"Export to {inspection.context.target.title}"
         self._say(partial(story.before, inspection))

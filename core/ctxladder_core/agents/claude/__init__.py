@@ -1,5 +1,6 @@
 """Claude Code."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,8 @@ from ctxladder_core.conversation.permissions import Restriction
 from ctxladder_core.models.catalogue import Maker, Model, is_current_claude
 
 _GUARD_TOKENS = 220
+
+_OWN_MODEL = re.compile("claude|opus|sonnet|haiku|fable|best|default", re.IGNORECASE)
 
 
 class Claude(Agent):
@@ -40,6 +43,10 @@ class Claude(Agent):
 
     def restrictions(self, native: Mapping[str, str], cwd: Path) -> Iterable[Restriction]:
         return restrictions(native, cwd)
+
+    def recipient(self, model: str | None, settings: Mapping[str, str]) -> str:
+        """Another maker's model is behind a gateway."""
+        return NAME if not model or _OWN_MODEL.search(model) else f"{NAME}/gateway"
 
     def model(self, name: str | None) -> Model:
         model = super().model(name)

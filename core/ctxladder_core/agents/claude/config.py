@@ -9,7 +9,7 @@ from msgspec import Struct
 from ctxladder_core.agents.claude.home import home
 from ctxladder_core.agents.toolkit.configuration import Settings
 from ctxladder_core.agents.toolkit.untrusted import as_name
-from ctxladder_core.base.folders import repository_of
+from ctxladder_core.base.folders import main_checkout, repository_of
 
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 _YES = ("1", "true", "yes", "on")
@@ -61,6 +61,7 @@ def managed_folder() -> Path:
 
 def settings_files(cwd: Path) -> list[Path]:
     """In the order in which they override each other. The last is the client's copy of an organisation's settings."""
-    local = (folder / ".claude/settings.local.json" for folder in dict.fromkeys((cwd, repository_of(cwd) or cwd)))
+    root = repository_of(cwd) or cwd
+    local = (folder / ".claude/settings.local.json" for folder in dict.fromkeys((cwd, root, main_checkout(root))))
     managed = (managed_folder() / "managed-settings.json", *sorted(managed_folder().glob("managed-settings.d/*.json")))
     return [settings_path(), cwd / ".claude/settings.json", *local, *managed, home() / "remote-settings.json"]

@@ -10,6 +10,7 @@ from ctxladder_core.agents.claude.config import managed_folder, settings_files
 from ctxladder_core.agents.claude.home import home
 from ctxladder_core.agents.toolkit.configuration import Settings
 from ctxladder_core.agents.toolkit.globs import PROJECT, absolute, in_project
+from ctxladder_core.agents.toolkit.unasked import unread_denials
 from ctxladder_core.agents.toolkit.untrusted import existing, text_of
 from ctxladder_core.base.wording import clip
 from ctxladder_core.conversation.permissions import Reach, Restriction
@@ -34,14 +35,17 @@ _RULE_IN_A_LIST = re.compile(r"[\w*][\w*-]*+(?:\([^()]*+\))?")
 
 
 def restrictions(native: Mapping[str, str], cwd: Path) -> Iterator[Restriction]:
-    for path in settings_files(cwd):
+    files = settings_files(cwd)
+    if is_sandboxed := Settings.read(*files).value("sandbox", "enabled") is True:
+        yield Restriction(Reach.FETCH, asks=True)
+    for path in files:
         settings = Settings.read(path)
+        yield from () if settings.value() else unread_denials([path])
         anchor = home() if path.parent == home() else path.parent.parent if path.parent.name == ".claude" else cwd
         for key in ("deny", "ask"):
             for rule in settings.texts("permissions", key):
                 yield from _of_rule(rule, anchor, cwd, asks=key == "ask")
-        if settings.value("sandbox", "enabled") is True:
-            yield Restriction(Reach.FETCH, asks=True)
+        if is_sandboxed:
             for key, reach in (("denyRead", Reach.READ), ("denyWrite", Reach.EDIT)):
                 for pattern in settings.texts("sandbox", "filesystem", key):
                     yield Restriction(reach, in_project(pattern.replace("//", "/"), anchor, cwd))
@@ -52,7 +56,7 @@ def restrictions(native: Mapping[str, str], cwd: Path) -> Iterator[Restriction]:
 def as_settings(restrictions: Iterable[Restriction], cwd: Path) -> str:
     """The JSON of `--settings`, whose rules add to the person's own."""
     rules: dict[str, list[str]] = {}
-    for each in restrictions:
+    for each in (each for each in restrictions if each.reach is not Reach.OUTSIDE):  # It asks about that by itself.
         rules.setdefault("ask" if each.asks else "deny", []).append(_as_rule(each, cwd))
         if each.reach is Reach.READ:  # `grep -r` and `cat .e*` run unasked, and read past a rule.
             rules.setdefault("ask", []).append("Bash")

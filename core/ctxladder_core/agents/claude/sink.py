@@ -12,11 +12,12 @@ from ctxladder_core.agents.claude.permissions import as_settings, finds_agent, u
 from ctxladder_core.agents.claude.settings import EFFORTS, PERMISSION_MODES
 from ctxladder_core.agents.claude.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
+from ctxladder_core.agents.toolkit.unasked import OWN_COMMANDS
 from ctxladder_core.base.atomic import StagedFile
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.models.catalogue import LONG_WINDOW, Maker, look_up, maker_of
 
-ALLOW_RULES = ("Bash(ctxladder recall *)", "Bash(ctxladder search --this-project *)")
+ALLOW_RULES = tuple(f"Bash({command})" for command in OWN_COMMANDS)
 """All that a model may do unasked because of us."""
 
 _SHORT_WINDOW = 200_000

@@ -14,7 +14,8 @@ from ctxladder_core.agents.codex.reader import NAME
 from ctxladder_core.agents.codex.sink import CodexSink
 from ctxladder_core.agents.codex.source import CodexSource
 from ctxladder_core.agents.codex.tools import CodexTools
-from ctxladder_core.conversation.permissions import Restriction
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.permissions import Permissions, Restriction
 from ctxladder_core.models.catalogue import Maker, Model
 
 
@@ -34,6 +35,12 @@ class Codex(Agent):
 
     def personal_rule_files(self, cwd: Path) -> list[Path]:
         return [path for path in self.rule_files(cwd) if path.is_relative_to(own_folder())]
+
+    def permissions_of(self, session: Conversation, granted: Permissions | None) -> Permissions | None:
+        """A read-only sandbox stands for asking first, if we made it so. A fork loses our record of that."""
+        has_left_plan_mode = granted is Permissions.PLAN and session.native.get("approval_policy") == "on-request"
+        asks = session.permissions is Permissions.READ_ONLY and (granted is Permissions.ASK or has_left_plan_mode)
+        return Permissions.ASK if asks else session.permissions
 
     def restrictions(self, native: Mapping[str, str], cwd: Path) -> Iterable[Restriction]:
         return restrictions(native, cwd)

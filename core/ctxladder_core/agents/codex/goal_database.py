@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ctxladder_core.agents.codex.home import home
 from ctxladder_core.agents.sink import NewSession
+from ctxladder_core.conversation.entry import digest
 
 
 def copy_goal(session: NewSession) -> None:
@@ -18,7 +19,8 @@ def copy_goal(session: NewSession) -> None:
     with _transaction() as database:
         database.row_factory = sqlite3.Row
         found = database.execute("SELECT * FROM thread_goals WHERE thread_id = ?", (session.lineage.source_id,))
-        if row := found.fetchone():
+        row = found.fetchone()
+        if row and session.removed.isdisjoint(digest(text) for text in (row["objective"], row["objective"].strip())):
             values = list((dict(row) | {"thread_id": session.id}).values())
             database.execute(f"INSERT INTO thread_goals VALUES ({', '.join('?' * len(values))})", values)
 

@@ -33,11 +33,11 @@ def restrictions(native: Mapping[str, str], cwd: Path) -> Iterator[Restriction]:
 
 
 def can_hold(restriction: Restriction, cwd: Path) -> bool:
-    """Any command runs in the sandbox unasked. And to apply a glob, the client walks all below its start."""
+    """Any command runs unasked in the sandbox, and reads outside the project. To apply a glob, it walks all below."""
     if restriction.reach is Reach.READ:
         top = PurePosixPath(absolute(restriction.pattern or "/*", cwd)).parts[1:2]
         return restriction.pattern != PROJECT and bool(top) and not is_glob(top[0])
-    return restriction.reach is not Reach.UNKNOWN and (restriction.reach is not Reach.RUN or restriction.asks)
+    return restriction.reach is not Reach.OUTSIDE and (restriction.reach is not Reach.RUN or restriction.asks)
 
 
 def sandbox_for(request: ResumeRequest, config: Config) -> Sandbox | None:
@@ -88,12 +88,27 @@ def switching_off(request: ResumeRequest, config: Config) -> dict[str, str]:
     return settings
 
 
+def why_narrower(request: ResumeRequest, config: Config) -> str:
+    """Why a session that edited its project unasked will not in Codex."""
+    if rules := [
+        str(each) for each in request.restrictions if _stops_writes(each) and can_hold(each, Path(request.cwd))
+    ]:
+        return f"only a read-only sandbox keeps this: {'; '.join(rules)}"
+    if config.permission_profile:
+        return f"your permission profile `{config.permission_profile}` does not allow that"
+    return "its configuration neither trusts this project nor lets it write there"
+
+
 def in_words(chosen: Sandbox, asks: bool, cwd: Path) -> str:
     written = [path for path, access in chosen.paths.items() if access == WRITE and not path.startswith(":")]
     where = "the project" if chosen.access(PROJECT, cwd) == WRITE else ", ".join(written)
-    return f"runs commands in a sandbox that {f'may write in {where}' if where else 'is read-only'}, and " + (
-        "asks for more" if asks else "never asks for more"
+    denied = [f"`{path}`" for path, access in chosen.paths.items() if access == DENY and not path.startswith(":")]
+    parts = (
+        f"runs commands in a sandbox that {f'may write in {where}' if where else 'is read-only'}",
+        f"cannot read {', '.join(denied)}" if denied else "",
+        "asks for more" if asks else "never asks for more",
     )
+    return "; ".join(filter(None, parts))
 
 
 def _stops_writes(restriction: Restriction) -> bool:

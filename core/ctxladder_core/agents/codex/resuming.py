@@ -58,7 +58,9 @@ def decide(request: ResumeRequest) -> Resume:
     words = "as its configuration says"
     if sandbox:
         words = permissions.in_words(sandbox, approvals["approval_policy"] != "never", cwd)
-        findings += [_narrower(config, cwd)] if granted.is_narrower_than(narrowest(request.permissions, _EDITS)) else []
+        findings += (
+            [_narrower(request, config)] if granted.is_narrower_than(narrowest(request.permissions, _EDITS)) else []
+        )
     return Resume(
         model,
         window,
@@ -66,7 +68,7 @@ def decide(request: ResumeRequest) -> Resume:
         tuple(findings),
         compacts_at=min(window * _COMPACTION_PERCENT // _USABLE_PERCENT, config.compacts_at or window),
         permissions=granted,
-        in_words="" if granted is Permissions.PLAN else words,
+        in_words=f"plan mode; {words}" if granted is Permissions.PLAN else words,
         unheld=tuple(each for each in request.restrictions if not permissions.can_hold(each, cwd)),
         # From the public provider, the work only goes on to the one that the person has chosen since.
         needs_model=bool(config.fault or not selected) and request.native.get("model_provider") != DEFAULT_PROVIDER,
@@ -120,8 +122,8 @@ def _granted(request: ResumeRequest, sandbox: Sandbox) -> Permissions:
     return narrowest(request.permissions, Permissions.ASK if level is Permissions.READ_ONLY else level)
 
 
-def _narrower(config: Config, cwd: Path) -> Finding:
-    why = "nothing else keeps the session's limits"
-    if config.sandbox.permissions(cwd) is not _EDITS:
-        why = "its configuration neither trusts this project nor lets it write there"
-    return Finding("PERMISSIONS_NARROWER", None, f"The session made edits unasked. Codex will ask first, since {why}.")
+def _narrower(request: ResumeRequest, config: Config) -> Finding:
+    why = permissions.why_narrower(request, config)
+    return Finding(
+        "PERMISSIONS_NARROWER", None, f"The session edited its project unasked. Codex will not, since {why}."
+    )

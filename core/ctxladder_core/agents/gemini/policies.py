@@ -1,13 +1,16 @@
 """Gemini CLI's policies as restrictions, and restrictions as a policy."""
 
 import json
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from ctxladder_core.agents.gemini import config
+from ctxladder_core.agents.sink import ResumeRequest
 from ctxladder_core.agents.toolkit.configuration import Settings, read_toml
 from ctxladder_core.agents.toolkit.globs import PROJECT, command_regex, literal_regex, path_regex
+from ctxladder_core.agents.toolkit.unasked import protecting, unread_denials
 from ctxladder_core.agents.toolkit.untrusted import existing
 from ctxladder_core.conversation.permissions import Reach, Restriction
 
@@ -20,7 +23,14 @@ _TOOLS = {
     Reach.WEB_SEARCH: ("google_web_search",),
     Reach.MCP: ("mcp_*",),
 }
-_REACH_OF = {tool: reach for reach, tools in _TOOLS.items() for tool in tools} | {"ShellTool": Reach.RUN}
+_REACH_OF = {tool: reach for reach, tools in _TOOLS.items() for tool in tools} | {
+    "ReadFileTool": Reach.READ,
+    "EditTool": Reach.EDIT,
+    "WriteFileTool": Reach.EDIT,
+    "ShellTool": Reach.RUN,
+    "WebFetchTool": Reach.FETCH,
+    "WebSearchTool": Reach.WEB_SEARCH,
+}
 _SEARCHING = ("grep_search", "read_many_files")
 """They may come upon any file."""
 _DENY, _ASK = 999, 998
@@ -28,27 +38,35 @@ _DENY, _ASK = 999, 998
 
 
 def restrictions(cwd: Path) -> Iterator[Restriction]:
-    for excluded in config.settings(cwd).all_texts("tools", "exclude"):
+    settings = config.settings(cwd)
+    if core := settings.texts("tools", "core"):
+        listed = {_REACH_OF.get(each.partition("(")[0]) for each in core} | {Reach.READ, Reach.MCP}
+        yield from (Restriction(reach) for reach in _TOOLS if reach not in listed)
+        if Reach.RUN in listed and Reach.RUN not in map(_REACH_OF.get, core):  # Only some commands are listed.
+            yield Restriction(Reach.RUN, asks=True)
+    for excluded in settings.all_texts("tools", "exclude"):
         tool, _, command = excluded.removesuffix(")").partition("(")
         if reach := _REACH_OF.get(tool):
             yield Restriction(reach, f"{command} *" if command and reach is Reach.RUN else "")
     for place in (*config.own_policies(cwd), *config.admin_policies(cwd)):
         for path in existing([place, *sorted(place.glob("*.toml"))]):
-            stated = read_toml(path).get("rule")
+            stated = read_toml(path, faults := list[str]()).get("rule")
+            yield from unread_denials([path] if faults else [])
             rules = [Settings((each,)) for each in stated] if isinstance(stated, list) else []
             has_exceptions = any(rule.text("decision") == "allow" for rule in rules)
             for rule in rules:
                 yield from _of_rule(rule, path, has_exceptions)
 
 
-def as_policy(restrictions: Sequence[Restriction], cwd: Path) -> str:
-    """The text of a policy file."""
-    rules = [_as_rule(each, cwd) for each in restrictions]
-    reaches = {each.reach for each in restrictions}
+def as_policy(request: ResumeRequest) -> str:
+    """The text of a policy file, which is empty if none is needed. The client never leaves the project by itself."""
+    restrictions = [each for each in request.restrictions if each.reach in _TOOLS]
+    rules = [_as_rule(each, Path(request.cwd)) for each in (*restrictions, *protecting(request))]
+    reaches = {each.reach for each in request.restrictions}
     if Reach.READ in reaches:
         rules.append(_asking(Reach.READ) | {"toolName": _SEARCHING})
-    if reaches & {Reach.READ, Reach.EDIT, Reach.FETCH}:
-        rules.append(_asking(Reach.RUN) | {"toolName": _SHELL})
+    if reaches & {Reach.READ, Reach.EDIT, Reach.FETCH, Reach.OUTSIDE}:
+        rules.append(_as_rule(Restriction(Reach.RUN, asks=True), Path(request.cwd)))
     as_toml = partial(json.dumps, ensure_ascii=False)
     tables = ("".join(f"{key} = {as_toml(value)}\n" for key, value in rule.items()) for rule in rules)
     return "\n".join(f"[[rule]]\n{table}" for table in tables)
@@ -82,14 +100,13 @@ def _as_rule(restriction: Restriction, cwd: Path) -> dict[str, object]:
     if reach is Reach.MCP and pattern:
         server, _, tool = pattern.partition("/")
         rule |= {"mcpName": server, "toolName": tool or "*"}
-    elif reach is Reach.RUN and pattern:
-        rule["commandRegex"] = command_regex(pattern, '"')
+    elif reach is Reach.RUN and (pattern or restriction.asks):
+        # Under a rule that asks and has no pattern, the client still runs `cat` and its like.
+        rule["commandRegex"] = command_regex(pattern or "*", '"')
     elif reach is Reach.FETCH and pattern:
         rule["argsPattern"] = literal_regex(pattern)
     elif pattern not in ("", PROJECT):
-        # The client matches the argument as the model wrote it, which may be absolute or start anywhere.
-        name = _below_common_folder(pattern, cwd) if pattern.startswith("/") else pattern
-        rule["argsPattern"] = f'"file_path":"(|[^"]*/){path_regex(name.removeprefix("**/"))}[/"]'
+        rule["argsPattern"] = f'"file_path":"{_any_spelling(pattern, cwd)}[/"]'
     return rule
 
 
@@ -99,6 +116,11 @@ def _asking(reach: Reach) -> dict[str, object]:
     return {"decision": "ask_user", "priority": _ASK, **modes}
 
 
-def _below_common_folder(pattern: str, cwd: Path) -> str:
-    common = next(folder for folder in (cwd, *cwd.parents) if Path(pattern).is_relative_to(folder))
-    return Path(pattern).relative_to(common).as_posix()
+def _any_spelling(pattern: str, cwd: Path) -> str:
+    """The client matches a path as the model wrote it. So this matches at any depth below the project."""
+    if pattern.startswith("/"):
+        common = next(folder for folder in (cwd, *cwd.parents) if Path(pattern).is_relative_to(folder))
+        return f'(|[^"]*/){path_regex(Path(pattern).relative_to(common).as_posix())}'
+    folders = dict.fromkeys(literal_regex(str(each)) for each in (cwd, os.path.realpath(cwd)))
+    starts = ("", '[^/"][^"]*/', *(f"{folder}/{below}" for folder in folders for below in ("", '[^"]*/')))
+    return f"({'|'.join(starts)}){path_regex(pattern.removeprefix('**/'))}"

@@ -28,12 +28,14 @@ class GeminiSink(Sink):
         cwd = Path(request.cwd)
         model = request.model or request.own_model or config.default_model(cwd)
         window = (None if request.window_is_assumed else request.window) or config.window_of(model)
+        mode = _APPROVAL_MODES.get(request.permissions, "")
         return Resume(
             model,
             window or SMALL_WINDOW,
+            {"approval_mode": mode, "policy": as_policy(request)},
             findings=() if window else (unknown_model(model),),
             compacts_at=config.compacts_at(cwd, window or SMALL_WINDOW),
-            permissions=notices.MODES.get(_APPROVAL_MODES.get(request.permissions, "")),
+            permissions=notices.MODES.get(mode),
         )
 
     def destination(self, session: NewSession) -> Path:
@@ -41,23 +43,18 @@ class GeminiSink(Sink):
         return home.project_folder(session.cwd) / "chats" / name
 
     def encode(self, session: NewSession, history: History) -> Iterator[bytes]:
-        return json_lines(records(session, history, _approval_mode(session)))
+        return json_lines(records(session, history, session.target.settings["approval_mode"]))
 
     @contextmanager
     def stage(self, session: NewSession, history: History, path: Path) -> Iterator[StagedFile]:
-        """The policy is there first: the client passes over one that is missing."""
-        if restrictions := session.target.restrictions:
-            with reporting_writes(policy := _policy_file(session.id)):
-                make_folders(policy.parent)
-                with new_file(policy) as file:
-                    file.write(as_policy(restrictions, Path(session.cwd)).encode())
-        try:
-            with super().stage(session, history, path) as staged:
-                yield staged
-        except BaseException:
-            if not path.exists():
-                self.retract(session.id)
-            raise
+        """The policy is there before the session has its name: the client passes over one that is missing."""
+        with super().stage(session, history, path) as staged:
+            if policy := session.target.settings["policy"]:
+                with reporting_writes(place := _policy_file(session.id)):
+                    make_folders(place.parent)
+                    with new_file(place) as file:
+                        file.write(policy.encode())
+            yield staged
 
     def retract(self, session_id: str) -> None:
         _policy_file(session_id).unlink(missing_ok=True)
@@ -70,18 +67,13 @@ class GeminiSink(Sink):
         command = ["gemini", "--resume", session.id]
         if model := session.target.model:
             command.append(f"--model={model}")
-        if mode := _approval_mode(session):
+        if mode := session.target.settings["approval_mode"]:
             command.append(f"--approval-mode={mode}")
-        if session.target.restrictions:  # The flag replaces the person's own policies, so it names those too.
+        if session.target.settings["policy"]:  # The flag replaces the person's own policies, so it names those too.
             command += [
                 f"--policy={each}" for each in (*config.own_policies(Path(session.cwd)), _policy_file(session.id))
             ]
         return [*self.install_commands(session, path), command]
-
-
-def _approval_mode(session: NewSession) -> str:
-    permissions = session.target.permissions
-    return _APPROVAL_MODES.get(permissions, "") if permissions else ""
 
 
 def _policy_file(session_id: str) -> Path:

@@ -7,7 +7,7 @@ from ctxladder_core.agents.markdown.writer import sections
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink
 from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
 from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.permissions import Permissions
+from ctxladder_core.conversation.permissions import WIDER, Permissions
 from ctxladder_core.models.catalogue import look_up, maker_of
 
 
@@ -17,7 +17,7 @@ class MarkdownSink(Sink):
         is_held = request.permissions in (Permissions.PLAN, Permissions.READ_ONLY)
         if limits := [*([f"{request.permissions} mode"] if is_held else []), *map(str, request.restrictions)]:
             message = f"A file cannot hold an agent to the session's limits, so set them there: {'; '.join(limits)}."
-            findings.append(Finding("PERMISSIONS_WIDER", None, message))
+            findings.append(Finding(WIDER, None, message))
         window = look_up(model).window if maker_of(model) else SMALL_WINDOW
         return Resume(model, window, findings=tuple(findings), in_words="those of whichever agent is given the file")
 

@@ -21,10 +21,8 @@ class _OpenCode(Agent):
     program = PROGRAM
     sink: ClassVar[OpenCodeSink]
     tools = OpenCodeTools(Version.V2)
+    names_providers = True
     overhead = 7_000
-
-    def recipient(self, model: str | None, settings: Mapping[str, str]) -> str:
-        return f"{NAME}/{(model or '').partition('/')[0]}"
 
     def rule_files(self, cwd: Path) -> list[Path]:
         return rule_files(self.sink.version()[0], cwd)

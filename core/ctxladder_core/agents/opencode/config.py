@@ -12,6 +12,7 @@ import msgspec
 
 from ctxladder_core.agents.opencode import home
 from ctxladder_core.agents.toolkit.configuration import Settings, parse_settings
+from ctxladder_core.agents.toolkit.untrusted import existing
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.reading import read_document
 from ctxladder_core.storage.files import file_version
@@ -58,8 +59,12 @@ class Config:
         )
         folder = os.environ.get("OPENCODE_TEST_MANAGED_CONFIG_DIR") or _MANAGED.get(sys.platform, "/etc/opencode")
         managed = Settings.read(*(f"{folder}/{name}" for name in _NAMES)).layers
+        self._cwd = cwd
         layers = (*Settings.read(*_files(cwd)).layers, inline, *managed, {"permission": permission})
         self.settings = Settings(tuple(filter(None, layers)))
+
+    def files_without_settings(self) -> list[Path]:
+        return [path for path in existing(map(Path, _files(self._cwd))) if not Settings.read(path).value()]
 
     def of_agent(self, agent: str, *keys: str) -> list[Any]:
         """What applies to an agent: first what is set for all, then what is set for it."""

@@ -16,6 +16,7 @@ from msgspec import Struct
 from ctxladder_core.agents.opencode import home
 from ctxladder_core.agents.opencode.config import Config
 from ctxladder_core.agents.opencode.records import StoredRule, Version
+from ctxladder_core.agents.toolkit.unasked import OWN_COMMANDS
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.storage.decoding import Record
 
@@ -26,16 +27,15 @@ ACTIONS = EDIT, SHELL, SUBAGENT, FETCH, WEB_SEARCH = "edit", "shell", "subagent"
 V1_ACTIONS = {SHELL: "bash", SUBAGENT: "task"}
 
 _FROM_V1 = {old: new for new, old in V1_ACTIONS.items()}
-_OUTSIDE = "external_directory"
+OUTSIDE = "external_directory"
 # A subagent does not inherit a rule that asks, and there is no sandbox to keep a command inside the project.
-_ASK_FIRST = dict.fromkeys((SHELL, SUBAGENT, FETCH, WEB_SEARCH, _OUTSIDE), ASK)
+_ASK_FIRST = dict.fromkeys((SHELL, SUBAGENT, FETCH, WEB_SEARCH, OUTSIDE), ASK)
 _WIDEST = {
     Permissions.PLAN: {EDIT: ASK, **_ASK_FIRST},
     Permissions.READ_ONLY: {EDIT: DENY, **_ASK_FIRST},
     Permissions.ASK: {EDIT: ASK, **_ASK_FIRST},
     Permissions.ACCEPT_EDITS: _ASK_FIRST,
 }
-_OWN_COMMANDS = ("ctxladder recall *", "ctxladder search --this-project *")
 
 
 class Rule(NamedTuple):
@@ -90,8 +90,8 @@ def level_of(mode: Mode, config: Config) -> Permissions:
     edits = _narrower(_effect(rules, EDIT), ALLOW if is_described else ASK)
     if edits != ALLOW:
         return Permissions.ASK if edits == ASK else Permissions.READ_ONLY
-    # A rule for some commands or files, such as one that forbids a push, is lost in an agent that is held to nothing.
-    is_free = all(rule.effect == ALLOW for action in (EDIT, SHELL) for rule in applying(rules, action))
+    # A session with any rule on these is not left to whatever another agent's configuration allows.
+    is_free = all(rule.effect == ALLOW for action in (EDIT, SHELL, OUTSIDE) for rule in applying(rules, action))
     return Permissions.UNRESTRICTED if is_free else Permissions.ACCEPT_EDITS
 
 
@@ -131,8 +131,8 @@ def mcp_action(server: str, tool: str) -> str:
 
 def _ways_back(action: str, rules: list[Rule]) -> Iterator[Rule]:
     """Getting removed text back needs no approval if it would not have, unless it is redirected into a file."""
-    side_files = [f"{folder}/*" for folder in home.side_file_folders()] if action == _OUTSIDE else []
-    for resource in _OWN_COMMANDS if action == SHELL else side_files:
+    side_files = [f"{folder}/*" for folder in home.side_file_folders()] if action == OUTSIDE else []
+    for resource in OWN_COMMANDS if action == SHELL else side_files:
         if _effect(rules, action, resource) == ALLOW:
             yield Rule(action, resource, ALLOW)
             yield from [Rule(action, f"{resource}>*", ASK)] if action == SHELL else []

@@ -6,7 +6,7 @@ In its patterns `*` is any text, slashes too. 1.x matches a path from the reposi
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from ctxladder_core.agents.opencode.permissions import (
     DENY,
     EDIT,
     FETCH,
+    OUTSIDE,
     PLAN_AGENT,
     SHELL,
     SUBAGENT,
@@ -29,33 +30,42 @@ from ctxladder_core.agents.opencode.permissions import (
     narrowed,
 )
 from ctxladder_core.agents.opencode.records import Version
+from ctxladder_core.agents.sink import ResumeRequest
 from ctxladder_core.agents.toolkit.globs import PROJECT, absolute, in_project
+from ctxladder_core.agents.toolkit.unasked import protecting, unread_denials
 from ctxladder_core.base.folders import repository_of
 from ctxladder_core.conversation.permissions import Reach, Restriction
 
 _READ, _SEARCHING = "read", ("grep", "lsp")
-_ACTIONS = {Reach.READ: _READ, Reach.EDIT: EDIT, Reach.RUN: SHELL, Reach.FETCH: FETCH, Reach.WEB_SEARCH: WEB_SEARCH}
+_ACTIONS = {
+    Reach.READ: _READ,
+    Reach.EDIT: EDIT,
+    Reach.RUN: SHELL,
+    Reach.FETCH: FETCH,
+    Reach.WEB_SEARCH: WEB_SEARCH,
+    Reach.OUTSIDE: OUTSIDE,
+}
 _HOST = re.compile(r"(?:[\w*]{1,10}://)?[*.]*+([\w-]++(?:\.[\w-]++)++)")
 _CLASS = re.compile(r"\[[^\]/]{1,100}\]")
 _MOST_FORKS = 3
 
 
 def restrictions_of(mode: Mode, config: Config, cwd: Path) -> Iterator[Restriction]:
-    """To ask about all edits or commands, and to plan, are modes and not restrictions."""
+    yield from unread_denials(config.files_without_settings())
     rules = in_force(mode, config)
     for reach, action in _ACTIONS.items():
         own = applying(rules, action)
         for place, rule in enumerate(own):
-            is_mode = (
-                rule.resource == "*" and action in (EDIT, SHELL) and (rule.effect == ASK or mode.agent == PLAN_AGENT)
-            )
-            if rule.effect == ALLOW or is_mode:
+            if rule.effect == ALLOW or _is_mode(rule, action, mode):
                 continue
             # Others cannot make an exception to a denial. To ask keeps the rule, and lets the person make it.
-            has_exception = any(
-                later.effect != DENY and fnmatchcase(later.resource, rule.resource) for later in own[place:]
-            )
-            yield Restriction(reach, _pattern(reach, rule.resource, cwd), rule.effect == ASK or has_exception)
+            exceptions = (later for later in own[place:] if later.effect != DENY)
+            asks = rule.effect == ASK or any(fnmatchcase(each.resource, rule.resource) for each in exceptions)
+            is_a_place = reach is Reach.OUTSIDE and rule.resource != "*"
+            yield Restriction(Reach.READ if is_a_place else reach, _pattern(reach, rule.resource, cwd), asks)
+    # The client asks about these by itself, which holds only if a command cannot read them unasked.
+    if applying(rules, SHELL)[0].effect != ALLOW and applying(rules, _READ) == rules[:1]:
+        yield from (Restriction(Reach.READ, pattern, asks=True) for pattern in ("**/*.env", "**/*.env.*"))
     for server in config.mcp_servers():
         prefix = mcp_action(server, "")
         for rule in rules:
@@ -63,12 +73,19 @@ def restrictions_of(mode: Mode, config: Config, cwd: Path) -> Iterator[Restricti
                 yield Restriction(Reach.MCP, f"{server}/{rule.action.removeprefix(prefix)}".removesuffix("/*"))
 
 
-def restricted(mode: Mode, restrictions: Iterable[Restriction], config: Config, version: Version, cwd: Path) -> Mode:
-    """`mode`, with the rules that hold it to `restrictions`."""
-    for each in restrictions:
-        for rule in _as_rules(each, config, version, cwd):
+def restricted(mode: Mode, request: ResumeRequest, config: Config, version: Version) -> Mode:
+    """`mode`, with the rules that hold it to the restrictions of the request."""
+    for each in (*(() if request.own else protecting(request)), *request.restrictions):  # Its own rules come along.
+        for rule in _as_rules(each, config, version, Path(request.cwd)):
             mode = narrowed(mode, rule, config)
     return mode
+
+
+def _is_mode(rule: Rule, action: str, mode: Mode) -> bool:
+    """To ask about everything, about all edits or commands, or before leaving the project is a mode. So is to plan."""
+    if rule.effect == ASK:
+        return rule.resource == "*" and (rule.action == "*" or action in (EDIT, SHELL, OUTSIDE))
+    return (action, rule.resource, mode.agent) == (EDIT, "*", PLAN_AGENT)
 
 
 def _as_rules(restriction: Restriction, config: Config, version: Version, cwd: Path) -> Iterator[Rule]:

@@ -55,7 +55,7 @@ class OpenCodeSink(Sink):
         config, source = Config(request.cwd), request.source
         # A session that was brought from elsewhere may name a model or an agent that is not set up here.
         ran_here = bool(request.own) and (not request.at_home or Path(source.path).parent == home.database())
-        mode = restricted(_mode(request, config, ran_here), request.restrictions, config, version, Path(request.cwd))
+        mode = restricted(_mode(request, config, ran_here), request, config, version)
         model = _model(request, config, mode.agent, ran_here)
         limits, window_findings = _limits(request, config, model)
         variant = request.native.get("variant") if model == request.own_model else None

@@ -1,6 +1,5 @@
 """Pi."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,11 +20,9 @@ class Pi(Agent):
     source = PiSource()
     sink = PiSink()
     tools = PiTools()
+    names_providers = True
     overhead = 1_500
     usual_permissions = Permissions.UNRESTRICTED
-
-    def recipient(self, model: str | None, settings: Mapping[str, str]) -> str:
-        return f"{NAME}/{(model or '').partition('/')[0]}"
 
     def rule_files(self, cwd: Path) -> list[Path]:
         return home.rule_files(cwd)

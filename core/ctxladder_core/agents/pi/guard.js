@@ -3,7 +3,7 @@
 
 import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const [RUN, ASK, DENY] = [0, 1, 2];
@@ -35,23 +35,20 @@ function judge({ toolName, input }, { permissions, rules }, cwd) {
     return Math.max(RUN, ...rules.filter(fits).map((rule) => (rule.asks ? ASK : DENY)));
   };
   const usually = permissions === "unrestricted" ? RUN : ASK;
-  if (toolName === "bash") {
-    return OWN_COMMAND.test(input.command) ? RUN : Math.max(usually, byRules(["run"], input.command));
-  }
+  if (toolName === "bash" && OWN_COMMAND.test(input.command)) return RUN;
+  if (["bash", "powershell"].includes(toolName)) return Math.max(usually, byRules(["run"], input.command));
   if (![...READING, ...EDITING].includes(toolName)) return Math.max(usually, byRules(["mcp"], toolName));
 
   const named = located(input.path ?? ".", cwd);
   const path = real(named);
-  const steps = relative(real(cwd), path).split(sep);
-  const inProject = steps[0] !== "..";
+  const inProject = `${path}${sep}`.startsWith(join(real(cwd), sep));
   if (READING.includes(toolName)) {
     // A search may come upon any file, and `find` and `ls` show only names.
     const mayMeetRule = toolName === "grep" && rules.some((rule) => rule.reach === "read");
     return Math.max(inProject ? RUN : usually, mayMeetRule ? ASK : RUN, byRules(["read"], named, path));
   }
   if (permissions === "read-only") return DENY;
-  // What lies in these folders gets run.
-  const isFree = permissions === "accept-edits" && inProject && !steps.some((step) => [".git", ".pi"].includes(step));
+  const isFree = permissions === "accept-edits" && inProject;
   return Math.max(isFree ? RUN : usually, byRules(["read", "edit"], named, path));
 }
 

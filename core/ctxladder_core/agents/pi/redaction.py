@@ -11,6 +11,7 @@ from ctxladder_core.agents.toolkit.masking import (
     LINEAGE,
     MODEL,
     NUMBER,
+    PERMISSIONS,
     TEXT,
     TIME,
     TOOL,
@@ -58,7 +59,7 @@ _RECORD: Fields = {
     "modelId": MODEL,
     "customType": one_of(OWN_TYPE, OWN_SUMMARY),
     "content": _BLOCK,
-    "data": {"lineage": LINEAGE, "readOnly": NUMBER},
+    "data": {"lineage": LINEAGE, "readOnly": NUMBER, "guard": {"permissions": PERMISSIONS}},
 }
 _PHRASES = (
     pieces.SKILL_OPENING, pieces.SKILL_LOCATION, pieces.SKILL_CLOSING, pieces.FILE_OPENING, pieces.FILE_CLOSING,

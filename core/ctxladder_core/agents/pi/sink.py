@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
 from ctxladder_core.agents.pi import config
 from ctxladder_core.agents.pi.guard import EXTENSION, guard_for
 from ctxladder_core.agents.pi.home import project_folder
@@ -12,6 +14,7 @@ from ctxladder_core.agents.pi.tools import READING, USUAL, PiTools
 from ctxladder_core.agents.pi.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
 from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
+from ctxladder_core.agents.toolkit.unasked import protecting
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.models.catalogue import look_up, maker_of
@@ -27,14 +30,16 @@ class PiSink(Sink):
         cwd = Path(request.cwd)
         model = request.model or request.own_model or config.default_model(cwd)
         window, thinking = _window(request, model), request.native.get("thinking", "")
+        guard = guard_for(request.permissions, (*protecting(request), *request.restrictions), request.cwd)
         return Resume(
             model,
             window or SMALL_WINDOW,
-            {"thinking": thinking} if thinking in THINKING_LEVELS and not request.model else {},
+            {
+                **({"thinking": thinking} if thinking in THINKING_LEVELS and not request.model else {}),
+                "guard": msgspec.json.encode(guard).decode(),
+            },
             findings=() if window else (unknown_model(model),),
-            tools=PiTools(USUAL | READING)
-            if guard_for(request.permissions, request.restrictions, request.cwd)
-            else None,
+            tools=PiTools(USUAL | READING) if guard else None,
             compacts_at=config.compacts_at(cwd, window or SMALL_WINDOW),
             permissions=request.permissions,
             in_words=_IN_WORDS.get(request.permissions, ""),
@@ -66,7 +71,8 @@ class PiSink(Sink):
 
 
 def _guard(session: NewSession) -> Guard | None:
-    return guard_for(session.target.permissions or Permissions.ASK, session.target.restrictions, session.cwd)
+    guard: Guard | None = msgspec.json.decode(session.target.settings["guard"], type=Guard | None)
+    return guard
 
 
 def _window(request: ResumeRequest, model: str | None) -> int | None:

@@ -28,6 +28,7 @@ from ctxladder_core.base import limits
 from ctxladder_core.base.instants import from_epoch
 from ctxladder_core.conversation import senders
 from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_HAND_OVER, OWN_MARKER, OWN_OPENING, OWN_RULES, OWN_TEXT
+from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.storage.decoding import UUID
 
 Rule = Callable[["Masker", Any], Any]
@@ -200,9 +201,12 @@ INPUT: Fields = dict.fromkeys((*Tools.subject_keys, "input", "workdir"), TEXT)
 ARGUMENTS = for_text(_arguments, INPUT)
 IMAGE_DATA = for_text(_blank_image)
 IMAGE_URL = for_text(_image_url, {"url": for_text(_image_url)})
+PERMISSIONS = one_of(*Permissions)
 LINEAGE: Fields = {
     **dict.fromkeys(("version", "epoch", "rate", "spoken", "shrunk"), NUMBER),
     **dict.fromkeys(("sourceProvider", "title"), TEXT),
     **dict.fromkeys(("sourceId", "sessionId"), ID),
     "model": MODEL,
+    "granted": PERMISSIONS,
+    "earlier": {"agent": TEXT, "model": MODEL, "permissions": PERMISSIONS},
 }

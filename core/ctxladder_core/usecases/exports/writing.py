@@ -22,6 +22,7 @@ from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.wording import clip
+from ctxladder_core.conversation.entry import PROMPT
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.lineage import Lineage, count_spoken
 from ctxladder_core.status.situation import epoch_of
@@ -167,7 +168,10 @@ def _new_session(inspection: Inspection, sink: Sink, now: datetime) -> NewSessio
     )
     lineage = msgspec.structs.replace(lineage, title=title_for(source, context, inspection.masking) + lineage.origin)
     tokens = context.tokens_after + context.target.meter.overhead
-    return NewSession(session_id, context.target.cwd, now, lineage, context.target, tokens)
+    removed = frozenset(
+        each.digest for each in source.entries if each.number in context.removed and each.kind is PROMPT
+    )
+    return NewSession(session_id, context.target.cwd, now, lineage, context.target, tokens, removed)
 
 
 def _resume_command(session: NewSession, path: Path) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ctxladder_tui.cli.printed.layout import HEADING, section
-from ctxladder_tui.cli.printed.reports import context_lines, finding_lines
+from ctxladder_tui.cli.printed.reports import context_lines, finding_lines, resuming_lines
 
 if TYPE_CHECKING:
     from ctxladder_core.facade.exporting import Exported
@@ -16,6 +16,7 @@ def exported(result: Exported, stored: bool) -> Iterator[str]:
     yield from context_lines(result.context)
     if result.left_behind_ref:
         yield from section("", [f"To read what is left out: ctxladder recall {result.left_behind_ref}"])
+    yield from resuming_lines(result.context)
     if not stored:
         yield from section("Store", ["Nothing was stored: what was removed is only in the source."])
     yield from finding_lines(result.findings)

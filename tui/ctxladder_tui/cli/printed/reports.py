@@ -68,6 +68,7 @@ def report(found: Report, now: datetime) -> Iterator[str]:
     yield from section("History", [size, kinds])
     yield from section("Plan", [f"{stage.name}: {stage.result}" for stage in found.plan_stages])
     yield from context_lines(found.context)
+    yield from resuming_lines(found.context)
     verdict = "allowed" if found.export.allowed else "REFUSED"
     yield from section("Export", [f"{verdict}. {found.export.reason}", found.export.remedy])
     yield from capsule_lines(found.capsule, found.gate)
@@ -86,6 +87,9 @@ def context_lines(context: ContextInfo) -> Iterator[str]:
     )
     yield from section("Ladder", [head, *steps])
     yield from section("Left out", map(phrases.loss, context.losses))
+
+
+def resuming_lines(context: ContextInfo) -> Iterator[str]:
     for heading, lines in phrases.resuming(context).items():
         yield from section(heading, lines)
 
