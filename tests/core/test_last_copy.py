@@ -37,6 +37,10 @@ def refusal(cli, exported):
     return result.json["error"]["message"]
 
 
+def cut_short(path):
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:9]))
+
+
 def fork_from_the_middle(path, forked_from=None):
     """As Codex makes one: a copy of the first turns, with a header of its own."""
     path = fork(path, keeps_lineage=False)
@@ -48,7 +52,7 @@ def fork_from_the_middle(path, forked_from=None):
 
 
 @pytest.mark.parametrize("options", [{}, {"store": False}, {"to": "codex"}, {"to": "markdown"}])
-@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_text("")])
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_text(""), cut_short])
 def test_undo_needs_force_once_the_source_is_gone(cli, source, options, lose):
     exported = export(source, budget=3_000, **options)
     lose(source)

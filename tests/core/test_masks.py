@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from ctxladder_core import Kind, Options, Store, export_session, inspect_session, read_session
 from ctxladder_core.base.masks import KnownSecrets, detected, mask_of, unmasked, with_masks
+from ctxladder_core.conversation.senders import sender_of, statement, without_statement
 from ctxladder_core.usecases.masking import scanning
 from ctxladder_demo.recorders import ClaudeRecorder
 from ctxladder_demo.story import tell
@@ -92,11 +93,24 @@ def test_no_cut_leaves_a_part_of_a_secret_and_the_budget_holds(leaky, monkeypatc
     assert set(said) <= set(texts(read_session(exported.path)))
 
 
-def test_the_note_warns_of_masks_and_is_the_one_that_the_report_showed(cli, leaky):
+@each_policy
+def test_the_note_warns_of_masks_and_is_the_one_that_the_report_showed(cli, leaky, policy):
     source = leaky()
-    note = cli("report", source, "--to", "codex", "--json").json["handOver"]
-    assert texts(read_session(export(source, to="codex").path))[-1] == note
+    note = cli("report", source, "--to", "codex", "--policy", policy, "--json").json["handOver"]
+    assert texts(read_session(export(source, to="codex", policy=policy).path))[-1] == note
     assert "Never write a mask into a file" in note and MASK.search(note) and "reveal" not in note
+
+
+@pytest.mark.parametrize("value", [TOKEN, '"two words"'])
+def test_tests_are_known_behind_a_variable_with_spaces_or_a_mask(tmp_path, value):
+    session = chat("claude")
+    session.run(f"GH={value} pytest -q", "1 passed")
+    assert "The last tests run passed" in written(export(session.save(tmp_path, EARLIER), to="codex"))
+
+
+def test_a_sender_cannot_carry_a_secret():
+    sender = sender_of("agent", {"from": TOKEN, "team": "blue"})
+    assert without_statement(statement(sender)) == ("agent team=blue", "")
 
 
 def test_a_prompt_that_begins_with_a_secret_stays_a_prompt(leaky):
@@ -273,6 +287,8 @@ def test_a_plan_cuts_only_masked_text(leaky):
         ("hunter22", json.dumps({"content": "first\nhunter22"}), True),
         ("hunter22", "\x1b[31mhunter22\x1b[0m", True),
         ('pa"ss\\9x', json.dumps({"content": 'typed pa"ss\\9x'}), True),
+        ("hunter22", "\x1b[31mhunt\x1b[0mer22", True),
+        ("hunter22", json.dumps({"content": "\x1b[31mhunt\x1b[0mer22"}), True),
         ("xKqPzRtWvBn", "I typed xKqPzRtWvBn.", True),
         ("hunter22", "hunter223", False),
         ("postgres", "image: postgres", False),
@@ -286,6 +302,14 @@ def test_a_known_value_is_masked_where_it_is_repeated_unless_it_is_a_word(value,
     for each in (value, *(f"other{number}secret" for number in range(others))):
         known.add(each)
     assert (mask_of() in known.mask(text)) is is_masked
+
+
+@pytest.mark.parametrize("before", range(2030, 2050))
+def test_among_many_values_one_is_found_wherever_it_lies(before):
+    known = KnownSecrets()
+    for each in ("ab-9-hunter22-x", *(f"other{number}secret" for number in range(500))):
+        known.add(each)
+    assert known.mask(" " * before + "\x1b[31mab-9-hunter22-x") == " " * before + "\x1b[31m" + mask_of()
 
 
 pieces = st.lists(st.sampled_from([TOKEN, KEY, "PASSWORD=", PASSWORD, *'"\\\n :é😀\x1bn{,', "\\n"])).map("".join)

@@ -11,6 +11,7 @@ import pytest
 import ctxladder_core
 import ctxladder_tui
 from ctxladder_core import read_session
+from ctxladder_core.base.masks import KnownSecrets
 from ctxladder_core.base.secrets import secrets_in
 from ctxladder_core.conversation.work_state import work_state
 from ctxladder_core.storage import recent_records
@@ -67,6 +68,11 @@ def test_a_pattern_is_discovered_wherever_it_is_written(tmp_path, monkeypatch):
 )
 def test_the_search_for_secrets_is_linear_as_a_whole(repeated):
     assert not outgrows(secrets_in, Pumped("-----BEGIN PRIVATE" + " KEY-----\n", repeated, ""))
+
+
+def test_masking_is_linear_in_the_number_of_secrets():
+    few, many = ("".join(f"A_TOKEN=x7Kq{each}mZ\n" for each in range(count)) for count in (400, 6400))
+    assert not is_worse_than_linear(lambda text: KnownSecrets().mask(text), few, many)
 
 
 @pytest.mark.parametrize("flags", [24, 34, 200])

@@ -19,7 +19,7 @@ def drawn(length, alphabet=string.ascii_letters + string.digits):
 
 
 def found(text):
-    return [text[start:end] for start, end, _ in secrets_in(text)]
+    return [text[start:end] for start, end in secrets_in(text)]
 
 
 HEX = "0123456789abcdef"
@@ -27,36 +27,36 @@ UUID = "3f2b8c1e-7a4d-4e9b-b6c2-91d05e7f3a68"
 GITHUB = "ghp" + "_" + drawn(36)
 AWS_ID = "AK" + "IA" + drawn(16, string.ascii_uppercase + "234567")
 KEYS = [
-    ("GitHub token", GITHUB),
-    ("GitHub token", "github" + "_pat_" + drawn(22) + "_" + drawn(59)),
-    ("GitLab token", "gl" + "pat-" + drawn(20)),
-    ("Anthropic key", "sk-" + "ant-api03-" + drawn(40) + "_-" + drawn(53)),
-    ("Anthropic key", "sk-" + "ant-oat01-" + drawn(95)),
-    ("OpenAI key", "sk-" + "proj-" + drawn(120)),
-    ("API key", "sk-" + drawn(48)),
-    ("API key", "sk-" + "or-v1-" + drawn(64, HEX)),
-    ("API key", "gsk" + "_" + drawn(52)),
-    ("API key", "SG" + "." + drawn(22) + "." + drawn(43)),
-    ("AWS key", AWS_ID),
-    ("Google key", "AI" + "za" + drawn(35)),
-    ("Google key", "ya29" + "." + drawn(90)),
-    ("Slack token", "xox" + "b-2048163264-1024512256-" + drawn(24)),
-    ("Stripe key", "sk" + "_live_" + drawn(24)),
-    ("npm token", "npm" + "_" + drawn(36)),
-    ("PyPI token", "pypi" + "-AgE" + drawn(90)),
-    ("Hugging Face token", "hf" + "_" + drawn(34, string.ascii_letters)),
-    ("Telegram token", "5814203967" + ":AA" + drawn(33)),
-    ("Discord token", "MT" + drawn(24) + "." + drawn(6) + "." + drawn(38)),
-    ("JWT", "ey" + "J" + drawn(33) + ".ey" + "J" + drawn(60) + "." + drawn(43)),
-    ("private key", "AGE-SECRET" + "-KEY-1" + drawn(58, string.ascii_uppercase + "234567")),
+    GITHUB,
+    "github" + "_pat_" + drawn(22) + "_" + drawn(59),
+    "gl" + "pat-" + drawn(20),
+    "sk-" + "ant-api03-" + drawn(40) + "_-" + drawn(53),
+    "sk-" + "ant-oat01-" + drawn(95),
+    "sk-" + "proj-" + drawn(120),
+    "sk-" + drawn(48),
+    "sk-" + "or-v1-" + drawn(64, HEX),
+    "gsk" + "_" + drawn(52),
+    "SG" + "." + drawn(22) + "." + drawn(43),
+    AWS_ID,
+    "AI" + "za" + drawn(35),
+    "ya29" + "." + drawn(90),
+    "xox" + "b-2048163264-1024512256-" + drawn(24),
+    "sk" + "_live_" + drawn(24),
+    "npm" + "_" + drawn(36),
+    "pypi" + "-AgE" + drawn(90),
+    "hf" + "_" + drawn(34, string.ascii_letters),
+    "5814203967" + ":AA" + drawn(33),
+    "MT" + drawn(24) + "." + drawn(6) + "." + drawn(38),
+    "ey" + "J" + drawn(33) + ".ey" + "J" + drawn(60) + "." + drawn(43),
+    "AGE-SECRET" + "-KEY-1" + drawn(58, string.ascii_uppercase + "234567"),
 ]
 
 
-@pytest.mark.parametrize(("kind", "key"), KEYS)
+@pytest.mark.parametrize("key", KEYS)
 @pytest.mark.parametrize("place", ["@", "use @.", "`@`", "-@\r\n", "令牌@。", "\x1b[32m@\x1b[0m", "İİ X_TOKEN='@'"])
-def test_a_key_is_known_by_its_prefix(kind, key, place):
+def test_a_key_is_known_by_its_prefix(key, place):
     start = place.index("@")
-    assert secrets_in(place.replace("@", key)) == [(start, start + len(key), kind)]
+    assert secrets_in(place.replace("@", key)) == [(start, start + len(key))]
 
 
 # In each, the secrets stand between ⟦ and ⟧.
@@ -79,6 +79,18 @@ SETTINGS = [
     "DB_PASSWORD=⟦$kq%2&mz⟧",
     "MYSQL_PWD=⟦swordfish⟧",
     "DB_PASSWORD_PROD=⟦swordfish⟧",
+    *(f"{qualifier}_PASSWORD=⟦swordfish⟧" for qualifier in ("CACHE", "PRIMARY", "SITE", "SYNC")),
+    "GPG_PASSPHRASE=⟦swordfish⟧",
+    "NEXT_SECRET=⟦swordfish⟧",
+    "DB_PASSWORD_REPLICA=⟦hunter2⟧",
+    "PASSWORD_DB=⟦Tr0ub4dor&3⟧",
+    "RESET_PASSWORD=⟦hunter2⟧",
+    *(f"{name}=⟦{drawn(32)}⟧" for name in ("API_KEY_MAPS", "SECRET_KEY_JWT", "GH_TOKEN_CI", "STRIPE_SK", "APP_SALT")),
+    "API_KEY=⟦fake-Xk29dQ7mB3vLp8Zr⟧",
+    "DB_PASSWORD=⟦exchangeit4u⟧",
+    "DATABASE_URL=postgres://app:⟦s3c/r3t⟧@db:5432/app",
+    "DSN=app:⟦swordfish⟧@tcp(db:3306)/app",
+    "db.example.org:5432:app:ada:⟦swordfish⟧",
     "JWT_SECRET=⟦keyboardcat⟧",
     "API_TOKEN=⟦abcdefgh⟧",
     f"HEROKU_API_KEY=⟦{UUID}⟧",
@@ -140,6 +152,7 @@ ELSEWHERE = [
     f"Set-Cookie: sid=⟦{drawn(26)}⟧; Path=/; HttpOnly",
     f"https://example.org/feed?access_token=⟦{drawn(30)}⟧&page=2",
     f"https://example.org/maps?key=⟦{drawn(30)}⟧&page=2",
+    f"https://example.org/login?next=feed%3Fkey%3D⟦{GITHUB}⟧",
     f"https://⟦{drawn(40, HEX)}⟧@example.org/repo.git",
     f"https://x-access-token:⟦{GITHUB}⟧@example.org/repo.git",
     "https://hooks.slack" + f".com/services/⟦T024BE7LD/B01A2B3C4/{drawn(24)}⟧",
@@ -254,6 +267,20 @@ HARMLESS = [
     "http://localhost:8080/@scope/name",
     "Authorization: Bearer $TOKEN",
     "Bearer authentication",
+    "http://localhost:$PORT1/@vite/client",
+    "http://localhost:8080/users/ada2@example.org",
+    "127.0.0.1:5432:5432",
+    "RESET_PASSWORD = 'auth/RESET'",
+    "SET_TOKEN='setToken'",
+    'inputPassword: "#pw-input",',
+    "changePassword: 'user.update',",
+    '"forgotPassword": "Forgot it",',
+    '"password": "Passwort",',
+    "PASSWORD_POLICY=strict",
+    "PASSWORD_MAX_AGE=90days",
+    f"API_KEY_ID={drawn(20)}",
+    f"TOKEN_ADDRESS=0x{drawn(40, HEX)}",
+    f"PASSWORD_HASH={drawn(60)}",
     "max_tokens=4096",
     "MAX_TOKENS=128000",
     "PASSWORD_MIN_LENGTH=12345",
@@ -301,7 +328,7 @@ def test_a_mask_is_no_secret(marked):
 @given(st.lists(st.sampled_from([*SETTINGS, *ELSEWHERE, BEGIN, END, *BODY, "\\", "\\n", '"', "\n", " "]), max_size=12))
 def test_spans_are_in_order_and_apart(parts):
     text = "".join(parts).replace("⟦", "").replace("⟧", "")
-    edges = [edge for start, end, _ in secrets_in(text) for edge in (start, end - 0.5)]
+    edges = [edge for start, end in secrets_in(text) for edge in (start, end - 0.5)]
     assert edges == sorted(set(edges)) and all(0 <= edge < len(text) for edge in edges)
 
 

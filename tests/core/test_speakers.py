@@ -1,13 +1,15 @@
 """Only the person speaks as the person, and all that they said counts as theirs."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from ctxladder_core import Kind, Options, inspect_session, read_session, redact_session
 from tests.support import gemini, pi, speakers
-from tests.support.exports import codes
+from tests.support.exports import codes, plan_for, unit_with
 from tests.support.faults import FAULTY
 from tests.support.sessions import EARLIER, RECORDERS, export, texts
 from tests.support.speakers import (
@@ -219,6 +221,23 @@ def test_a_goal_that_the_model_set_is_not_the_persons(tmp_path, form):
         goal_turn(session, ORDER, form, tokens)
     source = session.save(tmp_path, EARLIER)
     assert texts(read_session(source), Kind.PROMPT) == [REQUEST] and voices(redacted(source)) == voices(source)
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_a_goal_stays_in_force_unless_a_plan_removed_it(tmp_path, home, is_removed):
+    session = RECORDERS["codex"]("test")
+    goal_turn(session, GOAL, "act")
+    session.prompt("And go on")
+    source = session.save(tmp_path, EARLIER)
+    (home / ".codex").mkdir(exist_ok=True)
+    with closing(sqlite3.connect(home / ".codex/goals_1.sqlite", isolation_level=None)) as database:
+        database.execute("CREATE TABLE thread_goals (thread_id, objective)")
+        database.execute("INSERT INTO thread_goals VALUES (?, ?)", (read_session(source).id, GOAL))
+        plan = plan_for(source, {unit_with(source, GOAL[:9], "prompt").id: "EVICT"}) if is_removed else None
+        copied = database.execute(
+            "SELECT objective FROM thread_goals WHERE thread_id = ?", (export(source, plan=plan).session_id,)
+        )
+        assert copied.fetchall() == ([] if is_removed else [(GOAL,)])
 
 
 def test_opencodes_goal_is_the_request(tmp_path):

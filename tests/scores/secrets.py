@@ -2,7 +2,7 @@
 
     python -m tests.scores.secrets FOLDER...
 
-A row has how often the value was found, its kind, and the first place, with the value between ⟦ and ⟧.
+A row has how often the value was found, and the first place, with the value between ⟦ and ⟧.
 """
 
 import sys
@@ -24,11 +24,11 @@ def main(folders):
     found = [(text, secret) for text in texts for secret in secrets_in(text)]
     seconds = time.process_time() - began
     counts, rows = Counter(), {}
-    for text, (start, end, kind) in found:
+    for text, (start, end) in found:
         value = text[start:end]
         counts[value] += 1
         shown = f"{text[max(0, start - _CONTEXT) : start]}⟦{value[:_LONGEST_SHOWN]}⟧{text[end : end + _CONTEXT // 2]}"
-        rows.setdefault(value, f"{kind:<16}{shown!r}")
+        rows.setdefault(value, repr(shown))
     for value, row in rows.items():
         print(f"{counts[value]:>5}  {row}")
     megabytes = sum(len(text.encode(errors="replace")) for text in texts) / 1e6

@@ -4,7 +4,6 @@ import re
 
 # Control characters, direction overrides, Unicode's own line ends, and the bytes of a misencoded file name.
 _ACTIVE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-COLOUR_CODE = r"\x1b\[[0-9;]{0,40}[mK]"
 
 
 def sanitize(text: str) -> str:

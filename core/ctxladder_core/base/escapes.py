@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-Span = tuple[int, int]
+from ctxladder_core.base.spans import Span
 
 _ESCAPE = re.compile(r"\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|u[0-9a-fA-F]{4}|.)")
 _CONTENT = re.compile(r'(?:[^"\\\n]++|\\.)*+')

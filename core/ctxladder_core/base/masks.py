@@ -10,9 +10,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ctxladder_core.base.control_codes import COLOUR_CODE
-from ctxladder_core.base.escapes import Span, escaped, fits_a_string, is_json, strings_in, unescaped, within_strings
+from ctxladder_core.base.escapes import escaped, fits_a_string, is_json, strings_in, unescaped, within_strings
 from ctxladder_core.base.secrets import secrets_in
+from ctxladder_core.base.spans import COLOUR_CODE, Span, merged, seen_through
 
 ID_DIGITS = 8
 _SIGN = "masked by ctxladder]"
@@ -27,13 +27,16 @@ _ORDINARY = re.compile(
 """A word, a name in code or a number. It may well be a password, but most of its occurrences are not."""
 _INTRODUCED = re.compile(r"(?i)(?:pass\w{0,6}|secret|token|key)\b[\w `]{0,40} (?:is|was|to|be):? [`'\"*]{0,3}$")
 _INTRODUCTION_CHARS = 70
-_SEPARATOR = re.compile(rf"{COLOUR_CODE}|\\u001[bB]\[[0-9;]{{0,40}}[mK]|\\[nrt]")
+_COLOUR = rf"{COLOUR_CODE}|\\u001[bB]\[[0-9;]{{0,40}}[mK]"
+_SEPARATOR = re.compile(rf"{_COLOUR}|\\[nrt]")
 """It parts two words, though it ends in a letter."""
 _FEW_VALUES = 64
+_BLOCK = re.compile(r".{1,2048}+[\w\[;\\]*+", re.DOTALL | re.ASCII)
+"""A stretch of a text that ends inside no word and no colour code."""
 _WORD_BYTES = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 
 
-class Found(NamedTuple):
+class Occurrence(NamedTuple):
     start: int
     end: int
     value: str
@@ -53,13 +56,13 @@ def mask_ids_in(text: str) -> list[str]:
     return list(filter(None, _MASK.findall(text))) if has_masks(text) else []
 
 
-def detected(text: str) -> list[Found]:
+def detected(text: str) -> list[Occurrence]:
     """The secrets that a text shows to be such. A mask is none, though it stands where only a password would."""
     parts = _between_masks(text)
-    return _found(text, [(at + each.start, at + each.end) for at, part in parts for each in secrets_in(part)])
+    return _occurrences(text, [(at + start, at + end) for at, part in parts for start, end in secrets_in(part)])
 
 
-def with_masks(text: str, found: Iterable[Found], mask: Callable[[Found], str]) -> str:
+def with_masks(text: str, found: Iterable[Occurrence], mask: Callable[[Occurrence], str]) -> str:
     parts, done = list[str](), 0
     for each in found:
         parts += text[done : each.start], mask(each)
@@ -97,36 +100,54 @@ class KnownSecrets:
             self._by_word.setdefault(max(_words(value), key=len, default=b""), set()).update(spellings)
         self.ids[value] = self.ids.get(value) or mask_id
 
-    def learn(self, text: str) -> list[Found]:
+    def learn(self, text: str) -> list[Occurrence]:
         found = detected(text)
         for each in found:
             self.add(each.value)
         return found
 
-    def all_in(self, text: str, shown: list[Found]) -> list[Found]:
+    def all_in(self, text: str, shown: list[Occurrence]) -> list[Occurrence]:
         """`shown` is what was `detected` in the text."""
         repeats = self._repeats(text)
-        return _found(text, [*repeats, *(each[:2] for each in shown)]) if repeats else shown
+        return _occurrences(text, [*repeats, *(each[:2] for each in shown)]) if repeats else shown
 
     def mask(self, text: str) -> str:
         """Learn the secrets of a text, and mask all that are known. Every line keeps its number."""
 
-        def mask(each: Found) -> str:
+        def mask(each: Occurrence) -> str:
             return "\n".join([mask_of(self.ids.get(each.value, ""))] * (text.count("\n", each.start, each.end) + 1))
 
         return with_masks(text, self.all_in(text, self.learn(text)), mask)
 
     def _repeats(self, text: str) -> list[Span]:
-        # With many values, a search for each would take time in proportion to their number.
-        words = self._by_word.keys() & {b"", *_words(text)} if len(self._by_word) > _FEW_VALUES else self._by_word
-        values = [value for word in words for value in self._by_word[word] if value in text]
-        parts = _between_masks(text) if values else ()
-        return [(at + a, at + b) for at, part in parts for value in values for a, b in _repeats_of(value, part)]
+        spans = self._plain_repeats(text)
+        if self._by_word and ("\x1b[" in text or "\\u001" in text):  # A colour may stand in the middle of a value.
+            spans += seen_through(_COLOUR, self._plain_repeats, text)
+        return spans
+
+    def _plain_repeats(self, text: str) -> list[Span]:
+        return [
+            (at + start, at + end)
+            for at, part in _between_masks(text)
+            for value, block in self._candidates(part)
+            for start, end in _repeats_of(value, part, block)
+        ]
+
+    def _candidates(self, text: str) -> Iterator[tuple[str, Span]]:
+        """Values, each with where it may be. A search of all the text for each of many would take quadratic time."""
+        if len(self._by_word) <= _FEW_VALUES:
+            values = (value for spellings in self._by_word.values() for value in spellings)
+            yield from ((value, (0, len(text))) for value in values if value in text)
+            return
+        for block in _BLOCK.finditer(text):
+            for word in filter(self._by_word.__contains__, {b"", *_words(block[0])}):
+                yield from ((value, block.span()) for value in self._by_word[word])
 
 
-def _repeats_of(value: str, text: str) -> Iterator[Span]:
-    is_ordinary, end = _ORDINARY.fullmatch(value), 0
-    while (start := text.find(value, end)) >= 0:
+def _repeats_of(value: str, text: str, block: Span) -> Iterator[Span]:
+    """Those that reach into the block."""
+    is_ordinary, end = _ORDINARY.fullmatch(value), max(0, block[0] - len(value))
+    while (start := text.find(value, end, block[1] + len(value))) >= 0:
         end = start + len(value)
         before = _SEPARATOR.sub(" ", text[max(0, start - _INTRODUCTION_CHARS) : start])
         is_in_a_word = any(char.isascii() and char.isalnum() for char in before[-1:] + text[end : end + 1])
@@ -146,13 +167,8 @@ def _between_masks(text: str) -> Iterator[tuple[int, str]]:
     yield start, text[start:]
 
 
-def _found(text: str, spans: list[Span]) -> list[Found]:
+def _occurrences(text: str, spans: list[Span]) -> list[Occurrence]:
     """In order, with spans that overlap as one."""
     in_json = bool(spans) and is_json(text)
-    merged: list[Span] = []
-    for start, end in sorted(within_strings(text, spans) if in_json else spans):
-        if merged and start < merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return [Found(start, end, unescaped(text[start:end]) if in_json else text[start:end]) for start, end in merged]
+    spans = merged(within_strings(text, spans) if in_json else spans)
+    return [Occurrence(a, b, unescaped(text[a:b]) if in_json else text[a:b]) for a, b in spans]

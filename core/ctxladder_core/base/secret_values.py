@@ -8,11 +8,15 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
+from ctxladder_core.base.spans import Span
+
 
 class _Name(Enum):
     OTHER = auto()
     KEY = auto()
     """`MAPS_KEY`. Most keys are those of tables and caches."""
+    QUALIFIED_PASSWORD = auto()
+    """`DB_PASSWORD_REPLICA`, `resetPassword`. Most such names are those of settings, actions and fields."""
     TOKEN = auto()
     """`token`, `api_key`. Parsers and models have tokens too."""
     PASSWORD = auto()
@@ -28,24 +32,35 @@ class _Place(Enum):
     """`NAME=value`, of the environment."""
 
 
-CUES = ("pass", "pw", "secret", "token", "key", "credential", "auth", "_pat", "密码", "密钥", "パスワード")
+CUES = (
+    *("pass", "pw", "secret", "token", "key", "credential", "auth", "_pat", "_sk", "_salt"),
+    *("密码", "密钥", "パスワード"),
+)
 """The lower case of every name that may mean a secret has one of these."""
 
 _NAME_CHARACTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
 _WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\0-\x7f]+"
 _STAGE = r"(?: (?:\d+|prod|production|dev|staging|test|local|live|old|new|base|value|b|hex)){1,3}$"
-_NAMES = {
-    _Name.OTHER: (
-        r"\b(?:public|pub|publishable|site|gpg|cache|idempotency|partition|sort|primary|foreign|page|next|continuation"
-        r"|sync|cancel|cancellation|max|num|eos|bos|pad|first|second|has|is|use|no|show|ask|existing|hashed) \w+$"
+_PASSWORD = r"(?:pass(?:word|wd|phrase|code)|\w (?:pass|pwd?)|secret(?: key)?|密码|密钥|パスワード)"
+_TOKEN = r"(?:token|(?:api|access|private|auth|account|signing|encryption|master|license|subscription) ?key)"
+_ATTRIBUTE = (
+    r"(?:ids?|ur[il]|file|path|dir|hash(?:er)?|sha|digest|type|name|length|ttl|arn|version|prefix|header|endpoint"
+    r"|address|mint|regex|pattern|format|expir\w+|timeout|rounds|algorithm|field|label|error|message)"
+)
+_NAMES = (
+    (_Name.OTHER, rf"\b(?:public|pub|publishable|max|num|has|is|use|no|show|ask|hashed) \w+$|\b{_ATTRIBUTE}$"),
+    (_Name.QUALIFIED_PASSWORD, rf"^(?:reset|set|get|change|update|forgot|toggle|input|existing) {_PASSWORD}$"),
+    (_Name.PASSWORD, rf"{_PASSWORD}$"),
+    (
+        _Name.OTHER,
+        r"\b(?:site|gpg|cache|idempotency|partition|sort|primary|foreign|page|next|continuation|sync|cancel"
+        r"|cancellation|eos|bos|pad|first|second) \w+$",
     ),
-    _Name.PASSWORD: r"(?:pass(?:word|wd|phrase|code)|\w (?:pass|pwd?)|secret(?: key)?|密码|密钥|パスワード)$",
-    _Name.TOKEN: (
-        r"(?:token|(?:api|access|private|auth|account|signing|encryption|master|license|subscription) ?key"
-        r"|\bcredentials?|\bauth|\w pat|key data|^pass|^pwd)$"
-    ),
-    _Name.KEY: r"\bkey$",
-}
+    (_Name.TOKEN, rf"(?:{_TOKEN}|\bcredentials?|\bauth|\w pat|key data|^pass|^pwd)$"),
+    (_Name.QUALIFIED_PASSWORD, r"\bpass(?:word|wd|phrase) (?!key$)"),
+    (_Name.KEY, rf"\b(?:key|\w+ (?:sk|salt))$|\b(?:{_TOKEN}|secret) "),
+)
+"""What the words of a name mean. The first row that matches decides."""
 
 _QUOTED = r"""[bru]?(?P<quote>["'`])(?P<quoted>(?:(?!(?P=quote)(?!\w))[^\n]){1,300}+)"""
 _BARE_CHARACTER = r"""(?:[^\s"'`，。；、]|(?<=\w)["'`](?=\w))"""
@@ -69,8 +84,10 @@ _NEXT_PARAMETER = r"[&;,](?=[\w .-]{1,40}=|$)|&&|</"
 _PLACEHOLDER = (
     r"^(?:[\W_]*|\[.*\]|\[[A-Za-z]+|<.*>|<[\w -]+|__\w+__|%\w+%|@\w+@|\{.*\}|0+|%[-+#]?\w|.{0,19}(?:\.\.\.|…).{0,9})$"
     r"|\*\*\*|xxxx|XXXX|[$#%]\{|\{\{|\$\(|\{\w*\}|%[svq]\b|(?:a-z|A-Z|0-9)[\w-]{0,12}\]"
-    r"|(?i:^your|[_ -]your[_ -]|[_ -]here$|change[_ -]?(?:me|this|it)|replace[_ -]?(?:me|this|with)|placeholder"
-    r"|redacted|masked|(?:^|[_-])(?:xxx|example|dummy|fake|sample|mock|todo|tbd)(?:$|[_-]))"
+)
+_FILLER_WORD = (
+    r"(?i)^your|[_ -]your[_ -]|[_ -]here$|(?<!ex)change[_ -]?(?:me|this|it)|replace[_ -]?(?:me|this|with)|placeholder"
+    r"|redacted|masked|(?:^|[_-])(?:xxx|example|dummy|fake|sample|mock|todo|tbd)(?:$|[_-])"
 )
 _VARIABLE = r"\$(?:[A-Z_][A-Z0-9_]*+|[a-z_][A-Za-z_]*+\d?|\d|env:\w++)(?:$|[/:.,;)}\\-])"
 _PATH = r"(?:~|\.{1,2}|[A-Za-z]:)[/\\]|/[a-z._-]+(?:/|$)|/Users/|\w+://|arn:|[\w./-]+\.(?:json|pem|key|txt|ya?ml|env)$"
@@ -79,7 +96,7 @@ _NO_VALUE = (
     r"|include|omit|inherit|same-origin|enabled|disabled|hidden|missing|invalid|unknown|test|value|foo|bar|n/a|text"
     r"|string|str|secretstr|bytes\d*|bool|boolean|u?int\d*|integer|number|object|any|varchar"
     r"|(?:base64|utf-?8|sha-?\d+|oauth2?|argon2|pbkdf2|aes-?\d+)[a-z-]*"
-    r"|(?:my|the|some|test|new|old)?[_-]?(?:pass(?:word|wd|phrase)?|pwd?|secret|token|(?:api[_-]?)?key))[.,;:]?"
+    r"|(?:my|the|some|test|new|old)?[_-]?(?:pass(?:wor[dt]|wd|phrase)?|pwd?|secret|token|(?:api[_-]?)?key))[.,;:]?"
 )
 _NAMES_A_SECRET = r"(?i)pass(?:word|wd|phrase)|secret|token|key|credential"
 _LABEL = r"(?i)\b(?:an?|the|is|are|be|to|of|for|or|not|no|must|should|enter|required|invalid|password|secret)\b|\W$"
@@ -98,6 +115,7 @@ def is_literal(value: str) -> bool:
         or re.match(_VARIABLE, value)
         or re.match(_PATH, value)
         or re.search(_PLACEHOLDER, value[:300])
+        or (re.search(_FILLER_WORD, value[:300]) and not _has_scrambled_part(value))
     )
 
 
@@ -107,6 +125,10 @@ def _is_scrambled(value: str) -> bool:
         return False
     has_every_sort = all(re.search(sort, value) for sort in ("[a-z]", "[A-Z]", r"[\d@#^]"))
     return has_every_sort and len(re.findall(f"{_WORD}|.", value)) > 0.55 * len(value)
+
+
+def _has_scrambled_part(value: str) -> bool:
+    return any(map(_is_scrambled, re.findall(r"[A-Za-z0-9]+", value[:300])))
 
 
 def is_generated(value: str) -> bool:
@@ -120,18 +142,20 @@ def is_generated(value: str) -> bool:
     return False
 
 
-def _is_no_word(value: str) -> bool:
+def is_no_word(value: str) -> bool:
     """`hunter2` and `pa$$word` are in no sentence and few programs."""
     return len(value) > 5 and bool(re.search(r"[A-Za-z]", value) and re.search(r"\d|\w[!@#$%^&*+]+\w", value))
 
 
-def assigned_secret(text: str, name_end: int) -> tuple[int, int, str] | None:
-    """The start, end and kind of the secret that is given to the name that ends here, if there is one."""
+def assigned_secret(text: str, name_end: int) -> Span | None:
+    """The secret that is given to the name that ends here, if there is one."""
     before = text[max(0, name_end - 320) : name_end]
     name = before[len(before.rstrip(_NAME_CHARACTERS)) :][-80:] or before[-5:]
     before = before.removesuffix(name)
     meaning = _meaning(f"{before[-4:]}{name}" if before[-4:].lower() == "api " else name)
     if meaning is _Name.KEY and not (name.isupper() or before.endswith(("?", "&"))):
+        return None
+    if meaning is _Name.QUALIFIED_PASSWORD and not text.startswith(("=", " =", ":", '":'), name_end):
         return None
     if name == "PWD" or (name == "PASS" and not text.startswith("=", name_end)):  # A folder, and a test's verdict.
         return None
@@ -146,35 +170,39 @@ def assigned_secret(text: str, name_end: int) -> tuple[int, int, str] | None:
         return None
     if end == match.end() and (rest := re.compile(rf"{_BARE_CHARACTER}++").match(text, end)):
         end = rest.end()
-    is_password = meaning is _Name.PASSWORD and not re.search(r"(?i)secret|密钥", name)
-    return start, end, "password" if is_password else "token" if "token" in name.lower() else "key"
+    return start, end
 
 
 @lru_cache(maxsize=1024)
 def _meaning(name: str) -> _Name:
     words = re.sub(_STAGE, "", " ".join(re.findall(_WORD, name)).lower())
-    return next((meaning for meaning, form in _NAMES.items() if re.search(form, words)), _Name.OTHER)
+    return next((meaning for meaning, form in _NAMES if re.search(form, words)), _Name.OTHER)
 
 
 def _is_secret(value: str, name: str, meaning: _Name, place: _Place) -> bool:
-    if not is_literal(value) or re.fullmatch(r"[A-Z]+(?:_[A-Z]+\d*)+", value):
+    if not is_literal(value) or re.fullmatch(r"[A-Z]+(?:_[A-Z]+\d*)+", value) or _words(value) == _words(name):
         return False
     if " " in value:
         is_label = place is not _Place.VARIABLE and re.search(_LABEL, value)
         return meaning is _Name.PASSWORD and place is not _Place.MENTION and not is_label
+    if meaning is _Name.QUALIFIED_PASSWORD:
+        return is_no_word(value) and not re.fullmatch(r"[\d.]+[a-z]+|[#.]?[a-z]+\d?(?:[./_-][a-z]+\d?)+", value)
     if meaning is _Name.KEY or (meaning is _Name.TOKEN and place is _Place.MENTION):
         return len(value) >= _SHORTEST_KEY and is_generated(value)
     if place is _Place.VARIABLE:
         return meaning is _Name.PASSWORD or len(value) > 5
     if meaning is _Name.TOKEN:
-        return is_generated(value) or (len(value) > 7 and _is_no_word(value))
-    return _is_no_word(value) or (place is _Place.LITERAL and value.isascii() and not _repeats(name, value))
+        return is_generated(value) or (len(value) > 7 and is_no_word(value))
+    return is_no_word(value) or (place is _Place.LITERAL and value.isascii() and not _repeats(name, value))
 
 
 def _repeats(name: str, value: str) -> bool:
     """`FIELD_PASSWORD = "user_password"` names a password, and is none."""
-    named, said = ({word.lower() for word in re.findall(_WORD, each)} for each in (name, value))
-    return said <= named or "password" in said
+    return _words(value) <= _words(name) or "password" in _words(value)
+
+
+def _words(text: str) -> set[str]:
+    return {word.lower() for word in re.findall(_WORD, text)}
 
 
 def _is_tight(match: re.Match[str]) -> bool:
@@ -227,7 +255,7 @@ def _only_looks_like_code(value: str, is_variable: bool) -> bool:
     may_be_chosen = is_variable and not re.search(rf"{_NAMES_A_SECRET}|env|conf|settings|args|self", value)
     if re.fullmatch(r"[\w.]+", value):
         return may_be_chosen or is_generated(value)
-    return _is_scrambled(value) or (may_be_chosen and not value[0].isalpha() and _is_no_word(value))
+    return _is_scrambled(value) or (may_be_chosen and not value[0].isalpha() and is_no_word(value))
 
 
 def _is_a_name(value: str, name: str, is_in_a_file: bool) -> bool:

@@ -9,47 +9,35 @@ for, only once a text has one of its cues.
 """
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
-from ctxladder_core.base.secret_values import CUES, assigned_secret, is_generated, is_literal
+from ctxladder_core.base.secret_values import CUES, assigned_secret, is_generated, is_literal, is_no_word
+from ctxladder_core.base.spans import COLOUR_CODE, Span, merged, seen_through
 
-
-class Secret(NamedTuple):
-    start: int
-    end: int
-    kind: str
-    """In a word or two, for people."""
-
-
-_PREFIXED_KEYS = {
-    "GitHub token": r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{22,}",
-    "GitLab token": r"gl(?:pat|rt|dt|ptt|ft|cbt|oas|agent)-[\w-]{20,}(?:\.\w\w\.\w{9})?",
-    "Anthropic key": r"sk-ant-[a-z]{3,5}\d\d-[\w-]{16,}",
-    "OpenAI key": r"sk-(?:proj|svcacct|admin)-[\w-]{20,}",
-    "Stripe key": r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9+/=]{24,}",
-    "AWS key": r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|ABSK[A-Za-z0-9+/=]{100,}",
-    "Google key": r"AIza[\w-]{30,}|ya29\.[\w.-]{20,}[\w-]|GOCSPX-[\w-]{20,}|1//0[\w-]{40,}",
-    "Slack token": r"(?:xox[a-z]|xapp)-\d[A-Za-z0-9-]{10,}",
-    "npm token": r"npm_[A-Za-z0-9]{30,}",
-    "PyPI token": r"pypi-AgE[\w-]{30,}",
-    "Hugging Face token": r"hf_[A-Za-z0-9]{30,}",
-    "Discord token": r"[MNO][DTjz][A-Za-z0-9]{22,26}\.[\w-]{6}\.[\w-]{27,}",
-    "JWT": r"(?<!\w)(?<![\w-]-)eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w.-]{7,}[\w-]",
-    "private key": (
-        r"AGE-SECRET-KEY-1[A-Z0-9]{50,}|"
-        r"LS0tLS1CRUdJTi[A-Za-z0-9]{0,16}?(?:UFJJVkFU|BSSVZBVE|QUklWQVR)[\w+/=]+"  # PEM, in base 64.
-    ),
-    "API key": (
-        r"sk-(?:[a-z0-9]{1,10}-){0,3}(?=[\w-]{0,40}\d)(?:[A-Za-z0-9]{20}|(?=[\w-]{0,20}[A-Z])[\w-]{32})[\w-]*|"
-        r"(?:gsk|r8|sbp|shp(?:at|ss|ca)|do[opr]_v1|lin_api|ntn|rubygems|glsa|nfp|sntryu|lsv2_(?:pt|sk))_"
-        r"[A-Za-z0-9]{30}\w*|(?:xai|pplx|nvapi|tvly|PMAK)-(?=[\w-]{0,40}[A-Z])[\w-]{32,}|"
-        r"(?:dckr_pat|sb_secret|figd)_[\w-]{24,}|tskey-[a-z]{3,8}-\w{8,20}-\w{20,}|hv[sb]\.[\w-]{24,}|"
-        r"SG\.[\w-]{16,32}\.[\w-]{16,}|dapi[0-9a-f]{32}|ATATT3[\w=-]{40,}|sntrys_[\w+/=]{40,}|dp\.(?:pt|st)\.[\w.]{40,}"
-    ),
-}
-_ANY_PREFIXED_KEY = r"(?a)\b(?=[\w./-]{16})(?:" + "|".join(f"({form})" for form in _PREFIXED_KEYS.values()) + ")"
+_AWS_KEY = r"(?:AKIA|ASIA)[A-Z0-9]{16}\b|ABSK[A-Za-z0-9+/=]{100,}"
+_PREFIXED_KEYS = (
+    r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{22,}",
+    r"gl(?:pat|rt|dt|ptt|ft|cbt|oas|agent)-[\w-]{20,}(?:\.\w\w\.\w{9})?",  # GitLab.
+    r"sk-ant-[a-z]{3,5}\d\d-[\w-]{16,}",
+    r"sk-(?:proj|svcacct|admin)-[\w-]{20,}",  # OpenAI.
+    r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9+/=]{24,}",  # Stripe.
+    _AWS_KEY,
+    r"AIza[\w-]{30,}|ya29\.[\w.-]{20,}[\w-]|GOCSPX-[\w-]{20,}|1//0[\w-]{40,}",  # Google.
+    r"(?:xox[a-z]|xapp)-\d[A-Za-z0-9-]{10,}",  # Slack.
+    r"(?:npm|hf)_[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,}",
+    r"[MNO][DTjz][A-Za-z0-9]{22,26}\.[\w-]{6}\.[\w-]{27,}",  # Discord.
+    r"(?<!\w)(?<![\w-]-)eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w.-]{7,}[\w-]",  # A JSON web token.
+    r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
+    r"LS0tLS1CRUdJTi[A-Za-z0-9]{0,16}?(?:UFJJVkFU|BSSVZBVE|QUklWQVR)[\w+/=]+",  # PEM, in base 64.
+    r"sk-(?:[a-z0-9]{1,10}-){0,3}(?=[\w-]{0,40}\d)(?:[A-Za-z0-9]{20}|(?=[\w-]{0,20}[A-Z])[\w-]{32})[\w-]*",
+    r"(?:gsk|r8|sbp|shp(?:at|ss|ca)|do[opr]_v1|lin_api|ntn|rubygems|glsa|nfp|sntryu|lsv2_(?:pt|sk))_[A-Za-z0-9]{30}\w*",
+    r"(?:xai|pplx|nvapi|tvly|PMAK)-(?=[\w-]{0,40}[A-Z])[\w-]{32,}",
+    r"(?:dckr_pat|sb_secret|figd)_[\w-]{24,}|tskey-[a-z]{3,8}-\w{8,20}-\w{20,}|hv[sb]\.[\w-]{24,}",
+    r"SG\.[\w-]{16,32}\.[\w-]{16,}|dapi[0-9a-f]{32}|ATATT3[\w=-]{40,}|sntrys_[\w+/=]{40,}|dp\.(?:pt|st)\.[\w.]{40,}",
+)
+_ANY_PREFIXED_KEY = r"(?a)\b(?=[\w./-]{16})(?:" + "|".join(_PREFIXED_KEYS) + ")"
 _BLANKED = r"(?i)x{8}|[_-]your|your[_-]|[_-]here$|redacted|placeholder"
 
 
@@ -59,7 +47,6 @@ def _is_credential(value: str) -> bool:
 
 
 class _Form(NamedTuple):
-    kind: str
     cues: tuple[str, ...]
     pattern: str
     """Is searched for in the text's lower case. The last group that matches is the value."""
@@ -70,44 +57,45 @@ _ARGUMENT = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|(?!-)([^\s"'`;|]{1,200}))
 _SAME_COMMAND = r"(?:[^\s|;]{0,200}+(?:[ \t]|(?<=[\\ ])\n)[ \t]{0,40}+){0,24}?"
 _TO_HEADER_VALUE = r"""["'\]]{0,2} ?[:=,] ?["'`]?"""
 _FORMS = (
-    _Form("webhook", ("hooks.slack.com/",), r"\.com/(?:services|workflows|triggers)/([a-z0-9/]{24,})", is_generated),
-    _Form("webhook", ("/api/webhooks/",), r"/api/webhooks/\d{17,20}/([\w-]{40,})", is_generated),
-    _Form("password", ("://",), r"""://[^\s/:@"'`]{0,100}:(?!\d{1,5}[,?#])([^\s/"`]{1,200})@[\w\[$<{]"""),
-    _Form("token", ("://",), r"://([\w-]{20,200})(?::|:x-oauth-basic)?@\w", is_generated),
-    _Form("token", ("sig=", "signature="), r"[?&-]sig(?:nature)?=([\w%+/=-]{32,})", is_generated),
-    _Form("token", ("bearer ",), r"bearer ++([\w.~+/|-]{7,}[\w+/]=*)", is_generated),
+    _Form(("hooks.slack.com/",), r"\.com/(?:services|workflows|triggers)/([a-z0-9/]{24,})", is_generated),
+    _Form(("/api/webhooks/",), r"/api/webhooks/\d{17,20}/([\w-]{40,})", is_generated),
+    _Form(("://",), r"""://[^\s/:@"'`]{0,100}:(?!\d{1,5}[,?#])([^\s/"`]{1,200})@[\w\[$<{]"""),
     _Form(
-        "token",
+        ("://",),
+        r"""://[^\s/:@"'`]{0,100}:(?!\d{1,5}[,?#/])([^\s@"`]{1,200}+)(?<!/)@\w""",  # It has a slash.
+        lambda value: is_literal(value) and is_no_word(value),
+    ),
+    _Form(("@tcp(", "@unix("), r"""\w:([^\s:"'`]{1,200})@(?:tcp|unix)\("""),  # Go's MySQL driver.
+    _Form((":5432:", ":*:"), r"""[\w*]:(?:5432|\*):[\w*-]{1,64}:[\w*.-]{1,64}:([^\s"]{1,200})"""),  # `.pgpass`.
+    _Form(("://",), r"://([\w-]{20,200})(?::|:x-oauth-basic)?@\w", is_generated),
+    _Form(("sig=", "signature="), r"[?&-]sig(?:nature)?=([\w%+/=-]{32,})", is_generated),
+    _Form(("bearer ",), r"bearer ++([\w.~+/|-]{7,}[\w+/]=*)", is_generated),
+    _Form(
         ("authorization",),
         rf"authorization{_TO_HEADER_VALUE}(?:basic|bearer|token|bot|apikey|api-key|key|oauth) ([\w.~+/:|=-]{{6,}})",
         _is_credential,
     ),
-    _Form("token", ("authorization",), rf"""authorization{_TO_HEADER_VALUE}([\w.+/=-]{{16,}}+)(?!\()""", is_generated),
+    _Form(("authorization",), rf"""authorization{_TO_HEADER_VALUE}([\w.+/=-]{{16,}}+)(?!\()""", is_generated),
+    _Form(("curl ",), rf"""curl {_SAME_COMMAND}(?:-u ?|--user[ =])["']?[^\s:]{{0,80}}:([^\s"'`]{{1,200}})"""),
+    _Form(("curl ",), rf"""curl {_SAME_COMMAND}(?:-u ?|--user[ =])["']?([\w-]{{16,200}}):""", is_generated),
     _Form(
-        "password", ("curl ",), rf"""curl {_SAME_COMMAND}(?:-u ?|--user[ =])["']?[^\s:]{{0,80}}:([^\s"'`]{{1,200}})"""
-    ),
-    _Form("token", ("curl ",), rf"""curl {_SAME_COMMAND}(?:-u ?|--user[ =])["']?([\w-]{{16,200}}):""", is_generated),
-    _Form(
-        "password",
         ("mysql", "mariadb"),
         rf"m(?:ysql|ariadb)\w{{0,6}} {_SAME_COMMAND}-p(?!\d+:\d|ath\b|rint|rune){_ARGUMENT}",
     ),
-    _Form("password", ("sshpass ",), rf"sshpass -p ?{_ARGUMENT}"),
+    _Form(("sshpass ",), rf"sshpass -p ?{_ARGUMENT}"),
     _Form(
-        "password",
         ("docker login", "podman login", "az login", "oc login", "mongo", "sqlcmd"),
         rf"(?:(?:docker|podman|az|oc) login|mongo(?:sh|dump|restore)?|sqlcmd) {_SAME_COMMAND}-p (?!\d+:\d){_ARGUMENT}",
     ),
-    _Form("password", ("redis-cli ",), rf"redis-cli {_SAME_COMMAND}-a {_ARGUMENT}"),
-    _Form("password", ("requirepass ",), rf"requirepass {_ARGUMENT}"),
-    _Form("password", ("pass:",), rf"-pass(?:in|out)? pass:{_ARGUMENT}"),
+    _Form(("redis-cli ",), rf"redis-cli {_SAME_COMMAND}-a {_ARGUMENT}"),
+    _Form(("requirepass ",), rf"requirepass {_ARGUMENT}"),
+    _Form(("pass:",), rf"-pass(?:in|out)? pass:{_ARGUMENT}"),
     _Form(
-        "password",
         ("create user ", "alter user ", "grant "),
         rf"(?:user|grant) {_SAME_COMMAND}identified (?:with \w{{1,40}} )?by {_ARGUMENT}",
     ),
-    _Form("password", (" password '",), r" password '([^'\s]{1,200})'(?!\w)"),
-    _Form("password", ("login ",), r'login \S{1,100}\s[\s\d→+-]{0,40}password ([^\s"]{1,200})(?:["\r\n]|\Z)'),
+    _Form((" password '",), r" password '([^'\s]{1,200})'(?!\w)"),
+    _Form(("login ",), r'login \S{1,100}\s[\s\d→+-]{0,40}password ([^\s"]{1,200})(?:["\r\n]|\Z)'),
 )
 _TELEGRAM_TOKEN = r":AA(?<=\d{8}:AA)[\w-]{30,}"
 _AWS_SECRET = r"(?<![\w+/])[A-Za-z0-9+/]{40}(?![\w+/=])"
@@ -120,58 +108,15 @@ _LAST_OF_A_KEY = r"(?<![A-Za-z0-9+/])(?:^\+)?([A-Za-z0-9+/]++=*+)[\s\"',+.…}]{
 _MOST_HEADER_LINES = 4
 """Between the armour and the key: `Proc-Type`, `DEK-Info` and blank ones."""
 
-_ESCAPE = r"""\\(?<!\\\\)\\*+(?:(?:u001[bB]|x1b|033)\[[\d;]{0,20}[mK]|[nrt"/]|u[0-9a-fA-F]{4})"""
-_COLOUR = r"\x1b\[[\d;]{0,20}[mK]"
+_ESCAPE = r"""\\(?<!\\\\)\\*+(?:(?:u001[bB]|x1b|033)\[[\d;]{0,20}[mK]|[nrt"/]|u[0-9a-fA-F]{4})|%3D"""
 
 
-def secrets_in(text: str) -> list[Secret]:
+def secrets_in(text: str) -> list[Span]:
     """The values alone, in order, and never overlapping. `text` may have colours and JSON's escapes, at any depth."""
-    return _seen_through(text, [_COLOUR, _ESCAPE])
+    return seen_through(COLOUR_CODE, partial(seen_through, _ESCAPE, lambda plain: merged(_all_in(plain))), text)
 
 
-def _seen_through(text: str, disguises: list[str]) -> list[Secret]:
-    """Search the text as it reads without these, and give the places in the text as it is."""
-    if not disguises:
-        return _merged(_all_in(text))
-    secrets = _seen_through(re.sub(disguises[0], _meaning, text), disguises[1:])
-    if not secrets:
-        return []
-    places, shifts = [0], [0]
-    for match in re.finditer(disguises[0], text):
-        shifts.append(shifts[-1] + len(match[0]) - len(_meaning(match)))
-        places.append(match.end() - shifts[-1])
-
-    def original(place: int) -> int:
-        return place + shifts[bisect_right(places, place) - 1]
-
-    def original_end(place: int) -> int:
-        """A colour that follows the value is no part of it."""
-        last = original(place - 1)
-        escape = re.compile(disguises[0]).match(text, last)
-        return escape.end() if escape else last + 1
-
-    return [Secret(original(start), original_end(end), kind) for start, end, kind in secrets]
-
-
-def _meaning(escape: re.Match[str]) -> str:
-    code = escape[0].lstrip("\\")
-    if "[" in code:
-        return ""
-    return chr(int(code[1:], 16)) if code[0] == "u" else {"n": "\n", "r": "\r", "t": "\t"}.get(code, code)
-
-
-def _merged(secrets: Iterable[Secret]) -> list[Secret]:
-    """Of those that start together, the one found first names the kind."""
-    merged: list[Secret] = []
-    for secret in sorted(secrets, key=lambda secret: secret.start):
-        if merged and secret.start < merged[-1].end:
-            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, secret.end))
-        else:
-            merged.append(secret)
-    return merged
-
-
-def _all_in(text: str) -> Iterator[Secret]:
+def _all_in(text: str) -> Iterator[Span]:
     # The dotted capital I is the one letter whose lower case is longer.
     lower = text.replace("İ", "I").lower()
     yield from _private_keys(text)
@@ -180,11 +125,11 @@ def _all_in(text: str) -> Iterator[Secret]:
         for match in _matches(form.pattern, form.cues, lower):
             start, end = match.span(match.lastindex or 0)
             if form.accepts(text[start:end]):
-                yield Secret(start, end, form.kind)
+                yield start, end
     for header in _matches(_COOKIES, ("cookie",), lower):
         for cookie in re.finditer(_COOKIE, text[header.start(1) : header.end(1)]):
             if is_literal(cookie[1]) and is_generated(cookie[1]):
-                yield Secret(header.start(1) + cookie.start(1), header.start(1) + cookie.end(1), "cookie")
+                yield header.start(1) + cookie.start(1), header.start(1) + cookie.end(1)
     yield from _assigned(text, lower)
 
 
@@ -195,32 +140,31 @@ def _matches(pattern: str, cues: Iterable[str], text: str) -> Iterable[re.Match[
     return ()
 
 
-def _assigned(text: str, lower: str) -> Iterator[Secret]:
+def _assigned(text: str, lower: str) -> Iterator[Span]:
     for cue in CUES:
         taken = 0
         for name in re.finditer(rf"(?a){cue}[\w-]{{0,30}}+", lower) if cue in lower else ():
             if name.start() >= taken and (found := assigned_secret(text, name.end())):
-                yield Secret(*found)
+                yield found
                 taken = found[1]
 
 
-def _prefixed_keys(text: str) -> Iterator[Secret]:
+def _prefixed_keys(text: str) -> Iterator[Span]:
     for match in re.finditer(_ANY_PREFIXED_KEY, text):
         if re.search(_BLANKED, match[0]):
             continue
-        kind = list(_PREFIXED_KEYS)[(match.lastindex or 1) - 1]
-        yield Secret(*match.span(), kind)
-        if kind == "AWS key":
+        yield match.span()
+        if re.match(_AWS_KEY, match[0]):
             # The secret half has no prefix, and in a CSV file or a message it has no name either.
             for half in re.compile(_AWS_SECRET).finditer(text, match.end(), match.end() + 200):
                 if not half[0].islower() and is_generated(half[0]):
-                    yield Secret(*half.span(), kind)
+                    yield half.span()
     for match in _matches(_TELEGRAM_TOKEN, (":AA",), text):
         before = text[max(0, match.start() - 12) : match.start()]
-        yield Secret(match.start() - len(before) + len(before.rstrip("0123456789")), match.end(), "Telegram token")
+        yield match.start() - len(before) + len(before.rstrip("0123456789")), match.end()
 
 
-def _private_keys(text: str) -> Iterator[Secret]:
+def _private_keys(text: str) -> Iterator[Span]:
     """Read on from each first line and back from each last, since either end may have been cut off."""
     armour = list(re.finditer(_ARMOUR, text)) if "PRIVATE KEY" in text else []
     edges = [0, *(edge for line in armour for edge in line.span()), len(text)]
@@ -229,7 +173,7 @@ def _private_keys(text: str) -> Iterator[Secret]:
         start, end = edges[2 * number + 2 : 2 * number + 4] if begins else edges[2 * number : 2 * number + 2]
         lines = list(re.compile(".+").finditer(text, start, end))
         if places := _key_material(lines if begins else lines[::-1], begins):
-            yield Secret(min(places), max(places), "private key")
+            yield min(places), max(places)
 
 
 def _key_material(lines: Iterable[re.Match[str]], forwards: bool) -> list[int]:

@@ -39,6 +39,8 @@ class Lineage(Struct, frozen=True, rename="camel"):
     """What it was given to hold the restrictions of other agents."""
     source_path: str = ""
     """Where the source was, so that `undo` finds one that its agent does not list. Earlier releases left it out."""
+    source_spoken: int = 0
+    """How many prompts, replies and calls the source had. With fewer, it has lost some of what the export holds."""
 
     @property
     def origin(self) -> str:

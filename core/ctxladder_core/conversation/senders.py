@@ -9,6 +9,8 @@ import re
 from collections.abc import Mapping
 from typing import Final
 
+from ctxladder_core.base.secrets import secrets_in
+
 CLIENT: Final = "client"
 """The agent's own program, as when it tells its model to go on."""
 HOOK: Final = "hook"
@@ -44,7 +46,9 @@ def by_opening(text: str, senders: Mapping[str, str]) -> str:
 
 
 def statement(sender: str) -> str:
-    return f"{OPENING}{sender}]\n"
+    """It is in no body, so nothing masks it. A detail that holds a secret is left out."""
+    kind, *details = sender.split(" ")
+    return f"{OPENING}{' '.join([kind, *(detail for detail in details if not secrets_in(detail))])}]\n"
 
 
 def without_statement(text: str) -> tuple[str, str]:

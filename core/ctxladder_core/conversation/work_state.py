@@ -27,7 +27,8 @@ _ANSWERED = {Ending.FINISHED: True, Ending.UNFINISHED: None, Ending.STOPPED: Fal
 _TEST_COMMAND = re.compile(
     r"(?:^|[;&|(\n]|-l?c ['\"]?)[^\S\n]*+"
     # Each wrapper is read in one way only, or the ways would multiply with the flags.
-    r"(?>(?:\w++=\S{0,300}+|env|time|timeout \S++|npx|bunx|\w++ (?:run|exec)(?: -\S++)*+|\S{0,300}python[\d.]*+ -m)"
+    r"""(?>(?:\w++=(?:"[^"\n]{0,300}+"|'[^'\n]{0,300}+'|\[secret [^\]]{0,30}+\]|\S){0,300}+"""
+    r"|env|time|timeout \S++|npx|bunx|\w++ (?:run|exec)(?: -\S++)*+|\S{0,300}python[\d.]*+ -m)"
     r"\s++){0,20}?(?:\S{0,300}/)?"
     r"(?:pytest|unittest|jest|vitest|rspec|ctest|tox|nox|phpunit|cargo nextest|"
     r"(?:go|cargo|npm|pnpm|yarn|bun|deno|make|just|mise|mvn|gradlew?|dotnet|swift|mix)(?: run)? test|"

@@ -147,8 +147,10 @@ def plan_conversation_context(
     removed = _apply(choices, fitting, conversation, unshrunk, findings) if choices else frozenset()
 
     hand_over = None
-    is_news = removed or not target.at_home or (target.has_masks and target.recipient != target.source_recipient)
-    if ladder.hands_over and fitting.draft.source and (is_news or fitting.spare_if_whole() < 0):
+    is_news = removed or not target.at_home or fitting.spare_if_whole() < 0
+    # Under any policy, a model that meets masks has to be told what they are.
+    meets_masks = target.has_masks and target.recipient != target.source_recipient
+    if fitting.draft.source and ((ladder.hands_over and is_news) or meets_masks):
         hand_over = HandOver(conversation, fitting.draft.source, target, reason, recall, removed)
     if hand_over or removed:  # An earlier note may quote what the plan removed.
         fitting.remove_earlier_notes()

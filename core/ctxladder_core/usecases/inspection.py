@@ -48,6 +48,11 @@ class Inspection:
         """What the store held for the session when it was inspected."""
         return self._shrinking.heritage
 
+    @property
+    def as_read(self) -> Conversation:
+        """The source with nothing restored and nothing masked."""
+        return self._shrinking.conversation
+
     def body(self, entry: Entry) -> str:
         """An entry's text as the new session would have it."""
         text = self.conversation.readable(entry)

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 
 from ctxladder_core.agents.sink import History, NewSession
 from ctxladder_core.agents.tools import parse_arguments
-from ctxladder_core.base.control_codes import COLOUR_CODE, sanitize
+from ctxladder_core.base.control_codes import sanitize
+from ctxladder_core.base.spans import COLOUR_CODE
 from ctxladder_core.conversation.entry import CALL, MARKER, PROMPT, REPLY, RESULT, SUMMARY, Entry
 from ctxladder_core.storage.decoding import compact_json
 

@@ -145,7 +145,7 @@ def _what_is_missing(
 ) -> str:
     """Nothing, if the export could be made again."""
     if not (lineage and _source_reads(lineage, listings)):
-        return "its source is not found"
+        return "its source is not found, or has become shorter"
     if export and lineage.source_id not in exports and any(each.stem == lineage.source_id for each in export.indexes()):
         return "its source is an export whose own store is gone"
     return ""
@@ -155,6 +155,8 @@ def _source_reads(lineage: Lineage, listings: Listings) -> bool:
     listed = [listings[lineage.source_id][1].location] if lineage.source_id in listings else []
     for location in (*listed, *([Path(lineage.source_path)] if lineage.source_path else [])):
         with suppress(InputError):
-            if clip(read_session(location).id, SOURCE_ID_CHARS) == lineage.source_id:
+            source = read_session(location)
+            is_whole = count_spoken(source.entries) >= lineage.source_spoken
+            if is_whole and clip(source.id, SOURCE_ID_CHARS) == lineage.source_id:
                 return True
     return False

@@ -165,6 +165,7 @@ def _new_session(inspection: Inspection, sink: Sink, now: datetime) -> NewSessio
         granted=context.target.granted,
         borrowed=context.target.borrowed,
         source_path=source.path.encode(errors="replace").decode(),
+        source_spoken=count_spoken(inspection.as_read.entries),
     )
     lineage = msgspec.structs.replace(lineage, title=title_for(source, context, inspection.masking) + lineage.origin)
     tokens = context.tokens_after + context.target.meter.overhead

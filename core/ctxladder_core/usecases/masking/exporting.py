@@ -17,8 +17,8 @@ import msgspec
 from ctxladder_core.agents.remaking import Remaker
 from ctxladder_core.base.masks import (
     ID_DIGITS,
-    Found,
     KnownSecrets,
+    Occurrence,
     detected,
     has_masks,
     mask_ids_in,
@@ -72,7 +72,7 @@ class Masking:
         teach(self._known, self._earlier)
         self._seen_by = {secret.value: set(secret.seen_by) for secret in self._earlier.secrets}
         self._taken_ids = {secret.id for secret in self._earlier.secrets}
-        self._scanned: dict[int, tuple[Entry, list[Found]]] = {}
+        self._scanned: dict[int, tuple[Entry, list[Occurrence]]] = {}
         self._with_masks: set[int] = set()
         self._rewritten: dict[int, Entry] = {}
         self._originals: dict[tuple[int, int], Entry] = {}
@@ -161,7 +161,7 @@ class Masking:
 
     def _rewrite(self) -> None:
         """Who has seen a secret is known only once it has been found in every entry."""
-        holding: list[tuple[Entry, list[Found]]] = []
+        holding: list[tuple[Entry, list[Occurrence]]] = []
         for entry, shown in reporting(list(self._scanned.values()) if self._seen_by else [], self._progress, 16):
             found = self._known.all_in(self._source.read(entry), shown)
             self._note(found, str(entry.number), self._witnesses(entry))
@@ -186,7 +186,7 @@ class Masking:
         self.target = replace(self._target, rules=rules, has_masks=bool(masked) or rules != self._target.rules)
         self.conversation = _watched(self._source, self._rewritten)
 
-    def _note(self, found: Sequence[Found], where: str, witnesses: Iterable[str]) -> None:
+    def _note(self, found: Sequence[Occurrence], where: str, witnesses: Iterable[str]) -> None:
         """An id comes from where its secret was first found. So it hides the value, and is the same in every run."""
         for ordinal, each in enumerate(found):
             if each.value not in self._seen_by:
@@ -199,10 +199,10 @@ class Masking:
     def _is_hidden(self, value: str) -> bool:
         return not self._keeps_secrets and self._target.recipient not in self._seen_by.get(value, ())
 
-    def _hidden_in(self, text: str) -> list[Found]:
+    def _hidden_in(self, text: str) -> list[Occurrence]:
         return [each for each in self._known.all_in(text, detected(text)) if self._is_hidden(each.value)]
 
-    def _masked(self, text: str, found: Iterable[Found]) -> str:
+    def _masked(self, text: str, found: Iterable[Occurrence]) -> str:
         hidden = (each for each in found if self._is_hidden(each.value))
         return with_masks(text, hidden, lambda each: mask_of(self._known.ids.get(each.value, "")))
 
@@ -250,7 +250,7 @@ def _first_spoken(entries: Sequence[Entry], spoken: int) -> Iterator[int]:
 
 
 @lru_cache(maxsize=1)
-def _scans_of(path: str) -> dict[int, tuple[list[Found], bool]]:
+def _scans_of(path: str) -> dict[int, tuple[list[Occurrence], bool]]:
     """By a body's digest, its secrets and whether it has masks. The inspector asks again whenever an option changes."""
     return {}
 
