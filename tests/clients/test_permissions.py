@@ -260,6 +260,14 @@ def test_pi_lets_search_and_recall_through_and_asks_about_the_rest_on_screen(tar
     assert target.has("declined", "agreed") == ["agreed"]
 
 
+@only("pi")
+def test_pi_does_nothing_if_our_extension_has_moved(target):
+    exported = target.export(claude_in_mode("default", str(target.project)))
+    command = exported.resume_command.replace("guard.js", "gone.js")
+    requests = target.client.run(f"{command} -p {MARKER}; true", replies=[{"when": MARKER, **target.run("touch made")}])
+    assert not requests and not target.has("made") and "gone.js" in target.clients.last["err"]
+
+
 @only("codex")
 def test_work_comes_home_to_claude_with_its_mode_model_and_effort(target):
     session = claude_in_mode("acceptEdits", str(target.project))

@@ -370,14 +370,19 @@ def test_a_worktree_has_the_local_settings_of_its_main_checkout(project):
 
 @pytest.mark.parametrize(
     ("agent", "name"),
-    [("claude", ".claude/settings.json"), ("opencode", OPENCODE), ("gemini", ".gemini/policies/a.toml")],
+    [
+        ("claude", ".claude/settings.json"),
+        ("opencode", OPENCODE),
+        ("gemini", ".gemini/policies/a.toml"),
+        ("codex", CONFIG),
+    ],
 )
 def test_denials_in_a_file_that_does_not_parse_are_not_lost_silently(cli, home, project, agent, name):
     words = "export", SAMPLES[agent][0], "--cwd", project, "--reconciled", "--json", "--to"
-    write_files(home, {name: '{"deny": ["Read(.env)"] "ask": []}'})
+    write_files(home, {name: '{"permissions": {"deny": ["Read(.env)"] "ask": []}}'})
     refused = cli(*words, "pi")
     assert refused.code == "PERMISSIONS_WIDER" and f"{home / name}, which does not parse" in refused.out
-    assert cli(*words, agent).status == 0
+    assert "PERMISSIONS_WIDER" not in cli(*words, agent).out
 
 
 def test_a_rule_is_carried_without_the_secret_that_it_quotes(project):

@@ -41,12 +41,12 @@ class Config:
     command_rules: tuple[Path, ...]
     mcp_servers: Mapping[str, list[str]]
     """The tools that each has disabled."""
-    fault: str
-    """Why a file could not be read, if one could not."""
+    faults: Mapping[Path, str]
+    """What is wrong with each file that could not be read."""
 
 
 def config_for(cwd: Path, profile: str | None = None) -> Config:
-    faults: list[str] = []
+    faults: dict[Path, str] = {}
     read = partial(read_toml, faults=faults)
     base = Settings((read(home() / "config.toml"),))
     inline = base.value("profiles", base.text("profile"))  # As older versions have them.
@@ -79,7 +79,7 @@ def config_for(cwd: Path, profile: str | None = None) -> Config:
         mcp_servers={
             name: settings.texts("mcp_servers", name, "disabled_tools") for name, _ in settings.items("mcp_servers")
         },
-        fault=faults[0] if faults else "",
+        faults=faults,
     )
 
 

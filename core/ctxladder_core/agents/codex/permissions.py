@@ -16,6 +16,7 @@ from ctxladder_core.agents.codex.config import Config, config_for
 from ctxladder_core.agents.codex.sandbox import DENY, READ, READ_ONLY, WORKSPACE, WRITE, Sandbox
 from ctxladder_core.agents.sink import ResumeRequest
 from ctxladder_core.agents.toolkit.globs import PROJECT, absolute, is_glob
+from ctxladder_core.agents.toolkit.unasked import unread_denials
 from ctxladder_core.agents.toolkit.untrusted import text_of
 from ctxladder_core.conversation.permissions import Permissions, Reach, Restriction
 
@@ -30,6 +31,7 @@ def restrictions(native: Mapping[str, str], cwd: Path) -> Iterator[Restriction]:
         yield from each.restrictions(cwd)
     for path in config.command_rules:
         yield from _of_command_rules(text_of(path))
+    yield from unread_denials(config.faults, cue="permissions")
 
 
 def can_hold(restriction: Restriction, cwd: Path) -> bool:

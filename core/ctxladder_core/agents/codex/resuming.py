@@ -54,7 +54,7 @@ def decide(request: ResumeRequest) -> Resume:
         **{OVERRIDE + key: value for key, value in overrides.items()},
     }
     window, granted = _window(request, config, model), _granted(request, sandbox or config.sandbox)
-    findings = [_provider_changed(wanted, config)] if config.fault or not selected else []
+    findings = [_provider_changed(wanted, config)] if config.faults or not selected else []
     words = "as its configuration says"
     if sandbox:
         words = permissions.in_words(sandbox, approvals["approval_policy"] != "never", cwd)
@@ -71,7 +71,7 @@ def decide(request: ResumeRequest) -> Resume:
         in_words=f"plan mode; {words}" if granted is Permissions.PLAN else words,
         unheld=tuple(each for each in request.restrictions if not permissions.can_hold(each, cwd)),
         # From the public provider, the work only goes on to the one that the person has chosen since.
-        needs_model=bool(config.fault or not selected) and request.native.get("model_provider") != DEFAULT_PROVIDER,
+        needs_model=bool(config.faults or not selected) and request.native.get("model_provider") != DEFAULT_PROVIDER,
     )
 
 
@@ -86,7 +86,8 @@ def _selecting(provider: str, current: Config, request: ResumeRequest) -> Config
 
 
 def _provider_changed(wanted: str, config: Config) -> Finding:
-    why = config.fault or f"The session's model provider, {as_name(wanted) or 'of an unusable name'}, is not configured"
+    missing = f"The session's model provider, {as_name(wanted) or 'of an unusable name'}, is not configured"
+    why = next(iter(config.faults.values()), missing)
     return Finding("PROVIDER_CHANGED", None, f"{why}, so resuming sends the conversation to {config.provider}.")
 
 

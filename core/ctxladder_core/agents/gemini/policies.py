@@ -50,7 +50,7 @@ def restrictions(cwd: Path) -> Iterator[Restriction]:
             yield Restriction(reach, f"{command} *" if command and reach is Reach.RUN else "")
     for place in (*config.own_policies(cwd), *config.admin_policies(cwd)):
         for path in existing([place, *sorted(place.glob("*.toml"))]):
-            stated = read_toml(path, faults := list[str]()).get("rule")
+            stated = read_toml(path, faults := dict[Path, str]()).get("rule")
             yield from unread_denials([path] if faults else [])
             rules = [Settings((each,)) for each in stated] if isinstance(stated, list) else []
             has_exceptions = any(rule.text("decision") == "allow" for rule in rules)

@@ -78,7 +78,7 @@ def parse_settings(text: str) -> Mapping[str, Any]:
     return settings if isinstance(settings, dict) else {}
 
 
-def read_toml(path: Path, faults: list[str] | None = None) -> dict[str, Any]:
+def read_toml(path: Path, faults: dict[Path, str] | None = None) -> dict[str, Any]:
     """A file that is missing or damaged sets nothing. `faults` gains what is wrong with it."""
     import tomllib  # Every start would wait for it.
 
@@ -86,7 +86,7 @@ def read_toml(path: Path, faults: list[str] | None = None) -> dict[str, Any]:
         return tomllib.loads(text) if (text := text_of(path)) else {}
     except (ValueError, RecursionError) as error:
         if faults is not None:
-            faults.append(f"{path} does not parse: {error}")
+            faults[path] = f"{path} does not parse: {error}"
         return {}
 
 

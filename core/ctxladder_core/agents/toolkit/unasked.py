@@ -21,8 +21,8 @@ def protecting(request: ResumeRequest) -> tuple[Restriction, ...]:
     return tuple(Restriction(Reach.EDIT, name, asks=True) for name in _RUN_OR_OBEYED if is_needed)
 
 
-def unread_denials(paths: Iterable[Path]) -> Iterator[Restriction]:
+def unread_denials(paths: Iterable[Path], cue: str = "deny") -> Iterator[Restriction]:
     """For files that gave no settings. One may have been damaged since the session ran."""
     for path in paths:
-        if "deny" in text_of(path):
+        if cue in text_of(path):
             yield Restriction(Reach.UNKNOWN, f"the denials in {path}, which does not parse")
