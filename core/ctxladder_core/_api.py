@@ -4,13 +4,20 @@ from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.conversation.entry import Entry, Kind
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Availability, Conversation
-from ctxladder_core.gate.capsule import Capsule, verify_capsule
-from ctxladder_core.gate.decision import GateResult, GateState, evaluate_gate
-from ctxladder_core.gate.request import GateRequest, parse_gate_request
-from ctxladder_core.planning.authorization import PlanStatus, ValidatedPlan, authorize_plan, check_plan
-from ctxladder_core.planning.inventory import Inventory, Snapshot, parse_inventory, take_snapshot
-from ctxladder_core.planning.plan import CompactionPlan, bind_plan, expand_plan, parse_plan
-from ctxladder_core.planning.planner import ContextPlanner, FakePlanner, PlannerInput
+from ctxladder_core.protocols.authorization import PlanStatus, ValidatedPlan, authorize_plan, check_plan
+from ctxladder_core.protocols.capsule import Capsule, verify_capsule
+from ctxladder_core.protocols.gate import GateResult, GateState, evaluate_gate
+from ctxladder_core.protocols.inventory import Inventory, Snapshot, parse_inventory, take_snapshot
+from ctxladder_core.protocols.plan import (
+    CompactionPlan,
+    ContextPlanner,
+    FakePlanner,
+    PlannerInput,
+    bind_plan,
+    expand_plan,
+    parse_plan,
+)
+from ctxladder_core.protocols.request import GateRequest, parse_gate_request
 from ctxladder_core.shrink.context import (
     ContextPlan,
     Outcome,
@@ -19,15 +26,13 @@ from ctxladder_core.shrink.context import (
     plan_conversation_context,
 )
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.choose_target import target_for
-from ctxladder_core.usecases.exports.writing import Exported, export_session
-from ctxladder_core.usecases.find import locate_session
+from ctxladder_core.usecases.export import Exported, export_session
 from ctxladder_core.usecases.inspect import Inspection, inspect_session, session_snapshot
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.redact import redact_session
 from ctxladder_core.usecases.report import Report
 from ctxladder_core.usecases.schemas import json_schemas
-from ctxladder_core.usecases.sessions import read_session
+from ctxladder_core.usecases.sessions import locate_session, read_session, redact_session
+from ctxladder_core.usecases.targets import target_for
 from ctxladder_core.usecases.triage import list_sessions
 
 __all__ = [

@@ -13,7 +13,7 @@ from ctxladder_core import Kind, Options, Store, export_session, inspect_session
 from ctxladder_core.agents.registry import SINKS, SOURCES
 from ctxladder_core.conversation.entry import OWN_HAND_OVER
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.usecases.find import locate_session
+from ctxladder_core.usecases.sessions import locate_session
 from tests.clients.conftest import MARKER, URL, strings
 from tests.support.api_rules import blocks, check_messages
 from tests.support.opencode import RECORDED, SAMPLES, configure

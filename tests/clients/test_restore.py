@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from ctxladder_core import Kind, Refusal, read_session
-from ctxladder_core.usecases.exports.listing import prunable_exports
-from ctxladder_core.usecases.exports.undoing import undo_export
-from ctxladder_core.usecases.listings import listings_of
+from ctxladder_core.usecases.exports import prunable_exports, undo_export
+from ctxladder_core.usecases.sessions import listings_of
 from tests.support.exports import codes
 from tests.support.sessions import CLIENTS, EARLIER, export, story, texts
 

@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from ctxladder_core import Kind, read_session
-from ctxladder_core.usecases.exports.undoing import undo_export
-from ctxladder_core.usecases.find import locate_session
+from ctxladder_core.usecases.exports import undo_export
+from ctxladder_core.usecases.sessions import locate_session
 from tests.clients import app_server
 from tests.clients.conftest import MARKER, strings
 from tests.clients.test_pi_and_gemini import Gemini, Pi

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from ctxladder_core import Kind, Refusal, read_session
-from ctxladder_core.usecases.exports.listing import listings_by_id, prunable_exports
-from ctxladder_core.usecases.exports.undoing import undo_export
+from ctxladder_core.usecases.exports import listings_by_id, prunable_exports, undo_export
 from tests.clients import app_server
 from tests.support.exports import codes
 from tests.support.sessions import EARLIER, chat, export, story, texts

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ctxladder_core import CtxladderError, Kind, Options, inspect_session, read_session
-from ctxladder_core.usecases.exports.undoing import undo_export
+from ctxladder_core.usecases.exports import undo_export
 from tests.support import gemini
 from tests.support.exports import codes
 from tests.support.faults import fail

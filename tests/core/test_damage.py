@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxladder_core import InputError, Kind, inspect_session, read_session
-from ctxladder_core.base.compression import zstd
+from ctxladder_core.base.files import zstd
 from tests.support.api_rules import check_file
 from tests.support.damage import FAULTS
 from tests.support.mutations import SEEDS, exercise, mutations

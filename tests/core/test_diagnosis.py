@@ -9,9 +9,9 @@ import pytest
 
 from ctxladder_core import InputError, Kind, Options, inspect_session, read_session, redact_session
 from ctxladder_core.agents.claude import notices
-from ctxladder_core.agents.toolkit.masking import AllowList, Masker
-from ctxladder_core.agents.toolkit.server_errors import read_error
-from ctxladder_core.conversation.trouble import Limit
+from ctxladder_core.agents.kit.errors import read_error
+from ctxladder_core.agents.kit.redaction import AllowList, Redactor
+from ctxladder_core.conversation.model import Limit
 from tests.support.api_rules import check_file
 from tests.support.damage import add_image
 from tests.support.faults import FAULTY, OTHER_BRANCH, fail
@@ -72,7 +72,7 @@ def meaning(text):
 
 @pytest.mark.parametrize(("expected", "text"), [(key, text) for key, group in MEANINGS.items() for text in group])
 def test_what_an_error_means_survives_redaction(expected, text):
-    assert meaning(text) == meaning(Masker(AllowList({}), ()).error(text)) == expected
+    assert meaning(text) == meaning(Redactor(AllowList({}), ()).error(text)) == expected
 
 
 def test_a_daily_limit_does_not_reset_in_the_seconds_that_its_server_suggests():

@@ -73,7 +73,7 @@ def test_recall_is_exact_and_can_take_a_part(cli, tmp_path):
 
 def test_recall_gives_the_lines_around_a_match_as_grep_does(cli):
     with Store().deposit("an-export") as deposit:
-        reference = deposit.put(f"{number}\n" for number in range(1, 31))
+        reference, _ = deposit.put(f"{number}\n" for number in range(1, 31))
         deposit.commit()
     found = cli("recall", reference, "--grep", "^(1|12|14|30)$", "-C", "1", "-n").out
     assert found.split() == "1:1 2-2 -- 11-11 12:12 13-13 14:14 15-15 -- 29-29 30:30".split()  # noqa: SIM905

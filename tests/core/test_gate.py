@@ -6,7 +6,7 @@ import pytest
 import rfc8785
 
 from ctxladder_core import InputError, Refusal, evaluate_gate, parse_gate_request, verify_capsule
-from ctxladder_core.gate.secrets import find_secret, mask_secrets
+from ctxladder_core.protocols.capsule_secrets import find_secret, mask_secrets
 from tests.support.sessions import inspect, story, vectors, write_json
 
 CASES = vectors("gate")

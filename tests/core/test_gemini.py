@@ -15,11 +15,9 @@ from ctxladder_core.agents.gemini.home import project_hash
 from ctxladder_core.agents.gemini.notices import ACKNOWLEDGEMENT
 from ctxladder_core.agents.registry import AGENTS, SOURCES, toolbox_of
 from ctxladder_core.conversation.calls import Call, Edit, Output, Read, Replacement, Search, Shell, Task, Todo, Write
-from ctxladder_core.conversation.model import Ending
+from ctxladder_core.conversation.model import Ending, Objection
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.conversation.trouble import Objection
-from ctxladder_core.usecases.find import locate_session
-from ctxladder_core.usecases.sessions import open_session
+from ctxladder_core.usecases.sessions import locate_session, open_session
 from tests.support.exports import codes
 from tests.support.gemini import RECORDED, Session, configure, history_in, response
 from tests.support.mutations import exercise, mutations

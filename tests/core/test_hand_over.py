@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from ctxladder_core import Kind, plan_conversation_context, read_session, target_for
+from ctxladder_core.conversation.activity import work_state
 from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_HAND_OVER
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.conversation.work_state import work_state
 from ctxladder_core.shrink.hand_over import Reason
 from ctxladder_core.shrink.target import RuleFile
 from tests.support.histories import check_invariants, noise, shrink, work

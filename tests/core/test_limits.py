@@ -5,7 +5,7 @@ import resource
 import pytest
 
 from ctxladder_core.base import limits
-from ctxladder_core.base.compression import zstd
+from ctxladder_core.base.files import zstd
 from tests.support.commands import spawn
 from tests.support.sessions import EARLIER, chat
 

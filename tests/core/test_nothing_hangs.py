@@ -13,9 +13,9 @@ import ctxladder_tui
 from ctxladder_core import read_session
 from ctxladder_core.base.masks import KnownSecrets
 from ctxladder_core.base.secrets import secrets_in
-from ctxladder_core.conversation.work_state import work_state
-from ctxladder_core.storage import recent_records
-from ctxladder_core.storage.decoding import LineDecoder
+from ctxladder_core.conversation.activity import work_state
+from ctxladder_core.records import session as records
+from ctxladder_core.records.decoding import LineDecoder
 from tests.support.commands import spawn
 from tests.support.crowded import CROWDED, prompt_of
 from tests.support.faults import FAULTY
@@ -131,8 +131,8 @@ def test_unknown_parts_do_not_each_hold_their_line(tmp_path, agent):
 
 
 def test_only_the_latest_crowded_records_are_remembered(monkeypatch):
-    monkeypatch.setattr(recent_records, "_MOST_CHARS", 500)
-    recent, decoded = recent_records.RecentRecords(), []
+    monkeypatch.setattr(records, "_MOST_CHARS", 500)
+    recent, decoded = records.RecentRecords(), []
 
     def decode(place, count):
         decoded.append(place)

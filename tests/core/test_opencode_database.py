@@ -11,9 +11,8 @@ import pytest
 
 from ctxladder_core import InputError, Kind, Refusal, list_sessions, read_session, redact_session
 from ctxladder_core.agents.registry import SOURCES, toolbox_of
-from ctxladder_core.storage import sqlite
-from ctxladder_core.usecases.find import locate_session
-from ctxladder_core.usecases.sessions import has_changed, open_session
+from ctxladder_core.records import sqlite
+from ctxladder_core.usecases.sessions import has_changed, locate_session, open_session
 from ctxladder_core.usecases.triage import row_of
 from tests.support.machine import install
 from tests.support.opencode import SECRET, database_in, insert, long_session, recorded, recorded_database, writing

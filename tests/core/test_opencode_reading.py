@@ -13,9 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxladder_core import CtxladderError, InputError, Kind, inspect_session, read_session, redact_session
-from ctxladder_core.conversation.model import Ending
+from ctxladder_core.conversation.model import Ending, Objection
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.conversation.trouble import Objection
 from tests.support.api_rules import blocks
 from tests.support.opencode import RECORDED, SAMPLES, configure, insert, recorded, recorded_database, saved, writing
 from tests.support.sessions import export, texts

@@ -13,10 +13,9 @@ from ctxladder_core import Kind, Options, export_session, inspect_session, read_
 from ctxladder_core.agents.pi.tools import READING, USUAL, PiTools
 from ctxladder_core.agents.registry import AGENTS, SOURCES, toolbox_of
 from ctxladder_core.conversation.calls import Call, Edit, Output, Read, Replacement, Search, Shell, Write
-from ctxladder_core.conversation.model import Ending
+from ctxladder_core.conversation.model import Ending, Objection
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.conversation.trouble import Objection
-from ctxladder_core.usecases.find import locate_session
+from ctxladder_core.usecases.sessions import locate_session
 from tests.support.exports import codes
 from tests.support.mutations import exercise, mutations
 from tests.support.pi import RECORDED, Session, configure, history_in

@@ -11,12 +11,12 @@ import pytest
 from ctxladder_core import Kind, inspect_session, read_session, redact_session, session_snapshot
 from ctxladder_core.agents.codex import forks
 from ctxladder_core.agents.codex.reader import CodexReader
+from ctxladder_core.agents.kit.redaction import lookalike
 from ctxladder_core.agents.registry import SOURCES, toolbox_of
-from ctxladder_core.agents.toolkit.lookalikes import lookalike
 from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_HAND_OVER
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.status.situation import open_calls
-from ctxladder_core.usecases.find import locate_session
+from ctxladder_core.usecases.sessions import locate_session
 from ctxladder_core.usecases.triage import list_sessions
 from tests.support.damage import add_blocks
 from tests.support.faults import fail

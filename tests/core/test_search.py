@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ctxladder_core import Store, read_session
 from ctxladder_core.agents.claude.home import project_folder, projects
-from ctxladder_core.usecases.search.ranking import Ranking
+from ctxladder_core.usecases.search_ranking import Ranking
 from tests.support.exports import released_export
 from tests.support.sessions import CLIENTS, EARLIER, HOSTILE, RECORDERS, export, hostile, story
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxladder_core import InputError, evaluate_gate, parse_gate_request, verify_capsule
-from ctxladder_core.gate.secrets import find_secret, mask_secrets
+from ctxladder_core.protocols.capsule_secrets import find_secret, mask_secrets
 from tests.support.sessions import FIXTURES, chat, inspect
 
 RELEASE = FIXTURES / "released/1fa3856"

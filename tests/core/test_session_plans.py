@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from ctxladder_core import Kind, Options, Store, inspect_session, read_session, session_snapshot
 from ctxladder_core.conversation.entry import OWN_HAND_OVER
-from ctxladder_core.planning.plan import Action
-from ctxladder_core.planning.review import mark, plan_of_marks
+from ctxladder_core.protocols.authorization import mark, plan_of_marks
+from ctxladder_core.protocols.plan import Action
 from ctxladder_demo.story import TASK, TURNS, tell
 from tests.support.api_rules import check_file
 from tests.support.histories import random_session

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ctxladder_core import Options, inspect_session, read_session
-from ctxladder_core.agents.toolkit.resets import reset_time
+from ctxladder_core.agents.kit.errors import reset_time
 from tests.support.sessions import CLIENTS, EARLIER, NOW, RECORDERS, chat, inspect, load, story
 
 every_client = pytest.mark.parametrize("client", CLIENTS)

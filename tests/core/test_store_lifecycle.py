@@ -10,11 +10,10 @@ from pathlib import Path
 import pytest
 
 from ctxladder_core import CtxladderError, Kind, Store, inspect_session, read_session
-from ctxladder_core.base.compression import zstd
-from ctxladder_core.usecases.exports.listing import list_exports, prunable_exports, prune_exports
-from ctxladder_core.usecases.exports.undoing import undo_export
-from ctxladder_core.usecases.listings import listings_of
-from ctxladder_core.usecases.restore.originals import originals_of
+from ctxladder_core.base.files import zstd
+from ctxladder_core.usecases.exports import list_exports, prunable_exports, prune_exports, undo_export
+from ctxladder_core.usecases.restore import originals_of
+from ctxladder_core.usecases.sessions import listings_of
 from tests.support.api_rules import check_file
 from tests.support.exports import codes, everything_recallable, fork
 from tests.support.sessions import CLIENTS, EARLIER, chat, export, texts

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from ctxladder_core.base.surroundings import Surroundings, once_per_pass
+from ctxladder_core.base.machine import Surroundings, once_per_pass
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from ctxladder_core import InputError, Options, inspect_session, list_sessions, locate_session, read_session
 from ctxladder_core.status.outlook import Figures, QuotaUse
 from ctxladder_core.store.figures import keep_figures
-from ctxladder_core.usecases.availability import offered_targets
+from ctxladder_core.usecases.targets import offered_targets
 from tests.support.machine import install
 from tests.support.sessions import CLIENTS, EARLIER, FIXTURES, NOW, RECORDERS, chat, export, inspect, load, story
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
+from ctxladder_core.agents.kit.scripts import read_patch, write_patch
 from ctxladder_core.agents.registry import AGENTS, toolbox_of
-from ctxladder_core.agents.toolkit.patches import read_patch, write_patch
 from ctxladder_core.conversation.calls import (
     Ask,
     Call,

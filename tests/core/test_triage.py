@@ -5,9 +5,9 @@ import pytest
 
 from ctxladder_core import InputError, inspect_session, list_sessions, locate_session, read_session
 from ctxladder_core.agents.registry import SOURCES
-from ctxladder_core.usecases.board import Board
 from ctxladder_core.usecases.sessions import open_session
 from ctxladder_core.usecases.triage import session_row
+from ctxladder_core.usecases.triage_table import TriageTable
 from ctxladder_demo.recorders import ClaudeRecorder
 from ctxladder_demo.story import tell
 from tests.support.machine import install, populate
@@ -81,7 +81,7 @@ def test_growth_is_the_mean_of_the_latest_turns_and_a_compaction_is_none(tmp_pat
 def test_an_agent_that_cannot_list_its_sessions_hides_no_other(home, monkeypatch, error):
     populate(home)
     monkeypatch.setattr(SOURCES["claude"], "listings", Mock(side_effect=error))
-    for *good, bad in (list_sessions(NOW), list(Board(0.8).scan(NOW))[-1]):
+    for *good, bad in (list_sessions(NOW), list(TriageTable(0.8).scan(NOW))[-1]):
         assert [row.session.provider for row in good] == ["codex"] * 2
         assert bad.verdict == "unreadable" and "it is locked" in bad.advice
 
@@ -98,7 +98,7 @@ def test_each_listed_id_names_one_session(cli, home):
 
 def test_a_row_agrees_with_the_inspector_or_is_provisional(home):
     populate(home)
-    quick, *_, refined = Board(0.8).scan(NOW)
+    quick, *_, refined = TriageTable(0.8).scan(NOW)
     quick, refined = (sorted(rows, key=lambda row: row.session.id) for rows in (quick, refined))
     assert any(row.provisional for row in quick) and not any(row.provisional for row in refined)
     for row, glanced in zip(refined, quick, strict=True):
@@ -151,10 +151,10 @@ def test_with_no_sessions_it_says_where_it_looked(cli, home):
 def test_the_board_never_shows_a_stale_verdict(home):
     session = chat("claude")
     session.start("deploy")
-    path, board = install(home, session, NOW), Board(0.8)
+    path, table = install(home, session, NOW), TriageTable(0.8)
 
     def row(now):
-        return next(iter(list(board.scan(now))[-1]), None)
+        return next(iter(list(table.scan(now))[-1]), None)
 
     assert row(NOW).busy
     assert row(NOW + timedelta(minutes=3)).unknown_effect
@@ -207,6 +207,6 @@ def test_the_board_is_complete_once_every_session_has_a_row(home):
         session = ClaudeRecorder(f"session {number}")
         session.prompt("Hello.")
         install(home, session, EARLIER)
-    board = Board(0.8)
-    tables = [(len(rows), board.is_complete) for rows in board.scan(NOW)]
+    table = TriageTable(0.8)
+    tables = [(len(rows), table.is_complete) for rows in table.scan(NOW)]
     assert (12, False) in tables and tables[-1] == (15, True)

@@ -13,8 +13,8 @@ import sys
 from dataclasses import replace
 
 from ctxladder_core import inspect_session, read_session
-from ctxladder_core.models.calibration import Calibration
-from ctxladder_core.usecases.choose_target import model_of
+from ctxladder_core.tokens.calibration import Calibration
+from ctxladder_core.usecases.targets import model_of
 
 _FEWEST_REPLIES = 24
 _SMALLEST_CONTEXT = 50_000

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ctxladder_core import inspect_session, read_session
-from ctxladder_core.usecases.search.searching import search_sessions
+from ctxladder_core.usecases.search import search_sessions
 from tests.scores.probes import cases, plain
 from tests.support.home import scratch_home
 from tests.support.sessions import export

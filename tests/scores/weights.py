@@ -22,7 +22,7 @@ from scipy.optimize import nnls
 
 from ctxladder_core import Kind, read_session
 from ctxladder_core.conversation.weight import CLASSES, UNIT, weigh, weight_table
-from ctxladder_core.models.catalogue import look_up
+from ctxladder_core.tokens.catalogue import look_up
 
 _KINDS = (Kind.PROMPT, Kind.REPLY, Kind.CALL, Kind.RESULT, Kind.NOTE)
 _COMMANDS = ("ls -l /usr/bin", "od -tu1 /bin/ls", "od -tx1 /bin/ls", "du -a /usr/share", f"cat -n {os.__file__}")

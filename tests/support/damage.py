@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ctxladder_core.base.compression import zstd
+from ctxladder_core.base.files import zstd
 from tests.support.sessions import CLIENTS, EARLIER, RECORDERS, chat, png, story
 
 

@@ -16,9 +16,9 @@ from ctxladder_core import (
     redact_session,
     session_snapshot,
 )
+from ctxladder_core.agents.kit.file_source import FileSource
 from ctxladder_core.agents.registry import SOURCES
-from ctxladder_core.agents.toolkit.file_source import FileSource
-from ctxladder_core.storage.head_and_tail import head_and_tail
+from ctxladder_core.records.json_lines import head_and_tail
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.triage import row_of
 from tests.support.api_rules import check_file

@@ -5,10 +5,10 @@ import asyncio
 from ctxladder_core import Options
 from ctxladder_demo.scenarios import SCENARIOS
 from ctxladder_tui.app import Ctxladder
+from ctxladder_tui.inspector import OpenRequest
 from ctxladder_tui.screens.demo import DemoScreen, staged
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.screens.triage import TriageScreen
-from ctxladder_tui.visit import Visit
 from tests.support.sessions import NOW
 
 
@@ -17,7 +17,7 @@ def demo_app(name=None):
 
 
 def session_app(path, **options):
-    return Ctxladder(lambda app: LoadingScreen(Visit(path, Options(**options))), lambda: NOW)
+    return Ctxladder(lambda app: LoadingScreen(OpenRequest(path, Options(**options))), lambda: NOW)
 
 
 def triage_app():

@@ -7,15 +7,15 @@ import pytest
 from textual.events import Key
 
 from ctxladder_core import parse_inventory
-from ctxladder_core.usecases.availability import offered_targets
+from ctxladder_core.usecases.targets import offered_targets
 from ctxladder_demo.story import tell
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.screens.inspector import InspectorScreen
+from ctxladder_tui.inspector.ladder import BudgetSlider
+from ctxladder_tui.inspector.screen import InspectorScreen
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.widgets.drawing import plain
-from ctxladder_tui.widgets.page import Page
+from ctxladder_tui.widgets.panels import Page
 from ctxladder_tui.widgets.rows import Rows
-from ctxladder_tui.widgets.slider import BudgetSlider
 from tests.support.machine import install
 from tests.support.screens import demo_app, drive, press, session_app, settle, shown, triage_app, until
 from tests.support.sessions import EARLIER, FIXTURES, NOW, chat, hostile, story

@@ -6,9 +6,9 @@ import pytest
 
 from ctxladder_core import Options
 from ctxladder_core.base.progress import no_progress
-from ctxladder_core.base.wording import rounded
-from ctxladder_core.facade.workbench import Workbench
-from ctxladder_tui.widgets.verdict import verdict_strip
+from ctxladder_core.base.text import rounded
+from ctxladder_core.usecases.workbench import Workbench
+from ctxladder_tui.inspector.verdict import verdict_strip
 from tests.support.sessions import EARLIER, NOW, chat
 
 

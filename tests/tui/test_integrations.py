@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 import pytest
 
 from ctxladder_core.conversation.recap import recap
+from ctxladder_core.records.last_records import last_records
 from ctxladder_core.status.outlook import Figures, QuotaUse, working_window
-from ctxladder_core.storage.last_records import last_records
 from ctxladder_core.store.figures import keep_figures, kept_figures
 from tests.support.commands import CTXLADDER, spawn
 from tests.support.sessions import CLIENTS, chat, load

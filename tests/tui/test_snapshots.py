@@ -7,7 +7,7 @@ import pytest
 from textual.widgets import Input
 
 from ctxladder_core import export_session
-from ctxladder_core.facade.exports import ExportInfo
+from ctxladder_core.usecases.exports import ExportInfo
 from ctxladder_tui.screens import exporting, exports
 from ctxladder_tui.screens.loading import LoadingScreen
 from tests.support.contrast import hard_to_read

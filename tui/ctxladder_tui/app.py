@@ -18,13 +18,13 @@ from textual.binding import Binding
 from textual.events import Event, InputEvent
 from textual.screen import Screen
 
-from ctxladder_core.facade.basics import CtxladderError
-from ctxladder_tui.bindings import actions
+from ctxladder_core.base.errors import CtxladderError
+from ctxladder_tui.inspector import Clock
 from ctxladder_tui.themes import DARK, LIGHT
-from ctxladder_tui.visit import Clock
+from ctxladder_tui.widgets.keys import actions
 
 if TYPE_CHECKING:
-    from ctxladder_core.facade.exporting import Exported
+    from ctxladder_core.usecases.export import Exported
 
 _MOUNT_POLL_SECONDS = 0.005
 
@@ -75,7 +75,7 @@ class Ctxladder(App[CtxladderError | None]):
             yield SystemCommand(name, binding.tooltip, partial(self.simulate_key, binding.key))
 
     def action_command_palette(self) -> None:
-        from ctxladder_tui.screens.palette import Palette
+        from ctxladder_tui.screens.help import Palette
 
         if not self.screen.is_modal:
             self.push_screen(Palette())

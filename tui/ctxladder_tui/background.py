@@ -1,15 +1,20 @@
-"""Long work in a thread. As it reports progress, it lets the screen go first, and stops if nobody waits for it."""
+"""Long work in a thread. As it reports progress, it lets the screen go first, and stops if nobody waits for it.
 
+Wakes a screen when its files change, and at a steady beat, since time alone changes verdicts too.
+"""
+
+import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import suppress
 from functools import wraps
+from pathlib import Path
 from typing import ParamSpec
 
 from textual.worker import get_current_worker
 
-from ctxladder_core.facade.basics import Progress
+from ctxladder_core.base.progress import Progress
 
 P = ParamSpec("P")
 
@@ -59,3 +64,19 @@ def cancellable(work: Callable[P, None]) -> Callable[P, None]:
             work(*args, **kwargs)
 
     return run
+
+
+async def changes_or_ticks(folders: Iterable[Path], seconds: float, recursive: bool) -> AsyncIterator[None]:
+    from watchfiles import awatch  # Not needed for the first frame.
+
+    # A folder may not exist yet, or the system may have no watches left. The beat alone still follows them.
+    with suppress(OSError, RuntimeError):
+        if existing := [folder for folder in folders if folder.is_dir()]:
+            async for _ in awatch(
+                *existing, watch_filter=None, recursive=recursive, debounce=400,
+                rust_timeout=int(seconds * 1000), yield_on_timeout=True,
+            ):  # fmt: skip
+                yield
+    while True:
+        await asyncio.sleep(seconds)
+        yield

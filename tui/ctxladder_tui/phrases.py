@@ -1,4 +1,4 @@
-"""The words for a report's values, shared by the screens and the printed forms."""
+"""The words for the core's values, shared by the screens and the printed forms."""
 
 from __future__ import annotations
 
@@ -6,21 +6,17 @@ from datetime import datetime
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
-from ctxladder_core.facade.basics import counted, rounded
-from ctxladder_tui.integrations.wording import period
+from ctxladder_core.base.text import counted, period, rounded
 
 if TYPE_CHECKING:
-    from ctxladder_core.facade.reports import (
-        Advice,
-        ContextInfo,
-        Finding,
-        Loss,
-        Pressure,
-        Quota,
-        Report,
-        SessionInfo,
-        StepInfo,
-    )
+    from ctxladder_core.conversation.findings import Finding
+    from ctxladder_core.shrink.carrying import Loss
+    from ctxladder_core.status.pressure import Pressure
+    from ctxladder_core.status.quota import Quota
+    from ctxladder_core.status.session import SessionInfo
+    from ctxladder_core.usecases.advice import Advice
+    from ctxladder_core.usecases.report import ContextInfo, Report, StepInfo
+    from ctxladder_core.usecases.triage import Row
 
 PROVISIONAL = "? provisional: only the head and the tail of the file were read"
 
@@ -184,3 +180,35 @@ def window_seen(pressure: Pressure, now: datetime) -> str:
 def ago(moment: datetime, now: datetime) -> str:
     since = age(moment, now)
     return "just now" if since == "now" else f"{since} ago"
+
+
+_MANY_TURNS = 99
+
+
+def row_fullness(row: Row) -> str:
+    return f"{percent(row.pressure):>5}{'?' if row.provisional else ' '}" if row.pressure else ""
+
+
+def row_growth(row: Row) -> str:
+    return f"+{rounded(row.growth.tokens_per_turn)}" if row.growth else ""
+
+
+def row_turns_left(row: Row) -> str:
+    if row.growth is None:
+        return ""
+    return f"~{row.growth.turns_left}" if row.growth.turns_left <= _MANY_TURNS else f">{_MANY_TURNS}"
+
+
+def row_quota(row: Row, now: datetime) -> str:
+    """When it comes back, if it is out; or else how much of the fullest period is used."""
+    if row.quota and row.quota.exhausted:
+        return f"to {until(row.quota, now)}" if row.quota.resets_at else "out"
+    return f"{row.quota.fullest.used_percent:.0f}%" if row.quota and row.quota.fullest else ""
+
+
+def row_title(row: Row) -> str:
+    return f"↳ {title(row.session)}" if row.session.exported_from else title(row.session)
+
+
+def as_of(moment: datetime, now: datetime) -> str:
+    return f"as of {ago(moment, now)}"

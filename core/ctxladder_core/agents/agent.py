@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import ClassVar
 
 from ctxladder_core.agents.integration import Integration
+from ctxladder_core.agents.kit.tools import Tools
 from ctxladder_core.agents.sink import Sink
 from ctxladder_core.agents.source import Source
-from ctxladder_core.agents.tools import Tools
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.conversation.permissions import Permissions, Restriction
-from ctxladder_core.models.catalogue import Maker, Model, look_up
+from ctxladder_core.tokens.catalogue import Maker, Model, look_up
 
 
 class Agent(ABC):

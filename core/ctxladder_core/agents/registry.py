@@ -6,8 +6,8 @@ from importlib import import_module
 from pathlib import Path
 
 from ctxladder_core.agents.agent import Agent
-from ctxladder_core.agents.tools import Toolbox
-from ctxladder_core.storage.sampling import Sample, samples_of
+from ctxladder_core.agents.kit.tools import Toolbox
+from ctxladder_core.records.files import Sample, samples_of
 
 _FOLDERS = (
     "claude",

@@ -11,16 +11,15 @@ from typing import ClassVar
 import msgspec
 from msgspec import Struct, field
 
-from ctxladder_core.agents.toolkit.untrusted import as_name
-from ctxladder_core.agents.tools import Tools
-from ctxladder_core.base.atomic import StagedFile, staged_file
+from ctxladder_core.agents.kit.config import as_name
+from ctxladder_core.agents.kit.tools import Tools
+from ctxladder_core.base.files import StagedFile, staged_file
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.lineage import Lineage
-from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.model import Conversation, Lineage
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
+from ctxladder_core.records.decoding import Record
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.storage.decoding import Record
 
 History = Iterable[tuple[Entry, str]]
 """A mended history, each entry with its body. It can be gone through once."""

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ctxladder_core.agents.tools import Toolbox
+from ctxladder_core.agents.kit.tools import Toolbox
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.storage.sampling import Sample
-from ctxladder_core.storage.session import OpenSession
+from ctxladder_core.records.files import Sample
+from ctxladder_core.records.session import OpenSession
 
 
 class SessionRef(Struct, frozen=True):

@@ -10,9 +10,19 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ctxladder_core.base.escapes import escaped, fits_a_string, is_json, strings_in, unescaped, within_strings
 from ctxladder_core.base.secrets import secrets_in
-from ctxladder_core.base.spans import COLOUR_CODE, Span, merged, seen_through
+from ctxladder_core.base.spans import (
+    COLOUR_CODE,
+    Span,
+    escaped,
+    fits_a_string,
+    is_json,
+    merged,
+    seen_through,
+    strings_in,
+    unescaped,
+    within_strings,
+)
 
 ID_DIGITS = 8
 _SIGN = "masked by ctxladder]"

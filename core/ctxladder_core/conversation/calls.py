@@ -80,13 +80,13 @@ class Ask(Struct, frozen=True):
     """Asks the person. The result is their answer."""
 
 
-Action = Shell | Read | Edit | Write | Search | Todo | TodoChange | Delegate | Ask
+Operation = Shell | Read | Edit | Write | Search | Todo | TodoChange | Delegate | Ask
 
 
 class Call(Struct, frozen=True):
     """What a call does: one thing, several if it is a script or a patch, or nothing that we know."""
 
-    actions: tuple[Action, ...] = ()
+    actions: tuple[Operation, ...] = ()
     exact: bool = False
     """The actions are all that it does, so another agent's tool can stand for it."""
 

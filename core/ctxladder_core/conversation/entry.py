@@ -12,7 +12,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.senders import statement
 from ctxladder_core.conversation.weight import weigh
 

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.activity import with_attachments
 from ctxladder_core.conversation.entry import CALL, LEDGER_TOOL, OWN_TEXT, REPLY, RESULT, Entry, written
 from ctxladder_core.conversation.findings import Findings

@@ -1,19 +1,116 @@
 """A session, as every reader gives it and every decision takes it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from typing import Final
 
 from msgspec import Struct
 
-from ctxladder_core.base.wording import counted
+from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.calls import Call, CallDecoder, Output
-from ctxladder_core.conversation.entry import Entry, OutsideSpan
+from ctxladder_core.conversation.entry import CALL, PROMPT, REPLY, Entry, OutsideSpan
 from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.lineage import Lineage
-from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.conversation.trouble import Limit, QuotaWindow, RefusedRequest
+from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """A usage limit that no successful reply has followed."""
+
+    line: int
+    hit_at: datetime | None
+    resets_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class QuotaWindow:
+    """How much of one period's allowance is used, as the agent last reported it."""
+
+    minutes: int | None
+    used_percent: float
+    resets_at: datetime | None
+
+
+class Objection(StrEnum):
+    """What a server refused a request for."""
+
+    TOO_LONG = "too-long"
+    CIPHERTEXT = "ciphertext"
+    REASONING = "reasoning"
+    OVERSIZED_INPUT = "oversized-input"
+    IMAGE = "image"
+    DOCUMENT = "document"
+    UNPAIRED_CALL = "unpaired-call"
+    EMPTY_TEXT = "empty-text"
+    BAD_CHARACTER = "bad-character"
+    BAD_NAME = "bad-name"
+    LOGIN = "login"
+    INVALID = "invalid"
+
+
+@dataclass(frozen=True, slots=True)
+class RefusedRequest:
+    """A refusal that no successful reply has followed."""
+
+    line: int
+    objection: Objection
+    message: str
+    """The server's own words."""
+    length: int | None = None
+    """The length that it states of a string that is too long."""
+    window: int | None = None
+    """The window that it states, in tokens."""
+
+    @property
+    def is_about_the_session(self) -> bool:
+        """Whether a new session could fare any better."""
+        return self.objection is not Objection.LOGIN
+
+
+RESTORED: Final = 10**9
+"""Entries that come back from the store are numbered from here, so that those of the file keep their numbers."""
+_SPOKEN = frozenset({PROMPT, REPLY, CALL})
+
+
+class Lineage(Struct, frozen=True, rename="camel"):
+    """What an export records about itself, inside the new session. This is a stored format."""
+
+    version: int = 1
+    source_provider: str = ""
+    source_id: str = ""
+    epoch: int = 1
+    """How many exports lie behind the session."""
+    title: str = ""
+    model: str | None = None
+    rate: float | None = None
+    """The calibrated token rate that it was fitted with, since it has no usage figures of its own."""
+    session_id: str = ""
+    """The export's own id, which a fork carries along. The first release left it out, and the two below."""
+    spoken: int = 0
+    """How many prompts, replies and calls were written. A session that has more has been continued."""
+    shrunk: bool = False
+    """Whether anything was replaced by a stand-in."""
+    earlier: tuple[OwnSettings, ...] = ()
+    """How the work ran in each agent that had it before."""
+    granted: Permissions | None = None
+    """The mode that it started in, unless its agent was left to choose. A narrower one is the person's doing."""
+    borrowed: tuple[Restriction, ...] = ()
+    """What it was given to hold the restrictions of other agents."""
+    source_path: str = ""
+    """Where the source was, so that `undo` finds one that its agent does not list. Earlier releases left it out."""
+    source_spoken: int = 0
+    """How many prompts, replies and calls the source had. With fewer, it has lost some of what the export holds."""
+
+    @property
+    def origin(self) -> str:
+        """How its title ends."""
+        return "".join(filter(str.isprintable, f" (from {self.source_provider} {self.source_id[:8]})"))
+
+
+def count_spoken(entries: Iterable[Entry]) -> int:
+    return sum([entry.kind in _SPOKEN for entry in entries])
 
 
 class Availability(StrEnum):

@@ -5,10 +5,10 @@ It has the person's own words and the names of changed files, and never a tool's
 
 from collections.abc import Sequence
 
-from ctxladder_core.base.wording import clip, counted
+from ctxladder_core.base.text import clip, counted
+from ctxladder_core.conversation.activity import work_state
 from ctxladder_core.conversation.entry import OWN_TEXT, Entry
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.conversation.work_state import work_state
 
 MOST_BYTES = 9_500
 """Agents cut a hook's text at 10,000: some count characters, and some bytes."""

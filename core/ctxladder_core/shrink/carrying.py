@@ -1,12 +1,17 @@
-"""What a target can be given at all, whatever the budget. All that it cannot is counted."""
+"""What a target can be given at all, whatever the budget, and as which of its tools. All that it cannot is counted.
+
+Only a call that stays is translated, so no other is read. It keeps its number, its id and its result.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ctxladder_core.conversation.calls import Call, Operation, Shell
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
@@ -19,15 +24,17 @@ from ctxladder_core.conversation.entry import (
     RESULT,
     Entry,
     Picture,
+    digest,
 )
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.mending import as_result, mend
+from ctxladder_core.conversation.model import RESTORED, Conversation
 from ctxladder_core.conversation.senders import statement
 from ctxladder_core.conversation.weight import weigh
-from ctxladder_core.models.documents import PDF, PDF_URL, count_pages
-from ctxladder_core.shrink.excerpt import GAP, last_error_lines
-from ctxladder_core.shrink.stand_ins import Read, Wording, stand_in
+from ctxladder_core.shrink.ladder import Draft, Fate, Rung
+from ctxladder_core.shrink.stand_ins import GAP, Read, Wording, last_error_lines, stand_in
 from ctxladder_core.shrink.target import Target
+from ctxladder_core.tokens.meter import PDF, PDF_URL, count_pages
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,3 +216,52 @@ def _cut_long_results(entries: list[Entry], target: Target, read: Read, wording:
             findings.add("LONG_RESULT", entry.span.line, message)
             count += 1
     return count
+
+
+class Translator:
+    def __init__(self, conversation: Conversation, history: Sequence[Entry], target: Target) -> None:
+        self._conversation, self._target = conversation, target
+        # No shell command gives a picture, so such a call has no counterpart, whatever its input says.
+        self._pictured = {entry.call_id for entry in history if entry.kind is IMAGE}
+        self._known: dict[int, Entry] = {}
+
+    def __call__(self, entry: Entry) -> Entry:
+        """The entry as the target gets it. At home, only what came back from another agent's export is foreign."""
+        if entry.kind is not CALL or entry.stands_for or entry.tool in self._target.tools:
+            return entry
+        if (self._target.at_home and entry.number < RESTORED) or entry.call_id in self._pictured:
+            return entry
+        if entry.number not in self._known:
+            self._known[entry.number] = self._translated(entry)
+        return self._known[entry.number]
+
+    def _translated(self, entry: Entry) -> Entry:
+        call, limit = self._conversation.call(entry), self._target.input_chars
+        encoded = self._target.encode(Call(tuple(map(self._here, call.actions)), exact=True)) if call.exact else None
+        if encoded is None or (limit and len(encoded.input) > limit):
+            return entry
+        text = encoded.input
+        return replace(
+            entry, tool=encoded.tool, freeform=encoded.freeform, qualifier="",
+            text=text, chars=len(text), weight=weigh(text), digest=digest(text),
+        )  # fmt: skip
+
+    def _here(self, action: Operation) -> Operation:
+        """A command that ran in the session's own folder need not say so."""
+        is_here = isinstance(action, Shell) and action.workdir == self._target.cwd
+        return replace(action, workdir="") if isinstance(action, Shell) and is_here else action
+
+
+def foreign_calls(draft: Draft) -> list[int]:
+    """The places of all the calls that translation would change."""
+    return [place for place, entry in enumerate(draft.source) if draft.translate(entry) is not entry]
+
+
+def translation(places: Sequence[int]) -> Rung:
+    return Rung("translate-calls", "Write calls as the target's own tools.", partial(_translate, places))
+
+
+def _translate(places: Sequence[int], draft: Draft) -> None:
+    for place in places:
+        call = draft.translate(draft.source[place])
+        draft.replace((place,), call, Fate.STAYS, f"written as {call.tool}")

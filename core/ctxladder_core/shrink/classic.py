@@ -5,8 +5,7 @@ from itertools import pairwise
 
 from ctxladder_core.conversation.activity import turn_starts
 from ctxladder_core.conversation.entry import CALL, IMAGE, RESULT, SUMMARY
-from ctxladder_core.shrink.dropping import Dropping
-from ctxladder_core.shrink.ladder import Draft, Fate, Policy, Rung
+from ctxladder_core.shrink.ladder import Draft, Dropping, Fate, Policy, Rung
 from ctxladder_core.shrink.stand_ins import stand_in
 
 _RECENT_TURNS = 3

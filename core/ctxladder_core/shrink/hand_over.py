@@ -10,11 +10,11 @@ from enum import StrEnum
 from msgspec.structs import replace
 
 from ctxladder_core.base.masks import mask_of
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.text import clip
+from ctxladder_core.conversation.activity import work_state
 from ctxladder_core.conversation.entry import CALL, LEDGER_TOOL, NOTE, OWN_HAND_OVER, Entry, written
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.conversation.work_state import work_state
 from ctxladder_core.shrink.target import Target
 
 MOST_TOKENS = 1900

@@ -10,17 +10,16 @@ from msgspec.structs import replace
 
 from ctxladder_core.conversation.entry import NOTE, OWN_TEXT, SUMMARY, Entry, written
 from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.models.meter import Meter
-from ctxladder_core.shrink.excerpt import GAP
 from ctxladder_core.shrink.ladder import Change, Fate
-from ctxladder_core.shrink.stand_ins import Read, Wording, stand_in
+from ctxladder_core.shrink.stand_ins import GAP, Read, Wording, stand_in
 from ctxladder_core.shrink.target import Target
+from ctxladder_core.tokens.meter import Meter
 
 _OPENING = f"{OWN_TEXT} rules from "
 _AFTER_PATH = ": standing instructions that this client does not load. Follow them.]"
 
 
-class Rules(NamedTuple):
+class RuleNotes(NamedTuple):
     notes: list[Entry]
     history: list[Entry]
     """Without any copy of rules."""
@@ -32,11 +31,11 @@ def _heading(path: str) -> str:
     return f"{_OPENING}{' '.join(path.splitlines())}{_AFTER_PATH}"
 
 
-def gather_rules(history: list[Entry], target: Target, read: Read) -> Rules:
+def gather_rules(history: list[Entry], target: Target, read: Read) -> RuleNotes:
     """The target's rule files, and the earlier copies that nothing replaces."""
     copies = [entry for entry in history if entry.kind is NOTE and entry.subject.startswith(_OPENING)]
     if not history or not (copies or target.rules):
-        return Rules([], history, [])
+        return RuleNotes([], history, [])
     fresh = [f"{_heading(rule.path)}\n{rule.text}" for rule in target.rules]
     covered = tuple(map(_heading, [*target.loaded_rules, *(rule.path for rule in target.rules)]))
     notes: list[Entry] = []
@@ -50,7 +49,9 @@ def gather_rules(history: list[Entry], target: Target, read: Read) -> Rules:
     last = max(abs(entry.number) for entry in history)
     notes += [replace(written(NOTE, text, history[0]), number=-last - count) for count, text in enumerate(fresh, 1)]
     numbers = {copy.number for copy in copies}
-    return Rules(notes, [entry for entry in history if entry.number not in numbers] if copies else history, outdated)
+    return RuleNotes(
+        notes, [entry for entry in history if entry.number not in numbers] if copies else history, outdated
+    )
 
 
 def with_rules(history: Sequence[Entry], notes: Sequence[Entry]) -> tuple[Entry, ...]:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from ctxladder_core.conversation.calls import Call, EncodedCall
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
-from ctxladder_core.models.images import ImageLimits
-from ctxladder_core.models.meter import Meter
+from ctxladder_core.tokens.meter import ImageLimits, Meter
 
 _START_SHARE = 0.6
 _SHORT_OF_COMPACTION = 0.85

@@ -6,14 +6,13 @@ from datetime import datetime
 from itertools import count, islice
 
 from ctxladder_core.base.instants import stamp
-from ctxladder_core.base.wording import clip
-from ctxladder_core.conversation.activity import latest_open_errors
+from ctxladder_core.base.text import clip
+from ctxladder_core.conversation.activity import SHORT_REQUEST, WorkState, latest_open_errors, work_state
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.conversation.work_state import SHORT_REQUEST, WorkState, work_state
-from ctxladder_core.gate.capsule import LIST_ITEMS, TEXT_BYTES
-from ctxladder_core.gate.request import GateRequest, Situation
-from ctxladder_core.gate.secrets import find_secret, mask_secrets
+from ctxladder_core.protocols.capsule import LIST_ITEMS, TEXT_BYTES
+from ctxladder_core.protocols.capsule_secrets import find_secret, mask_secrets
+from ctxladder_core.protocols.request import GateRequest, Situation
 from ctxladder_core.status.pressure import Pressure
 from ctxladder_core.status.quota import Quota
 from ctxladder_core.status.situation import checkpoint_entry

@@ -8,14 +8,13 @@ import re
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 
-from ctxladder_core.base.documents import Document
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.activity import unanswered
 from ctxladder_core.conversation.entry import CALL, IMAGE, LEFT_BEHIND, OPAQUE, REASONING, REPLY, RESULT, Entry
 from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.conversation.trouble import Objection, RefusedRequest
-from ctxladder_core.gate.secrets import mask_secrets
+from ctxladder_core.conversation.model import Conversation, Objection, RefusedRequest
+from ctxladder_core.protocols.capsule_secrets import mask_secrets
+from ctxladder_core.protocols.documents import Document
 
 _MOST_MESSAGE_CHARS = 400
 _MOST_READ = 200

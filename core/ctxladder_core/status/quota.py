@@ -2,9 +2,8 @@
 
 from datetime import datetime, timedelta
 
-from ctxladder_core.base.documents import Document
-from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.conversation.trouble import QuotaWindow
+from ctxladder_core.conversation.model import Conversation, QuotaWindow
+from ctxladder_core.protocols.documents import Document
 
 _USUAL_WAIT = timedelta(hours=5)
 

@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
-from ctxladder_core.base.documents import Document
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.protocols.documents import Document
 from ctxladder_core.status.situation import epoch_of
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from ctxladder_core.conversation.activity import last_turn, unanswered
 from ctxladder_core.conversation.entry import CALL, REPLY, RESULT, Entry
 from ctxladder_core.conversation.model import Conversation, Ending
-from ctxladder_core.gate.request import Situation, Worker, WorkerState
+from ctxladder_core.protocols.request import Situation, Worker, WorkerState
 from ctxladder_core.status.pressure import Pressure
 from ctxladder_core.status.quota import Quota
 

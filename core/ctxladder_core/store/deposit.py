@@ -2,21 +2,22 @@
 
 The folder is a draft until `commit`. From its first moment until the session has its name, it holds a note of
 where the session goes. So whoever takes the lock next can finish or undo the work of a process that was killed.
+
+The store's one lock. The system releases it when its holder dies.
 """
 
 import filecmp
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from ctxladder_core.base.atomic import create_private, drafts_of, make_folders, reporting_writes, sync_folder
-from ctxladder_core.base.compression import zstd
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.files import create_private, drafts_of, make_folders, reporting_writes, sync_folder, zstd
 from ctxladder_core.store.folder import TEXT
-from ctxladder_core.store.notices import reachable
 
 DRAFT = ".draft-"
 _PENDING = "pending"
@@ -26,10 +27,10 @@ _QUICK: dict[int, int] = {zstd.CompressionParameter.compression_level: 1, zstd.C
 
 
 class Deposit:
-    """Its maker holds the store's lock. `put` and `inherit` are for programs that use the released `Store.deposit`."""
+    """Its maker holds the store's lock."""
 
-    def __init__(self, store: Path, find: Callable[[str], Path], session_id: str, session: Path | None) -> None:
-        self._store, self._find, self._session = store, find, session
+    def __init__(self, store: Path, session_id: str, session: Path | None) -> None:
+        self._store, self._session = store, session
         self._draft, self._final = store / f"{DRAFT}{session_id}", store / session_id
         self._written: list[Path] = []
 
@@ -39,12 +40,8 @@ class Deposit:
         if self._session:
             self.add(_PENDING, os.fsencode(self._session))
 
-    def put(self, pieces: Iterable[str]) -> str:
-        """Store one text, and return its SHA-256."""
-        return self.put_measured(pieces)[0]
-
-    def put_measured(self, pieces: Iterable[str]) -> tuple[str, list[int]]:
-        """The same, and the size of each piece in bytes."""
+    def put(self, pieces: Iterable[str]) -> tuple[str, list[int]]:
+        """Store one text. Return its SHA-256, and the size of each piece in bytes."""
         digest, compressor = hashlib.sha256(), zstd.ZstdCompressor(options=_QUICK)
         part, sizes = self._draft / "part", list[int]()
         with reporting_writes(self._store):
@@ -68,12 +65,6 @@ class Deposit:
         with reporting_writes(self._store), create_private(self._draft / name) as file:
             file.write(data)
         self._written.append(self._draft / name)
-
-    def inherit(self, reference: str) -> bool:
-        """Hold on to an earlier export's text, and to all that it points at. False if it is gone."""
-        texts, dead = reachable([reference], self._find)
-        self.hold(texts)
-        return not dead
 
     def hold(self, files: Iterable[Path]) -> None:
         """Hold on to files of earlier exports."""
@@ -150,3 +141,36 @@ def _chunks(pieces: Iterable[str], sizes: list[int]) -> Iterator[bytearray]:
             yield held
             held = bytearray()
     yield held
+
+
+_PATIENCE_SECONDS = 300
+
+
+@contextmanager
+def locked(store: Path) -> Iterator[None]:
+    """Hold the lock, after clearing up what an earlier holder left. A store that does not exist is not created."""
+    from filelock import FileLock, Timeout  # It is slow to import, and readers do without it.
+
+    with ExitStack() as stack:
+        if store.is_dir():
+            with reporting_writes(store):
+                lock = FileLock(store.with_name("lock"), _PATIENCE_SECONDS, mode=0o600, is_singleton=True)
+                try:
+                    stack.enter_context(lock)
+                except Timeout:
+                    raise InputError("STORE_BUSY", f"{store}: another ctxladder is still using it") from None
+                if lock.lock_counter == 1:
+                    settle(store)
+        yield
+
+
+@contextmanager
+def locked_if_writable(store: Path) -> Iterator[None]:
+    """For a reader. A store that cannot be written to cannot be locked, and is read as it is."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(store))
+        except InputError as error:
+            if error.code != "WRITE_FAILED":
+                raise
+        yield

@@ -9,8 +9,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ctxladder_core.base.folders import data_folder
-from ctxladder_core.base.surroundings import once_per_pass
+from ctxladder_core.base.machine import data_folder, once_per_pass
 from ctxladder_core.status.outlook import Figures, QuotaUse
 
 _VERSION = 1

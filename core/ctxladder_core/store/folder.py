@@ -1,7 +1,8 @@
 """One export's folder in the store, and how its texts are read."""
 
 import hashlib
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,13 +10,11 @@ from functools import cached_property
 from io import BufferedIOBase
 from pathlib import Path
 
-from ctxladder_core.base.compression import zstd
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.reading import reporting_reads
+from ctxladder_core.base.files import reporting_reads, zstd
+from ctxladder_core.conversation.entry import Kind
 from ctxladder_core.shrink.stand_ins import REF_LENGTH
-from ctxladder_core.store.index import INDEX, Contents, Index, read_index
-from ctxladder_core.store.manifest import Manifest, read_manifest
-from ctxladder_core.store.masks import Masks, read_masks
+from ctxladder_core.store.formats import INDEX, Contents, Index, Manifest, Masks, read_index, read_manifest, read_masks
 
 TEXT = ".zst"
 _DAMAGED = "the stored text does not match its hash"
@@ -102,3 +101,44 @@ def checked_lines(path: Path) -> Iterator[bytes]:
             raise InputError("STORE_DAMAGED", _DAMAGED)
         file.seek(0)
         yield from file
+
+
+_NOTICE = re.compile(r"\[ctxladder [^\n\]]{0,200}ctxladder recall ([0-9a-f]{12})\b")
+_HEADING = re.compile(rf"===== ({'|'.join(Kind)})(?: [^\n]{{1,80}})? =====\n")
+
+
+def references_in(texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(reference for text in texts for reference in _NOTICE.findall(text)))
+
+
+def is_heading(line: bytes) -> bool:
+    return line.startswith(b"===== ") and _HEADING.fullmatch(line.decode()) is not None
+
+
+def transcript_of(lines: Iterable[bytes]) -> Iterator[tuple[Kind | None, int, str]]:
+    """The kind, the first line and the body of each entry in a text. One that is alone has no heading, so no kind."""
+    kind, first, body = None, 1, list[str]()
+    for number, line in enumerate(map(bytes.decode, lines), 1):
+        if (kind or number == 1) and (heading := _HEADING.fullmatch(line)):
+            if kind:
+                yield kind, first, "".join(body)[:-1]
+            kind, first, body = Kind(heading[1]), number + 1, []
+        else:
+            body.append(line)
+    yield kind, first, "".join(body)[: -1 if kind else None]
+
+
+def reachable(references: Iterable[str], find: Callable[[str], Path]) -> tuple[list[Path], int]:
+    """The texts behind `references` and behind the notices in those, and how many references are dead."""
+    waiting = list(references)
+    seen, texts = set(waiting), list[Path]()
+    for reference in waiting:
+        try:
+            path = find(reference)
+            inner = references_in(map(bytes.decode, checked_lines(path)))
+        except InputError:
+            continue
+        texts.append(path)
+        waiting += (each for each in inner if each not in seen)
+        seen.update(inner)
+    return texts, len(seen) - len(texts)

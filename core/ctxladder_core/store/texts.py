@@ -17,14 +17,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctxladder_core.base.atomic import make_folders, reporting_writes
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.folders import data_folder
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.files import make_folders, reporting_writes
+from ctxladder_core.base.machine import data_folder
+from ctxladder_core.base.text import clip
 from ctxladder_core.shrink.stand_ins import REF_LENGTH
-from ctxladder_core.store.deposit import Deposit, discard, settle
+from ctxladder_core.store.deposit import Deposit, discard, locked, settle
 from ctxladder_core.store.folder import ExportFolder, checked_lines, exports_in
-from ctxladder_core.store.lock import locked
 
 _REFERENCE = re.compile(r"[0-9a-f]{4,64}")
 _UNGUESSABLE = 8
@@ -95,7 +94,7 @@ class Store:
         with reporting_writes(self.folder):
             make_folders(self.folder)
         with locked(self.folder):
-            deposit, taken = Deposit(self.folder, self.find, session_id, session), session and os.path.lexists(session)
+            deposit, taken = Deposit(self.folder, session_id, session), session and os.path.lexists(session)
             try:
                 deposit.begin()
                 yield deposit

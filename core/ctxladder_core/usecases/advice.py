@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ctxladder_core.agents.registry import AGENTS
-from ctxladder_core.base.wording import counted, rounded
+from ctxladder_core.base.text import counted, rounded
 from ctxladder_core.conversation.findings import longer_branch
 from ctxladder_core.conversation.permissions import WIDER
 from ctxladder_core.shrink.context import Outcome

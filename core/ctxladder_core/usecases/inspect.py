@@ -1,53 +1,124 @@
-"""Runs every decision on a conversation, in order, and gathers them in one report."""
+"""Runs every decision on a conversation, in order, and gathers them in one report.
 
-from dataclasses import replace
+A report, and the entries behind it.
+"""
+
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 
 from ctxladder_core.base.errors import Refusal
 from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.conversation.entry import CALL, Entry
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.gate.capsule import Capsule, field_use, verify_capsule
-from ctxladder_core.gate.decision import GateResult, decide, evaluate_gate
-from ctxladder_core.models.calibration import Calibration
-from ctxladder_core.planning.applying import choices_of
-from ctxladder_core.planning.inventory import Snapshot, take_snapshot
-from ctxladder_core.planning.review import PlanReview, review_plan
-from ctxladder_core.planning.units import Seen, counterparts, derive_snapshot, unit_number
-from ctxladder_core.shrink.context import Outcome
+from ctxladder_core.protocols.applying import choices_of
+from ctxladder_core.protocols.authorization import PlanReview, review_plan
+from ctxladder_core.protocols.capsule import Capsule, field_use, verify_capsule
+from ctxladder_core.protocols.gate import GateResult, decide, evaluate_gate
+from ctxladder_core.protocols.inventory import Snapshot, take_snapshot
+from ctxladder_core.protocols.units import Seen, counterparts, derive_snapshot, unit_number
+from ctxladder_core.shrink.context import Choices, ContextPlan, Outcome
 from ctxladder_core.shrink.hand_over import Reason
+from ctxladder_core.shrink.ladder import Fate
+from ctxladder_core.shrink.stand_ins import all_originals, reference_to, with_reference
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.status.breakdown import map_tokens
+from ctxladder_core.status.breakdown import TokenMap, map_tokens, timeline_of
 from ctxladder_core.status.capsule_texts import gate_request
 from ctxladder_core.status.diagnosis import diagnose
-from ctxladder_core.status.growth import growth_of
-from ctxladder_core.status.pressure import Pressure, measure_pressure
+from ctxladder_core.status.pressure import Pressure, growth_of, measure_pressure
 from ctxladder_core.status.quota import Quota, quota_of
 from ctxladder_core.status.session import SessionInfo
 from ctxladder_core.status.situation import expiry, situation_of
-from ctxladder_core.status.timeline import timeline_of
-from ctxladder_core.store.heritage import heritage_of
+from ctxladder_core.store.past import StoredPast, stored_past_of
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.allowance import allow_export
-from ctxladder_core.usecases.availability import offered_targets, warn_of_quota
-from ctxladder_core.usecases.choose_target import (
-    calibration_of,
-    default_agent,
-    model_of,
-    target_for,
-    warn_of_compaction,
-    warn_of_project,
-)
-from ctxladder_core.usecases.inspection import Inspection as Inspection
-from ctxladder_core.usecases.masking.exporting import say_masked
+from ctxladder_core.tokens.calibration import Calibration
+from ctxladder_core.usecases.export_check import check_export
+from ctxladder_core.usecases.masking import Masking, say_masked
 from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.prepare import Shrinking
 from ctxladder_core.usecases.report import (
     CapsuleCheck,
     ContextInfo,
     HistoryInfo,
     Report,
 )
-from ctxladder_core.usecases.shrinking import Shrinking
 from ctxladder_core.usecases.status_line_figures import with_status_line_figures
+from ctxladder_core.usecases.targets import (
+    calibration_of,
+    default_agent,
+    model_of,
+    offered_targets,
+    target_for,
+    warn_of_compaction,
+    warn_of_project,
+    warn_of_quota,
+)
+
+_MOST_HASHED = 4_000_000
+"""A preview fills in a reference only if that takes reading no more characters than this."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inspection:
+    """A report, with what a screen or an export needs in order to show or write the entries behind it."""
+
+    report: Report
+    conversation: Conversation
+    options: Options
+    context: ContextPlan
+    review: PlanReview | None
+    choices: Choices | None
+    expires_at: datetime | None
+    """When time alone will change the report."""
+    token_map: TokenMap
+    """The entries behind the report's breakdown."""
+    masking: Masking
+    _shrinking: Shrinking
+
+    @property
+    def past(self) -> StoredPast:
+        """What the store held for the session when it was inspected."""
+        return self._shrinking.past
+
+    @property
+    def as_read(self) -> Conversation:
+        """The source with nothing restored and nothing masked."""
+        return self._shrinking.conversation
+
+    def body(self, entry: Entry) -> str:
+        """An entry's text as the new session would have it."""
+        text = self.conversation.readable(entry)
+        if not entry.stands_for:
+            return text
+        small = sum(original.chars for original in entry.stands_for) <= _MOST_HASHED
+        return with_reference(text, reference_to(entry.stands_for, self.masking.exact) if small else "<at export>")
+
+    def label(self, entry: Entry) -> str:
+        """A few words for an entry. A result goes by its call."""
+        return self._calls.get(entry.call_id, entry).label
+
+    def under(self, policy: str, progress: Progress = no_progress) -> ContextInfo:
+        """What another policy would do, with all else the same."""
+        context = self._shrinking.run(replace(self.options, policy=policy), progress).plan
+        return ContextInfo.of(context, self.conversation, policy, progress)
+
+    def prepare(self) -> None:
+        """Work out now what `label` and `fates` need, so that a screen never waits for it."""
+        _ = self._calls, self.fates
+
+    @cached_property
+    def _calls(self) -> dict[str, Entry]:
+        return {entry.call_id: entry for entry in self.context.unshrunk if entry.kind is CALL}
+
+    @cached_property
+    def fates(self) -> dict[int, Fate]:
+        """What becomes of each entry of the unshrunk history, in one word, by its number."""
+        fates = {entry.number: Fate.CUT if entry.stands_for else Fate.STAYS for entry in self.context.unshrunk}
+        for step in self.context.steps[1:]:
+            for change in step.changes:
+                fates |= {entry.number: change.fate for entry in all_originals(change.before)}
+        twins = counterparts(self.conversation, self.context.target)
+        return fates | {number: fates[twin] for number, twin in twins.items() if twin in fates}
 
 
 def inspect_session(
@@ -68,12 +139,12 @@ def inspect_session(
     calibration = calibration_of(conversation)
     pressure = measure_pressure(reported, calibration, model_of(conversation), options.window, now)
     quota = quota_of(reported, now)
-    heritage = heritage_of(conversation, store or Store())
+    past = stored_past_of(conversation, store or Store())
     target = target_for(
         reported, options.to,
         model=options.model, window=options.window, raw_history=options.raw_history, cwd=options.cwd,
         calibration=calibration, personal_rules=options.personal_rules,
-        lineage=heritage.manifest.lineage if heritage.manifest else None,
+        lineage=past.manifest.lineage if past.manifest else None,
     )  # fmt: skip
 
     review = _review(conversation, options, snapshot, calibration, target, progress)
@@ -81,7 +152,7 @@ def inspect_session(
     if review and not review.error and not options.inventory:
         choices = choices_of(review.proposals, calibration.meter, counterparts(conversation, target))
         decided = frozenset(unit_number(proposal.unit.id) for proposal in review.proposals if proposal.explicit)
-    shrinking = Shrinking(conversation, heritage, target, _reason(quota, pressure, options), choices, decided)
+    shrinking = Shrinking(conversation, past, target, _reason(quota, pressure, options), choices, decided)
     context, unfittable, masking = shrinking.run(options, progress)
 
     situation = options.worker or situation_of(conversation, pressure, options.threshold, now)
@@ -111,7 +182,7 @@ def inspect_session(
         timeline=timeline_of(conversation, calibration),
         quota=quota,
         gate=gate.decision,
-        export=allow_export(conversation, options, context, unfittable, review, situation),
+        export=check_export(conversation, options, context, unfittable, review, situation),
         context=ContextInfo.of(context, conversation, options.policy, progress),
         hand_over=context.hand_over,
         plan_stages=review.stages if review else (),

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from ctxladder_core.base.errors import InputError
 
 if TYPE_CHECKING:
-    from ctxladder_core.gate.request import GateRequest
-    from ctxladder_core.planning.inventory import Inventory
-    from ctxladder_core.planning.plan import CompactionPlan
+    from ctxladder_core.protocols.inventory import Inventory
+    from ctxladder_core.protocols.plan import CompactionPlan
+    from ctxladder_core.protocols.request import GateRequest
 
 _MOST_TOKENS = 10**12
 

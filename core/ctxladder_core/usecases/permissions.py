@@ -16,11 +16,10 @@ from msgspec.structs import replace
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.registry import AGENTS
 from ctxladder_core.agents.sink import Resume
-from ctxladder_core.base.atomic import make_folders, new_file, reporting_writes
-from ctxladder_core.base.folders import data_folder
+from ctxladder_core.base.files import make_folders, new_file, reporting_writes
+from ctxladder_core.base.machine import data_folder
 from ctxladder_core.base.masks import detected, with_masks
-from ctxladder_core.conversation.lineage import Lineage
-from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.model import Conversation, Lineage
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Reach, Restriction, narrowest
 from ctxladder_core.shrink.target import Target
 

@@ -3,18 +3,16 @@
 import json
 from pathlib import Path
 
-from ctxladder_core.base.atomic import new_file
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.reading import read_document, reporting_reads
-from ctxladder_core.gate.capsule import Capsule, verify_capsule
-from ctxladder_core.gate.decision import evaluate_gate
-from ctxladder_core.gate.request import GateRequest, parse_gate_request
-from ctxladder_core.planning.authorization import ValidatedPlan, check_plan
-from ctxladder_core.planning.inventory import Inventory, Snapshot, parse_inventory, take_snapshot
-from ctxladder_core.planning.plan import CompactionPlan, parse_plan
-from ctxladder_core.usecases.find import locate_session
+from ctxladder_core.base.files import new_file, read_document, reporting_reads
+from ctxladder_core.protocols.authorization import ValidatedPlan, check_plan
+from ctxladder_core.protocols.capsule import Capsule, verify_capsule
+from ctxladder_core.protocols.gate import evaluate_gate
+from ctxladder_core.protocols.inventory import Inventory, Snapshot, parse_inventory, take_snapshot
+from ctxladder_core.protocols.plan import CompactionPlan, parse_plan
+from ctxladder_core.protocols.request import GateRequest, parse_gate_request
 from ctxladder_core.usecases.inspect import session_snapshot
-from ctxladder_core.usecases.sessions import read_session
+from ctxladder_core.usecases.sessions import locate_session, read_session
 
 
 def read_gate_request(path: Path) -> GateRequest:

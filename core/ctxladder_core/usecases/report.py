@@ -2,27 +2,25 @@
 
 from typing import Literal
 
-from ctxladder_core.base.documents import Document
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.conversation.entry import LEFT_BEHIND, PROMPT, Kind
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.gate.capsule import Capsule, FieldUse, Intent
-from ctxladder_core.gate.decision import Decision
-from ctxladder_core.planning.inventory import unit_id
-from ctxladder_core.planning.review import Stage
-from ctxladder_core.planning.units import unit_prefix
+from ctxladder_core.protocols.authorization import Stage
+from ctxladder_core.protocols.capsule import Capsule, FieldUse, Intent
+from ctxladder_core.protocols.documents import Document
+from ctxladder_core.protocols.gate import Decision
+from ctxladder_core.protocols.inventory import unit_id
+from ctxladder_core.protocols.units import unit_prefix
 from ctxladder_core.shrink.carrying import Loss
 from ctxladder_core.shrink.context import ContextPlan, Outcome
 from ctxladder_core.shrink.ladder import Change, Step
-from ctxladder_core.status.breakdown import Breakdown
+from ctxladder_core.status.breakdown import Breakdown, Point
 from ctxladder_core.status.diagnosis import Diagnosis
-from ctxladder_core.status.growth import Growth
-from ctxladder_core.status.pressure import Pressure
+from ctxladder_core.status.pressure import Growth, Pressure
 from ctxladder_core.status.quota import Quota
 from ctxladder_core.status.session import SessionInfo
-from ctxladder_core.status.timeline import Point
-from ctxladder_core.usecases.allowance import Allowance
+from ctxladder_core.usecases.export_check import ExportCheck
 
 
 class HistoryInfo(Document):
@@ -152,7 +150,7 @@ class Report(Document):
     timeline: tuple[Point, ...]
     quota: Quota
     gate: Decision
-    export: Allowance
+    export: ExportCheck
     context: ContextInfo
     hand_over: str | None
     """The note that the next model gets at the end of the history."""

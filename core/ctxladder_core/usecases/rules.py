@@ -2,8 +2,11 @@
 
 They are in no transcript, so the target's provider has not seen them. Only those that the project shares with
 everyone who has it go along, unless the person asks for their own too.
+
+Which files a project shares with everyone who has it.
 """
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,14 +14,14 @@ from typing import NamedTuple
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.registry import AGENTS
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.reading import read_document
+from ctxladder_core.base.files import read_document
+from ctxladder_core.base.machine import repository_of
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.permissions import OwnSettings
 from ctxladder_core.shrink.target import RuleFile
-from ctxladder_core.usecases.shared_files import is_shared
 
 
-class Rules(NamedTuple):
+class RuleFiles(NamedTuple):
     carried: tuple[RuleFile, ...]
     loaded: frozenset[str]
     """The paths of the files that the target loads by itself."""
@@ -26,7 +29,7 @@ class Rules(NamedTuple):
     findings: tuple[Finding, ...]
 
 
-def rules_for(earlier: Sequence[OwnSettings], target: Agent, cwd: Path, with_personal: bool) -> Rules:
+def rules_for(earlier: Sequence[OwnSettings], target: Agent, cwd: Path, with_personal: bool) -> RuleFiles:
     """The files that the agents which had the work loaded, and that `target` would not."""
 
     def files_of(agent: Agent) -> list[Path]:
@@ -57,4 +60,35 @@ def rules_for(earlier: Sequence[OwnSettings], target: Agent, cwd: Path, with_per
         else:
             seen.add(text)
             carried.append(RuleFile(str(path), text))
-    return Rules(tuple(carried), frozenset(map(str, loaded)), tuple(withheld), tuple(findings))
+    return RuleFiles(tuple(carried), frozenset(map(str, loaded)), tuple(withheld), tuple(findings))
+
+
+_PERSONAL_ENDINGS = (".local.md", ".override.md")
+
+
+def is_shared(path: Path, cwd: Path) -> bool:
+    """By its name, its place and what Git ignores. A home folder may be a repository too, and is no project."""
+    real, home, root = (Path(os.path.realpath(each)) for each in (path, Path.home(), repository_of(cwd) or cwd))
+    project = Path(os.path.realpath(cwd)) if home.is_relative_to(root) else root
+    is_only_in_the_home = real.is_relative_to(home) and home.is_relative_to(project)
+    if path.name.endswith(_PERSONAL_ENDINGS) or not real.is_relative_to(project) or is_only_in_the_home:
+        return False
+    return not _is_ignored(real, project)
+
+
+def _is_ignored(path: Path, project: Path) -> bool:
+    """The last list that has a word on it decides."""
+    from pathspec import GitIgnoreSpec  # Every start would wait for it.
+
+    everywhere = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    lists = [(project, everywhere), (project, project / ".git/info/exclude")]
+    lists += [(folder, folder / ".gitignore") for folder in reversed(path.parents) if folder.is_relative_to(project)]
+    is_ignored = False
+    for folder, file in (each for each in lists if os.path.isfile(each[1])):  # noqa: PTH113  (it never raises)
+        try:
+            spec = GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", "replace").splitlines())
+        except (OSError, ValueError):
+            continue
+        verdict = spec.check_file(path.relative_to(folder)).include
+        is_ignored = is_ignored if verdict is None else verdict
+    return is_ignored

@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.gate.capsule import LIST_ITEMS, Capsule
-from ctxladder_core.gate.request import GateRequest
-from ctxladder_core.planning.inventory import Inventory
-from ctxladder_core.planning.plan import CompactionPlan
+from ctxladder_core.protocols.capsule import LIST_ITEMS, Capsule
+from ctxladder_core.protocols.inventory import Inventory
+from ctxladder_core.protocols.plan import CompactionPlan
+from ctxladder_core.protocols.request import GateRequest
 from ctxladder_core.usecases.report import Report
 
 

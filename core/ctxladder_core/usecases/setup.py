@@ -5,6 +5,8 @@ commands rewrite the settings too, and drop what they find invalid. So there are
 The *latest* is on disk while a command runs, and what the file lacks of it afterwards is put back: at once, or by the
 next run if this one is killed. The *first* is kept until the removal: if nothing else has changed by then, the file
 gets its very bytes back.
+
+Puts back into JSON settings what a program dropped when it rewrote them.
 """
 
 import hashlib
@@ -14,15 +16,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ctxladder_core.agents.integration import PLUGIN, Integration, JsonObject
 from ctxladder_core.agents.registry import AGENTS
-from ctxladder_core.base.atomic import make_folders, new_file, reporting_writes
-from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.folders import data_folder
-from ctxladder_core.base.reading import read_document
-from ctxladder_core.usecases.settings_merge import holds_all, put_back
+from ctxladder_core.base.files import make_folders, new_file, read_document, reporting_writes
+from ctxladder_core.base.machine import data_folder
+from ctxladder_core.protocols.documents import Document
 
 _HOOK_SECONDS = 30
 _ABSENT = b"absent\n"
@@ -211,3 +212,26 @@ def _write(path: Path, data: bytes) -> None:
         with new_file(path, overwrite=True) as file:
             file.write(data)
         path.chmod(mode)
+
+
+def put_back(before: Any, now: Any) -> Any:
+    """`now`, with all of `before` that it lacks, in the old order. What has been added or changed since stays."""
+    if isinstance(before, dict) and isinstance(now, dict):
+        return before | {key: put_back(before[key], value) if key in before else value for key, value in now.items()}
+    if isinstance(before, list) and isinstance(now, list):
+        return before + [item for item in now if not any(_is_rest_of(old, item) for old in before)]
+    # A program may respell a value in the type that it expects.
+    return now if type(now) is type(before) else before
+
+
+def holds_all(now: Any, before: Any) -> bool:
+    """Whether nothing of `before` is missing. A value that has been changed is not."""
+    if isinstance(before, dict) and isinstance(now, dict):
+        return all(key in now and holds_all(now[key], value) for key, value in before.items())
+    if isinstance(before, list) and isinstance(now, list):
+        return all(item in now for item in before)
+    return True
+
+
+def _is_rest_of(old: Any, item: Any) -> bool:
+    return type(old) is type(item) and bool(put_back(old, item) == old)

@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from ctxladder_core.base.instants import from_epoch
-from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.conversation.trouble import QuotaWindow
+from ctxladder_core.conversation.model import Conversation, QuotaWindow
 from ctxladder_core.store.figures import kept_figures
 
 

@@ -12,20 +12,19 @@ from pydantic import computed_field
 
 from ctxladder_core.agents.registry import AGENTS, SOURCES, toolbox_of
 from ctxladder_core.agents.source import Listing, SessionRef
-from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import CtxladderError, InputError
-from ctxladder_core.base.surroundings import Surroundings, once_per_pass
+from ctxladder_core.base.machine import Surroundings, once_per_pass
 from ctxladder_core.conversation.findings import Finding, longer_branch
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.gate.decision import Decision, GateState, decide, is_busy
-from ctxladder_core.models.calibration import calibrate
-from ctxladder_core.models.catalogue import Model
+from ctxladder_core.protocols.documents import Document
+from ctxladder_core.protocols.gate import Decision, GateState, decide, is_busy
 from ctxladder_core.status.diagnosis import Cure, Diagnosis, diagnose
-from ctxladder_core.status.growth import Growth, growth_of
-from ctxladder_core.status.pressure import Pressure, measure_pressure
+from ctxladder_core.status.pressure import Growth, Pressure, growth_of, measure_pressure
 from ctxladder_core.status.quota import Quota, quota_of
 from ctxladder_core.status.session import SessionInfo
 from ctxladder_core.status.situation import expiry, situation_of
+from ctxladder_core.tokens.calibration import calibrate
+from ctxladder_core.tokens.catalogue import Model
 from ctxladder_core.usecases.sessions import read_session
 from ctxladder_core.usecases.status_line_figures import with_status_line_figures
 

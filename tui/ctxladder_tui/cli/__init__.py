@@ -18,7 +18,7 @@ def run() -> NoReturn:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     tune_for_a_command()
     if "_ARGCOMPLETE" in os.environ:
-        from ctxladder_tui.cli.completing import complete
+        from ctxladder_tui.cli.completion import complete
 
         complete()
     sys.exit(main())
@@ -28,9 +28,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     if words and words[0] in _FOR_AGENTS and not {"-h", "--help"}.intersection(words):
-        from ctxladder_tui.integrations.answering import answer_quickly
+        from ctxladder_tui.cli.hooks import answer_quickly
 
         return answer_quickly(words[0], words[1:])
-    from ctxladder_tui.cli.running import run_command
+    from ctxladder_tui.cli.arguments import run_command
 
     return run_command(words)

@@ -1,11 +1,19 @@
-"""The table of commands, and the parser for the one that is asked for."""
+"""The table of commands, the parser for the one that is asked for, and how it ends: in one line and a status.
 
+Whatever goes wrong ends in one line, or in one JSON error, and an exit status.
+"""
+
+import io
+import json
+import os
+import sys
 from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Any, NamedTuple, NoReturn
 
-from ctxladder_core.facade.basics import InputError
+from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
+from ctxladder_core.base.text import one_line
 from ctxladder_tui.tuning import importing
 
 _USAGE = """\
@@ -33,31 +41,31 @@ exit status: 0 done, 1 refused, 2 unusable input or usage"""
 
 class Command(NamedTuple):
     module: str
-    """In `commands`. It has `add_arguments(parser)` and `run(arguments)`, and is imported only when it is used."""
+    """Its family, which has `add_NAME_arguments(parser)` and `run_NAME(arguments)`. Only the one in use is imported."""
     summary: str
     example: str
 
 
 COMMANDS = {
-    "demo": Command("demo", "open the bundled scenarios", "quota-out"),
-    "list": Command("list_sessions", "print every session here, most urgent first", "--here"),
-    "status": Command("status", "say in one line how a session stands", "--check"),
-    "report": Command("report", "print what the inspector shows", "3f2a --budget 80k"),
-    "export": Command("export", "write a new session, and say how to resume it", "3f2a --to codex"),
-    "recall": Command("recall", "print what an export removed", "9c1e07b2a4d3 --lines 1:40"),
-    "reveal": Command("reveal", "print a removed text with its secrets, or a mask's secret", "3fa9c1e0"),
-    "forget": Command("forget", "delete what one export stored", "7b1e"),
-    "search": Command("search", "find text in a session and all behind it", "--this-project 'retry queue'"),
+    "demo": Command("screens", "open the bundled scenarios", "quota-out"),
+    "list": Command("sessions", "print every session here, most urgent first", "--here"),
+    "status": Command("sessions", "say in one line how a session stands", "--check"),
+    "report": Command("reports", "print what the inspector shows", "3f2a --budget 80k"),
+    "export": Command("reports", "write a new session, and say how to resume it", "3f2a --to codex"),
+    "recall": Command("texts", "print what an export removed", "9c1e07b2a4d3 --lines 1:40"),
+    "reveal": Command("texts", "print a removed text with its secrets, or a mask's secret", "3fa9c1e0"),
+    "forget": Command("exports", "delete what one export stored", "7b1e"),
+    "search": Command("texts", "find text in a session and all behind it", "--this-project 'retry queue'"),
     "exports": Command("exports", "list exports, and what each stores", "--prune"),
-    "undo": Command("undo", "delete an export and its stored texts", "7b1e"),
-    "inventory": Command("inventory", "print the units that a plan decides on", "3f2a --json"),
-    "plan check": Command("plan_check", "parse, bind and authorize a plan", "plan.json --inventory 3f2a"),
-    "gate": Command("gate", "decide on a worker that a host describes", "request.json"),
-    "capsule verify": Command("capsule_verify", "check a capsule as its consumer", "capsule.json"),
-    "redact": Command("redact", "copy a session's shape and sizes, without its content", "3f2a --out bug.jsonl"),
+    "undo": Command("exports", "delete an export and its stored texts", "7b1e"),
+    "inventory": Command("protocols", "print the units that a plan decides on", "3f2a --json"),
+    "plan check": Command("protocols", "parse, bind and authorize a plan", "plan.json --inventory 3f2a"),
+    "gate": Command("protocols", "decide on a worker that a host describes", "request.json"),
+    "capsule verify": Command("protocols", "check a capsule as its consumer", "capsule.json"),
+    "redact": Command("reports", "copy a session's shape and sizes, without its content", "3f2a --out bug.jsonl"),
     "setup": Command("setup", "install the status line and the hooks, or remove them", "--yes"),
-    "statusline": Command("statusline", "answer Claude Code's request for a status line", "--debug < input.json"),
-    "hook": Command("hook", "answer an event of Claude Code or Codex", "--debug < event.json"),
+    "statusline": Command("hooks", "answer Claude Code's request for a status line", "--debug < input.json"),
+    "hook": Command("hooks", "answer an event of Claude Code or Codex", "--debug < event.json"),
     "completion": Command("completion", "print a shell's completion script", "bash >> ~/.bashrc"),
 }
 NAMES = {name.partition(" ")[0]: name for name in COMMANDS}
@@ -112,7 +120,7 @@ def command_parser(names: Iterable[str]) -> ArgumentParser:
         noun, _, verb = name.partition(" ")
         parent = commands.add_parser(noun).add_subparsers(required=True) if verb else commands
         description, epilog = f"{summary[0].upper()}{summary[1:]}.", f"example:\n  ctxladder {name} {example}"
-        _fill(parent.add_parser(verb or noun, description=description, epilog=epilog), module)
+        _fill(parent.add_parser(verb or noun, description=description, epilog=epilog), module, name)
     return parser
 
 
@@ -122,16 +130,16 @@ def inspector_parser() -> ArgumentParser:
         prog="ctxladder", usage=_USAGE, description=_DESCRIPTION.format(commands=listing), epilog=_EXAMPLES
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
-    _fill(parser, "inspect")
+    _fill(parser, "screens", "inspect")
     return parser
 
 
-def _fill(parser: ArgumentParser, module: str) -> None:
+def _fill(parser: ArgumentParser, module: str, command: str) -> None:
     with importing():
-        command = import_module(f"ctxladder_tui.cli.commands.{module}")
+        family, name = import_module(f"ctxladder_tui.cli.{module}"), command.replace(" ", "_")
     parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.set_defaults(run=command.run)
-    command.add_arguments(parser)
+    parser.set_defaults(run=getattr(family, f"run_{name}"))
+    getattr(family, f"add_{name}_arguments")(parser)
 
 
 def suggestion(word: str) -> str:
@@ -140,3 +148,52 @@ def suggestion(word: str) -> str:
 
     meant = [] if word in NAMES else get_close_matches(word, NAMES, 1)
     return f"did you mean `ctxladder {meant[0]}`?" if meant else ""
+
+
+_REFUSED, _UNUSABLE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+
+
+def run_command(words: list[str]) -> int:
+    if sys.stdout is None:
+        return _fail(InputError("IO_FAILED", "standard output is closed"), as_json=False)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        status = _dispatch(words)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except OSError as error:
+        # Python flushes standard output again as it exits, and would report the same failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return _PIPE_CLOSED
+        failure = InputError("IO_FAILED", f"input or output failed: {error.strerror}")
+        return _fail(failure, as_json=False)
+    return status
+
+
+def _dispatch(words: list[str]) -> int:
+    try:
+        arguments = parse_arguments(words)
+        status: int = arguments.run(arguments)
+    except CtxladderError as error:
+        if error.code == "NOT_FOUND" and words and (question := suggestion(words[0])):
+            return _fail(InputError(error.code, f"{error.message}; {question}"), "--json" in words)
+        return _fail(error, "--json" in words)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        return _fail(InputError("UNREADABLE", f"{error.filename}: {error.strerror}"), "--json" in words)
+    except MemoryError:
+        return _fail(InputError("OUT_OF_MEMORY", "the input needs more memory than there is"), "--json" in words)
+    return status
+
+
+def _fail(error: CtxladderError, as_json: bool) -> int:
+    if as_json:
+        field = {"path": error.path} if error.path else {}
+        print(json.dumps({"error": {"code": error.code, "message": error.message, **field}}))
+    else:
+        print(f"ctxladder: {one_line(error.message)} [{error.code}]", file=sys.stderr)
+    return _REFUSED if isinstance(error, Refusal) else _UNUSABLE

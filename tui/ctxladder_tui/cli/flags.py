@@ -6,7 +6,8 @@ from dataclasses import fields, replace
 from decimal import Decimal
 from pathlib import Path
 
-from ctxladder_core.facade.basics import LAST, Options
+from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.sessions import LAST
 
 _FILES = ("plan", "inventory", "worker")
 _TOKENS = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d{1,6})?)([km]?)", re.ASCII)
@@ -84,7 +85,7 @@ def all_options(arguments: Namespace) -> Options:
     if not paths:
         return options
     # These load the protocol models, which a screen without such files must not wait for.
-    from ctxladder_core.facade.protocols import read_gate_request, read_inventory, read_plan_text
+    from ctxladder_core.usecases.protocol_files import read_gate_request, read_inventory, read_plan_text
 
     readers = {"plan": read_plan_text, "inventory": read_inventory, "worker": read_gate_request}
     return replace(options, **{name: readers[name](path) for name, path in paths.items()})  # type: ignore[arg-type]

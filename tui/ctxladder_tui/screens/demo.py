@@ -10,20 +10,18 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from ctxladder_core.facade.workbench import View, Workbench
+from ctxladder_core.usecases.workbench import Workbench
+from ctxladder_core.usecases.workbench_view import View
 from ctxladder_demo.scenarios import SCENARIOS, Scenario, after
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
-from ctxladder_tui.bindings import in_order
+from ctxladder_tui.inspector import OpenRequest
+from ctxladder_tui.inspector.verdict import facts, verdict_strip
 from ctxladder_tui.screens.loading import LoadingScreen
-from ctxladder_tui.visit import Visit
-from ctxladder_tui.widgets.breakpoints import fit_to_terminal
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, Part, block, line
-from ctxladder_tui.widgets.facts import facts
-from ctxladder_tui.widgets.panel import Panel
-from ctxladder_tui.widgets.rows import Rows
-from ctxladder_tui.widgets.table import Column, Table
-from ctxladder_tui.widgets.verdict import verdict_strip
+from ctxladder_tui.widgets.keys import in_order
+from ctxladder_tui.widgets.panels import Panel, fit_to_terminal
+from ctxladder_tui.widgets.rows import Column, Rows, Table
 
 _TOUR = list(SCENARIOS.values())
 _OPENERS = {scenario.group: scenario for scenario in reversed(_TOUR)}
@@ -41,10 +39,10 @@ def staged(scenario: Scenario, app: Ctxladder, reached: Callable[[Scenario], obj
     """The inspector on a scenario. `reached` is told of each that the person steps on to from there."""
     home = app.enter_demo()
 
-    def visit(each: Scenario) -> Visit:
+    def visit(each: Scenario) -> OpenRequest:
         reached(each)
         path, options = each.stage(Path(mkdtemp(dir=home)), app.clock())
-        return Visit(path, options, note=each.sentence, tab=each.tab, following=lambda: visit(after(each)))
+        return OpenRequest(path, options, note=each.sentence, tab=each.tab, following=lambda: visit(after(each)))
 
     return LoadingScreen(visit(scenario))
 

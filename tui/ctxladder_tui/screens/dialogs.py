@@ -11,11 +11,11 @@ from textual.dom import DOMNode
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Static
 
-from ctxladder_core.facade.basics import CtxladderError
-from ctxladder_tui.sanitize import one_line
+from ctxladder_core.base.errors import CtxladderError
+from ctxladder_core.base.text import one_line
 from ctxladder_tui.widgets.drawing import BAD, MUTED, Part, block, line
-from ctxladder_tui.widgets.line_input import LineInput
-from ctxladder_tui.widgets.page import WHOLE_CHARS, Page
+from ctxladder_tui.widgets.keys import LineInput
+from ctxladder_tui.widgets.panels import WHOLE_CHARS, Page
 
 
 def tell(node: DOMNode, news: str | CtxladderError) -> None:

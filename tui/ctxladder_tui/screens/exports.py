@@ -12,8 +12,10 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from ctxladder_core.facade.basics import CtxladderError, Options, Progress, counted
-from ctxladder_core.facade.exports import (
+from ctxladder_core.base.errors import CtxladderError
+from ctxladder_core.base.progress import Progress
+from ctxladder_core.base.text import counted
+from ctxladder_core.usecases.exports import (
     NEEDS_FORCE,
     ExportInfo,
     list_exports,
@@ -21,21 +23,20 @@ from ctxladder_core.facade.exports import (
     prune_exports,
     undo_export,
 )
-from ctxladder_core.facade.triage import Board, Preview, Row, session_row
+from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.triage import Row, session_row
+from ctxladder_core.usecases.triage_table import Preview, TriageTable
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
-from ctxladder_tui.bindings import in_order
+from ctxladder_tui.inspector import OpenRequest
 from ctxladder_tui.screens.dialogs import ConfirmScreen, tell
 from ctxladder_tui.screens.loading import LoadingScreen
-from ctxladder_tui.visit import Visit
-from ctxladder_tui.widgets.breakpoints import fit_to_terminal
-from ctxladder_tui.widgets.drawing import GOOD, MAIN, MUTED, WARN, Part, block, cell, line
-from ctxladder_tui.widgets.panel import Panel
-from ctxladder_tui.widgets.paragraphs import beside
-from ctxladder_tui.widgets.rows import Rows
-from ctxladder_tui.widgets.session_preview import SessionPreview
-from ctxladder_tui.widgets.table import Column, Table
+from ctxladder_tui.screens.session_rows import SessionPreview
+from ctxladder_tui.widgets.drawing import GOOD, MAIN, MUTED, WARN, Part, beside, block, cell, line
+from ctxladder_tui.widgets.keys import in_order
+from ctxladder_tui.widgets.panels import Panel, fit_to_terminal
+from ctxladder_tui.widgets.rows import Column, Rows, Table
 
 _PRESENCE = {True: ("exists", GOOD), False: ("gone", WARN), None: ("unknown", MUTED)}
 
@@ -110,7 +111,7 @@ class ExportsScreen(Screen[None]):
             with suppress(CtxladderError):  # It is gone, or it is a document and no session.
                 now, threshold = self.app.clock(), self._options.threshold
                 row = session_row(Path(export.path), now, threshold)
-                self.call_later(self._previewed, export, row, Board(threshold).preview(row, now, throttled()))
+                self.call_later(self._previewed, export, row, TriageTable(threshold).preview(row, now, throttled()))
 
     def _previewed(self, export: ExportInfo, row: Row, preview: Preview) -> None:
         if export == self._table.rows.current:
@@ -132,7 +133,7 @@ class ExportsScreen(Screen[None]):
     @on(Rows.Chosen)
     def action_open(self) -> None:
         if (export := self._table.rows.current) and export.path:
-            self.app.push_screen(LoadingScreen(Visit(Path(export.path), self._options)))
+            self.app.push_screen(LoadingScreen(OpenRequest(Path(export.path), self._options)))
 
     def action_copy(self) -> None:
         if (export := self._table.rows.current) and (text := export.resume_command or export.path):

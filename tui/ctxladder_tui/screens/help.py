@@ -1,17 +1,21 @@
-"""The help page, built from the bindings of the screen below it."""
+"""The help page and the command palette. Both are built from the bindings of the screen below."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
+from textual.command import CommandPalette
 from textual.containers import VerticalScroll
 from textual.screen import Screen
+from textual.worker import Worker
 
-from ctxladder_tui.bindings import actions
 from ctxladder_tui.screens.dialogs import Dialog
-from ctxladder_tui.widgets.drawing import MUTED, Part, block, cell, line
-from ctxladder_tui.widgets.panel import Panel
-from ctxladder_tui.widgets.paragraphs import beside
+from ctxladder_tui.widgets.drawing import MUTED, Part, beside, block, cell, line
+from ctxladder_tui.widgets.keys import actions
+from ctxladder_tui.widgets.panels import Panel
 
 _WORDS = {
     "~": "An estimate. Only an agent's own figure is exact.",
@@ -61,3 +65,19 @@ class HelpScreen(Dialog):
         yield ("Words", "bold")
         for word, meaning in _WORDS.items():
             yield from beside(line("  ", cell(word, 10)), (meaning, MUTED), width)
+
+
+class Palette(CommandPalette):
+    def dismiss(self, result: None = None) -> AwaitComplete:
+        """A second Enter would close the screen below."""
+        return super().dismiss() if self.is_active else AwaitComplete()
+
+    def _action_command_list(self, action: str) -> None:
+        """A page cannot be turned in a list that has just been refilled, and is not laid out yet."""
+        with suppress(LookupError):
+            super()._action_command_list(action)
+
+    def run_worker(self, work: Any, *arguments: Any, **settings: Any) -> Worker[Any]:
+        """A search for a late letter finds the list of commands gone."""
+        settings["exit_on_error"] = False
+        return super().run_worker(work, *arguments, **settings)

@@ -1,4 +1,7 @@
-"""The first frame. It needs nothing of the core, which a worker imports and runs behind it."""
+"""One request to a session: what the inspector is asked to open.
+
+The first frame. It needs nothing of the core, which a worker imports and runs behind it.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,13 +11,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
 
-from ctxladder_core.facade.basics import CtxladderError
+from ctxladder_core.base.errors import CtxladderError
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
+from ctxladder_tui.inspector import OpenRequest
 from ctxladder_tui.tuning import free_closed_sessions
-from ctxladder_tui.visit import Visit
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, bar, block, cell
-from ctxladder_tui.widgets.panel import Panel
+from ctxladder_tui.widgets.panels import Panel
 
 _RETRY_SECONDS = 0.01
 
@@ -23,9 +26,9 @@ class LoadingScreen(Screen[None]):
     app = getters.app(Ctxladder)
     BINDINGS = [Binding("escape", "cancel", "cancel", id="loading.cancel", tooltip="Stop reading.")]
 
-    def __init__(self, visit: Visit) -> None:
+    def __init__(self, request: OpenRequest) -> None:
         super().__init__()
-        self._visit = visit
+        self._request = request
         self._has_ended = False
 
     def compose(self) -> ComposeResult:
@@ -36,7 +39,7 @@ class LoadingScreen(Screen[None]):
         self.call_after_refresh(self._load)
 
     def _draw(self, share: float) -> None:
-        name = f"Reading {self._visit.path.name}"
+        name = f"Reading {self._request.path.name}"
         self.query_one(Panel).show(
             lambda width: block([cell(name, width), bar(share, width, MAIN), ("esc cancels", MUTED)])
         )
@@ -44,17 +47,19 @@ class LoadingScreen(Screen[None]):
     @work(thread=True)
     @cancellable
     def _load(self) -> None:
-        from ctxladder_core.facade.workbench import Workbench
-        from ctxladder_tui.screens.inspector import InspectorScreen
+        from ctxladder_core.usecases.workbench import Workbench
+        from ctxladder_tui.inspector.screen import InspectorScreen
 
         free_closed_sessions()
         try:
-            bench = Workbench(self._visit.path, self._visit.options, self.app.clock)
+            bench = Workbench(self._request.path, self._request.options, self.app.clock)
             view = bench.first_view(throttled(partial(self.call_later, self._draw)))
         except CtxladderError as error:
             self.call_later(self._end, partial(self._fail, error))
         else:
-            self.call_later(self._end, lambda: self.app.switch_screen(InspectorScreen(bench, view, self._visit)))
+            self.call_later(
+                self._end, lambda: self.app.switch_screen(InspectorScreen(bench, view, self._request, LoadingScreen))
+            )
 
     def _end(self, leave: Callable[[], object]) -> None:
         """Loading ends once, by its result or by Esc, whichever is first."""

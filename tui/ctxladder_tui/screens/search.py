@@ -11,22 +11,21 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Footer, Input, Static
 
-from ctxladder_core.facade.basics import CtxladderError, Options, counted
-from ctxladder_core.facade.triage import Row
-from ctxladder_core.facade.triage_search import Hit, Searched, search_rows
+from ctxladder_core.base.errors import CtxladderError
+from ctxladder_core.base.text import counted
+from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.triage import Row
+from ctxladder_core.usecases.triage_table import RowMatch, Searched, search_rows
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
-from ctxladder_tui.bindings import in_order
+from ctxladder_tui.inspector import OpenRequest
 from ctxladder_tui.screens.dialogs import ReaderScreen, tell
 from ctxladder_tui.screens.loading import LoadingScreen
-from ctxladder_tui.visit import Visit
-from ctxladder_tui.widgets.breakpoints import fit_to_terminal
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, block, line
-from ctxladder_tui.widgets.line_input import LineInput
-from ctxladder_tui.widgets.panel import Panel
-from ctxladder_tui.widgets.rows import Rows
-from ctxladder_tui.widgets.table import Column, Table
+from ctxladder_tui.widgets.keys import LineInput, in_order
+from ctxladder_tui.widgets.panels import Panel, fit_to_terminal
+from ctxladder_tui.widgets.rows import Column, Rows, Table
 
 _LEAD_CHARS = 12
 
@@ -46,10 +45,10 @@ class SearchScreen(Screen[None]):
         super().__init__()
         self._sessions, self._options = rows, options
         self._input = LineInput(placeholder="words, or an exact phrase", compact=True)
-        self._table: Table[Hit] = Table()
+        self._table: Table[RowMatch] = Table()
         self._about = Panel("Match", id="about")
         self._query = ""
-        self._columns: list[Column[Hit]] = [
+        self._columns: list[Column[RowMatch]] = [
             Column("SESSION", lambda hit: phrases.title(hit.row.session), 20, shown_below=110),
             Column("SESSION", lambda hit: phrases.title(hit.row.session), 36, shown_from=110),
             Column("TURN", lambda hit: (str(hit.match.turn or ""), MUTED), 4, right=True),
@@ -81,8 +80,8 @@ class SearchScreen(Screen[None]):
         if self.focused is self._input:
             self._input.post_message(Input.Submitted(self._input, ""))  # Behind the keys that it has yet to handle.
         elif hit := self._table.rows.current:
-            visit = Visit(Path(hit.row.session.path), self._options, tab="conversation", search=self._query)
-            self.app.push_screen(LoadingScreen(visit))
+            request = OpenRequest(Path(hit.row.session.path), self._options, tab="conversation", search=self._query)
+            self.app.push_screen(LoadingScreen(request))
 
     @on(Input.Submitted)
     def _submitted(self) -> None:
@@ -122,12 +121,12 @@ class SearchScreen(Screen[None]):
         self._about.border_title = line(phrases.title(hit.row.session) if hit else "Match")
         self._about.show(lambda width: block(self._details(hit) if hit else ()))
 
-    def _details(self, hit: Hit) -> Iterator[Part]:
+    def _details(self, hit: RowMatch) -> Iterator[Part]:
         session, turn = hit.row.session, f"turn {hit.match.turn}" if hit.match.turn else ""
         yield (" · ".join(filter(None, (phrases.project(session), session.provider, turn, hit.match.what))), MUTED)
         yield from map(self._marked, hit.match.text.splitlines())
 
-    def _from_the_match(self, hit: Hit) -> Content:
+    def _from_the_match(self, hit: RowMatch) -> Content:
         marked = self._marked(" ".join(hit.match.text.split()))
         start = min((span.start for span in marked.spans), default=0) - _LEAD_CHARS
         return line("…", marked[start:]) if start > 0 else marked

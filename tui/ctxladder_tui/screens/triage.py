@@ -13,24 +13,23 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Input
 
-from ctxladder_core.facade.basics import CtxladderError, Options, counted
-from ctxladder_core.facade.sessions import session_folders
-from ctxladder_core.facade.triage import Board, Preview, Row, latest_quotas, matches
+from ctxladder_core.base.errors import CtxladderError
+from ctxladder_core.base.text import counted
+from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.sessions import session_folders
+from ctxladder_core.usecases.triage import Row, latest_quotas, matches
+from ctxladder_core.usecases.triage_table import Preview, TriageTable
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.background import cancellable, throttled
-from ctxladder_tui.bindings import in_order
-from ctxladder_tui.visit import Visit
-from ctxladder_tui.watching import changes_or_ticks
-from ctxladder_tui.widgets.breakpoints import fit_to_terminal
+from ctxladder_tui.background import cancellable, changes_or_ticks, throttled
+from ctxladder_tui.inspector import OpenRequest
+from ctxladder_tui.screens.session_rows import columns, quota_line
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, block, line, spread
-from ctxladder_tui.widgets.line_input import LineInput
-from ctxladder_tui.widgets.panel import Panel
-from ctxladder_tui.widgets.rows import Rows
-from ctxladder_tui.widgets.session_rows import columns, quota_line
-from ctxladder_tui.widgets.table import Table
+from ctxladder_tui.widgets.keys import LineInput, in_order
+from ctxladder_tui.widgets.panels import Panel, fit_to_terminal
+from ctxladder_tui.widgets.rows import Rows, Table
 
 if TYPE_CHECKING:
-    from ctxladder_tui.widgets.session_preview import SessionPreview
+    from ctxladder_tui.screens.session_rows import SessionPreview
 
 _LONGEST_DRAWING_SECONDS = 0.2
 _LONGEST_BLANK_SECONDS = 0.5
@@ -59,7 +58,7 @@ class TriageScreen(Screen[None]):
     def __init__(self, options: Options) -> None:
         super().__init__()
         self._options = options
-        self._board = Board(options.threshold)
+        self._live_table = TriageTable(options.threshold)
         self._all: Sequence[Row] = ()
         self._table: Table[Row] = Table()
         self._rows = self._table.rows
@@ -98,7 +97,7 @@ class TriageScreen(Screen[None]):
     @work(thread=True, group="scan")
     @cancellable
     def _scan(self) -> None:
-        for rows in self._board.scan(self.app.clock(), throttled()):
+        for rows in self._live_table.scan(self.app.clock(), throttled()):
             drawn = threading.Event()
             self.call_later(self._show, rows, drawn.set)
             drawn.wait(_LONGEST_DRAWING_SECONDS)
@@ -115,7 +114,7 @@ class TriageScreen(Screen[None]):
         """The preview and the footer are slow to import and to mount, so the first rows do not wait for them."""
         from textual.widgets import Footer
 
-        from ctxladder_tui.widgets.session_preview import SessionPreview
+        from ctxladder_tui.screens.session_rows import SessionPreview
 
         if self._previewer is None:
             self._previewer = SessionPreview()
@@ -168,7 +167,7 @@ class TriageScreen(Screen[None]):
                 self._preview = None
             self._draw_preview()
         # While rows are arriving, the top one keeps changing, and reading each of them whole would hold up the rest.
-        if self._needs_preview and (self._board.is_complete or self._rows.cursor):
+        if self._needs_preview and (self._live_table.is_complete or self._rows.cursor):
             self._needs_preview = False
             if row and not row.error:
                 self.call_after_refresh(self._read_preview, row)
@@ -177,7 +176,7 @@ class TriageScreen(Screen[None]):
     @cancellable
     def _read_preview(self, row: Row) -> None:
         with suppress(CtxladderError):  # The next scan puts the reason in the row.
-            self.call_later(self._previewed, row, self._board.preview(row, self.app.clock(), throttled()))
+            self.call_later(self._previewed, row, self._live_table.preview(row, self.app.clock(), throttled()))
 
     def _previewed(self, row: Row, preview: Preview) -> None:
         if row == self._selected:
@@ -195,7 +194,7 @@ class TriageScreen(Screen[None]):
         if self.focused is self._words:
             self._leave_filter()
         elif row := self._rows.current:
-            self.app.push_screen(LoadingScreen(Visit(Path(row.session.path), self._options)))
+            self.app.push_screen(LoadingScreen(OpenRequest(Path(row.session.path), self._options)))
 
     def action_export(self) -> None:
         from ctxladder_tui.screens.exporting import RowExportScreen

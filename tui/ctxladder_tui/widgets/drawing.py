@@ -1,10 +1,11 @@
-"""Styled text and bars. Nothing here parses markup, and every text is sanitized on the way in."""
+"""Styled text, bars and wrapped lines. Nothing here parses markup, and every text is sanitized on the way in."""
 
 from collections.abc import Iterable
 
+from rich.cells import chop_cells
 from textual.content import Content
 
-from ctxladder_tui.sanitize import one_line
+from ctxladder_core.base.text import one_line, sanitize
 
 GOOD, WARN, BAD = "$text-success", "$text-warning", "$text-error"
 MAIN, MUTED, FAINT = "$text-primary", "$text-muted", "$faint"
@@ -70,3 +71,32 @@ def bar(share: float, width: int, style: str, mark: float | None = None, beyond:
         ("▆" * after, beyond),
         ("▁" * (width - at - 1 - after), FAINT),
     )
+
+
+def beside(label: Part, text: Part, width: int, most_lines: int | None = None) -> list[Content]:
+    """The lines of `text`, indented by the width of the label that starts the first."""
+    start = line(label)
+    room = max(8, width - start.cell_length)
+    lines = line(text).wrap(room) or [Content()]
+    if most_lines is not None and len(lines) > most_lines:
+        lines = [*lines[: most_lines - 1], cell(Content(" ").join(lines[most_lines - 1 : most_lines + 1]), room)]
+    return [line(" " * start.cell_length if number else start, each) for number, each in enumerate(lines)]
+
+
+def wrapped(text: str, width: int, most_chars: int | None = None) -> list[str]:
+    if most_chars is not None and len(text) > most_chars:
+        text = f"{text[:most_chars]}\n… and {len(text) - most_chars:,} more characters"
+    rows = sanitize(text).expandtabs(4).split("\n")
+    return [piece for row in rows for piece in _pieces(row, max(2, width))]
+
+
+def _pieces(row: str, width: int) -> list[str]:
+    """Break after a space where there is one near the edge."""
+    pieces, start = [], 0
+    while start < len(row):
+        piece = chop_cells(row[start : start + width], width)[0] or row[start]
+        if start + len(piece) < len(row):
+            piece = piece[: piece.rfind(" ", width // 2) + 1] or piece
+        pieces.append(piece)
+        start += len(piece)
+    return pieces or [""]

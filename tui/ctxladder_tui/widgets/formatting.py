@@ -19,10 +19,8 @@ from rich.syntax import Syntax
 from rich.theme import Theme
 from textual.content import Content
 
-from ctxladder_core.facade.basics import counted
-from ctxladder_tui.sanitize import sanitize
-from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, cell, line
-from ctxladder_tui.widgets.wrapping import wrapped
+from ctxladder_core.base.text import counted, sanitize
+from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, cell, line, wrapped
 
 _MOST_CHARS = 40_000
 """A longer text is shown plain."""

@@ -14,7 +14,7 @@ from ctxladder_core.agents.claude.sink import ClaudeSink
 from ctxladder_core.agents.claude.source import ClaudeSource
 from ctxladder_core.agents.claude.tools import ClaudeTools
 from ctxladder_core.conversation.permissions import Restriction
-from ctxladder_core.models.catalogue import Maker, Model, is_current_claude
+from ctxladder_core.tokens.catalogue import Maker, Model, is_current_claude
 
 _GUARD_TOKENS = 220
 

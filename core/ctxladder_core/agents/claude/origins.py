@@ -8,7 +8,7 @@ from typing import Any
 
 from ctxladder_core.conversation import senders
 from ctxladder_core.conversation.senders import BACKGROUND_TASK, parts_of, sender_of, without_statement
-from ctxladder_core.storage.decoding import Record
+from ctxladder_core.records.decoding import Record
 
 HUMAN = "human"
 CONTINUATION = "auto-continuation"

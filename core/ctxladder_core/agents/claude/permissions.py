@@ -8,11 +8,9 @@ from pathlib import Path
 
 from ctxladder_core.agents.claude.config import managed_folder, settings_files
 from ctxladder_core.agents.claude.home import home
-from ctxladder_core.agents.toolkit.configuration import Settings
-from ctxladder_core.agents.toolkit.globs import PROJECT, absolute, in_project
-from ctxladder_core.agents.toolkit.unasked import unread_denials
-from ctxladder_core.agents.toolkit.untrusted import existing, text_of
-from ctxladder_core.base.wording import clip
+from ctxladder_core.agents.kit.config import Settings, existing, text_of
+from ctxladder_core.agents.kit.permissions import PROJECT, absolute, in_project, unread_denials
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.permissions import Reach, Restriction
 
 _TOOLS = {

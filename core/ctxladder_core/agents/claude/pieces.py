@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from ctxladder_core.agents.claude.notices import NO_SUMMARY, REMINDER, SENDERS, user_kind
 from ctxladder_core.agents.claude.origins import CONTINUATION, QUEUED, UNCLASSIFIED, sender_in
 from ctxladder_core.agents.claude.records import Block, Message, Record, Source
-from ctxladder_core.agents.toolkit.images import data_url, image_piece
-from ctxladder_core.agents.toolkit.server_errors import read_error
+from ctxladder_core.agents.kit.errors import read_error
+from ctxladder_core.agents.kit.reader import data_url, image_piece
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
@@ -24,8 +24,8 @@ from ctxladder_core.conversation.entry import (
     Kind,
 )
 from ctxladder_core.conversation.senders import BACKGROUND_TASK, CLIENT, by_opening
-from ctxladder_core.models.documents import PDF, PDF_URL
-from ctxladder_core.storage.decoding import WholeLine, compact_json
+from ctxladder_core.records.decoding import WholeLine, compact_json
+from ctxladder_core.tokens.meter import PDF, PDF_URL
 
 Piece = tuple[Kind, str, Block | None]
 """A kind, a body, and the block that it came from. Whatever is inside a result names the result's block."""

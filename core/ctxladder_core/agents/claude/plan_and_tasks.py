@@ -12,10 +12,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ctxladder_core.agents.claude.home import home
+from ctxladder_core.agents.kit.config import Settings
 from ctxladder_core.agents.sink import NewSession, ResumeRequest
-from ctxladder_core.agents.toolkit.configuration import Settings
-from ctxladder_core.base.atomic import make_folders, new_file, reporting_writes
-from ctxladder_core.base.reading import reporting_reads
+from ctxladder_core.base.files import make_folders, new_file, reporting_reads, reporting_writes
 
 _PLAN, _TASKS = "source_plan", "source_tasks"
 _NAME = re.compile(r"\w[\w-]{0,199}")

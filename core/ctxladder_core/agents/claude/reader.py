@@ -21,12 +21,12 @@ from ctxladder_core.agents.claude.records import (
     Source,
 )
 from ctxladder_core.agents.claude.settings import EFFORTS, LANDMARKS, Settings
-from ctxladder_core.agents.toolkit.branches import named_leaf, note_other_branches
-from ctxladder_core.agents.toolkit.entries import EntryReader
-from ctxladder_core.agents.toolkit.server_errors import read_error
-from ctxladder_core.agents.tools import Toolbox
+from ctxladder_core.agents.kit.branches import named_leaf, note_other_branches
+from ctxladder_core.agents.kit.errors import read_error
+from ctxladder_core.agents.kit.reader import EntryReader
+from ctxladder_core.agents.kit.tools import Toolbox
 from ctxladder_core.base.instants import parse_time
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
@@ -42,14 +42,12 @@ from ctxladder_core.conversation.entry import (
     Span,
 )
 from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.lineage import Lineage
-from ctxladder_core.conversation.model import Conversation, Ending
+from ctxladder_core.conversation.model import Conversation, Ending, Limit, Lineage, RefusedRequest
 from ctxladder_core.conversation.senders import CLIENT
-from ctxladder_core.conversation.trouble import Limit, RefusedRequest
 from ctxladder_core.conversation.weight import UNIT, inventory_weight
-from ctxladder_core.models.catalogue import LONG_WINDOW
-from ctxladder_core.storage.decoding import UUID
-from ctxladder_core.storage.json_lines import LineSpan
+from ctxladder_core.records.decoding import UUID
+from ctxladder_core.records.json_lines import LineSpan
+from ctxladder_core.tokens.catalogue import LONG_WINDOW
 
 NAME = "claude"
 

@@ -13,7 +13,7 @@ from ctxladder_core.agents.claude.pieces import (
 )
 from ctxladder_core.agents.claude.records import CHAIN_TYPES, SIDE_TYPES
 from ctxladder_core.agents.claude.settings import ENTERS_PLAN_MODE, LEAVES_PLAN_MODE, PERMISSION_MODES
-from ctxladder_core.agents.toolkit.masking import (
+from ctxladder_core.agents.kit.redaction import (
     ERROR,
     FOLDER,
     ID,
@@ -29,7 +29,7 @@ from ctxladder_core.agents.toolkit.masking import (
     VERSION,
     AllowList,
     Fields,
-    Masker,
+    Redactor,
     Rule,
     each,
     for_text,
@@ -37,10 +37,10 @@ from ctxladder_core.agents.toolkit.masking import (
 )
 
 
-def _text(masker: Masker, text: str) -> str:
+def _text(redactor: Redactor, text: str) -> str:
     """The client's reports of a failed command or compaction are errors, in the place of any other text."""
     is_error = text.startswith(notices.COMMAND_FAILED) or notices.summary_text(text).startswith(notices.NO_SUMMARY)
-    return masker.error(text) if is_error else masker.text(text)
+    return redactor.error(text) if is_error else redactor.text(text)
 
 
 BLOCK_TYPES = (
@@ -131,18 +131,18 @@ def allow_list(path: Path) -> AllowList:
     return AllowList(fields, phrases, notices.FIXED_PATTERNS)
 
 
-def _message(block: Fields, masker: Masker, message: Any) -> Any:
+def _message(block: Fields, redactor: Redactor, message: Any) -> Any:
     if isinstance(message, dict) and message.get("model") == SYNTHETIC:
-        content = for_text(Masker.error, {**block, "text": ERROR})
+        content = for_text(Redactor.error, {**block, "text": ERROR})
     else:
         content = for_text(_text, block)
-    return for_text(_text, {**_MESSAGE, "content": content})(masker, message)
+    return for_text(_text, {**_MESSAGE, "content": content})(redactor, message)
 
 
-def _result(path: Path, masker: Masker, text: str) -> str:
+def _result(path: Path, redactor: Redactor, text: str) -> str:
     """The copy has no side files, so it names one only where the source's is missing too."""
     name = notices.side_file_name(text)
     if name is None or notices.side_file(path, name).is_file():
-        return masker.text(text)
+        return redactor.text(text)
     pointer = f"{notices.SIDE_FILE} tool-results/redacted\n"
-    return pointer + masker.text(text)[len(pointer) :]
+    return pointer + redactor.text(text)[len(pointer) :]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ctxladder_core.agents.claude.config import config_for
 from ctxladder_core.agents.claude.home import home
-from ctxladder_core.agents.toolkit.untrusted import existing, text_of
+from ctxladder_core.agents.kit.config import existing, text_of
 
 _LOCAL_FILE = "CLAUDE.local.md"
 _OWN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", _LOCAL_FILE)

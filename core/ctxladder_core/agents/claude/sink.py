@@ -11,11 +11,11 @@ from ctxladder_core.agents.claude.home import project_folder, projects
 from ctxladder_core.agents.claude.permissions import as_settings, finds_agent, unknown_agent
 from ctxladder_core.agents.claude.settings import EFFORTS, PERMISSION_MODES
 from ctxladder_core.agents.claude.writer import records
+from ctxladder_core.agents.kit.permissions import OWN_COMMANDS
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
-from ctxladder_core.agents.toolkit.unasked import OWN_COMMANDS
-from ctxladder_core.base.atomic import StagedFile
+from ctxladder_core.base.files import StagedFile
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.models.catalogue import LONG_WINDOW, Maker, look_up, maker_of
+from ctxladder_core.tokens.catalogue import LONG_WINDOW, Maker, look_up, maker_of
 
 ALLOW_RULES = tuple(f"Bash({command})" for command in OWN_COMMANDS)
 """All that a model may do unasked because of us."""

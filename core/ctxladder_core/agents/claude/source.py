@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from ctxladder_core.agents.claude.home import projects
 from ctxladder_core.agents.claude.reader import ClaudeReader
 from ctxladder_core.agents.claude.records import CHAIN_TYPES, SIDE_TYPES
-from ctxladder_core.agents.toolkit.file_source import FileSource
-from ctxladder_core.storage.sampling import Sample
+from ctxladder_core.agents.kit.file_source import FileSource
+from ctxladder_core.records.files import Sample
 
 if TYPE_CHECKING:
-    from ctxladder_core.agents.toolkit.masking import AllowList
+    from ctxladder_core.agents.kit.redaction import AllowList
 
 
 class ClaudeSource(FileSource):

@@ -4,7 +4,9 @@ import re
 import shlex
 from typing import Any
 
-from ctxladder_core.agents.toolkit.arguments import (
+from ctxladder_core.agents.kit.tools import (
+    Arguments,
+    Tools,
     count_at,
     has_only,
     json_call,
@@ -13,7 +15,6 @@ from ctxladder_core.agents.toolkit.arguments import (
     text_at,
     todo_call,
 )
-from ctxladder_core.agents.tools import Arguments, Tools
 from ctxladder_core.conversation.calls import (
     Ask,
     Call,

@@ -13,9 +13,9 @@ import msgspec
 
 from ctxladder_core.agents.claude import notices, origins, plan_and_tasks
 from ctxladder_core.agents.claude.pieces import FREEFORM_KEY
+from ctxladder_core.agents.kit.reader import image_data
+from ctxladder_core.agents.kit.tools import parse_arguments
 from ctxladder_core.agents.sink import NewSession
-from ctxladder_core.agents.toolkit.images import image_data
-from ctxladder_core.agents.tools import parse_arguments
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.conversation.entry import (
     CALL,
@@ -29,8 +29,8 @@ from ctxladder_core.conversation.entry import (
     Entry,
 )
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.models.catalogue import LONG_WINDOW, Maker, maker_of
-from ctxladder_core.storage.decoding import Record
+from ctxladder_core.records.decoding import Record
+from ctxladder_core.tokens.catalogue import LONG_WINDOW, Maker, maker_of
 
 Item = tuple[Entry, str]
 

@@ -16,7 +16,7 @@ from ctxladder_core.agents.codex.source import CodexSource
 from ctxladder_core.agents.codex.tools import CodexTools
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.conversation.permissions import Permissions, Restriction
-from ctxladder_core.models.catalogue import Maker, Model
+from ctxladder_core.tokens.catalogue import Maker, Model
 
 
 class Codex(Agent):

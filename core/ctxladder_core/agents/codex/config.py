@@ -9,9 +9,8 @@ from pathlib import Path
 from ctxladder_core.agents.codex import sandbox
 from ctxladder_core.agents.codex.home import home
 from ctxladder_core.agents.codex.sandbox import Sandbox
-from ctxladder_core.agents.toolkit.configuration import Settings, read_toml
-from ctxladder_core.agents.toolkit.untrusted import as_name, existing
-from ctxladder_core.base.folders import repository_of
+from ctxladder_core.agents.kit.config import Settings, as_name, existing, read_toml
+from ctxladder_core.base.machine import repository_of
 
 DEFAULT_PROVIDER = "openai"
 _LOCAL_PROVIDERS = ("ollama", "lmstudio")

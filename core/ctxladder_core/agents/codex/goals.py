@@ -8,8 +8,8 @@ import json
 from contextlib import suppress
 
 from ctxladder_core.agents.codex.records import Payload
-from ctxladder_core.agents.toolkit.objectives import objective_in
-from ctxladder_core.storage.decoding import Record
+from ctxladder_core.agents.kit.reader import objective_in
+from ctxladder_core.records.decoding import Record
 
 OUTPUT = "goal_objective"
 """The name of that output, and the qualifier of a prompt that is written as one."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxladder_core.storage.decoding import UUID
+from ctxladder_core.records.decoding import UUID
 
 LIVE, ARCHIVED = FOLDERS = "sessions", "archived_sessions"
 _ROLLOUT = re.compile(rf"rollout-.*?-(?P<thread>{UUID.pattern})(?:_(?P<revert>{UUID.pattern}))?\.jsonl(?P<zst>\.zst)?")

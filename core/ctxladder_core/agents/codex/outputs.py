@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents.tools import parse_arguments
+from ctxladder_core.agents.kit.tools import parse_arguments
 from ctxladder_core.conversation.calls import Output
 
 _HEADER = re.compile(

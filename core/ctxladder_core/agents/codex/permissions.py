@@ -14,10 +14,9 @@ from pathlib import Path, PurePosixPath
 from ctxladder_core.agents.codex import sandbox
 from ctxladder_core.agents.codex.config import Config, config_for
 from ctxladder_core.agents.codex.sandbox import DENY, READ, READ_ONLY, WORKSPACE, WRITE, Sandbox
+from ctxladder_core.agents.kit.config import text_of
+from ctxladder_core.agents.kit.permissions import PROJECT, absolute, is_glob, unread_denials
 from ctxladder_core.agents.sink import ResumeRequest
-from ctxladder_core.agents.toolkit.globs import PROJECT, absolute, is_glob
-from ctxladder_core.agents.toolkit.unasked import unread_denials
-from ctxladder_core.agents.toolkit.untrusted import text_of
 from ctxladder_core.conversation.permissions import Permissions, Reach, Restriction
 
 OWN_PROFILE = "ctxladder"

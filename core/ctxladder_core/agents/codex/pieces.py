@@ -5,7 +5,7 @@ from typing import Any
 
 from ctxladder_core.agents.codex import goals
 from ctxladder_core.agents.codex.records import Part, Payload
-from ctxladder_core.agents.toolkit.images import image_piece
+from ctxladder_core.agents.kit.reader import image_piece
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
@@ -22,7 +22,7 @@ from ctxladder_core.conversation.entry import (
     own_kind,
 )
 from ctxladder_core.conversation.senders import AGENT, CLIENT, EXTENSION, HOOK, SCHEDULE, by_opening
-from ctxladder_core.storage.decoding import WholeLine, compact_json
+from ctxladder_core.records.decoding import WholeLine, compact_json
 
 Piece = tuple[Kind, str, Payload]
 """A kind, a body, and the item that it came from."""

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from ctxladder_core.agents.codex.records import RateLimits, RateWindow
 from ctxladder_core.base.instants import from_epoch, parse_time
-from ctxladder_core.conversation.trouble import QuotaWindow
+from ctxladder_core.conversation.model import QuotaWindow
 
 _MOST_SECONDS = 1e8
 

@@ -22,11 +22,11 @@ from ctxladder_core.agents.codex.records import (
 )
 from ctxladder_core.agents.codex.settings import Settings
 from ctxladder_core.agents.codex.titles import titles
-from ctxladder_core.agents.toolkit.entries import EntryReader
-from ctxladder_core.agents.toolkit.server_errors import read_error
-from ctxladder_core.agents.tools import Toolbox, parse_arguments
+from ctxladder_core.agents.kit.errors import read_error
+from ctxladder_core.agents.kit.reader import EntryReader
+from ctxladder_core.agents.kit.tools import Toolbox, parse_arguments
 from ctxladder_core.base.instants import parse_time
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
@@ -42,11 +42,17 @@ from ctxladder_core.conversation.entry import (
     Span,
     digest,
 )
-from ctxladder_core.conversation.lineage import Lineage
-from ctxladder_core.conversation.model import Compaction, Conversation, Ending, UsageSample
-from ctxladder_core.conversation.trouble import Limit, RefusedRequest
+from ctxladder_core.conversation.model import (
+    Compaction,
+    Conversation,
+    Ending,
+    Limit,
+    Lineage,
+    RefusedRequest,
+    UsageSample,
+)
 from ctxladder_core.conversation.weight import UNIT
-from ctxladder_core.storage.json_lines import LineSpan
+from ctxladder_core.records.json_lines import LineSpan
 
 NAME = "codex"
 

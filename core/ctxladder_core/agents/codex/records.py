@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ctxladder_core.conversation.lineage import Lineage
-from ctxladder_core.storage.decoding import LineDecoder
+from ctxladder_core.conversation.model import Lineage
+from ctxladder_core.records.decoding import LineDecoder
 
 
 class Part(Struct, gc=False):

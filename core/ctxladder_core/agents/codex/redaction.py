@@ -8,8 +8,8 @@ from ctxladder_core.agents.codex import goals, pieces, sandbox
 from ctxladder_core.agents.codex.reader import EXIT_STATUS, FAILURES
 from ctxladder_core.agents.codex.records import RECORD_TYPES
 from ctxladder_core.agents.codex.settings import APPROVAL_POLICIES, REVIEWERS
-from ctxladder_core.agents.toolkit import objectives
-from ctxladder_core.agents.toolkit.masking import (
+from ctxladder_core.agents.kit import reader
+from ctxladder_core.agents.kit.redaction import (
     ARGUMENTS,
     ERROR,
     FOLDER,
@@ -26,7 +26,7 @@ from ctxladder_core.agents.toolkit.masking import (
     VERSION,
     AllowList,
     Fields,
-    Masker,
+    Redactor,
     Rule,
     each,
     for_text,
@@ -49,14 +49,14 @@ _EVENTS = (
 )  # fmt: skip
 
 
-def _text(masker: Masker, text: str) -> str:
+def _text(redactor: Redactor, text: str) -> str:
     """An objective is masked by itself, so that its repeats stay equal."""
     if not (objective := goals.stated_in(text)):
-        return masker.text(text)
+        return redactor.text(text)
     if text.startswith(goals.SET):
-        return goals.as_act(masker.text(objective))
-    before, _, after = objectives.split(text)
-    return masker.text(before) + html.escape(masker.text(objective), quote=False) + masker.text(after)
+        return goals.as_act(redactor.text(objective))
+    before, _, after = reader.split(text)
+    return redactor.text(before) + html.escape(redactor.text(objective), quote=False) + redactor.text(after)
 
 
 _PART: Fields = {
@@ -68,10 +68,10 @@ _PART: Fields = {
 _USAGE: Fields = dict.fromkeys(("input_tokens", "output_tokens", "reasoning_output_tokens", "total_tokens"), NUMBER)
 _RATE_WINDOW: Fields = {
     **dict.fromkeys(("used_percent", "window_minutes", "resets_in_seconds"), NUMBER),
-    "resets_at": lambda masker, value: (TIME if isinstance(value, str) else NUMBER)(masker, value),
+    "resets_at": lambda redactor, value: (TIME if isinstance(value, str) else NUMBER)(redactor, value),
 }
 _LABEL = for_text(
-    lambda masker, label: next(
+    lambda redactor, label: next(
         (known for known in (*pieces.LABELS, "unknown", "") if label.partition(".")[0] == known), "other"
     )
 )
@@ -89,7 +89,7 @@ _PAYLOAD: dict[str, Rule | Fields] = {
     "cli_version": VERSION,
     "cwd": FOLDER,
     "model": MODEL,
-    "name": lambda masker, name: name if name in (goals.OUTPUT, goals.CREATE) else TOOL(masker, name),
+    "name": lambda redactor, name: name if name in (goals.OUTPUT, goals.CREATE) else TOOL(redactor, name),
     "arguments": ARGUMENTS,
     **dict.fromkeys(("input", "action"), INPUT),
     **dict.fromkeys(("id", "call_id", "namespace"), ID),
@@ -100,7 +100,7 @@ _PAYLOAD: dict[str, Rule | Fields] = {
     "info": {"last_token_usage": _USAGE, "total_token_usage": _USAGE, "model_context_window": NUMBER},
     "rate_limits": {"primary": _RATE_WINDOW, "secondary": _RATE_WINDOW},
     "codex_error_info": ERROR,
-    "error": for_text(Masker.error, {"message": ERROR, "codex_error_info": ERROR}),
+    "error": for_text(Redactor.error, {"message": ERROR, "codex_error_info": ERROR}),
     "item": {"exit_code": NUMBER},
     "source": {"subagent": TEXT},
     "history_base": {"thread_id": ID, "end_ordinal_exclusive": NUMBER, "end_byte_offset": NUMBER},
@@ -120,9 +120,9 @@ _PAYLOAD: dict[str, Rule | Fields] = {
 _PAYLOAD["replacement_history"] = _PAYLOAD["thread_settings"] = _PAYLOAD
 
 
-def _payload(masker: Masker, payload: Any) -> Any:
+def _payload(redactor: Redactor, payload: Any) -> Any:
     is_error = isinstance(payload, dict) and payload.get("type") == "error"
-    return masker.apply({**_PAYLOAD, "message": ERROR} if is_error else _PAYLOAD, payload)
+    return redactor.apply({**_PAYLOAD, "message": ERROR} if is_error else _PAYLOAD, payload)
 
 
 def allow_list(path: Path) -> AllowList:
@@ -138,7 +138,7 @@ def allow_list(path: Path) -> AllowList:
             *pieces.CLIENT_NOTES,
             *pieces.EDITOR_CONTEXT,
             pieces.REQUEST_HEADING,
-            *objectives.TAGS,
+            *reader.TAGS,
             goals.CREATE_IN_SCRIPT,
             *FAILURES,
             "<image ",

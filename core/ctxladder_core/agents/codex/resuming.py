@@ -11,11 +11,11 @@ from ctxladder_core.agents.codex import catalogue, permissions
 from ctxladder_core.agents.codex.config import DEFAULT_PROVIDER, Config, config_for, profiles
 from ctxladder_core.agents.codex.sandbox import Sandbox
 from ctxladder_core.agents.codex.settings import REVIEWERS
+from ctxladder_core.agents.kit.config import as_name
 from ctxladder_core.agents.sink import Resume, ResumeRequest
-from ctxladder_core.agents.toolkit.untrusted import as_name
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.permissions import Permissions, narrowest
-from ctxladder_core.models.catalogue import GPT_WINDOW, Maker, look_up, maker_of
+from ctxladder_core.tokens.catalogue import GPT_WINDOW, Maker, look_up, maker_of
 
 OVERRIDE = "-c "
 """Starts the keys of the settings that the command gives to the client."""

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import msgspec
 
-from ctxladder_core.agents.toolkit.configuration import Settings
-from ctxladder_core.agents.toolkit.globs import PROJECT, absolute, in_project, is_glob
+from ctxladder_core.agents.kit.config import Settings
+from ctxladder_core.agents.kit.permissions import PROJECT, absolute, in_project, is_glob
 from ctxladder_core.conversation.permissions import Permissions, Reach, Restriction
 
 ACCESS = DENY, READ, WRITE = "deny", "read", "write"

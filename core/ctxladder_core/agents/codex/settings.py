@@ -5,7 +5,7 @@ from typing import Any
 
 from ctxladder_core.agents.codex import sandbox
 from ctxladder_core.agents.codex.records import Payload
-from ctxladder_core.agents.toolkit import configuration
+from ctxladder_core.agents.kit import config
 from ctxladder_core.conversation.permissions import Permissions
 
 APPROVAL_POLICIES = ("untrusted", "on-failure", "on-request", "never")
@@ -68,9 +68,9 @@ class Settings:
             return None
         profile, policy = self._sandboxed.permission_profile, self._sandboxed.sandbox_policy
         if profile:
-            return sandbox.of_record(configuration.Settings((profile,)), Path(self.cwd))
+            return sandbox.of_record(config.Settings((profile,)), Path(self.cwd))
         if (mode := _name(policy, "type", "mode")) == "workspace-write":
-            return sandbox.of_workspace(configuration.Settings((policy,)), Path(self.cwd))
+            return sandbox.of_workspace(config.Settings((policy,)), Path(self.cwd))
         return sandbox.MODES.get(mode)
 
 

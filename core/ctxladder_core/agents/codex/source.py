@@ -11,15 +11,15 @@ from ctxladder_core.agents.codex.home import ARCHIVED, LIVE, home, threads
 from ctxladder_core.agents.codex.reader import CodexReader
 from ctxladder_core.agents.codex.records import RECORD_TYPES
 from ctxladder_core.agents.codex.titles import titles
+from ctxladder_core.agents.kit.file_source import FileSource
 from ctxladder_core.agents.source import Listing
-from ctxladder_core.agents.toolkit.file_source import FileSource
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.storage.json_lines import Ancestor
-from ctxladder_core.storage.sampling import Sample
+from ctxladder_core.records.files import Sample
+from ctxladder_core.records.json_lines import Ancestor
 
 if TYPE_CHECKING:
-    from ctxladder_core.agents.toolkit.masking import AllowList
+    from ctxladder_core.agents.kit.redaction import AllowList
 
 
 _FORKS = Forks()

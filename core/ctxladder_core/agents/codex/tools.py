@@ -6,13 +6,11 @@ from msgspec.structs import replace
 
 from ctxladder_core.agents.codex import outputs
 from ctxladder_core.agents.codex.catalogue import is_listed, writes_scripts
-from ctxladder_core.agents.toolkit.arguments import has_only, json_call, objects_at, text_at, todo_call
-from ctxladder_core.agents.toolkit.patches import PATCH_START, read_patch, write_patch
-from ctxladder_core.agents.toolkit.scripts import read_script
-from ctxladder_core.agents.tools import Arguments, Tools
+from ctxladder_core.agents.kit.scripts import PATCH_START, read_patch, read_script, write_patch
+from ctxladder_core.agents.kit.tools import Arguments, Tools, has_only, json_call, objects_at, text_at, todo_call
 from ctxladder_core.conversation.calls import Ask, Call, Delegate, EncodedCall, Output, Read, Shell
 from ctxladder_core.conversation.entry import Act
-from ctxladder_core.storage.decoding import compact_json
+from ctxladder_core.records.decoding import compact_json
 
 _DIRECT_TOOLS = frozenset({"exec_command", "write_stdin", "view_image", "request_user_input"})
 _SUBAGENT_TOOLS = ("spawn_agent", "wait_agent", "close_agent", "followup_task", "send_input")

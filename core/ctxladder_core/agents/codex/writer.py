@@ -15,13 +15,13 @@ from ctxladder_core.agents.codex import goals
 from ctxladder_core.agents.codex.catalogue import COMMON_MODEL
 from ctxladder_core.agents.codex.resuming import OVERRIDE
 from ctxladder_core.agents.codex.sandbox import Sandbox
+from ctxladder_core.agents.kit.reader import data_url, image_data
 from ctxladder_core.agents.sink import NewSession
-from ctxladder_core.agents.toolkit.images import data_url, image_data
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.conversation.entry import CALL, IMAGE, MARKER, NOTE, PROMPT, REPLY, RESULT, SUMMARY, Entry, Kind
 from ctxladder_core.conversation.permissions import Permissions
+from ctxladder_core.records.decoding import Record
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.storage.decoding import Record
 
 Item = tuple[Entry, str]
 

@@ -11,7 +11,7 @@ from ctxladder_core.agents.gemini.sink import GeminiSink
 from ctxladder_core.agents.gemini.source import GeminiSource
 from ctxladder_core.agents.gemini.tools import GeminiTools
 from ctxladder_core.conversation.permissions import Restriction
-from ctxladder_core.models.catalogue import Maker, Model
+from ctxladder_core.tokens.catalogue import Maker, Model
 
 
 class Gemini(Agent):

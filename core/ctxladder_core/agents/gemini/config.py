@@ -5,12 +5,11 @@ import sys
 from pathlib import Path
 
 from ctxladder_core.agents.gemini.home import home
-from ctxladder_core.agents.toolkit.configuration import Settings
-from ctxladder_core.agents.toolkit.globs import absolute
-from ctxladder_core.agents.toolkit.untrusted import existing
-from ctxladder_core.base.folders import repository_of
-from ctxladder_core.models.catalogue import Maker, look_up, maker_of
-from ctxladder_core.models.images import ImageLimits
+from ctxladder_core.agents.kit.config import Settings, existing
+from ctxladder_core.agents.kit.permissions import absolute
+from ctxladder_core.base.machine import repository_of
+from ctxladder_core.tokens.catalogue import Maker, look_up, maker_of
+from ctxladder_core.tokens.meter import ImageLimits
 
 OVERHEAD = 10_000
 _GEMMA_WINDOW = 256_000

@@ -9,9 +9,9 @@ import re
 from itertools import count
 from pathlib import Path
 
-from ctxladder_core.agents.toolkit.configuration import Settings
-from ctxladder_core.base.atomic import new_file
-from ctxladder_core.storage.files import first_line_of
+from ctxladder_core.agents.kit.config import Settings
+from ctxladder_core.base.files import new_file
+from ctxladder_core.records.files import first_line_of
 
 _MARKER = ".project_root"
 _LONGEST_SLUG = 240

@@ -12,7 +12,7 @@ from ctxladder_core.agents.gemini import notices
 from ctxladder_core.agents.gemini.log import Node
 from ctxladder_core.agents.gemini.pieces import Piece, Pieces, typed_for
 from ctxladder_core.agents.gemini.records import FREEFORM_KEY
-from ctxladder_core.agents.toolkit.entries import EntryMaker
+from ctxladder_core.agents.kit.reader import EntryMaker
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,

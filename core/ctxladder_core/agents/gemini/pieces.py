@@ -22,9 +22,9 @@ from ctxladder_core.agents.gemini.records import (
     ToolCall,
 )
 from ctxladder_core.agents.gemini.tools import shell_failed
-from ctxladder_core.agents.toolkit.images import data_url
+from ctxladder_core.agents.kit.reader import data_url
 from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, OPAQUE, PROMPT, REASONING, REPLY, RESULT, Kind
-from ctxladder_core.storage.decoding import WholeLine, compact_json
+from ctxladder_core.records.decoding import WholeLine, compact_json
 
 
 class Piece(Struct, gc=False):

@@ -7,11 +7,16 @@ from functools import partial
 from pathlib import Path
 
 from ctxladder_core.agents.gemini import config
+from ctxladder_core.agents.kit.config import Settings, existing, read_toml
+from ctxladder_core.agents.kit.permissions import (
+    PROJECT,
+    command_regex,
+    literal_regex,
+    path_regex,
+    protecting,
+    unread_denials,
+)
 from ctxladder_core.agents.sink import ResumeRequest
-from ctxladder_core.agents.toolkit.configuration import Settings, read_toml
-from ctxladder_core.agents.toolkit.globs import PROJECT, command_regex, literal_regex, path_regex
-from ctxladder_core.agents.toolkit.unasked import protecting, unread_denials
-from ctxladder_core.agents.toolkit.untrusted import existing
 from ctxladder_core.conversation.permissions import Reach, Restriction
 
 _SHELL = "run_shell_command"

@@ -10,18 +10,17 @@ from ctxladder_core.agents.gemini.log import Log, Node
 from ctxladder_core.agents.gemini.messages import MessageMaker
 from ctxladder_core.agents.gemini.pieces import Piece, Pieces, in_order, pieces_of
 from ctxladder_core.agents.gemini.records import DECODER, NOTICE_TYPES, SPOKEN_TYPES, Own, Record
-from ctxladder_core.agents.toolkit.entries import EntryReader
-from ctxladder_core.agents.toolkit.server_errors import read_error
-from ctxladder_core.agents.toolkit.untrusted import existing
-from ctxladder_core.agents.tools import Toolbox
+from ctxladder_core.agents.kit.config import existing
+from ctxladder_core.agents.kit.errors import read_error
+from ctxladder_core.agents.kit.reader import EntryReader
+from ctxladder_core.agents.kit.tools import Toolbox
 from ctxladder_core.base.instants import parse_time
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, CALL, NOTE, OPAQUE, PROMPT, REPLY, RESULT, Span
 from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Conversation, Ending
+from ctxladder_core.conversation.model import Conversation, Ending, Limit, RefusedRequest
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.conversation.trouble import Limit, RefusedRequest
-from ctxladder_core.storage.json_lines import LineSpan
+from ctxladder_core.records.json_lines import LineSpan
 
 NAME = "gemini"
 

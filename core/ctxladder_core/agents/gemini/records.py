@@ -5,8 +5,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from ctxladder_core.conversation.entry import Kind
-from ctxladder_core.conversation.lineage import Lineage
-from ctxladder_core.storage.decoding import LineDecoder
+from ctxladder_core.conversation.model import Lineage
+from ctxladder_core.records.decoding import LineDecoder
 
 FREEFORM_KEY = "input"
 """The API wants an object as a call's input, so a plain text goes in one under this key."""

@@ -3,7 +3,7 @@
 from ctxladder_core.agents.gemini import notices
 from ctxladder_core.agents.gemini.records import NOTICE_TYPES, SPOKEN_TYPES
 from ctxladder_core.agents.gemini.tools import DECLINED, IN_BACKGROUND, GeminiTools
-from ctxladder_core.agents.toolkit.masking import (
+from ctxladder_core.agents.kit.redaction import (
     ERROR,
     FOLDER,
     ID,
@@ -16,7 +16,7 @@ from ctxladder_core.agents.toolkit.masking import (
     TOOL,
     AllowList,
     Fields,
-    Masker,
+    Redactor,
     Rule,
     each,
     for_text,
@@ -24,10 +24,10 @@ from ctxladder_core.agents.toolkit.masking import (
 )
 
 
-def _call_id(masker: Masker, stored: str) -> str:
+def _call_id(redactor: Redactor, stored: str) -> str:
     """The tool's name stays in front of it."""
     tool, mark, call_id = stored.rpartition("__")
-    return f"{TOOL(masker, tool)}{mark}{masker.name(call_id)}" if mark else masker.name(stored)
+    return f"{TOOL(redactor, tool)}{mark}{redactor.name(call_id)}" if mark else redactor.name(stored)
 
 
 _INPUT: Fields = dict.fromkeys((*GeminiTools.subject_keys, "input", "content", "old_string", "new_string"), TEXT)
@@ -70,9 +70,9 @@ _HEADER: Fields = {
 def _with_message(fields: Fields) -> Rule:
     """The rule for an object that has `fields`, and may be a message. Only an error keeps an error's words."""
 
-    def rule(masker: Masker, value: object) -> object:
+    def rule(redactor: Redactor, value: object) -> object:
         is_error = isinstance(value, dict) and value.get("type") == "error"
-        return masker.apply({**fields, **_FIELDS, **({"content": ERROR} if is_error else {})}, value)
+        return redactor.apply({**fields, **_FIELDS, **({"content": ERROR} if is_error else {})}, value)
 
     return rule
 

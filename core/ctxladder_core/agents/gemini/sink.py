@@ -8,10 +8,10 @@ from pathlib import Path
 from ctxladder_core.agents.gemini import config, home, notices
 from ctxladder_core.agents.gemini.policies import as_policy
 from ctxladder_core.agents.gemini.writer import records
+from ctxladder_core.agents.kit.config import SMALL_WINDOW, unknown_model
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
-from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
-from ctxladder_core.base.atomic import StagedFile, make_folders, new_file, reporting_writes
-from ctxladder_core.base.folders import data_folder
+from ctxladder_core.base.files import StagedFile, make_folders, new_file, reporting_writes
+from ctxladder_core.base.machine import data_folder
 from ctxladder_core.conversation.permissions import Permissions
 
 _APPROVAL_MODES = {

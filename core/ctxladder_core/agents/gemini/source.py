@@ -8,18 +8,16 @@ from typing import TYPE_CHECKING
 
 from ctxladder_core.agents.gemini.home import projects
 from ctxladder_core.agents.gemini.reader import DocumentReader, GeminiReader
-from ctxladder_core.agents.toolkit.file_source import FileSource
-from ctxladder_core.agents.tools import Toolbox
+from ctxladder_core.agents.kit.file_source import FileSource
+from ctxladder_core.agents.kit.tools import Toolbox
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.storage.document import DocumentSession
-from ctxladder_core.storage.files import open_session_file
-from ctxladder_core.storage.sampling import Sample
-from ctxladder_core.storage.session import OpenSession
+from ctxladder_core.records.files import Sample, open_session_file
+from ctxladder_core.records.session import DocumentSession, OpenSession
 
 if TYPE_CHECKING:
-    from ctxladder_core.agents.toolkit.masking import AllowList
+    from ctxladder_core.agents.kit.redaction import AllowList
 
 _OPENING_BYTES = 512
 _SESSION_ID = re.compile(rb'"sessionId": ?"([\w-]+)"')

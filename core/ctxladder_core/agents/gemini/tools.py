@@ -3,8 +3,16 @@
 import re
 from typing import Any
 
-from ctxladder_core.agents.toolkit.arguments import count_at, has_only, json_call, objects_at, text_at, todo_call
-from ctxladder_core.agents.tools import Arguments, Tools
+from ctxladder_core.agents.kit.tools import (
+    Arguments,
+    Tools,
+    count_at,
+    has_only,
+    json_call,
+    objects_at,
+    text_at,
+    todo_call,
+)
 from ctxladder_core.conversation.calls import (
     Ask,
     Call,

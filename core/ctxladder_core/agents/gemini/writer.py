@@ -11,12 +11,12 @@ from ctxladder_core.agents.gemini import notices
 from ctxladder_core.agents.gemini.home import project_hash
 from ctxladder_core.agents.gemini.records import FREEFORM_KEY, Own
 from ctxladder_core.agents.gemini.tools import shell_failed
+from ctxladder_core.agents.kit.reader import image_data
+from ctxladder_core.agents.kit.tools import parse_arguments
 from ctxladder_core.agents.sink import History, NewSession
-from ctxladder_core.agents.toolkit.images import image_data
-from ctxladder_core.agents.tools import parse_arguments
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.conversation.entry import CALL, OWN_OPENING, REPLY, RESULT, Entry
-from ctxladder_core.storage.decoding import Record
+from ctxladder_core.records.decoding import Record
 
 Item = tuple[Entry, str]
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.markdown.sink import MarkdownSink
-from ctxladder_core.models.catalogue import Model
-from ctxladder_core.models.images import ImageLimits
+from ctxladder_core.tokens.catalogue import Model
+from ctxladder_core.tokens.meter import ImageLimits
 
 
 class Markdown(Agent):

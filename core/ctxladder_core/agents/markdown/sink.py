@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from ctxladder_core.agents.kit.config import SMALL_WINDOW, unknown_model
 from ctxladder_core.agents.markdown.writer import sections
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink
-from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.permissions import WIDER, Permissions
-from ctxladder_core.models.catalogue import look_up, maker_of
+from ctxladder_core.tokens.catalogue import look_up, maker_of
 
 
 class MarkdownSink(Sink):

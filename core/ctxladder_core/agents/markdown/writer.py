@@ -8,12 +8,12 @@ the file acts on a terminal that it is printed to.
 import re
 from collections.abc import Iterator
 
+from ctxladder_core.agents.kit.tools import parse_arguments
 from ctxladder_core.agents.sink import History, NewSession
-from ctxladder_core.agents.tools import parse_arguments
-from ctxladder_core.base.control_codes import sanitize
 from ctxladder_core.base.spans import COLOUR_CODE
+from ctxladder_core.base.text import sanitize
 from ctxladder_core.conversation.entry import CALL, MARKER, PROMPT, REPLY, RESULT, SUMMARY, Entry
-from ctxladder_core.storage.decoding import compact_json
+from ctxladder_core.records.decoding import compact_json
 
 _PREAMBLE = (
     "This is the record of a session with a coding agent, for you to continue. What was said is quoted. "

@@ -9,10 +9,9 @@ from msgspec.structs import replace
 
 from ctxladder_core.agents.claude import notices as claude
 from ctxladder_core.agents.codex import pieces as codex
-from ctxladder_core.agents.toolkit.entries import EntryReader
-from ctxladder_core.agents.toolkit.images import data_url, image_piece
-from ctxladder_core.agents.tools import Toolbox, parse_arguments
-from ctxladder_core.base.wording import clip
+from ctxladder_core.agents.kit.reader import EntryReader, data_url, image_piece
+from ctxladder_core.agents.kit.tools import Toolbox, parse_arguments
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import (
     NOTE,
     OPAQUE,
@@ -27,8 +26,8 @@ from ctxladder_core.conversation.entry import (
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.conversation.senders import CLIENT, OPENING, by_opening
 from ctxladder_core.conversation.weight import weigh
-from ctxladder_core.storage.decoding import LineDecoder, compact_json
-from ctxladder_core.storage.json_lines import LineSpan
+from ctxladder_core.records.decoding import LineDecoder, compact_json
+from ctxladder_core.records.json_lines import LineSpan
 
 NAME = "messages"
 

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from ctxladder_core.agents.claude.redaction import BLOCK, BLOCK_TYPES
-from ctxladder_core.agents.messages.reader import DOCUMENTS, SENDERS
-from ctxladder_core.agents.toolkit.masking import (
+from ctxladder_core.agents.kit.redaction import (
     ARGUMENTS,
     ID,
     IMAGE_URL,
@@ -17,6 +16,7 @@ from ctxladder_core.agents.toolkit.masking import (
     Rule,
     one_of,
 )
+from ctxladder_core.agents.messages.reader import DOCUMENTS, SENDERS
 
 _FUNCTION: Fields = {"name": TOOL, "arguments": ARGUMENTS, "input": TEXT}
 _BLOCK: dict[str, Rule | Fields] = {

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ctxladder_core.agents.kit.file_source import FileSource
 from ctxladder_core.agents.messages.reader import MessagesReader
-from ctxladder_core.agents.toolkit.file_source import FileSource
-from ctxladder_core.storage.sampling import Sample
+from ctxladder_core.records.files import Sample
 
 if TYPE_CHECKING:
-    from ctxladder_core.agents.toolkit.masking import AllowList
+    from ctxladder_core.agents.kit.redaction import AllowList
 
 
 class MessagesSource(FileSource):

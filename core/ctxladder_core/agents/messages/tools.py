@@ -1,6 +1,6 @@
 """The names that programs commonly give to their own tools."""
 
-from ctxladder_core.agents.tools import Tools
+from ctxladder_core.agents.kit.tools import Tools
 from ctxladder_core.conversation.entry import Act
 
 

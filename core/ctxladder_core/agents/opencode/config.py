@@ -10,12 +10,11 @@ from typing import Any
 
 import msgspec
 
+from ctxladder_core.agents.kit.config import Settings, existing, parse_settings
 from ctxladder_core.agents.opencode import home
-from ctxladder_core.agents.toolkit.configuration import Settings, parse_settings
-from ctxladder_core.agents.toolkit.untrusted import existing
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.reading import read_document
-from ctxladder_core.storage.files import file_version
+from ctxladder_core.base.files import read_document
+from ctxladder_core.records.files import file_version
 
 _NAMES = ("opencode.json", "opencode.jsonc")
 _AGENT_KEYS = ("agent", "agents")

@@ -16,10 +16,10 @@ from msgspec import Struct
 from ctxladder_core.agents.opencode.records import MessageSpan, Row, Version
 from ctxladder_core.agents.source import Listing
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.reading import reporting_reads
+from ctxladder_core.base.files import reporting_reads
 from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.storage.decoding import ANY_RECORD, Record
-from ctxladder_core.storage.sqlite import Snapshot, as_text, snapshot
+from ctxladder_core.records.decoding import ANY_RECORD, Record
+from ctxladder_core.records.sqlite import DatabaseView, as_text, snapshot
 
 
 class _Layout(Struct, frozen=True):
@@ -91,7 +91,7 @@ def rows_at(location: Path) -> Iterator["Rows"]:
 class Rows:
     """The rows of one session."""
 
-    def __init__(self, db: Snapshot, path: Path, tables: frozenset[str], layout: _Layout, session_id: str) -> None:
+    def __init__(self, db: DatabaseView, path: Path, tables: frozenset[str], layout: _Layout, session_id: str) -> None:
         self._db, self._path, self._tables, self._layout, self._id = db, path, tables, layout, session_id
         self._has_parts = layout.version is Version.V1 or layout.parts in tables
         self._own_messages = f"FROM {layout.messages} WHERE session_id = ?"

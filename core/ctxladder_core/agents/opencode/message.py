@@ -5,9 +5,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from ctxladder_core.agents.kit.reader import image_piece, objective_in
 from ctxladder_core.agents.opencode.records import FREEFORM_KEY, Metadata, Times, Tokens
-from ctxladder_core.agents.toolkit.images import image_piece
-from ctxladder_core.agents.toolkit.objectives import objective_in
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
@@ -22,7 +21,7 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.model import Ending
 from ctxladder_core.conversation.senders import AGENT, BACKGROUND_TASK, CLIENT, by_opening
-from ctxladder_core.storage.decoding import compact_json
+from ctxladder_core.records.decoding import compact_json
 
 PLAN_REMINDERS = (
     "<system-reminder>\nYou are in Plan mode",

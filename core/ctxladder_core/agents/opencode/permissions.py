@@ -13,12 +13,12 @@ from typing import Any, NamedTuple, Self
 import msgspec
 from msgspec import Struct
 
+from ctxladder_core.agents.kit.permissions import OWN_COMMANDS
 from ctxladder_core.agents.opencode import home
 from ctxladder_core.agents.opencode.config import Config
 from ctxladder_core.agents.opencode.records import StoredRule, Version
-from ctxladder_core.agents.toolkit.unasked import OWN_COMMANDS
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.storage.decoding import Record
+from ctxladder_core.records.decoding import Record
 
 BUILT_IN_AGENTS = BUILD_AGENT, PLAN_AGENT = "build", "plan"
 EFFECTS = DENY, ASK, ALLOW = "deny", "ask", "allow"

@@ -9,24 +9,23 @@ from itertools import chain
 
 import msgspec
 
+from ctxladder_core.agents.kit.errors import read_error
+from ctxladder_core.agents.kit.reader import EntryMaker, opening_of
+from ctxladder_core.agents.kit.tools import Toolbox
 from ctxladder_core.agents.opencode import home, v1, v2
 from ctxladder_core.agents.opencode.config import Config
 from ctxladder_core.agents.opencode.message import Failure, Message, Piece
 from ctxladder_core.agents.opencode.permissions import Mode, level_of, rules_of
 from ctxladder_core.agents.opencode.records import INFO, NAME, Info, MessageSpan, Revert, Row, Tokens, Version, moment
-from ctxladder_core.agents.toolkit.entries import EntryMaker, opening_of
-from ctxladder_core.agents.toolkit.server_errors import read_error
-from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base.errors import Refusal
-from ctxladder_core.base.surroundings import once_per_pass
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.machine import once_per_pass
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import CALL, OPAQUE, PROMPT, REASONING, REPLY, RESULT, Entry, Span, digest
 from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Compaction, Conversation, Ending, UsageSample
-from ctxladder_core.conversation.trouble import Limit, RefusedRequest
+from ctxladder_core.conversation.model import Compaction, Conversation, Ending, Limit, RefusedRequest, UsageSample
 from ctxladder_core.conversation.weight import weigh
-from ctxladder_core.storage.decoding import Record
-from ctxladder_core.storage.recent_records import RecentRecords
+from ctxladder_core.records.decoding import Record
+from ctxladder_core.records.session import RecentRecords
 
 UNTITLED = r"(?:New|Child) session - [\d:.TZ-]{24}"
 

@@ -8,8 +8,8 @@ from msgspec import Struct, field
 
 from ctxladder_core.base.instants import from_epoch
 from ctxladder_core.conversation.entry import Span
-from ctxladder_core.conversation.lineage import Lineage
-from ctxladder_core.storage.decoding import LineDecoder
+from ctxladder_core.conversation.model import Lineage
+from ctxladder_core.records.decoding import LineDecoder
 
 NAME = "opencode"
 OWN_PROVIDER = "ctxladder"

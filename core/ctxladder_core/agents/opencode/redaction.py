@@ -7,15 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.agents.opencode import tools, v1, v2
-from ctxladder_core.agents.opencode.database import Rows
-from ctxladder_core.agents.opencode.message import CALLS_FOLLOW, GOAL_SET, PLAN_REMINDERS, SENDERS, SOURCES
-from ctxladder_core.agents.opencode.permissions import ACTIONS, BUILT_IN_AGENTS, EFFECTS, V1_ACTIONS
-from ctxladder_core.agents.opencode.reader import UNTITLED
-from ctxladder_core.agents.opencode.records import OWN_PROVIDER
-from ctxladder_core.agents.opencode.sessions import as_exported
-from ctxladder_core.agents.toolkit import objectives
-from ctxladder_core.agents.toolkit.masking import (
+from ctxladder_core.agents.kit import reader
+from ctxladder_core.agents.kit.redaction import (
     ERROR,
     FOLDER,
     ID,
@@ -31,14 +24,21 @@ from ctxladder_core.agents.toolkit.masking import (
     VERSION,
     AllowList,
     Fields,
-    Masker,
+    Redactor,
     for_text,
     one_of,
     only,
+    redact_files,
 )
-from ctxladder_core.agents.toolkit.redacting import redact_files
-from ctxladder_core.agents.tools import Toolbox
-from ctxladder_core.base.atomic import new_file
+from ctxladder_core.agents.kit.tools import Toolbox
+from ctxladder_core.agents.opencode import tools, v1, v2
+from ctxladder_core.agents.opencode.database import Rows
+from ctxladder_core.agents.opencode.message import CALLS_FOLLOW, GOAL_SET, PLAN_REMINDERS, SENDERS, SOURCES
+from ctxladder_core.agents.opencode.permissions import ACTIONS, BUILT_IN_AGENTS, EFFECTS, V1_ACTIONS
+from ctxladder_core.agents.opencode.reader import UNTITLED
+from ctxladder_core.agents.opencode.records import OWN_PROVIDER
+from ctxladder_core.agents.opencode.sessions import as_exported
+from ctxladder_core.base.files import new_file
 from ctxladder_core.conversation.findings import Findings
 
 _TYPES = one_of(
@@ -65,8 +65,8 @@ _METADATA: Fields = {
 _FILE: Fields = {"type": _TYPES, "mime": _MEDIA_TYPE, "text": TEXT, "name": TEXT, "url": IMAGE_URL, "uri": IMAGE_URL}
 _ERROR_TYPES = (v2.TOOL_ERROR, v2.ABORTED, v2.RATE_LIMIT, *v2.QUOTA_ERRORS, "permission.rejected")
 _ERROR: Fields = {
-    "name": for_text(lambda masker, name: name if name == v1.ABORTED else masker.error(name)),
-    "type": for_text(lambda masker, name: name if name in _ERROR_TYPES else masker.error(name)),
+    "name": for_text(lambda redactor, name: name if name == v1.ABORTED else redactor.error(name)),
+    "type": for_text(lambda redactor, name: name if name in _ERROR_TYPES else redactor.error(name)),
     "message": ERROR,
     "response": {"body": ERROR},
     **dict.fromkeys(("status", "retryAfterMs"), NUMBER),
@@ -78,20 +78,20 @@ _ERROR: Fields = {
 }
 
 
-def _file(masker: Masker, file: Any) -> Any:
+def _file(redactor: Redactor, file: Any) -> Any:
     """A text, an image or another file; or a list of them."""
     if isinstance(file, list):
-        return [_file(masker, each) for each in file if not isinstance(each, list)]
+        return [_file(redactor, each) for each in file if not isinstance(each, list)]
     is_text = isinstance(file, dict) and str(file.get("mime")) in v2.TEXT_FILES
     encoded = dict.fromkeys(("data", "uri"), for_text(_encoded_text)) if is_text else {"data": IMAGE_DATA}
-    return masker.apply({**_FILE, **encoded}, file)
+    return redactor.apply({**_FILE, **encoded}, file)
 
 
-def _encoded_text(masker: Masker, data: str) -> str:
+def _encoded_text(redactor: Redactor, data: str) -> str:
     with suppress(ValueError):
         text = base64.b64decode(data.rpartition(",")[2]).decode(errors="replace")
-        return ("data:;base64," if "," in data else "") + base64.b64encode(masker.text(text).encode()).decode()
-    return masker.text(data)
+        return ("data:;base64," if "," in data else "") + base64.b64encode(redactor.text(text).encode()).decode()
+    return redactor.text(data)
 
 
 _PART: Fields = {
@@ -156,20 +156,20 @@ _INFO: Fields = {
 _EITHER_MESSAGE: Fields = {**_MESSAGE, "info": _MESSAGE, "parts": _PART}
 _ALLOWED = AllowList(
     {"info": _INFO, "messages": _EITHER_MESSAGE},
-    (*PLAN_REMINDERS, *SENDERS, GOAL_SET, *objectives.TAGS, *v2.INLINED_FILE, *tools.DECLINED, *tools.DENIED),
+    (*PLAN_REMINDERS, *SENDERS, GOAL_SET, *reader.TAGS, *v2.INLINED_FILE, *tools.DECLINED, *tools.DENIED),
     (tools.EXIT_NOTICE,),
 )
 
 
 def redact_export(path: Path, out: Path, toolbox: Toolbox) -> list[Path]:
-    return redact_files(path, [], out, Masker(_ALLOWED, toolbox.names), is_document=True)
+    return redact_files(path, [], out, Redactor(_ALLOWED, toolbox.names), is_document=True)
 
 
 def redact_rows(rows: Rows, out: Path, toolbox: Toolbox) -> list[Path]:
-    masker = Masker(_ALLOWED, toolbox.names)
+    redactor = Redactor(_ALLOWED, toolbox.names)
     with new_file(out) as file:
-        file.write(f'{{"info":{json.dumps(masker.apply(_INFO, rows.info(Findings())))},"messages":['.encode())
+        file.write(f'{{"info":{json.dumps(redactor.apply(_INFO, rows.info(Findings())))},"messages":['.encode())
         for count, message in enumerate(as_exported(rows)):
-            file.write(f"{',' if count else ''}\n{json.dumps(masker.apply(_EITHER_MESSAGE, message))}".encode())
+            file.write(f"{',' if count else ''}\n{json.dumps(redactor.apply(_EITHER_MESSAGE, message))}".encode())
         file.write(b"\n]}\n")
     return [out]

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from ctxladder_core.agents.kit.permissions import PROJECT, absolute, in_project, protecting, unread_denials
 from ctxladder_core.agents.opencode.config import Config
 from ctxladder_core.agents.opencode.permissions import (
     ALLOW,
@@ -31,9 +32,7 @@ from ctxladder_core.agents.opencode.permissions import (
 )
 from ctxladder_core.agents.opencode.records import Version
 from ctxladder_core.agents.sink import ResumeRequest
-from ctxladder_core.agents.toolkit.globs import PROJECT, absolute, in_project
-from ctxladder_core.agents.toolkit.unasked import protecting, unread_denials
-from ctxladder_core.base.folders import repository_of
+from ctxladder_core.base.machine import repository_of
 from ctxladder_core.conversation.permissions import Reach, Restriction
 
 _READ, _SEARCHING = "read", ("grep", "lsp")

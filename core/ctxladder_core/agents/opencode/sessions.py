@@ -7,17 +7,17 @@ from pathlib import Path
 
 from msgspec.json import encode
 
+from ctxladder_core.agents.kit.tools import Toolbox
 from ctxladder_core.agents.opencode.database import Rows, rows_at
 from ctxladder_core.agents.opencode.reader import SessionReader
 from ctxladder_core.agents.opencode.records import Row, Version
-from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.files import reporting_reads
 from ctxladder_core.base.progress import Progress, no_progress
-from ctxladder_core.base.reading import reporting_reads
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.storage.decoding import ANY_RECORD, Record
-from ctxladder_core.storage.session import OpenSession, Reader, located, refuse_empty
+from ctxladder_core.records.decoding import ANY_RECORD, Record
+from ctxladder_core.records.session import OpenSession, Reader, located, refuse_empty
 
 _FEW_MESSAGES = 16
 _TAIL_LENGTHS = (3, 12, 48, 192)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+from ctxladder_core.agents.kit.config import SMALL_WINDOW, unknown_model
 from ctxladder_core.agents.opencode import database, home, writer
 from ctxladder_core.agents.opencode.config import Config, Limits
 from ctxladder_core.agents.opencode.permissions import (
@@ -20,12 +21,11 @@ from ctxladder_core.agents.opencode.records import Version
 from ctxladder_core.agents.opencode.restrictions import restricted
 from ctxladder_core.agents.opencode.tools import OpenCodeTools
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink
-from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.reading import reporting_reads
+from ctxladder_core.base.files import reporting_reads
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.models.catalogue import UNKNOWN, look_up
+from ctxladder_core.tokens.catalogue import UNKNOWN, look_up
 
 PROGRAM = "opencode"
 

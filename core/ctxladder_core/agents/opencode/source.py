@@ -5,16 +5,14 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
+from ctxladder_core.agents.kit.tools import Toolbox
 from ctxladder_core.agents.opencode import database, home
 from ctxladder_core.agents.opencode.sessions import DatabaseSession, ExportReader, is_export
 from ctxladder_core.agents.source import Listing, Source
-from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.storage.document import DocumentSession
-from ctxladder_core.storage.files import file_version
-from ctxladder_core.storage.sampling import Sample
-from ctxladder_core.storage.session import OpenSession
+from ctxladder_core.records.files import Sample, file_version
+from ctxladder_core.records.session import DocumentSession, OpenSession
 
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 

@@ -2,10 +2,18 @@
 
 import re
 
+from ctxladder_core.agents.kit.scripts import read_patch, write_patch
+from ctxladder_core.agents.kit.tools import (
+    Arguments,
+    Tools,
+    count_at,
+    has_only,
+    json_call,
+    objects_at,
+    text_at,
+    todo_call,
+)
 from ctxladder_core.agents.opencode.records import Version
-from ctxladder_core.agents.toolkit.arguments import count_at, has_only, json_call, objects_at, text_at, todo_call
-from ctxladder_core.agents.toolkit.patches import read_patch, write_patch
-from ctxladder_core.agents.tools import Arguments, Tools
 from ctxladder_core.conversation.calls import (
     Ask,
     Call,

@@ -6,11 +6,11 @@ from msgspec import Struct, field
 
 from ctxladder_core.agents.opencode.message import Failure, Message, Piece, attachment, call, ending_after, note, result
 from ctxladder_core.agents.opencode.records import Metadata, ModelRef, Row, Times, Tokens
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OPAQUE, PROMPT, REASONING, REPLY, SUMMARY
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.model import Ending
-from ctxladder_core.storage.decoding import LineDecoder
+from ctxladder_core.records.decoding import LineDecoder
 
 ABORTED = "MessageAbortedError"
 UNSENT_PARTS = ("agent", "patch", "retry", "snapshot", "step-finish", "step-start")

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from ctxladder_core.agents.kit.reader import data_url
 from ctxladder_core.agents.opencode.message import (
     Failure,
     Message,
@@ -18,12 +19,11 @@ from ctxladder_core.agents.opencode.message import (
     result,
 )
 from ctxladder_core.agents.opencode.records import Location, Metadata, ModelRef, Row, Times, Tokens
-from ctxladder_core.agents.toolkit.images import data_url
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OPAQUE, PROMPT, REASONING, REPLY, SUMMARY
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.model import Ending
-from ctxladder_core.storage.decoding import LineDecoder, compact_json
+from ctxladder_core.records.decoding import LineDecoder, compact_json
 
 TOOL_ERROR = "tool.execution"
 ABORTED = "aborted"

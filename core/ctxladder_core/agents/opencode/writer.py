@@ -14,14 +14,14 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct, field
 
+from ctxladder_core.agents.kit.reader import data_url, image_data
+from ctxladder_core.agents.kit.tools import parse_arguments
 from ctxladder_core.agents.opencode.permissions import Mode
 from ctxladder_core.agents.opencode.records import FREEFORM_KEY, NAME, OWN_PROVIDER, Marks, Version
 from ctxladder_core.agents.opencode.v2 import TOOL_ERROR
 from ctxladder_core.agents.sink import History, NewSession
-from ctxladder_core.agents.toolkit.images import data_url, image_data
-from ctxladder_core.agents.tools import parse_arguments
 from ctxladder_core.conversation.entry import CALL, NOTE, OWN_OPENING, PROMPT, REPLY, RESULT, SUMMARY, Entry, Kind
-from ctxladder_core.storage.decoding import Record
+from ctxladder_core.records.decoding import Record
 
 _NO_TOKENS = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
 _NO_MODEL = f"{OWN_PROVIDER}/unknown"

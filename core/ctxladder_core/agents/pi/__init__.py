@@ -10,7 +10,7 @@ from ctxladder_core.agents.pi.sink import PiSink
 from ctxladder_core.agents.pi.source import PiSource
 from ctxladder_core.agents.pi.tools import PiTools
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.models.catalogue import Model
+from ctxladder_core.tokens.catalogue import Model
 
 
 class Pi(Agent):

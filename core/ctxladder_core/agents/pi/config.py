@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from ctxladder_core.agents.kit.config import Settings
+from ctxladder_core.agents.kit.tools import objects_at
 from ctxladder_core.agents.pi.home import home, settings
-from ctxladder_core.agents.toolkit.arguments import objects_at
-from ctxladder_core.agents.toolkit.configuration import Settings
 
 _UNSTATED_WINDOW = 128_000
 _RESERVED_TOKENS = 16_384

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from ctxladder_core.agents.kit.permissions import absolute, command_regex, path_regex
 from ctxladder_core.agents.pi.records import Guard, GuardRule
-from ctxladder_core.agents.toolkit.globs import absolute, command_regex, path_regex
 from ctxladder_core.conversation.permissions import Permissions, Reach, Restriction
 
 EXTENSION = Path(__file__).with_suffix(".js")

@@ -4,8 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from ctxladder_core.agents.toolkit.configuration import Settings
-from ctxladder_core.agents.toolkit.untrusted import existing
+from ctxladder_core.agents.kit.config import Settings, existing
 
 _RULE_NAMES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
 _LONGEST_NAME = 255

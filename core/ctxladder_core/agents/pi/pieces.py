@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from ctxladder_core.agents.kit.reader import data_url
 from ctxladder_core.agents.pi.records import FREEFORM_KEY, OWN_SUMMARY, OWN_TYPE, Block, Content, Message, Record
-from ctxladder_core.agents.toolkit.images import data_url
 from ctxladder_core.conversation.entry import (
     CALL,
     IMAGE,
@@ -20,7 +20,7 @@ from ctxladder_core.conversation.entry import (
     own_kind,
 )
 from ctxladder_core.conversation.senders import EXTENSION
-from ctxladder_core.storage.decoding import WholeLine, compact_json
+from ctxladder_core.records.decoding import WholeLine, compact_json
 
 Piece = tuple[Kind, str, Block | None]
 """A kind, a body, and the block of a call or of something unknown."""

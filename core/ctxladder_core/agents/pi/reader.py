@@ -6,6 +6,11 @@ from sys import intern
 
 from msgspec.structs import replace
 
+from ctxladder_core.agents.kit.branches import named_leaf, note_other_branches
+from ctxladder_core.agents.kit.config import existing
+from ctxladder_core.agents.kit.errors import read_error
+from ctxladder_core.agents.kit.reader import EntryReader
+from ctxladder_core.agents.kit.tools import Toolbox
 from ctxladder_core.agents.pi.pieces import UNSENT, Piece, arguments_of, pieces_of, sender_of
 from ctxladder_core.agents.pi.records import (
     DECODER,
@@ -21,21 +26,14 @@ from ctxladder_core.agents.pi.records import (
 )
 from ctxladder_core.agents.pi.tools import READING
 from ctxladder_core.agents.pi.tree import Node, lay_out, live_branch
-from ctxladder_core.agents.toolkit.branches import named_leaf, note_other_branches
-from ctxladder_core.agents.toolkit.entries import EntryReader
-from ctxladder_core.agents.toolkit.server_errors import read_error
-from ctxladder_core.agents.toolkit.untrusted import existing
-from ctxladder_core.agents.tools import Toolbox
 from ctxladder_core.base.instants import parse_time
-from ctxladder_core.base.wording import clip
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import CALL, PROMPT, REASONING, REPLY, RESULT, Entry, Span
 from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.lineage import Lineage
-from ctxladder_core.conversation.model import Conversation, Ending
+from ctxladder_core.conversation.model import Conversation, Ending, Limit, Lineage, RefusedRequest
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.conversation.trouble import Limit, RefusedRequest
 from ctxladder_core.conversation.weight import weigh
-from ctxladder_core.storage.json_lines import LineSpan
+from ctxladder_core.records.json_lines import LineSpan
 
 NAME = "pi"
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from ctxladder_core.conversation.lineage import Lineage
+from ctxladder_core.conversation.model import Lineage
 from ctxladder_core.conversation.permissions import Permissions, Reach
-from ctxladder_core.storage.decoding import LineDecoder
+from ctxladder_core.records.decoding import LineDecoder
 
 VERSION = 3
 THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")

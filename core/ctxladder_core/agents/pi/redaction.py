@@ -1,8 +1,6 @@
 """The fields of a Pi session that survive redaction."""
 
-from ctxladder_core.agents.pi import pieces
-from ctxladder_core.agents.pi.records import OWN_PROVIDER, OWN_SUMMARY, OWN_TYPE, RECORD_TYPES, ROLES
-from ctxladder_core.agents.toolkit.masking import (
+from ctxladder_core.agents.kit.redaction import (
     ERROR,
     FOLDER,
     ID,
@@ -19,6 +17,8 @@ from ctxladder_core.agents.toolkit.masking import (
     Fields,
     one_of,
 )
+from ctxladder_core.agents.pi import pieces
+from ctxladder_core.agents.pi.records import OWN_PROVIDER, OWN_SUMMARY, OWN_TYPE, RECORD_TYPES, ROLES
 
 _BLOCK: Fields = {
     "type": one_of("text", "thinking", "toolCall", "image"),

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from ctxladder_core.agents.kit.config import SMALL_WINDOW, unknown_model
+from ctxladder_core.agents.kit.permissions import protecting
 from ctxladder_core.agents.pi import config
 from ctxladder_core.agents.pi.guard import EXTENSION, guard_for
 from ctxladder_core.agents.pi.home import project_folder
@@ -13,11 +15,9 @@ from ctxladder_core.agents.pi.records import THINKING_LEVELS, Guard
 from ctxladder_core.agents.pi.tools import READING, USUAL, PiTools
 from ctxladder_core.agents.pi.writer import records
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
-from ctxladder_core.agents.toolkit.configuration import SMALL_WINDOW, unknown_model
-from ctxladder_core.agents.toolkit.unasked import protecting
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.models.catalogue import look_up, maker_of
+from ctxladder_core.tokens.catalogue import look_up, maker_of
 
 _IN_WORDS = {
     Permissions.PLAN: "asks before it edits a file or runs a command, and is told that it is planning",

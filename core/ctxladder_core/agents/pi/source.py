@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ctxladder_core.agents.kit.file_source import FileSource
 from ctxladder_core.agents.pi.home import chosen_folder, home
 from ctxladder_core.agents.pi.reader import PiReader
 from ctxladder_core.agents.pi.records import RECORD_TYPES
-from ctxladder_core.agents.toolkit.file_source import FileSource
-from ctxladder_core.storage.sampling import Sample
+from ctxladder_core.records.files import Sample
 
 if TYPE_CHECKING:
-    from ctxladder_core.agents.toolkit.masking import AllowList
+    from ctxladder_core.agents.kit.redaction import AllowList
 
 
 class PiSource(FileSource):

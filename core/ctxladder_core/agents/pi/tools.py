@@ -5,8 +5,7 @@ import shlex
 from itertools import combinations
 from typing import Any
 
-from ctxladder_core.agents.toolkit.arguments import count_at, has_only, json_call, objects_at, text_at
-from ctxladder_core.agents.tools import Arguments, Tools
+from ctxladder_core.agents.kit.tools import Arguments, Tools, count_at, has_only, json_call, objects_at, text_at
 from ctxladder_core.conversation.calls import Call, Edit, EncodedCall, Output, Read, Replacement, Search, Shell, Write
 from ctxladder_core.conversation.entry import Act
 

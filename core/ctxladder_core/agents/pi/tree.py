@@ -4,12 +4,11 @@ Where the client would silently lose history, at a missing parent or in a cycle,
 record written before, and say so.
 """
 
+from ctxladder_core.agents.kit.branches import TreeNode
 from ctxladder_core.agents.pi.records import Usage
-from ctxladder_core.agents.toolkit.branches import TreeNode
 from ctxladder_core.conversation.entry import OPAQUE, Entry
 from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Compaction, Ending, UsageSample
-from ctxladder_core.conversation.trouble import Limit, RefusedRequest
+from ctxladder_core.conversation.model import Compaction, Ending, Limit, RefusedRequest, UsageSample
 
 
 class Node(TreeNode, gc=False):

@@ -9,13 +9,13 @@ from itertools import groupby
 
 import msgspec
 
+from ctxladder_core.agents.kit.reader import image_data
+from ctxladder_core.agents.kit.tools import parse_arguments
 from ctxladder_core.agents.pi.records import FREEFORM_KEY, OWN_PROVIDER, OWN_SUMMARY, OWN_TYPE, VERSION, Guard, Origin
 from ctxladder_core.agents.sink import History, NewSession
-from ctxladder_core.agents.toolkit.images import image_data
-from ctxladder_core.agents.tools import parse_arguments
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.conversation.entry import CALL, IMAGE, OWN_OPENING, PROMPT, REPLY, SUMMARY, Entry
-from ctxladder_core.storage.decoding import Record
+from ctxladder_core.records.decoding import Record
 
 Item = tuple[Entry, str]
 

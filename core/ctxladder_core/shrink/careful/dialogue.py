@@ -5,9 +5,19 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, PROMPT, REPLY, SUMMARY, Act
-from ctxladder_core.shrink.careful import offers
-from ctxladder_core.shrink.careful.items import Item, Items, Passage, Piece, Voice
-from ctxladder_core.shrink.careful.offers import Offer
+from ctxladder_core.shrink.careful.items import (
+    OLD_SUMMARY,
+    SPARE,
+    SPOKEN,
+    STANDING,
+    TYPED,
+    Item,
+    Items,
+    Offer,
+    Passage,
+    Piece,
+    Voice,
+)
 from ctxladder_core.shrink.careful.passages import Passages
 from ctxladder_core.shrink.careful.text import is_prose, names_in, paragraphs
 from ctxladder_core.shrink.careful.work import Work, shape_of
@@ -56,15 +66,15 @@ class Dialogue:
         places = [place for place, entry in enumerate(source) if entry.kind in kinds or entry.act is rules]
         typed = [place for place in places if source[place].kind is PROMPT]
         for place in typed[-1:]:
-            yield offers.STANDING, self._prompt(place, offers.STANDING, is_last=True)
+            yield STANDING, self._prompt(place, STANDING, is_last=True)
         for place in places:
             if source[place].act is Act.RULES:
-                yield offers.STANDING, self._in_order(place, offers.STANDING)
+                yield STANDING, self._in_order(place, STANDING)
         for place in typed[:-1][:1]:
-            yield offers.STANDING, self._prompt(place, offers.STANDING)
+            yield STANDING, self._prompt(place, STANDING)
         for place in reversed(places):
             if source[place].kind is SUMMARY:
-                yield offers.TYPED, self._in_order(place, offers.SUMMARY)
+                yield TYPED, self._in_order(place, OLD_SUMMARY)
         since = 0
         for place in reversed(typed[1:-1]):
             rank = _typed_rank(since)
@@ -84,7 +94,7 @@ class Dialogue:
             item = self._items.at(place)
             lasting = _LASTING / (1 + since / _LASTING_TOKENS) * _fading(max(0, since - _LASTING_TOKENS / 2))
             fading = max(_fading(since), lasting)
-            answer = max(_typed_rank(since), offers.SPOKEN * _ENDS * fading)
+            answer = max(_typed_rank(since), SPOKEN * _ENDS * fading)
             yield answer, self._said(item, fading, answer)
             since += min(self._draft.costs[item.places[-1]], TYPED_CHARS // 4)
 
@@ -110,12 +120,12 @@ class Dialogue:
             # No one types on and on: far into a long text, the sentences are likely those of a pasted document.
             yield _shown(item, passage, range(at, at + 1), rank if is_last else rank * _fading(offset) ** 3)
             offset += len(lines[at])
-        yield from self._work.pasted(item, passage, 1 if is_last else min(1, rank / offers.TYPED) * _OLD_PASTE)
+        yield from self._work.pasted(item, passage, 1 if is_last else min(1, rank / TYPED) * _OLD_PASTE)
 
     def _said(self, item: Item, fading: float, answer: float) -> Iterator[Offer]:
         """`answer` is the rank of the person's own words here."""
         source = self._draft.source
-        entry, rank = source[item.first], offers.SPOKEN * fading
+        entry, rank = source[item.first], SPOKEN * fading
         following = source[item.first + 1 : item.first + 2]
         if entry.kind is REPLY and following and following[0].kind is CALL and entry.chars <= SHORT_CHARS:
             announces = entry.chars <= _ANNOUNCEMENT_CHARS and _ANNOUNCES.fullmatch(self._draft.read(entry))
@@ -136,7 +146,7 @@ class Dialogue:
                 elif passage.voice in SPEAKERS:
                     yield from self._paragraphs(item, passage, rank)
             if entry.kind is not CALL:
-                yield Offer(Piece(item, item.first), offers.SPARE * fading)
+                yield Offer(Piece(item, item.first), SPARE * fading)
 
     def _answer(self, item: Item, passage: Passage, rank: float, answer: float) -> Iterator[Offer]:
         """The person's answer to a question, or their reason for refusing a call."""
@@ -153,7 +163,7 @@ class Dialogue:
         texts = ["".join(passage.lines[run.start : run.stop]) for run in runs]
         if is_report and 2 * sum([len(text) for text in texts if is_prose(text)]) < sum(map(len, texts)):
             # It is no conclusion, but an attached file, a command's output or a subagent's id.
-            yield from self._work.pasted(item, passage, rank / offers.SPOKEN * _OLD_PASTE)
+            yield from self._work.pasted(item, passage, rank / SPOKEN * _OLD_PASTE)
             return
         for run, text in zip(runs, texts, strict=True):
             own = rank * (_REPORT if is_report else 1)
@@ -164,7 +174,7 @@ class Dialogue:
             gains = dict.fromkeys(names_in(text), 0.0) | {
                 line.strip(): 2 * own * len(line) / len(text) for line in lines
             }
-            yield Offer(Piece(item, None, passage, run), offers.SPARE * rank / offers.SPOKEN, gains, own)
+            yield Offer(Piece(item, None, passage, run), SPARE * rank / SPOKEN, gains, own)
 
 
 def _looks_typed(line: str) -> bool:
@@ -179,7 +189,7 @@ def _shown(item: Item, passage: Passage, run: range, rank: float) -> Offer:
 
 def _typed_rank(tokens_since: int) -> float:
     """The person's words fade later than the agent's, and from far higher."""
-    return offers.TYPED * _fading(tokens_since / 3) ** 2
+    return TYPED * _fading(tokens_since / 3) ** 2
 
 
 def _fading(tokens_since: float) -> float:

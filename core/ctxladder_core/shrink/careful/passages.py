@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from ctxladder_core.conversation.calls import (
-    Action,
     Ask,
     Delegate,
     Edit,
+    Operation,
     Output,
     Read,
     Search,
@@ -81,13 +81,13 @@ class Passages:
             lines, numbers = (lines[1:], numbers[1:]) if numbers else ((), ())
         yield Passage(item.result, voice, lines, _outcome(output, result), numbers=numbers, declared=declared_in(lines))
 
-    def _actions(self, call: Entry) -> tuple[Action, ...]:
+    def _actions(self, call: Entry) -> tuple[Operation, ...]:
         return () if call.stands_for else self._draft.decoder.call(call.tool, self._draft.read(call)).actions
 
     def _output(self, call: Entry, result: Entry) -> Output:
         return self._draft.decoder.output(call.tool, quotable(result, self._draft.read))
 
-    def _described(self, place: int, action: Action) -> Iterator[Passage]:
+    def _described(self, place: int, action: Operation) -> Iterator[Passage]:
         match action:
             case Shell(command, workdir):
                 command = command.strip().removeprefix(f"cd {self._draft.cwd} && ")
@@ -113,7 +113,7 @@ class Passages:
                 # The hand-over note has the list as it stands.
                 yield Passage(place, Voice.INPUT, (), "updated the to-do list")
 
-    def _unknown(self, place: int, actions: tuple[Action, ...]) -> Passage:
+    def _unknown(self, place: int, actions: tuple[Operation, ...]) -> Passage:
         """A call that only its own input can describe."""
         call = self._draft.source[place]
         text = quotable(call, self._draft.read)
@@ -125,7 +125,7 @@ class Passages:
         return Passage(place, voice, lines, call.tool, subject)
 
 
-def _voice_of(call: Entry, actions: tuple[Action, ...], output: Output, failed: bool) -> Voice:
+def _voice_of(call: Entry, actions: tuple[Operation, ...], output: Output, failed: bool) -> Voice:
     if call.tool == LEDGER_TOOL:
         return Voice.LOG
     if output.declined:

@@ -12,14 +12,12 @@ from math import exp2
 
 from ctxladder_core.conversation.entry import Act
 from ctxladder_core.conversation.weight import UNIT, weigh
-from ctxladder_core.shrink.careful import offers
-from ctxladder_core.shrink.careful.focus import Focus
-from ctxladder_core.shrink.careful.items import Item, Passage, Piece, Voice
-from ctxladder_core.shrink.careful.offers import Offer
+from ctxladder_core.shrink.careful import items
+from ctxladder_core.shrink.careful.items import Item, Offer, Passage, Piece, Voice
 from ctxladder_core.shrink.careful.passages import Passages
-from ctxladder_core.shrink.careful.text import declared_in, is_prose, log_runs, names_in, paragraphs
-from ctxladder_core.shrink.excerpt import is_error_line
+from ctxladder_core.shrink.careful.text import Focus, declared_in, is_prose, log_runs, names_in, paragraphs
 from ctxladder_core.shrink.ladder import Draft
+from ctxladder_core.shrink.stand_ins import is_error_line
 
 # The rank of a token, before its age is counted.
 _LINES = {Voice.WRITTEN: 1.0, Voice.INPUT: 1.0, Voice.VIEWED: 0.2, Voice.OUTPUT: 0.03, Voice.LOG: 0.8}
@@ -98,7 +96,7 @@ class Work:
     def pasted(self, item: Item, passage: Passage, fresh: float) -> Iterator[Offer]:
         """A paste in a prompt or a note ranks like output."""
         yield from self._output(item, passage, fresh)
-        yield Offer(Piece(item, item.first), offers.SPARE * fresh / 2)
+        yield Offer(Piece(item, item.first), items.SPARE * fresh / 2)
 
     def _sequel(self, item: Item) -> tuple[Piece, ...]:
         """Of a failed call, the next that worked: the same attempt, or else one of its kind. And how that ended."""
@@ -142,14 +140,14 @@ class Work:
         yield Offer(Piece(item, call), _AS_A_CALL * (1 + 4 * exp2(-age / 8)))
         for place in item.attached:
             yield Offer(Piece(item, place), min(_AS_A_CALL, _PICTURE * fresh))
-        yield Offer(Piece(item, result), offers.SPARE * fresh / (8 if is_superseded else 2))
+        yield Offer(Piece(item, result), items.SPARE * fresh / (8 if is_superseded else 2))
 
     def _stale(self, item: Item, passage: Passage, fresh: float) -> Iterator[Offer]:
         """Of output that a later call replaces, only the errors still say something: what was wrong."""
         for run in log_runs(passage.lines):
             first = passage.lines[run.start]
             gains = {shape_of(first): _PAST_ERROR * fresh} if is_error_line(first) else {}
-            yield Offer(Piece(item, None, passage, run), offers.SPARE * fresh / 4, gains)
+            yield Offer(Piece(item, None, passage, run), items.SPARE * fresh / 4, gains)
 
     def _note_if_superseded(self, place: int, result_place: int) -> bool:
         call, result = self._source[place], self._source[result_place]
@@ -181,14 +179,14 @@ class Work:
             rank = worth * (1 + _TOPICAL * nearby) * fresh
             if passage.place == item.first and (is_document or is_prose(text)):
                 rank = max(rank, _OWN_SENTENCES * fresh)
-            ceiling = offers.BEST_WORK
+            ceiling = items.BEST_WORK
             if (is_asked_for and run.start < _ASKED_FOR_LINES) or self._is_asked_about(lines, text):
-                rank, ceiling = 2 * offers.NAMED, offers.NAMED
+                rank, ceiling = 2 * items.NAMED, items.NAMED
             keys = [key for key in map(str.strip, lines) if key not in self._replaced]
             each, naming = rank / len(text), fresh**0.5 / tokens
             gains = {key: each * len(key) for key in keys}
             gains |= {name: self._worths.get(name, _NAME) * naming for name in names}
-            yield Offer(Piece(item, None, passage, run), offers.SPARE * fresh, gains, ceiling)
+            yield Offer(Piece(item, None, passage, run), items.SPARE * fresh, gains, ceiling)
 
     def _is_asked_about(self, lines: Sequence[str], text: str) -> bool:
         """Whether a run declares what the latest prompt names, or is among the newest few that use it."""
@@ -217,7 +215,7 @@ class Work:
                 gains = {shape_of(line): rank * len(line) / len(text) for line in lines}
                 names = self._name_gains(text, fresh**0.5 * _OUTPUT_NAME / _tokens(text))
                 gains |= {name: gain for name, gain in names.items() if not _IDENTIFIER.search(name)}
-            yield Offer(Piece(item, None, passage, run), offers.SPARE * fresh, gains)
+            yield Offer(Piece(item, None, passage, run), items.SPARE * fresh, gains)
 
     def _name_gains(self, text: str, scale: float) -> dict[str, float]:
         return {name: self._worths.get(name, _NAME) * scale for name in names_in(text)}

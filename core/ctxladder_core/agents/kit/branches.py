@@ -1,0 +1,97 @@
+"""The branches of a tree of records that are not being read, and how to ask for one."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import TypeVar
+
+from msgspec import Struct
+
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.text import clip, counted
+from ctxladder_core.conversation.entry import PROMPT, Entry
+from ctxladder_core.conversation.findings import Findings, LongerBranch
+
+_USUAL_REWIND = 2
+"""So many turns are taken back on purpose all the time. They are reported only if fewer have taken their place."""
+
+
+class TreeNode(Struct, gc=False):
+    """A record that names the one before it."""
+
+    uuid: str
+    parent: str | None
+    position: int
+    """Its place among the nodes, in file order."""
+    line: int
+    entries: list[Entry]
+    reply: str | None = None
+    """The message id that the lines of one reply share."""
+    progress: bool = False
+    """It only reports on work that is running, and never ends a branch."""
+
+
+N = TypeVar("N", bound=TreeNode)
+
+
+class _Way(Struct, gc=False):
+    """From where a branch leaves the live one, down to a record."""
+
+    first: TreeNode
+    last: TreeNode
+    turns: int
+    has_reply: bool
+
+
+def named_leaf(nodes: Mapping[str, N], name: str) -> N:
+    """The record whose id is `name`, or starts with it."""
+    matches = [nodes[name]] if name in nodes else [node for uuid, node in nodes.items() if uuid.startswith(name)]
+    if len(matches) != 1:
+        found = counted(len(matches), "record")
+        raise InputError("BAD_OPTION", f"the leaf {clip(name, 80)!r} must name one record, and names {found}")
+    return matches[0]
+
+
+def note_other_branches(branch: Sequence[TreeNode], nodes: Mapping[str, TreeNode], findings: Findings) -> None:
+    if len(branch) == len(nodes):
+        return
+    places = {node.uuid: place for place, node in enumerate(branch)}
+    for way in _longest_ways([node for node in nodes.values() if node.uuid not in places]):
+        is_later = way.has_reply and way.last.position > branch[-1].position
+        fork = places.get(way.first.parent or "")
+        if is_later or (way.turns and not _is_rewind(way, branch, fork)):
+            what = counted(way.turns, "turn") if way.turns else "later replies"
+            flag = f"--leaf {shlex.quote(clip(way.last.uuid, 80))}"
+            message = f"Another branch, with {what}, is left out. To take that one, open or export with `{flag}`."
+            if fork is not None and _is_longer(way, branch, fork):
+                findings.append(LongerBranch("ABANDONED_BRANCH", way.first.line, message, way.last.uuid, way.turns))
+            else:
+                findings.add("ABANDONED_BRANCH", way.first.line, message)
+
+
+def _is_rewind(way: _Way, branch: Sequence[TreeNode], fork: int | None) -> bool:
+    if fork is None or way.turns > _USUAL_REWIND:
+        return False
+    return way.turns == 1 or not _is_longer(way, branch, fork)
+
+
+def _is_longer(way: _Way, branch: Sequence[TreeNode], fork: int) -> bool:
+    prompts = (place for place in range(fork + 1, len(branch)) if _is_prompt(branch[place]))
+    return len(list(islice(prompts, way.turns))) < way.turns
+
+
+def _longest_ways(others: list[TreeNode]) -> list[_Way]:
+    """For each branch, the way with the most turns; of equal ones, the last written."""
+    ways: dict[str | None, _Way] = {}
+    longest: dict[str, _Way] = {}
+    for node in others:
+        above = ways.get(node.parent) or _Way(node, node, 0, False)
+        way = _Way(above.first, node, above.turns + _is_prompt(node), above.has_reply or bool(node.reply))
+        ways[node.uuid] = way
+        if not node.progress and way.turns >= longest.setdefault(way.first.uuid, way).turns:
+            longest[way.first.uuid] = way
+    return list(longest.values())
+
+
+def _is_prompt(node: TreeNode) -> bool:
+    return node.reply is None and PROMPT in [entry.kind for entry in node.entries]

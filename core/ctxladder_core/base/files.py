@@ -1,0 +1,156 @@
+"""Reads and writes files. A write appears whole or not at all, and every failure is one line that names the file."""
+
+import os
+import sys
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TypeVar
+
+from ctxladder_core.base import limits
+from ctxladder_core.base.errors import CtxladderError, InputError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+__all__ = ["zstd"]
+
+
+T = TypeVar("T")
+
+
+@contextmanager
+def reporting_reads(path: Path) -> Iterator[None]:
+    """Report a failure to read as an InputError, and put the file's name in front of any error of ours."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError("NOT_FOUND", f"{path}: no such file") from None
+    except OSError as error:
+        raise InputError("UNREADABLE", f"{path}: cannot be read: {error.strerror or error}") from None
+    except CtxladderError as error:
+        raise type(error)(error.code, f"{path}: {error.message}", error.path) from None
+
+
+def read_document(path: Path, parse: Callable[[bytes], T]) -> T:
+    """Read a plan, an inventory, a gate request or a capsule with `parse`."""
+    with reporting_reads(path):
+        with path.open("rb") as file:
+            data = file.read(limits.PROTOCOL_BYTES + 1)
+        if len(data) > limits.PROTOCOL_BYTES:
+            raise too_large("the file", limits.PROTOCOL_BYTES)
+        return parse(data)
+
+
+def too_large(what: str, limit: int) -> InputError:
+    return InputError("TOO_LARGE", f"{what} is larger than the limit of {limit // limits.MIB:,} MiB", "$")
+
+
+_DRAFT, _PART = ".ctxladder-", ".part"
+_ABANDONED_SECONDS = 24 * 3600
+
+
+@contextmanager
+def reporting_writes(path: Path) -> Iterator[None]:
+    """Report a failure to write as one line that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError("WRITE_FAILED", f"{path}: cannot be written: {error.strerror or error}") from None
+
+
+def refuse_existing(path: Path) -> None:
+    if os.path.lexists(path):
+        raise InputError("OUTPUT_EXISTS", f"{path}: already exists, and is left as it is")
+
+
+def make_folders(folder: Path) -> None:
+    """Unlike `mkdir(parents=True)`, this makes the parents private too."""
+    for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
+        missing.mkdir(mode=0o700, exist_ok=True)
+
+
+def create_private(path: Path) -> IO[bytes]:
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+@dataclass(frozen=True, slots=True)
+class StagedFile:
+    """A file that is being written under a name that matches no agent's."""
+
+    file: IO[bytes]
+    draft: Path
+    path: Path
+    overwrite: bool
+
+    def commit(self) -> None:
+        """Make it durable, and give it its name."""
+        self.file.flush()
+        os.fsync(self.file.fileno())
+        self.file.close()
+        _publish(self.draft, self.path, self.overwrite)
+        sync_folder(self.path.parent)
+
+
+@contextmanager
+def staged_file(path: Path, overwrite: bool = False) -> Iterator[StagedFile]:
+    """Unless the block commits the file, nothing is left of it."""
+    if not overwrite:
+        refuse_existing(path)
+    with reporting_writes(path):
+        _remove_abandoned(path.parent)
+        draft = path.with_name(f"{_draft_prefix(path)}{os.urandom(6).hex()}{_PART}")
+        try:
+            with create_private(draft) as file:
+                yield StagedFile(file, draft, path, overwrite)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_file(path: Path, overwrite: bool = False) -> Iterator[IO[bytes]]:
+    """Yield a file that becomes `path` when the block ends well."""
+    with staged_file(path, overwrite) as staged:
+        yield staged.file
+        staged.commit()
+
+
+def drafts_of(path: Path) -> list[Path]:
+    """The drafts that were to become `path`, which a killed process leaves."""
+    return list(path.parent.glob(f"{_draft_prefix(path)}*{_PART}"))
+
+
+def _draft_prefix(path: Path) -> str:
+    return f"{_DRAFT}{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
+def _remove_abandoned(folder: Path) -> None:
+    for draft in folder.glob(f"{_DRAFT}*{_PART}"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                draft.unlink()
+
+
+def _publish(draft: Path, path: Path, overwrite: bool) -> None:
+    if not overwrite:
+        # A link, unlike a rename, fails if another process has just taken the name.
+        with suppress(OSError):
+            path.hardlink_to(draft)
+            return
+        refuse_existing(path)  # Or else the file system has no links.
+    draft.replace(path)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names in a folder durable, on the systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,1 +1,0 @@
-"""The inventory and plan protocol. A plan is a proposal, never permission, and nothing here changes anything."""

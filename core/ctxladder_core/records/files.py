@@ -1,0 +1,150 @@
+"""Opens a session's file, compressed or not; reads it line by line or whole; and samples it, to tell its agent."""
+
+import codecs
+import os
+import stat
+import tempfile
+from collections.abc import Generator, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from msgspec import Struct
+
+from ctxladder_core.base import limits
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.files import too_large, zstd
+from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.records.decoding import ANY_RECORD, Record
+
+MOST_OPENING_LINES = 2_000
+_CHUNK = 1 << 16
+_BUFFER = 1 << 16
+"""A larger one streams hardly faster, and is filled in vain for each body that is read out of order."""
+
+
+def open_session_file(path: Path, findings: Findings, first: int | None = None, streamed: bool = True) -> IO[bytes]:
+    """Open a session for reading at any offset.
+
+    `first` says that only about so many bytes are wanted. One that is not `streamed` is read only here and there.
+    """
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise InputError("UNREADABLE", "is a folder" if path.is_dir() else "is not a regular file")
+    if path.suffix != ".zst":
+        return path.open("rb", buffering=_BUFFER if streamed and first is None else -1)
+    # Bodies are read by offset, which a compressed stream cannot serve.
+    plain = tempfile.TemporaryFile()  # noqa: SIM115
+    most = limits.decompressed_bytes(status.st_size)
+    try:
+        with zstd.open(path) as compressed:
+            while (first is None or plain.tell() < first) and (chunk := compressed.read1(_CHUNK)):
+                if plain.write(chunk) and plain.tell() > most:
+                    raise too_large("the decompressed content", most)
+    except (EOFError, zstd.ZstdError):
+        if not plain.tell():
+            plain.close()
+            raise InputError("UNREADABLE", "is not zstd data, or is cut off before its first block") from None
+        findings.add("TRUNCATED_ARCHIVE", None, "The compressed file is cut off or damaged; read the part before.")
+    except BaseException:
+        plain.close()
+        raise
+    plain.seek(0)
+    return plain
+
+
+def lines_of(file: IO[bytes], offset: int = 0) -> Iterator[tuple[bytes, int]]:
+    """Each line from `offset` on, with its own offset. A byte-order mark is no part of the first."""
+    file.seek(offset)
+    if offset == 0:
+        offset = file.seek(len(codecs.BOM_UTF8) * (file.read(3) == codecs.BOM_UTF8))
+    readline, most = file.readline, limits.LINE_BYTES
+    while raw := readline(most + 1):
+        size = len(raw)
+        if size > most:
+            raise too_large("a line", most)
+        yield raw, offset
+        offset += size
+
+
+def first_line(file: IO[bytes]) -> bytes:
+    lines = zip(range(MOST_OPENING_LINES), lines_of(file), strict=False)
+    return next((raw for _, (raw, _) in lines if not raw.isspace()), b"")
+
+
+def first_line_of(path: Path) -> bytes:
+    """Nothing, if the file cannot be read."""
+    try:
+        with open_session_file(path, Findings(), first=limits.MIB) as file:
+            return first_line(file)
+    except (OSError, InputError):
+        return b""
+
+
+def file_version(status: os.stat_result) -> tuple[int, int, int]:
+    """A value that changes whenever the file does."""
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+_MOST_BYTES = 16 * limits.MIB
+_NOT_A_SESSION = "not a session of a known client, nor a list of messages"
+
+
+class Sample(Struct, frozen=True):
+    record: Record
+    is_document: bool = False
+    """The record is the whole file, and not one of its lines. A list stands under the key `messages`."""
+
+
+def samples_of(path: Path) -> Generator[Sample, None, None]:
+    """Yield samples until the caller knows one. Once there are no more, raise an InputError that says why."""
+    with open_session_file(path, Findings()) as file:
+        opening = first_line(file).strip()
+        # Lines of a pretty-printed document may be records by themselves, so the document goes first.
+        document = read_whole(path) if may_be_document(opening) else b""
+        if document:
+            if record := _record(document):
+                yield Sample(record, is_document=True)
+            # An indented second line shows a document. Otherwise the first line may be a torn record.
+            if opening in (b"[", b"{") and not _second_line(path).startswith(b'{"'):
+                raise InputError("UNRECOGNISED", f"{_NOT_A_SESSION}: {_why_not(document)}")
+        for raw, offset in islice(lines_of(file), MOST_OPENING_LINES):
+            if record := _record(raw):
+                yield Sample(record)
+            if offset > _MOST_BYTES:
+                break
+    if document is None:
+        raise too_large("a list of messages", limits.DOCUMENT_BYTES)
+    if not opening:
+        raise InputError("EMPTY", "the file is empty")
+    raise InputError("UNRECOGNISED", f"{_NOT_A_SESSION}: expected UTF-8, with one JSON record before each LF or CRLF")
+
+
+def _record(raw: bytes) -> Record | None:
+    # A record that needs zero bytes taken out of every character is UTF-16, not a damaged line.
+    return None if b"\0" in raw[:4] and b'"\0' in raw else ANY_RECORD.decode(raw)
+
+
+def _second_line(path: Path) -> bytes:
+    with open_session_file(path, Findings(), first=limits.MIB) as file:
+        return next(islice((raw for raw, _ in lines_of(file) if not raw.isspace()), 1, None), b"")
+
+
+def _why_not(document: bytes) -> str:
+    if ANY_RECORD.decode(document) is None:
+        return "it is not one valid JSON document, and a client's session has one record on each line"
+    return "this JSON document holds no messages, and a client's session has one record on each line"
+
+
+def may_be_document(first_line: bytes) -> bool:
+    return first_line.startswith(b"[") or (first_line.startswith(b"{") and not first_line.endswith(b"}"))
+
+
+def read_whole(path: Path, findings: Findings | None = None) -> bytes | None:
+    """The document as one record, with a list under the key `messages`; or None if it is past the limit."""
+    with open_session_file(path, findings or Findings()) as file:
+        if file.seek(0, 2) > limits.DOCUMENT_BYTES:
+            return None
+        file.seek(0)
+        whole = file.read().removeprefix(codecs.BOM_UTF8)
+    return b'{"messages":%b}' % whole if whole.lstrip().startswith(b"[") else whole

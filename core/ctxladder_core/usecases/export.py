@@ -1,0 +1,383 @@
+"""Writes the new session that an inspection previewed.
+
+The order is what makes it safe: the session is drafted under a name that no client reads, all that was
+removed is made durable in the store, and only then does the session get its name. So a kill at any point
+leaves no half-written session, and no placeholder that points at nothing.
+
+The title of a new session, which holds no more than the session does.
+
+What an export puts in the store: all of its source as that has it, with no new mask, and an index of it.
+"""
+
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from ctxladder_core.agents.registry import SINKS
+from ctxladder_core.agents.sink import NewSession, Sink
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.files import make_folders, reporting_writes
+from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.base.text import clip
+from ctxladder_core.conversation.entry import (
+    CALL,
+    LEDGER_TOOL,
+    LEFT_BEHIND,
+    OWN_HAND_OVER,
+    PROMPT,
+    REASONING,
+    SUMMARY,
+    Entry,
+    as_sent,
+    digest,
+)
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Conversation, Lineage, count_spoken
+from ctxladder_core.protocols.applying import APPLY
+from ctxladder_core.protocols.documents import Document
+from ctxladder_core.shrink.context import ContextPlan, usable_history
+from ctxladder_core.shrink.stand_ins import REF_LENGTH, all_originals, removed_text, with_reference
+from ctxladder_core.status.situation import epoch_of
+from ctxladder_core.store.deposit import Deposit
+from ctxladder_core.store.formats import (
+    INDEX,
+    MANIFEST,
+    MASKS,
+    NOWHERE,
+    Contents,
+    Index,
+    Manifest,
+    Masks,
+    Written,
+    key_of,
+)
+from ctxladder_core.store.past import STORE_GONE, StoredPast, every_entry, stored_past_of
+from ctxladder_core.store.texts import Store
+from ctxladder_core.usecases.export_check import enforce
+from ctxladder_core.usecases.inspect import Inspection
+from ctxladder_core.usecases.masking import Masking, is_text
+from ctxladder_core.usecases.report import ContextInfo
+from ctxladder_core.usecases.restore import whole_results
+from ctxladder_core.usecases.sessions import has_changed
+
+SOURCE_ID_CHARS = 100
+
+
+class Exported(Document):
+    path: str
+    session_id: str
+    resume_command: str
+    """Empty if the target is a document that nothing resumes."""
+    title: str
+    context: ContextInfo
+    left_behind_ref: str | None
+    """Recalls what is not carried: readable reasoning, boilerplate, opaque records, and calls before translation."""
+    findings: tuple[Finding, ...]
+
+
+def export_session(
+    inspection: Inspection,
+    out: Path | None = None,
+    *,
+    reconciled: bool = False,
+    allow_wider: bool = False,
+    store: Store | None = None,
+    now: datetime | None = None,
+    progress: Progress = no_progress,
+) -> Exported:
+    """Write the previewed session into its client's folder, or to `out`. Raises Refusal if it is not allowed.
+
+    `reconciled` is the operator's statement that the client has stopped and that they checked the open calls.
+    `allow_wider` is their consent to go without the limits that the target cannot hold.
+    """
+    enforce(inspection.report.export, inspection.review, reconciled, allow_wider)
+    sink = SINKS[inspection.context.target.provider]
+    if out and out.suffix == ".zst":
+        raise InputError("BAD_OPTION", f"{out}: an export is not compressed, so its name must not end in .zst")
+    session = _new_session(inspection, sink, now or datetime.now(UTC))
+    path = out.absolute() if out else sink.destination(session)
+    if not out:
+        with reporting_writes(path.parent):
+            make_folders(path.parent)
+    left_behind, past = _write(inspection, session, path, store or Store(), progress)
+    # The store may have changed since the preview.
+    findings = [*(each for each in inspection.report.findings if each.code != STORE_GONE), *past.findings]
+    if has_changed(inspection.conversation):
+        message = "The source has changed since it was read. The export is what was previewed, and no more."
+        findings.append(Finding("SOURCE_CHANGED", None, message))
+    try:
+        if not out:
+            sink.announce(session)
+    except OSError as error:
+        message = f"The client was not told the title or the goal: {error.strerror}."
+        findings.append(Finding("NOT_ANNOUNCED", None, message))
+    return Exported(
+        path=str(path),
+        session_id=session.id,
+        resume_command=_resume_command(session, path),
+        title=session.lineage.title,
+        context=inspection.report.context,
+        left_behind_ref=left_behind,
+        findings=tuple(findings),
+    )
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _write(
+    inspection: Inspection, session: NewSession, path: Path, store: Store, progress: Progress
+) -> tuple[str | None, StoredPast]:
+    """Return the reference of what is left behind, and what was inherited."""
+    sink, stores = SINKS[session.target.provider], inspection.options.store
+    is_own_name = path == sink.destination(session)
+    # Even if nothing new is stored, the placeholders and masks of an earlier export have to outlive its store.
+    uses_store = stores or inspection.past.texts or inspection.past.masks
+    with store.deposit(session.id, path) if uses_store else nullcontext() as deposit:
+        past = stored_past_of(inspection.conversation, store)
+        if deposit:
+            deposit.hold((*past.texts, *past.indexes))
+        store_writer = StoreWriter(inspection, deposit if stores else None, progress)
+        with sink.stage(session, store_writer.history(), path) as staged:
+            left_behind = store_writer.store_the_rest()
+            if deposit:
+                staged.file.flush()
+                manifest = Manifest(
+                    lineage=session.lineage,
+                    target=session.target.provider,
+                    cwd=session.cwd,
+                    created_at=session.created_at.astimezone(UTC),
+                    location=str(path),
+                    at_destination=is_own_name,
+                    budget=inspection.context.budget_tokens,
+                    sha256=file_sha256(staged.draft),
+                    resume_command=_resume_command(session, path),
+                    marks=store_writer.marks(),
+                    holds_source=stores and past.is_whole,
+                    dead_references=past.dead_references,
+                    kept=store_writer.only_kept(past),
+                )
+                deposit.add(session.id + INDEX, store_writer.index().encode())
+                if masks := store_writer.masks():
+                    deposit.add(MASKS, masks.encode())
+                deposit.add(MANIFEST, manifest.encode())
+                deposit.commit()
+            # No other file can have a name with a fresh id, and a rename leaves no draft for `settle` to misread.
+            replace(staged, overwrite=is_own_name).commit()
+    return left_behind, past
+
+
+def _new_session(inspection: Inspection, sink: Sink, now: datetime) -> NewSession:
+    source, context = inspection.conversation, inspection.context
+    if manifest := inspection.past.manifest:  # A client may leave the lineage out of a fork.
+        source = replace(source, lineage=manifest.lineage)
+    session_id = sink.new_id(now)
+    lineage = Lineage(
+        source_provider=source.provider,
+        source_id=clip(source.id, SOURCE_ID_CHARS),
+        epoch=epoch_of(source) + 1,
+        model=context.target.model,
+        rate=context.target.calibrated_rate,
+        session_id=session_id,
+        spoken=count_spoken(context.history),
+        shrunk=any(entry.stands_for for entry in context.history),
+        earlier=context.target.earlier,
+        granted=context.target.granted,
+        borrowed=context.target.borrowed,
+        source_path=source.path.encode(errors="replace").decode(),
+        source_spoken=count_spoken(inspection.as_read.entries),
+    )
+    lineage = msgspec.structs.replace(lineage, title=title_for(source, context, inspection.masking) + lineage.origin)
+    tokens = context.tokens_after + context.target.meter.overhead
+    removed = frozenset(
+        each.digest for each in source.entries if each.number in context.removed and each.kind is PROMPT
+    )
+    return NewSession(session_id, context.target.cwd, now, lineage, context.target, tokens, removed)
+
+
+def _resume_command(session: NewSession, path: Path) -> str:
+    commands = SINKS[session.target.provider].resume_commands(session, path)
+    change_folder = [["cd", session.cwd]] if commands and os.path.isdir(session.cwd) else []  # noqa: PTH112
+    return " && ".join(map(shlex.join, [*change_folder, *commands]))
+
+
+_TITLE_CHARS = 60
+_WORD = re.compile(r"\w{3,}")
+
+
+def title_for(source: Conversation, plan: ContextPlan, masking: Masking) -> str:
+    """Without the ending that names the source."""
+    title = source.title.removesuffix(source.lineage.origin if source.lineage else "")
+    prompts = [entry for entry in masking.conversation.entries if entry.kind is PROMPT]
+    opening = next((entry for entry in source.entries if entry.kind is PROMPT), None)
+    if plan.removed and _may_tell_of_removed(title, prompts, plan, masking.conversation):
+        title = next((prompt.subject for prompt in prompts if prompt.number not in plan.removed), "")
+    elif opening and title == opening.subject:
+        title = next(prompt.subject for prompt in prompts if prompt.number == opening.number)
+    return "".join(filter(str.isprintable, clip(masking.title(title), _TITLE_CHARS))) or "Untitled"
+
+
+def _may_tell_of_removed(title: str, prompts: list[Entry], plan: ContextPlan, source: Conversation) -> bool:
+    """An agent makes a title from the first prompt, in words of its own. Of any other text, only its words show."""
+    if prompts and prompts[0].number in plan.removed:
+        return True
+    removed = [
+        source.read(each).lower() for each in every_entry(source) if each.number in plan.removed and is_text(each)
+    ]
+    words = {word for word in _WORD.findall(title.lower()) if any(word in text for text in removed)}
+    for entry in plan.history:
+        if words and is_text(entry):
+            text = source.read(entry).lower()
+            words = {word for word in words if word not in text}
+    return bool(words)
+
+
+_READS_PER_REPORT = 1024
+_MOST_MARKS = 16
+_NOT_WORTH_KEEPING = LEFT_BEHIND - {REASONING}
+
+
+class StoreWriter:
+    """Reads what is written, and stores the source. Without a deposit it only reads."""
+
+    def __init__(self, inspection: Inspection, deposit: Deposit | None, progress: Progress) -> None:
+        self._context, self._conversation = inspection.context, inspection.conversation
+        self._masking, self._deposit, self._progress = inspection.masking, deposit, progress
+        self._kept: Contents | None = None
+        self._texts: list[Contents] = []
+        self._alone: dict[Entry, int] = {}
+        self._written: list[Written] = []
+        self._settled: dict[int, str] = {}
+        self._marks: list[int] = []
+        self._reads = 0
+
+    def history(self) -> Iterator[tuple[Entry, str]]:
+        """The new session's entries, each with its body."""
+        restorable = self._deposit and any(entry.stands_for for entry in self._context.history)
+        for entry in self._context.history:
+            body, text = self._read(entry), None
+            if entry.stands_for and self._deposit:
+                text = self._put(entry.stands_for)
+                body = with_reference(body, self._texts[text].sha256)
+            if restorable:
+                place = self._places.get((entry.stands_for or (entry,))[0].number, NOWHERE)
+                self._written.append(Written(key_of(entry, body), entry.kind, place, text))
+            if entry.kind is not CALL and (entry.stands_for or body.startswith(OWN_HAND_OVER)):
+                self._marks.append(digest(body))
+            yield as_sent(entry, body)
+
+    def marks(self) -> tuple[int, ...]:
+        """Our last few texts, and the prompts at both ends. Without a text of ours, a fork is like the source."""
+        prompts = [entry.digest for entry in self._context.history if entry.kind is PROMPT and not entry.stands_for]
+        return (*self._marks[-_MOST_MARKS:], *prompts[:1], *prompts[-1:]) if self._marks else ()
+
+    def store_the_rest(self) -> str | None:
+        """Store what left no placeholder, and return the reference of what is never carried."""
+        if not self._deposit:
+            return None
+        self._store_settled()
+        if self._earlier:
+            self._put(self._earlier)
+        if kept := self._staying():
+            self._kept = self._store(kept)
+        left = [entry for entry in (*self._context.left_behind, *self._untranslated()) if entry.chars]
+        return self._texts[self._put(left)].sha256[:REF_LENGTH] if left else None
+
+    def index(self) -> Index:
+        prompts = [place for place, entry in enumerate(self._timeline) if entry.kind is PROMPT]
+        return Index(texts=self._texts, history=self._written, prompts=prompts, settled=self._settled, kept=self._kept)
+
+    def only_kept(self, past: StoredPast) -> str:
+        """The hash of the text of what stays, unless a placeholder needs the very same text."""
+        needed = {*(contents.sha256 for contents in self._texts), *(path.stem for path in past.texts)}
+        return self._kept.sha256 if self._kept and self._kept.sha256 not in needed else ""
+
+    def masks(self) -> Masks | None:
+        return self._masking.record(self._context, self._timeline, stores=self._deposit is not None)
+
+    def _staying(self) -> list[Entry]:
+        """What the new session gets whole, with each call as it was made. Its agent may sweep that session too."""
+        whole = [entry for entry in self._context.history if not entry.stands_for and entry.tool != LEDGER_TOOL]
+        made = {call.number: call for call in self._untranslated()}
+        return [made.get(entry.number, entry) for entry in whole]
+
+    def _store_settled(self) -> None:
+        """Side files and what a plan removed. Each is a text of its own, and is never restored."""
+        wholes = whole_results(self._conversation)
+        for whole in wholes.values():
+            self._put((whole,))
+        previews = [entry for entry in self._context.unshrunk if entry.number in wholes] if wholes else []
+        planned = [change for step in self._context.steps if step.rung == APPLY for change in step.changes]
+        for original in all_originals(entry for change in planned for entry in change.before):
+            self._put((original,))
+        for entry in (*previews, *(change.after for change in planned)):
+            if entry and entry.stands_for:
+                reference = self._texts[self._put(entry.stands_for)].sha256
+                self._settled[self._places[entry.number]] = with_reference(self._read(entry), reference)
+
+    def _untranslated(self) -> list[Entry]:
+        """The calls that stay in the words of another tool, as they were made."""
+        stay = {entry.number: entry for entry in self._context.history if entry.kind is CALL and not entry.stands_for}
+        calls = (entry for entry in self._context.unshrunk if entry.number in stay)
+        return [call for call in calls if call.kind is CALL and call.digest != stay[call.number].digest]
+
+    @cached_property
+    def _earlier(self) -> list[Entry]:
+        """What the source's own compactions had already taken out of its history."""
+        source = self._conversation
+        if not source.compactions:
+            return []
+        history, stripped = usable_history(source, self._context.target.reads_ciphertext_of(source.provider))
+        usable = source.compactions[: len(source.compactions) - len(stripped)]
+        summaries = (entry for compaction in usable for entry in compaction.history if entry.kind is SUMMARY)
+        used = {entry.number for entry in history}
+        return [
+            entry
+            for entry in (*source.entries, *summaries)
+            if entry.number not in used and entry.chars and not entry.sealed and entry.kind not in _NOT_WORTH_KEEPING
+        ]
+
+    @cached_property
+    def _timeline(self) -> tuple[Entry, ...]:
+        """The entry at each place of the index."""
+        return (*self._earlier, *self._context.unshrunk) if self._deposit else ()
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {entry.number: place for place, entry in enumerate(self._timeline)}
+
+    def _put(self, entries: Sequence[Entry]) -> int:
+        """Store entries as one text, and return its place in the index."""
+        if len(entries) == 1:
+            if entries[0] in self._alone:
+                return self._alone[entries[0]]
+            self._alone[entries[0]] = len(self._texts)
+        self._texts.append(self._store(entries))
+        return len(self._texts) - 1
+
+    def _store(self, entries: Sequence[Entry]) -> Contents:
+        assert self._deposit
+        sha256, sizes = self._deposit.put(self._reported(removed_text(entries, self._masking.exact)))
+        place_of = self._places.get
+        return Contents.of(sha256, sizes, [place_of(entry.number, NOWHERE) for entry in entries], entries)
+
+    def _read(self, entry: Entry) -> str:
+        return "".join(self._reported(iter([self._conversation.read(entry)])))
+
+    def _reported(self, texts: Iterator[str]) -> Iterator[str]:
+        for text in texts:
+            self._reads += 1
+            if not self._reads % _READS_PER_REPORT:
+                self._progress(min(1, self._reads / (len(self._earlier) + len(self._context.unshrunk))))
+            yield text

@@ -1,0 +1,290 @@
+"""The exports on this machine: listing them, undoing one, and pruning the stores of those that are gone.
+
+Nothing is pruned on a guess: a session is gone only if it was written where its agent looks, the agent still
+looks there, and neither it nor a session that needs its store is found.
+
+The session goes first, so that no placeholder is ever left dead.
+"""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from ctxladder_core.agents.registry import AGENTS, SINKS, SOURCES
+from ctxladder_core.agents.source import Listing
+from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
+from ctxladder_core.base.files import reporting_reads, reporting_writes
+from ctxladder_core.base.progress import Progress, no_progress, reporting
+from ctxladder_core.base.text import clip
+from ctxladder_core.conversation.model import Conversation, Ending, Lineage, count_spoken
+from ctxladder_core.protocols.documents import Document
+from ctxladder_core.store.deposit import locked, locked_if_writable
+from ctxladder_core.store.folder import ExportFolder, exports_in
+from ctxladder_core.store.formats import Manifest
+from ctxladder_core.store.past import needed_by
+from ctxladder_core.store.texts import Store
+from ctxladder_core.usecases.export import SOURCE_ID_CHARS, file_sha256
+from ctxladder_core.usecases.sessions import listings_of, locate_session, read_session
+
+Listings = dict[str, tuple[str, Listing]]
+_CLOCK_SLACK = timedelta(days=1)
+
+
+class ExportInfo(Document):
+    """Of an export by the first release, only what its folder and its agent can tell."""
+
+    session_id: str
+    path: str | None
+    target: str | None
+    source_id: str | None
+    title: str | None
+    resume_command: str | None
+    created_at: datetime
+    stored_bytes: int
+    session_exists: bool | None
+    """None if it is not found, and may be elsewhere."""
+    source_exists: bool | None
+    """If not, the export and its store may be the last copy."""
+
+
+def list_exports(store: Store | None = None) -> list[ExportInfo]:
+    """The latest first."""
+    store, listings = store or Store(), listings_by_id()
+    with locked_if_writable(store.folder):
+        rows = [_describe(export, listings) for export in exports_in(store.folder)]
+    return sorted(rows, key=lambda row: row.created_at, reverse=True)
+
+
+def prunable_exports(store: Store | None = None, progress: Progress = no_progress) -> list[ExportInfo]:
+    """The exports whose stores no session needs. This reads every session that could be a fork of one."""
+    store, listings = store or Store(), listings_by_id()
+    with locked_if_writable(store.folder):
+        exports = exports_in(store.folder)
+        gone = {each: each.manifest for each in exports if each.manifest and is_gone(each.manifest, listings)}
+        needed: set[ExportFolder] = set()
+        for agent in {manifest.target for manifest in gone.values()}:
+            since = min(manifest.created_at for manifest in gone.values() if manifest.target == agent)
+            for session in sessions_since(agent, since, progress):
+                needed |= needed_by(session, gone, exports)
+        return [_describe(export, listings) for export in gone if export not in needed]
+
+
+def prune_exports(
+    session_ids: Sequence[str], store: Store | None = None, progress: Progress = no_progress
+) -> list[ExportInfo]:
+    """Forget those of the exports that can still be pruned, and return them."""
+    store = store or Store()
+    with locked(store.folder):
+        pruned = [row for row in prunable_exports(store, progress) if row.session_id in session_ids]
+        for row in pruned:
+            store.forget(row.session_id)
+    return pruned
+
+
+def listings_by_id() -> Listings:
+    """Every session, the archived ones too."""
+    archived = [(agent, listing) for agent, source in SOURCES.items() for listing in source.archived()]
+    return {listing.id: (agent, listing) for agent, listing in (*archived, *listings_of())}
+
+
+def sessions_since(agent: str, moment: datetime, progress: Progress) -> Iterator[Conversation]:
+    """The sessions that may be forks of one written at `moment`. If the agent cannot list them, this raises."""
+    agent = (AGENTS[agent].variant_of or agent) if agent in AGENTS else agent
+    since = (moment - _CLOCK_SLACK).timestamp() * 1e9
+    listed = (*SOURCES[agent].listings(), *SOURCES[agent].archived()) if agent in SOURCES else ()
+    recent = [each for each in listed if each.modified_ns >= since]
+    for listing in reporting(recent, progress, 1):
+        try:
+            yield read_session(listing.location)
+        except CtxladderError as error:
+            # A file that does not read is no session, but a database that does not may hold any.
+            if agent in SINKS and SINKS[agent].is_imported and error.code != "NO_CONVERSATION":
+                raise
+
+
+def _describe(export: ExportFolder, listings: Listings) -> ExportInfo:
+    manifest = export.manifest
+    agent, listing = listings.get(export.session_id, (None, None))
+    if manifest is None:
+        return ExportInfo(
+            session_id=export.session_id,
+            path=str(listing.location) if listing else None,
+            target=agent,
+            source_id=None,
+            title=listing.title if listing and listing.title else None,
+            resume_command=None,
+            created_at=export.created_at(),
+            stored_bytes=export.stored_bytes(),
+            session_exists=True if listing else None,
+            source_exists=None,
+        )
+    return ExportInfo(
+        session_id=export.session_id,
+        path=str(listing.location if listing and not os.path.lexists(manifest.path) else manifest.path),
+        target=manifest.target,
+        source_id=manifest.lineage.source_id,
+        title=manifest.lineage.title,
+        resume_command=manifest.resume_command,
+        created_at=manifest.created_at,
+        stored_bytes=export.stored_bytes(),
+        session_exists=bool(listing) or os.path.lexists(manifest.path),
+        source_exists=manifest.lineage.source_id in listings or os.path.lexists(manifest.lineage.source_path),
+    )
+
+
+def is_gone(manifest: Manifest, listings: Listings) -> bool:
+    sink, source = SINKS.get(manifest.target), SOURCES.get(manifest.target)
+    if not (sink and source and manifest.at_destination) or sink.is_imported:
+        return False
+    looks_there = any(manifest.path.is_relative_to(folder) and folder.is_dir() for folder in source.folders())
+    return looks_there and _is_missing(manifest) and manifest.lineage.session_id not in listings
+
+
+def _is_missing(manifest: Manifest) -> bool:
+    """Unlike `exists`, this does not take a folder that cannot be read for an answer."""
+    try:
+        manifest.path.lstat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
+NEEDS_FORCE = "NEEDS_FORCE"
+
+
+class Undone(Document):
+    session_id: str
+    deleted: tuple[str, ...]
+    """The session's files, and its folder in the store."""
+    commands: tuple[str, ...]
+    """What the person still has to run, if the agent has imported the session."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Copy:
+    """A place that holds the exported session."""
+
+    location: Path
+    is_continued: bool
+    session: Conversation | None = None
+    """It is not read if the file is still as it was written."""
+
+
+def undo_export(name: str, force: bool = False, store: Store | None = None, progress: Progress = no_progress) -> Undone:
+    """`name` is a path, a session id or a unique prefix. Raises Refusal with NEEDS_FORCE if anything would be lost."""
+    store = store or Store()
+    with locked(store.folder):
+        listings = listings_by_id()
+        exports = {export.session_id: export for export in exports_in(store.folder)}
+        session_id, named = _identify(name, exports)
+        export = exports.get(session_id)
+        manifest = export.manifest if export else None
+        _, listing = listings.get(session_id, (None, None))
+        places = filter(None, (manifest.path if manifest else None, named, listing.location if listing else None))
+        copies = [copy for place in dict.fromkeys(places) if (copy := _copy_at(place, session_id, manifest))]
+        session = next((copy.session for copy in copies if copy.session), None)
+        agent = manifest.target if manifest else session.provider if session else ""
+        if not (force or copies or (manifest and is_gone(manifest, listings))):
+            message = f"{session_id}: its session was not found, and may be in use; --force deletes its texts anyway"
+            raise Refusal(NEEDS_FORCE, message)
+        if continued := not force and next((copy.location for copy in copies if copy.is_continued), None):
+            message = f"{continued}: has been continued since it was written; --force deletes that work too"
+            raise Refusal(NEEDS_FORCE, message)
+        since = export.created_at() if export else session.last_active if session else None
+        for other in sessions_since(agent, since, progress) if since and not force else ():
+            if other.id != session_id and other.id not in exports and _is_fork(other, export, session, exports):
+                message = f"{session_id}: has been forked as {other.id}, which needs it; --force deletes it anyway"
+                raise Refusal(NEEDS_FORCE, message)
+        lineage = manifest.lineage if manifest else session.lineage if session else None
+        if not force and (missing := _what_is_missing(lineage, export, exports, listings)):
+            message = f"{session_id}: {missing}, so this may be the last copy; --force deletes it anyway"
+            raise Refusal(NEEDS_FORCE, message)
+        deleted = [copy.location for copy in copies if copy.location.is_file()]
+        for path in deleted:
+            with reporting_writes(path):
+                path.unlink(missing_ok=True)
+        if agent in SINKS:
+            with suppress(OSError):  # A title without its session does no harm.
+                SINKS[agent].retract(session_id)
+        if export:
+            store.forget(session_id)
+            deleted.append(export.path)
+    commands = SINKS[agent].delete_commands(session_id) if agent in SINKS else []
+    return Undone(session_id=session_id, deleted=tuple(map(str, deleted)), commands=tuple(map(shlex.join, commands)))
+
+
+def _identify(name: str, exports: Mapping[str, ExportFolder]) -> tuple[str, Path | None]:
+    """The export's id, and the place that `name` leads to, if the store alone does not know it."""
+    found = [session_id for session_id in exports if name and session_id.startswith(name)]
+    if len(found) > 1:
+        raise InputError("AMBIGUOUS", f"{clip(name, 80)}: ambiguous, the ids of {len(found)} exports start with it")
+    if found:
+        return found[0], None
+    location = locate_session(name).absolute()
+    written = [each for each in exports.values() if each.manifest and each.manifest.path == location]
+    for export in sorted(written, key=ExportFolder.created_at, reverse=True):
+        if _copy_at(location, export.session_id, export.manifest):
+            return export.session_id, None
+    session = read_session(location)
+    if not (session.id in exports or (session.lineage and session.lineage.session_id == session.id)):
+        what = "a fork of an export, or one that left no record" if session.lineage else "not an export"
+        raise Refusal("NOT_AN_EXPORT", f"{location}: is {what}; undo deletes only what ctxladder wrote")
+    return session.id, location
+
+
+def _copy_at(location: Path, session_id: str, manifest: Manifest | None) -> _Copy | None:
+    with reporting_reads(location):
+        if manifest and location.is_file() and file_sha256(location) == manifest.sha256:
+            return _Copy(location, is_continued=False)
+    with suppress(InputError):
+        session = read_session(location)
+        return _Copy(location, _is_continued(session, manifest), session) if session.id == session_id else None
+    # A session that no longer reads, or a document that has been edited. Elsewhere it could be any file.
+    is_ours = manifest and (manifest.at_destination or _is_document(manifest.target))
+    return _Copy(location, is_continued=True) if is_ours and location.is_file() else None
+
+
+def _is_document(target: str) -> bool:
+    return target in AGENTS and (AGENTS[target].variant_of or target) not in SOURCES
+
+
+def _is_continued(session: Conversation, manifest: Manifest | None) -> bool:
+    """An export has no usage figures and a finished turn. Merely opening it may add records, but no messages."""
+    lineage = manifest.lineage if manifest else session.lineage  # An agent that rewrites the file may drop it.
+    if lineage and lineage.session_id:
+        return bool(session.readings) or count_spoken(session.entries) > lineage.spoken
+    return bool(session.readings) or session.ending is not Ending.FINISHED
+
+
+def _is_fork(
+    other: Conversation, export: ExportFolder | None, session: Conversation | None, exports: Mapping[str, ExportFolder]
+) -> bool:
+    if session and ((session.lineage and other.lineage == session.lineage) or session.id in other.forked_from()):
+        return True
+    return bool(export and needed_by(other, [export], list(exports.values())))
+
+
+def _what_is_missing(
+    lineage: Lineage | None, export: ExportFolder | None, exports: Mapping[str, ExportFolder], listings: Listings
+) -> str:
+    """Nothing, if the export could be made again."""
+    if not (lineage and _source_reads(lineage, listings)):
+        return "its source is not found, or has become shorter"
+    if export and lineage.source_id not in exports and any(each.stem == lineage.source_id for each in export.indexes()):
+        return "its source is an export whose own store is gone"
+    return ""
+
+
+def _source_reads(lineage: Lineage, listings: Listings) -> bool:
+    listed = [listings[lineage.source_id][1].location] if lineage.source_id in listings else []
+    for location in (*listed, *([Path(lineage.source_path)] if lineage.source_path else [])):
+        with suppress(InputError):
+            source = read_session(location)
+            is_whole = count_spoken(source.entries) >= lineage.source_spoken
+            if is_whole and clip(source.id, SOURCE_ID_CHARS) == lineage.source_id:
+                return True
+    return False

@@ -1,1 +1,0 @@
-"""The life of an export: it is written, listed, and at last pruned or undone."""

@@ -1,1 +1,0 @@
-"""Keeps each secret with those who have already seen it."""

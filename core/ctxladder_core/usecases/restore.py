@@ -1,0 +1,248 @@
+"""Puts back what the ladder of an earlier export removed, so that no text is shrunk twice.
+
+What a plan removed stays out, and so does whatever a compaction has since replaced. The session's own entries
+keep their numbers and their order, so its inventory, and any plan for that, is still the one of its file.
+
+Makes entries again of what an export stored.
+
+A client may keep a long result in a file beside the session, and sweep that file away after some weeks.
+"""
+
+import tempfile
+import threading
+import weakref
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from operator import itemgetter
+from pathlib import Path
+
+from msgspec import structs
+
+from ctxladder_core.agents.remaking import Remaker
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.files import reporting_reads
+from ctxladder_core.base.progress import Progress, reporting
+from ctxladder_core.base.text import counted
+from ctxladder_core.conversation.entry import (
+    CALL,
+    IMAGE,
+    LEDGER_TOOL,
+    NOTE,
+    PROMPT,
+    RESULT,
+    SUMMARY,
+    Entry,
+    OutsideSpan,
+    digest,
+)
+from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import RESTORED, Conversation, count_spoken
+from ctxladder_core.shrink.context import usable_history
+from ctxladder_core.shrink.stand_ins import Wording, stand_in
+from ctxladder_core.shrink.target import Target
+from ctxladder_core.store.folder import ExportFolder
+from ctxladder_core.store.formats import NOWHERE, Contents, Index, Manifest, Written, key_of
+from ctxladder_core.store.past import StoredPast
+from ctxladder_core.usecases.options import Options
+
+Placed = tuple[int, Entry]
+
+
+class _Spool:
+    """Bodies in a file without a name. Unlike a stored text, it can be read anywhere, and outlasts a `forget`."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    def add(self, body: bytes, line: int) -> "_Spooled":
+        with self._lock:
+            return _Spooled(line, self, self._file.seek(0, 2), self._file.write(body))
+
+    def read(self, offset: int, size: int) -> str:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size).decode()
+
+
+class _Spooled(OutsideSpan, frozen=True, gc=False):
+    spool: _Spool
+    offset: int
+    size: int
+
+    def read(self) -> str:
+        return self.spool.read(self.offset, self.size)
+
+
+class Originals:
+    """What the stand-ins of one export stand for. Each text is unpacked once."""
+
+    def __init__(self, export: ExportFolder, agent: str) -> None:
+        self.index: Index = export.index()
+        self._export, self._spool = export, _Spool()
+        self._remake = Remaker(agent)
+        self._unpacked: dict[int, list[Placed]] = {}
+
+    def can_restore(self, text: int) -> bool:
+        """Ciphertext is good only inside the compaction that it came with."""
+        contents = self.index.texts[text]
+        return not any(contents.sealed) and NOWHERE not in contents.places
+
+    def of(self, text: int, line: int, progress: Progress) -> list[Placed]:
+        """The entries in one of the index's texts. `line` is that of their stand-in."""
+        if text not in self._unpacked:
+            self._unpacked[text] = list(self._unpack(self.index.texts[text], line, progress))
+        return self._unpacked[text]
+
+    def _unpack(self, contents: Contents, line: int, progress: Progress) -> Iterator[Placed]:
+        for piece, at in zip(
+            self._export.pieces(contents), reporting(range(len(contents.sizes)), progress), strict=True
+        ):
+            place, kind, call_id = contents.places[at], contents.kinds[at], contents.call_ids[at]
+            settled = self.index.settled.get(place)
+            body = contents.body(piece) if settled is None else settled.encode()
+            text, span = body.decode(errors="replace"), self._spool.add(body, line)
+            kind = NOTE if kind is IMAGE and settled else kind
+            freeform = contents.freeform[at] or settled is not None
+            entry = self._remake.entry(kind, text, span, call_id, contents.tools[at], contents.failed[at], freeform)
+            qualifier, input_key = contents.qualifiers[at], contents.input_keys[at]
+            yield place, structs.replace(entry, number=RESTORED + place, qualifier=qualifier, input_key=input_key)
+
+
+originals_of = lru_cache(maxsize=1)(Originals)
+"""The inspector asks again whenever an option changes. A folder in the store never does."""
+
+
+class _SideFile(OutsideSpan, frozen=True, gc=False):
+    path: str
+
+    def read(self) -> str:
+        with reporting_reads(Path(self.path)):
+            return Path(self.path).read_bytes().decode(errors="replace")
+
+
+def whole_results(conversation: Conversation) -> dict[int, Entry]:
+    """Each result that is only a preview, with its side file as its body, by number."""
+    wholes = {}
+    for entry in conversation.entries if conversation.side_files else ():
+        if name := conversation.side_files.get(entry.number):
+            with suppress(OSError):  # It has been swept, and the preview is all there is.
+                size, span = Path(name).stat().st_size, _SideFile(entry.span.line, name)
+                wholes[entry.number] = structs.replace(entry, span=span, chars=size, digest=digest(name), text=None)
+    return wholes
+
+
+def with_recall(preview: Entry, whole: Entry, conversation: Conversation) -> Entry:
+    """The preview, under a notice that recalls the whole result."""
+    notice = Wording().notice("stored all of this output")
+    return structs.replace(stand_in(preview, f"{notice}\n{conversation.read(preview)}"), stands_for=(whole,))
+
+
+def restore(
+    conversation: Conversation,
+    past: StoredPast,
+    target: Target,
+    options: Options,
+    held: Collection[int],
+    progress: Progress,
+) -> tuple[Conversation, tuple[Finding, ...]]:
+    """The conversation that the ladder starts from. The entries whose numbers are `held` stay as they are."""
+    findings = past.findings
+    if options.policy == "classic":
+        return conversation, findings
+    if options.store and (wholes := whole_results(conversation)):
+        entries = (
+            with_recall(entry, wholes[entry.number], conversation)
+            if entry.number in wholes and entry.number not in held
+            else entry
+            for entry in conversation.entries
+        )
+        conversation = replace(conversation, entries=tuple(entries))
+    if past.manifest and not held and _is_that_shrink(conversation, past.manifest, target, options):
+        return conversation, findings
+    if past.export:
+        try:
+            originals = originals_of(past.export, conversation.provider)
+            conversation, count = _restored(conversation, originals, target, held, progress)
+        except (InputError, OSError) as error:
+            return conversation, (*findings, _not_restored(str(error)))
+        message = f"{counted(count, 'entry')} that an earlier export removed came back from the store before shrinking."
+        findings += (Finding("RESTORED", None, message),) if count else ()
+    elif not findings and (past.texts or (conversation.lineage and conversation.lineage.shrunk)):
+        findings = (_not_restored("the store has no manifest for it"),)
+    return conversation, findings
+
+
+def _is_that_shrink(conversation: Conversation, manifest: Manifest, target: Target, options: Options) -> bool:
+    """An untouched export that stays with its agent and its budget already is what restoring would lead to."""
+    is_untouched = count_spoken(conversation.entries) <= manifest.lineage.spoken
+    stays = target.at_home and (not target.model_chosen or target.model == manifest.lineage.model)
+    return is_untouched and stays and manifest.budget == (options.budget or target.default_budget)
+
+
+def _not_restored(why: str) -> Finding:
+    return Finding("NOT_RESTORED", None, f"What an earlier export removed stays out: {why}.")
+
+
+def _restored(
+    conversation: Conversation, originals: Originals, target: Target, held: Collection[int], progress: Progress
+) -> tuple[Conversation, int]:
+    """The conversation, and how many entries came back."""
+    _, stripped = usable_history(conversation, target.reads_ciphertext_of(conversation.provider))
+    *older, base = (None, *conversation.compactions[: len(conversation.compactions) - len(stripped)])
+    history, written = conversation.history_from(base), originals.index.history
+    found = _recognise(history, written)
+    if base and not any(entry.kind is SUMMARY and entry.number in found for entry in base.history):
+        return conversation, 0  # The client has compacted since.
+
+    held_calls = {entry.call_id for entry in history if entry.number in held and entry.tool == LEDGER_TOOL}
+    going: set[int] = set()
+    coming: list[Placed] = []
+    for entry in history:
+        text = written[found[entry.number]].stands_for if entry.number in found else None
+        is_held = entry.number in held or entry.call_id in held_calls
+        if text is not None and not is_held and originals.can_restore(text):
+            going.add(entry.number)
+            coming += originals.of(text, entry.span.line, progress)
+    if not going:
+        return conversation, 0
+    answered = {entry.call_id for entry in history if entry.kind is RESULT and entry.number in going}
+    going |= {e.number for e in history if e.kind is CALL and e.tool == LEDGER_TOOL and e.call_id in answered}
+    # A prompt that is missing from the end was rewound, and all that followed it with it.
+    rewound = [each.place for each in written[max(found.values()) + 1 :] if each.kind is PROMPT]
+    coming = sorted((each for each in coming if not rewound or each[0] < rewound[0]), key=itemgetter(0))
+
+    places = {number: written[at].place for number, at in found.items() if written[at].place != NOWHERE}
+    merged = [entry for entry in _merge(history, places, deque(coming)) if entry.number not in going]
+    start = base.index if base else 0
+    split = max((at + 1 for at, entry in enumerate(merged) if entry.kind is SUMMARY), default=0) if base else 0
+    entries = (*conversation.entries[:start], *merged[split:])
+    grown = len(entries) - len(conversation.entries)
+    compactions = (
+        *filter(None, (*older, base and replace(base, history=tuple(merged[:split])))),
+        *(replace(each, index=each.index and each.index + grown) for each in stripped),
+    )
+    return replace(conversation, entries=entries, compactions=compactions, readings=()), len(coming)
+
+
+def _recognise(history: Sequence[Entry], written: Sequence[Written]) -> dict[int, int]:
+    """Map the number of each entry that the export wrote to its position in `written`."""
+    waiting: dict[str, deque[int]] = defaultdict(deque)
+    for at, each in enumerate(written):
+        waiting[each.key].append(at)
+    return {entry.number: twins.popleft() for entry in history if (twins := waiting.get(key_of(entry)))}
+
+
+def _merge(history: Sequence[Entry], places: dict[int, int], coming: deque[Placed]) -> Iterator[Entry]:
+    """`history` with each original before the first entry that stood after it, and before all that was added."""
+    last = next(reversed(places))
+    for entry in history:
+        while coming and coming[0][0] < places.get(entry.number, NOWHERE):
+            yield coming.popleft()[1]
+        yield entry
+        while coming and entry.number == last:
+            yield coming.popleft()[1]

@@ -1,1 +1,0 @@
-"""Brings back, before a session is shrunk, what lies outside its file."""

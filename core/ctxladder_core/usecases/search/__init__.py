@@ -1,1 +1,0 @@
-"""Finds text by its words."""

@@ -1,0 +1,148 @@
+"""Goes through every text of a session and of what the store holds for it, and says where each came from."""
+
+import shlex
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ctxladder_core.agents.kit.tools import parse_arguments
+from ctxladder_core.agents.registry import toolbox_of
+from ctxladder_core.base.progress import Progress, reporting
+from ctxladder_core.base.text import clip
+from ctxladder_core.conversation.entry import CALL, IMAGE, PROMPT, RESULT, Entry, Kind
+from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.shrink.stand_ins import RECALL, REF_LENGTH
+from ctxladder_core.store.folder import ExportFolder, checked_lines, transcript_of
+from ctxladder_core.store.formats import NOWHERE, Contents, read_index
+from ctxladder_core.store.past import StoredPast, every_entry
+from ctxladder_core.usecases.restore import whole_results
+
+_LABEL_CHARS = 70
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    session: Conversation
+    turn: int | None
+    kind: Kind | None
+    call: tuple[str, str] | None
+    """The tool and the input of the call that it belongs to."""
+    command: str
+    entry: int | None = None
+    """Its number, if it is in the session itself."""
+
+    def what(self, mask: Callable[[str], str]) -> str:
+        """A few words for it. They are cut from the call, so that is masked first."""
+        if not (self.call and self.kind in (CALL, RESULT)):
+            return self.kind.value if self.kind else "removed text"
+        tool, text = self.call[0], mask(self.call[1])
+        _, subject = toolbox_of(self.session.provider).describe(tool, parse_arguments(text) or text)
+        return f"{self.kind} of {clip(f'{tool} {subject}', _LABEL_CHARS)}"
+
+
+Describe = Callable[[], Origin]
+Text = tuple[str, Kind, str, Describe]
+"""A text, its kind, its call's command if it has one, and where it came from, which few texts are ever asked."""
+
+
+def session_texts(session: Conversation, show: Callable[[], list[str]], progress: Progress) -> Iterator[Text]:
+    """`show` gives the command that prints one of its entries, without the entry's number."""
+
+    def origin(entry: Entry, call: Entry | None) -> Origin:
+        turn, command = bisect_right(turns, entry.number), shlex.join([*show(), str(entry.number)])
+        return Origin(session, turn or None, entry.kind, _made(session, call), command, entry.number)
+
+    calls: dict[str, Entry] = {}
+    wholes, turns = whole_results(session), _turns(session)
+    for entry in reporting(every_entry(session), progress):
+        if entry.picture or entry.sealed:
+            continue
+        if entry.kind is CALL:
+            calls[entry.call_id] = entry
+        call, text = calls.get(entry.call_id), session.read(wholes.get(entry.number, entry))
+        yield (
+            _unescaped(text) if entry is call else text,
+            entry.kind,
+            call.subject if call else "",
+            partial(origin, entry, call),
+        )
+
+
+def stored_texts(session: Conversation, past: StoredPast, seen: set[str], progress: Progress) -> Iterator[Text]:
+    """`seen` has the hashes of the texts that have been gone through, and gains these."""
+    for path in past.indexes:
+        index = read_index(path)
+        is_all_there_is = path.stem == session.id and not every_entry(session)
+        for contents in filter(None, (index.kept if is_all_there_is else None, *index.texts)):
+            if contents.sha256 not in seen:
+                seen.add(contents.sha256)
+                pieces = ExportFolder(path.parent).pieces(contents)
+                yield from _entries(session, contents, pieces, index.prompts, progress)
+    for path in past.texts:
+        if path.stem not in seen:
+            seen.add(path.stem)
+            yield from _unindexed(session, path)
+
+
+def _entries(
+    session: Conversation, contents: Contents, pieces: Iterable[bytes], prompts: list[int], progress: Progress
+) -> Iterator[Text]:
+    def origin(at: int, call: tuple[str, str] | None, line: int, text: str) -> Origin:
+        place = contents.places[at]
+        turn = 0 if place == NOWHERE else bisect_right(prompts, place)
+        asked = (each for each in session.entries if each.kind is CALL and each.call_id == contents.call_ids[at])
+        command = _recall(contents.sha256, line, text, is_alone=len(contents.sizes) == 1)
+        return Origin(session, turn or None, contents.kinds[at], call or _made(session, next(asked, None)), command)
+
+    calls: dict[str, tuple[str, str]] = {}
+    line = 1
+    for piece, at in zip(pieces, reporting(range(len(contents.sizes)), progress), strict=True):
+        kind, call_id = contents.kinds[at], contents.call_ids[at]
+        if kind is not IMAGE and not contents.sealed[at]:
+            text = contents.body(piece).decode(errors="replace")
+            call = calls.pop(call_id, None)
+            if kind is CALL:
+                call = calls[call_id] = contents.tools[at], text
+            where = partial(origin, at, call, line + 1, text)
+            yield _unescaped(text) if kind is CALL else text, kind, call[1] if call else "", where
+        line += piece.count(b"\n")
+
+
+def _unindexed(session: Conversation, path: Path) -> Iterator[Text]:
+    """A text of the first release, whose entries only their headings tell apart."""
+    for kind, line, text in transcript_of(checked_lines(path)):
+        where = partial(Origin, session, None, kind, None, _recall(path.stem, line, text, is_alone=kind is None))
+        if kind is not IMAGE:
+            yield _unescaped(text) if kind is CALL else text, kind or RESULT, "", where
+
+
+def _turns(session: Conversation) -> list[int]:
+    return [entry.number for entry in session.entries if entry.kind is PROMPT]
+
+
+def _made(session: Conversation, call: Entry | None) -> tuple[str, str] | None:
+    return (call.tool, session.read(call)) if call else None
+
+
+def _recall(sha256: str, line: int, text: str, is_alone: bool) -> str:
+    last = line + text.count("\n")
+    return RECALL + sha256[:REF_LENGTH] + ("" if is_alone else f" --lines {line}:{last}")
+
+
+def _unescaped(text: str) -> str:
+    """A call's input as it was meant: JSON escapes its quotes and line ends, and may escape any letter."""
+    if "\\" in text and (arguments := parse_arguments(text)):
+        with suppress(RecursionError):
+            return "\n".join(_fields("", arguments))
+    return text
+
+
+def _fields(name: str, value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for key, child in value.items() if isinstance(value, dict) else ((name, item) for item in value):
+            yield from _fields(key, child)
+    else:
+        yield f"{name}: {value}"

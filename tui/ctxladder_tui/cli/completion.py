@@ -1,0 +1,51 @@
+"""`ctxladder completion`: the script that makes a shell complete commands, flags and session ids.
+
+Answers a shell that asks how a command line may go on.
+"""
+
+import os
+from argparse import Action, ArgumentParser, Namespace
+from typing import Any
+
+from argcomplete import autocomplete
+from argcomplete.completers import FilesCompleter
+from argcomplete.shell_integration import shellcode
+
+from ctxladder_core.usecases.sessions import LAST
+from ctxladder_tui.cli.arguments import NAMES, command_parser, inspector_parser
+from ctxladder_tui.cli.printed import emit
+
+
+def add_completion_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "fish", "tcsh", "powershell"))
+
+
+def run_completion(arguments: Namespace) -> int:
+    script = shellcode(["ctxladder"], shell=arguments.shell)
+    if arguments.json:
+        emit(True, {"script": script}, ())
+    else:
+        print(script)
+    return 0
+
+
+def complete() -> None:
+    """It ends the process. Only the command that has been typed is loaded."""
+    line = os.environ.get("COMP_LINE", "")
+    _, *typed = line.split() or [""]
+    is_chosen = bool(typed) and typed[0] in NAMES and (len(typed) > 1 or line.endswith(" "))
+    parser = command_parser([NAMES[typed[0]]]) if is_chosen else inspector_parser()
+
+    def values(prefix: str, action: Action, **_: Any) -> list[str]:
+        if action.metavar in ("FILE", "DIR") or "/" in prefix:
+            return list(FilesCompleter()(prefix))
+        if action.metavar not in ("SESSION", "AGENT"):
+            return []
+        from ctxladder_core.usecases.sessions import agent_names, session_ids
+
+        if action.metavar == "AGENT":
+            return agent_names()
+        # With nothing typed, thousands of ids would bury the commands.
+        return [*([] if is_chosen else NAMES), LAST, *(session_ids() if is_chosen or prefix else [])]
+
+    autocomplete(parser, always_complete_options=False, default_completer=values)  # type: ignore[arg-type]

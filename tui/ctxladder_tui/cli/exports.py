@@ -1,0 +1,124 @@
+"""The commands that manage what was exported: `exports`, `undo` and `forget`."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rich.filesize import decimal
+
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.text import clip, counted
+from ctxladder_core.store.texts import Store
+from ctxladder_core.usecases.exports import (
+    ExportInfo,
+    Undone,
+    list_exports,
+    prunable_exports,
+    prune_exports,
+    undo_export,
+)
+from ctxladder_core.usecases.sessions import read_session
+from ctxladder_tui.cli.printed import agrees, emit, say
+
+
+def add_exports_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--prune", action="store_true", help="remove the stores of sessions that are gone")
+    parser.add_argument("--yes", action="store_true", help="prune without asking")
+
+
+def run_exports(arguments: Namespace) -> int:
+    if arguments.prune:
+        return _prune(arguments)
+    if arguments.yes:
+        raise InputError("USAGE", "--yes goes with --prune; see `ctxladder exports --help`")
+    rows = list_exports()
+    emit(arguments.json, {"exports": [row.to_json() for row in rows]}, _exports_lines(rows))
+    return 0
+
+
+def _prune(arguments: Namespace) -> int:
+    prunable = prunable_exports()
+    if not arguments.json:
+        say(_prunable_lines(prunable))
+    agreed = prunable and (arguments.yes or (not arguments.json and agrees("Remove their stored texts?")))
+    pruned = prune_exports([row.session_id for row in prunable]) if agreed else []
+    data = {
+        "exports": [row.to_json() for row in list_exports()],
+        "prunable": [row.session_id for row in prunable],
+        "pruned": [row.session_id for row in pruned],
+    }
+    emit(arguments.json, data, [_pruned_line(pruned)] if prunable else [])
+    return 0
+
+
+def add_undo_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("session", metavar="SESSION", help="the id of the exported session, or its file")
+    parser.add_argument("--force", action="store_true", help="even if it is continued, forked or the last copy")
+
+
+def run_undo(arguments: Namespace) -> int:
+    undone = undo_export(arguments.session, arguments.force)
+    emit(arguments.json, undone.to_json(), _undone_lines(undone))
+    return 0
+
+
+def add_forget_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("session", metavar="SESSION", help="the id of the exported session, or its file")
+
+
+def run_forget(arguments: Namespace) -> int:
+    session_id = arguments.session
+    if Path(session_id).is_file():
+        session_id = read_session(session_id).id
+    gone = Store().forget(session_id)
+    sentence = f"Forgot {counted(gone.deleted, 'text')} of the export {gone.session_id}."
+    shared = [f"Other exports still hold {gone.still_shared:,} more."] if gone.still_shared else []
+    data = {"sessionId": gone.session_id, "deleted": gone.deleted, "stillShared": gone.still_shared}
+    emit(arguments.json, data, [sentence, *shared])
+    return 0
+
+
+_SESSION = {True: "exists", False: "gone", None: "unknown"}
+
+
+def _exports_lines(rows: Sequence[ExportInfo]) -> Iterator[str]:
+    if not rows:
+        yield "No export has anything in the store."
+        return
+    yield from _table(rows)
+    yield f"{counted(len(rows), 'export')}, {_size(rows)}. A text that several hold counts for each."
+
+
+def _prunable_lines(rows: Sequence[ExportInfo]) -> Iterator[str]:
+    if not rows:
+        yield "Nothing to prune: every stored export is there, has a fork, or may be elsewhere."
+        return
+    yield "These sessions are gone, and no fork uses their stores:"
+    yield from _table(rows)
+    if last := [row.session_id[:8] for row in rows if not row.source_exists]:
+        yield f"The source is gone too, so the store is the last copy, of: {', '.join(last)}"
+
+
+def _pruned_line(rows: Sequence[ExportInfo]) -> str:
+    return f"Removed the stores of {counted(len(rows), 'export')}, {_size(rows)}." if rows else "Nothing was removed."
+
+
+def _undone_lines(result: Undone) -> Iterator[str]:
+    yield f"Undid the export {result.session_id}. Deleted:"
+    yield from (f"  {path}" for path in result.deleted)
+    if result.commands:
+        yield "If you have imported it, remove it from its agent with:"
+        yield from (f"  {command}" for command in result.commands)
+
+
+def _table(rows: Sequence[ExportInfo]) -> Iterator[str]:
+    width = max(len(row.session_id) for row in rows)
+    layout = f"{{:<{width}}}  {{:<9}} {{:<16}} {{:>9}}  {{:<7}}  {{}}".format
+    yield layout("ID", "AGENT", "WRITTEN", "STORED", "SESSION", "TITLE")
+    for row in rows:
+        written, session = f"{row.created_at.astimezone():%Y-%m-%d %H:%M}", _SESSION[row.session_exists]
+        yield layout(row.session_id, row.target or "", written, _size([row]), session, clip(row.title or "", 60))
+
+
+def _size(rows: Sequence[ExportInfo]) -> str:
+    return decimal(sum(row.stored_bytes for row in rows))

@@ -1,0 +1,167 @@
+"""Standard output, for people or for programs, and the lines that several commands share."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from ctxladder_core.base.text import bar, counted, one_line
+from ctxladder_tui import phrases
+
+if TYPE_CHECKING:
+    from ctxladder_core.conversation.findings import Finding
+    from ctxladder_core.protocols.capsule import Capsule
+    from ctxladder_core.protocols.gate import Decision
+    from ctxladder_core.status.breakdown import Share
+    from ctxladder_core.usecases.export import Exported
+    from ctxladder_core.usecases.report import ContextInfo, Report
+
+
+def emit(as_json: bool, data: object, lines: Iterable[str]) -> None:
+    """Print `data` as JSON, which is pure ASCII, or else `lines`, which are only made if they are needed."""
+    if as_json:
+        print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
+    else:
+        say(lines)
+
+
+def say(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(one_line(line).rstrip())
+
+
+def agrees(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", flush=True)
+    answer = sys.stdin.readline() if sys.stdin else ""
+    if not (answer and sys.stdin.isatty()):
+        print()
+    return answer.strip().lower() in ("y", "yes")
+
+
+HEADING, _WIDTH = 10, 100
+
+
+def section(heading: str, lines: Iterable[str | None]) -> Iterator[str]:
+    for line in filter(None, lines):
+        # A path or a hash stays in one piece, so that it can be copied.
+        pieces = textwrap.wrap(line, _WIDTH - HEADING, break_long_words=False, break_on_hyphens=False)
+        for piece in pieces:
+            yield f"{heading:<{HEADING}}{piece}"
+            heading = ""
+
+
+_COMMANDS = {
+    "nothing": "",
+    "watch": "",
+    "export": "Run `ctxladder export` with the same arguments.",
+    "choose-target": "Choose one with --to.",
+    "choose-branch": "To take it, add `--leaf {leaf}`.",
+    "reconcile": "Then export it with --reconciled.",
+    "raise-budget": "Raise --budget.",
+    "shrink-here": "Leave out --allow-source-turns to do without.",
+    "agree": "To go on without them, add --allow-wider.",
+    "name-model": "To let it, name a model there with --model.",
+    "mend-plan": "Mend it, or leave out --plan.",
+    "no-way": "",
+}
+_MOST_SHARES = 5
+
+
+def report(found: Report, now: datetime) -> Iterator[str]:
+    from ctxladder_core.conversation.findings import longer_branch
+    from ctxladder_core.usecases.advice import advise  # Only a printed report needs them.
+
+    session, pressure, history, advice = found.session, found.pressure, found.history, advise(found)
+    yield f"{phrases.trouble(advice, found, now)}: {phrases.title(session)}"
+    yield f"{bar(pressure.utilization_ratio, 20)} {phrases.fullness(pressure)}"
+    branch = longer_branch(found.findings)
+    command = _COMMANDS[advice.step].format(leaf=shlex.quote(branch.leaf) if branch else "")
+    yield f"{advice.outlook} {command}".rstrip()
+    yield ""
+    yield from section("Stuck", phrases.diagnosis(found))
+    yield from section("Session", [f"{phrases.origin(session)} · {session.id}"])
+    yield f"{'':<{HEADING}}{session.path}"
+    yield from section(
+        "Pressure",
+        [
+            f"{pressure.precision}. {pressure.provenance}",
+            phrases.likely_range(pressure),
+            phrases.window_seen(pressure, now),
+        ],
+    )
+    breakdown = found.breakdown
+    yield from section("Tokens", [_shares(breakdown.parts)])
+    yield from section("By tool", [_shares(breakdown.by_tool[:_MOST_SHARES])])
+    yield from section("By file", [_shares(breakdown.by_file[:_MOST_SHARES])])
+    out = f"OUT until {phrases.until(found.quota, now)}; `--to` exports to another agent"
+    calm = phrases.quota_seen(found.quota, now) or "no limit is in force"
+    yield from section("Quota", [out if found.quota.exhausted else calm])
+    yield from decision_lines(found.gate)
+    kinds = ", ".join(f"{kind} ~{tokens:,}" for kind, tokens in history.tokens_by_kind.items() if tokens)
+    size = f"~{history.tokens:,} tokens in {counted(history.turns, 'turn')}, {counted(history.entries, 'entry')}"
+    size += f", as {found.context.target} would count them, without overhead and reasoning"
+    yield from section("History", [size, kinds])
+    yield from section("Plan", [f"{stage.name}: {stage.result}" for stage in found.plan_stages])
+    yield from context_lines(found.context)
+    yield from resuming_lines(found.context)
+    verdict = "allowed" if found.export.allowed else "REFUSED"
+    yield from section("Export", [f"{verdict}. {found.export.reason}", found.export.remedy])
+    yield from capsule_lines(found.capsule, found.gate)
+    yield from finding_lines(found.findings)
+
+
+def _shares(shares: Sequence[Share]) -> str:
+    return ", ".join(f"{share.name} {phrases.estimate(share.tokens)}" for share in shares)
+
+
+def context_lines(context: ContextInfo) -> Iterator[str]:
+    head = f"to {context.target}, {context.policy}: {context.kind}, {phrases.sizes(context)}"
+    steps = (
+        f"{number} {phrases.rung_name(step):<20} {f'~{step.tokens_after:,}':>11}  {phrases.effect(step)}"
+        for number, step in enumerate(context.steps, 1)
+    )
+    yield from section("Ladder", [head, *steps])
+    yield from section("Left out", map(phrases.loss, context.losses))
+
+
+def resuming_lines(context: ContextInfo) -> Iterator[str]:
+    for heading, lines in phrases.resuming(context).items():
+        yield from section(heading, lines)
+
+
+def decision_lines(decision: Decision) -> Iterator[str]:
+    checks = (f"{'yes' if condition.met else 'no':<4} {condition.name}" for condition in decision.conditions)
+    return section("Gate", [f"{decision.state}. {decision.reason}", *checks, decision.remedy])
+
+
+def capsule_lines(capsule: Capsule | None, decision: Decision) -> Iterator[str]:
+    if capsule is None:
+        return section("Capsule", [f"none while the gate is {decision.state}"])
+    return section("Capsule", [capsule.capsule_hash, "`--json` prints it, with its non-authorizing intent."])
+
+
+def finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
+    return section("Findings", (f"{phrases.place(finding)}: {finding.message}" for finding in findings))
+
+
+def exported(result: Exported, stored: bool) -> Iterator[str]:
+    yield from context_lines(result.context)
+    if result.left_behind_ref:
+        yield from section("", [f"To read what is left out: ctxladder recall {result.left_behind_ref}"])
+    yield from resuming_lines(result.context)
+    if not stored:
+        yield from section("Store", ["Nothing was stored: what was removed is only in the source."])
+    yield from finding_lines(result.findings)
+    yield f"{'Wrote':<{HEADING}}{result.path}"
+    yield from resume(result)
+
+
+def resume(result: Exported) -> list[str]:
+    if not result.resume_command:
+        return ["", "Give this file to any model, as an attachment or as its first prompt."]
+    return ["", "Resume it with:", f"  {result.resume_command}"]

@@ -1,1 +1,0 @@
-"""The core's values as lines of plain text."""

@@ -1,0 +1,138 @@
+"""The commands that open a screen: `ctxladder [SESSION]` and `demo`. Without a terminal they print what it would show.
+
+Without a terminal it prints what they would show.
+"""
+
+from __future__ import annotations
+
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.usecases.sessions import locate_session
+from ctxladder_tui.cli import printed
+from ctxladder_tui.cli.flags import SESSION_HELP, add_inspection_flags, all_options
+from ctxladder_tui.cli.printed import emit, say
+from ctxladder_tui.inspector import OpenRequest
+from ctxladder_tui.tuning import importing
+
+if TYPE_CHECKING:
+    from textual.screen import Screen
+
+    from ctxladder_core.base.errors import CtxladderError
+    from ctxladder_demo.scenarios import Scenario
+    from ctxladder_tui.app import Ctxladder
+
+_KILLED_BY = 128
+"""Plus the signal's number, as a shell would report it."""
+
+
+def has_a_screen(arguments: Namespace) -> bool:
+    return not arguments.json and all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+
+
+def run_app(first: Callable[[Ctxladder], Screen[None]]) -> int:
+    import asyncio
+
+    from ctxladder_tui.app import Ctxladder
+
+    app = Ctxladder(first)
+
+    async def run() -> CtxladderError | None:
+        def leave(number: int, frame: object) -> None:
+            signal.signal(number, signal.SIG_DFL)  # A second one ends the process, whatever it is doing.
+            loop.call_soon_threadsafe(app.exit, None, _KILLED_BY + number)
+
+        loop = asyncio.get_running_loop()
+        handlers = {number: signal.signal(number, leave) for number in (signal.SIGTERM, signal.SIGINT)}
+        try:
+            return await app.run_async()
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+    try:
+        # Unlike App.run, this waits for the workers' threads: an export may be past the point of no return.
+        error = asyncio.run(run())
+    finally:
+        app.tidy_up()
+        _print_exports(app)
+    if error:
+        raise error
+    return app.return_code or 0
+
+
+def _print_exports(app: Ctxladder) -> None:
+    for exported in app.exports:
+        from ctxladder_tui.cli.printed import resume
+        from ctxladder_tui.screens.exporting import FROM_THE_DEMO
+
+        say([f"Wrote {exported.path}", *([FROM_THE_DEMO] if app.is_from_the_demo(exported) else []), *resume(exported)])
+
+
+def add_inspect_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("session", nargs="?", metavar="SESSION", help=SESSION_HELP)
+    add_inspection_flags(parser)
+    parser.set_defaults(search="", provider=None, here=False)
+
+
+def run_inspect(arguments: Namespace) -> int:
+    if arguments.session is None and (arguments.plan or arguments.inventory or arguments.worker or arguments.leaf):
+        raise InputError("USAGE", "--plan, --inventory, --worker and --leaf belong to a SESSION; name one")
+    if not has_a_screen(arguments):
+        from ctxladder_tui.cli import reports, sessions
+
+        return sessions.run_list(arguments) if arguments.session is None else reports.run_report(arguments)
+    options = all_options(arguments)
+    if arguments.session is None:
+        with importing():
+            from ctxladder_tui.screens.triage import TriageScreen
+
+        return run_app(lambda app: TriageScreen(options))
+    with importing():
+        from ctxladder_tui.screens.loading import LoadingScreen
+
+    request = OpenRequest(locate_session(arguments.session), options)
+    return run_app(lambda app: LoadingScreen(request))
+
+
+def add_demo_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME", help="one scenario; leave it out to choose")
+
+
+def run_demo(arguments: Namespace) -> int:
+    from ctxladder_demo.scenarios import SCENARIOS
+
+    scenario = SCENARIOS.get(arguments.name)
+    if arguments.name is not None and scenario is None:
+        raise InputError("NOT_FOUND", f"{arguments.name}: no such scenario; choose from {', '.join(SCENARIOS)}")
+    if has_a_screen(arguments):
+        from ctxladder_tui.screens.demo import DemoScreen, staged
+
+        return run_app(lambda app: staged(scenario, app) if scenario else DemoScreen())
+    if scenario is None:
+        listed = [
+            {"name": name, "description": each.sentence, "group": each.group, "result": each.result}
+            for name, each in SCENARIOS.items()
+        ]
+        emit(arguments.json, {"scenarios": listed}, _by_group(SCENARIOS.values()))
+        return 0
+    from ctxladder_demo.home import at_home_in
+
+    with TemporaryDirectory(prefix="ctxladder-demo-") as folder, at_home_in(Path(folder)):
+        report = scenario.inspect(Path(folder), now := datetime.now(UTC)).report
+    emit(arguments.json, report.to_json(), [scenario.sentence, "", *printed.report(report, now)])
+    return 0
+
+
+def _by_group(scenarios: Iterable[Scenario]) -> Iterator[str]:
+    for group, members in groupby(scenarios, lambda each: each.group):
+        yield group
+        yield from (f"  {each.name:<19}{each.result:<36}{each.sentence}" for each in members)

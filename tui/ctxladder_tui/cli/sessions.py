@@ -1,0 +1,121 @@
+"""The commands that say how sessions stand: `list` and `status`."""
+
+from __future__ import annotations
+
+import shlex
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import pairwise
+from os.path import commonprefix
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ctxladder_core.base.text import bar, clip
+from ctxladder_core.usecases.sessions import LAST, locate_session, session_folders
+from ctxladder_core.usecases.triage import Row, Verdict, check_agent, list_sessions, matches, session_row
+from ctxladder_tui import phrases
+from ctxladder_tui.cli.flags import add_session, add_threshold, plain_options
+from ctxladder_tui.cli.hooks import export_command
+from ctxladder_tui.cli.printed import emit
+
+if TYPE_CHECKING:
+    from ctxladder_core.usecases.triage import Row
+
+
+def add_list_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("search", nargs="?", default="", metavar="TEXT", help="only rows with these words")
+    parser.add_argument("--provider", metavar="AGENT", help="only this agent's sessions")
+    parser.add_argument("--here", action="store_true", help="only the current project")
+    add_threshold(parser)
+
+
+def run_list(arguments: Namespace) -> int:
+    check_agent(arguments.provider)
+    now, project = datetime.now(UTC), Path.cwd() if arguments.here else None
+    rows = list_sessions(now, plain_options(arguments).threshold)
+    shown = [row for row in rows if matches(row, arguments.search, arguments.provider, project)]
+    lines = table(shown, rows, now) if rows else no_sessions(session_folders())
+    emit(arguments.json, {"sessions": [row.to_json() for row in shown] if arguments.json else []}, lines)
+    return 0
+
+
+_HEADINGS = ("ID", "VERDICT", "AGENT", "AGE", "WINDOW", "PER TURN", "TURNS LEFT", "QUOTA", "PROJECT", "TITLE")
+_SHORTEST_ID = 13
+
+
+def table(shown: Sequence[Row], every: Sequence[Row], now: datetime) -> Iterator[str]:
+    if not shown:
+        yield "No session passes the filters."
+        return
+    ids = _short_ids(row.session.id for row in every)
+    cells = [(ids[row.session.id], *_cells(row, now)) for row in shown]
+    layout = "  ".join(f"{{:<{max(map(len, column))}}}" for column in zip(_HEADINGS, *cells, strict=True)).format
+    yield layout(*_HEADINGS)
+    for row, line in zip(shown, cells, strict=True):
+        yield layout(*line)
+        if row.error or ((row.diagnosis or row.longer_branch) and not row.successor):
+            yield f"  {row.advice}"
+    yield f"~ estimated   {phrases.PROVISIONAL if any(row.provisional for row in shown) else ''}"
+
+
+def _cells(row: Row, now: datetime) -> tuple[str, ...]:
+    return (
+        row.verdict,
+        row.session.provider,
+        phrases.age(row.session.last_active, now),
+        f"{bar(row.pressure.utilization_ratio, 10)} {phrases.row_fullness(row)}" if row.pressure else "",
+        phrases.row_growth(row),
+        phrases.row_turns_left(row),
+        phrases.row_quota(row, now),
+        clip(phrases.project(row.session), 16),
+        clip(phrases.row_title(row), 60),
+    )
+
+
+def _short_ids(ids: Iterable[str]) -> dict[str, str]:
+    """For each id, a prefix that no other one has, in any case of letters, so that it can be given as `SESSION`."""
+    lengths = dict.fromkeys(ids, _SHORTEST_ID)
+    for pair in pairwise(sorted(lengths, key=str.lower)):
+        shared = len(commonprefix([each.lower() for each in pair]))  # noqa: RUF071  (these are no paths)
+        lengths |= {each: max(lengths[each], shared + 1) for each in pair}
+    return {whole: whole[:length] for whole, length in lengths.items()}
+
+
+def no_sessions(folders: Iterable[Path]) -> Iterator[str]:
+    yield "No sessions found. Looked in:"
+    yield from (f"  {folder}" for folder in folders)
+    yield "`ctxladder demo` shows what the tool does."
+
+
+_TROUBLE = 1
+
+
+def add_status_arguments(parser: ArgumentParser) -> None:
+    add_session(parser)
+    parser.add_argument("--check", action="store_true", help="exit with 1 if the session is in trouble")
+    add_threshold(parser)
+
+
+def run_status(arguments: Namespace) -> int:
+    now = datetime.now(UTC)
+    row = session_row(locate_session(arguments.session), now, plain_options(arguments).threshold)
+    emit(
+        arguments.json,
+        row.to_json(),
+        [_line(row, row.session.id if arguments.session == LAST else arguments.session, now)],
+    )
+    return _TROUBLE if arguments.check and row.is_trouble else 0
+
+
+def _line(row: Row, name: str, now: datetime) -> str:
+    session, quota = row.session, row.quota
+    parts = [f"{session.id} ({session.provider}) {clip(phrases.title(session), 40)}: {row.verdict}"]
+    parts += [f"{phrases.percent(row.pressure)} of the window"] if row.pressure else []
+    if quota and quota.exhausted:
+        parts.append(f"no quota until {phrases.until(quota, now)}")
+    elif quota and quota.windows:
+        parts.append(phrases.quota_used(quota))
+    away_from = session.provider if row.verdict in (Verdict.QUOTA_OUT, Verdict.QUOTA_LOW) else None
+    command = export_command(shlex.quote(name), away_from) if row.wants_export else ""
+    return " · ".join(filter(None, [*parts, f"{row.advice} {command}".strip()]))

@@ -1,0 +1,119 @@
+"""`ctxladder setup`: shows what it would change in the agents, asks, and changes it."""
+
+import json
+import shlex
+import signal
+import subprocess
+import sys
+import sysconfig
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import which
+
+from ctxladder_core.base.text import clip
+from ctxladder_core.usecases.setup import AgentSetup, SettingChange, Setup
+from ctxladder_tui.cli.printed import agrees, emit, say
+
+_FAILED = 1
+_PATIENCE = 120
+_STOPS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+
+
+def add_setup_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--remove", action="store_true", help="put back what was there")
+    parser.add_argument("--yes", action="store_true", help="do not ask")
+
+
+def run_setup(arguments: Namespace) -> int:
+    setup = Setup(str(_this_program()), arguments.remove)
+    commands = [command for agent in setup.agents for command in agent.commands]
+    has_work = bool(commands) or any(agent.changes for agent in setup.agents)
+    if has_work and not arguments.json:
+        say(_plan(setup, arguments.remove))
+    applied = has_work and (arguments.yes or (not arguments.json and agrees("Go ahead?")))
+    failures: list[str] = []
+    if applied:
+        setup.begin()
+        with _stopping_cleanly():
+            for command in (command for command in commands if which(command[0])):
+                with setup.guarding_settings():
+                    failures += filter(None, [_failure_of(command)])
+        setup.finish(all_succeeded=not failures)
+    left = [shlex.join(command) for command in commands if not which(command[0])]
+    data = {
+        "applied": applied,
+        "pluginFolder": str(setup.plugin_folder),
+        "agents": [agent.to_json() for agent in setup.agents],
+        "notRun": left,
+        "failures": failures,
+        "keptCopies": [str(path) for path in setup.kept_copies],
+    }
+    nothing = "Nothing was changed." if has_work else "Nothing is installed."
+    emit(arguments.json, data, _outcome(setup, arguments.remove, failures, left) if applied else [nothing])
+    return _FAILED if failures else 0
+
+
+def _this_program() -> Path:
+    """Not the first `ctxladder` on the PATH, which may be a release that has no hooks."""
+    started = Path(sys.argv[0])
+    return started.absolute() if started.name == "ctxladder" else Path(sysconfig.get_path("scripts"), "ctxladder")
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Being told to stop, or losing the terminal, is taken like Ctrl-C: the settings are mended first."""
+    handlers = {number: signal.signal(number, signal.default_int_handler) for number in _STOPS}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _failure_of(command: list[str]) -> str | None:
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"{shlex.join(command)}: {error}"
+    said = (done.stderr or done.stdout).decode(errors="replace")
+    return (
+        f"{shlex.join(command)}: {clip(said[-600:], 600) or f'status {done.returncode}'}" if done.returncode else None
+    )
+
+
+def _plan(setup: Setup, remove: bool) -> Iterator[str]:
+    yield f"{'Delete' if remove else 'Write'} the plugin with the hooks in {setup.plugin_folder}"
+    for agent in setup.agents:
+        yield from ("", agent.title, *_steps(agent))
+    yield ""
+
+
+def _steps(agent: AgentSetup) -> Iterator[str]:
+    for command in agent.commands:
+        yield f"  {'run' if which(command[0]) else 'skip, since it is not on the PATH:'} {shlex.join(command)}"
+    if agent.settings_file:
+        yield f"  {'change' if agent.changes else 'leave'} {agent.settings_file}"
+    for change in agent.changes:
+        yield from (f"    {line}" for line in _difference(change))
+
+
+def _difference(change: SettingChange) -> Iterator[str]:
+    old, new = (side if isinstance(side, list) else [side] for side in (change.before, change.after))
+    for sign, values, others in (("-", old, new), ("+", new, old)):
+        shown = (value for value in values if value is not None and value not in others)
+        yield from (f"{sign} {change.key}: {value if isinstance(value, str) else json.dumps(value)}" for value in shown)
+
+
+def _outcome(setup: Setup, remove: bool, failures: list[str], left: list[str]) -> Iterator[str]:
+    yield from (f"Failed: {failure}" for failure in failures)
+    yield from (f"The settings held more before `setup`. They are kept in {path}" for path in setup.kept_copies)
+    if left:
+        yield "Run these yourself, if you use that agent:"
+        yield from (f"  {command}" for command in left)
+    if not remove and not which("ctxladder"):
+        yield "ctxladder is not on the PATH. Put it there, so that a model can search and recall."
+    yield from (agent.note for agent in setup.agents if agent.note and which(agent.commands[0][0]))
+    done = "Removed." if remove else "Installed, for sessions that start from now on. `--remove` takes it out."
+    yield "The rest is done." if failures else done

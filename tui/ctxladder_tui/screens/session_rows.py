@@ -1,0 +1,208 @@
+"""How triage draws its rows, the quotas above them, and the preview of the selected session."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import partial
+
+from textual import getters
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+from textual.content import Content
+from textual.widgets import Sparkline
+
+from ctxladder_core.base.text import clip, counted, period, rounded
+from ctxladder_core.status.pressure import Pressure
+from ctxladder_core.status.quota import Quota, WindowUse
+from ctxladder_core.usecases.triage import Alarm, Row, quota_alarm, quota_known_at
+from ctxladder_core.usecases.triage_table import Exchange, Preview
+from ctxladder_tui import phrases
+from ctxladder_tui.app import Ctxladder
+from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, beside, block, cell, line, spread
+from ctxladder_tui.widgets.panels import Panel
+from ctxladder_tui.widgets.rows import Column
+
+_COLOURS = {Alarm.NONE: GOOD, Alarm.COMING: WARN, Alarm.TROUBLE: WARN, Alarm.STUCK: BAD}
+_MEDIUM, _WIDE = 92, 125
+
+
+def colour_of(row: Row) -> str:
+    return MUTED if row.successor else _COLOURS[row.alarm]
+
+
+def columns(rows: Sequence[Row], now: datetime) -> list[Column[Row]]:
+    agents = max(map(len, {"AGENT", *(row.session.provider for row in rows)}))
+    verdicts = max(map(len, {"VERDICT", *(row.verdict for row in rows)}))
+    quotas = max(map(len, {"QUOTA", *(phrases.row_quota(row, now) for row in rows)}))
+    return [
+        Column("VERDICT", lambda row: (row.verdict, colour_of(row)), verdicts),
+        Column("SESSION", lambda row: (phrases.row_title(row), MUTED if row.successor else "")),
+        Column("PROJECT", lambda row: phrases.project(row.session), 16, shown_from=_MEDIUM),
+        Column("AGENT", lambda row: (row.session.provider, MUTED), agents),
+        Column("AGE", lambda row: (phrases.age(row.session.last_active, now), MUTED), 4, right=True),
+        Column("WINDOW", partial(_window, cells=5), 11, shown_below=_WIDE),
+        Column("WINDOW", partial(_window, cells=20), 26, shown_from=_WIDE),
+        Column("PER TURN", lambda row: (phrases.row_growth(row), MUTED), 8, right=True, shown_from=_WIDE),
+        Column("LEFT", phrases.row_turns_left, 4, right=True, shown_below=_WIDE),
+        Column("TURNS LEFT", phrases.row_turns_left, 10, right=True, shown_from=_WIDE),
+        Column("QUOTA", lambda row: (phrases.row_quota(row, now), _quota_colour(row)), quotas, right=True),
+    ]
+
+
+def _window(row: Row, cells: int) -> Part:
+    if not (row.pressure and row.gate):
+        return ""
+    colour = MUTED if row.successor else WARN if row.gate.compact_required else MAIN
+    return line(bar(row.pressure.utilization_ratio, cells, colour), phrases.row_fullness(row))
+
+
+def _quota_colour(row: Row) -> str:
+    return _COLOURS[quota_alarm(row.quota)] if row.quota else MUTED
+
+
+def quota_line(row: Row, now: datetime, width: int) -> Content:
+    """One agent's quota, as its latest session knows it."""
+    assert row.quota
+    colour = _quota_colour(row)
+    meters = [_meter(window, colour, now, 20 if width >= _WIDE else 6) for window in row.quota.windows]
+    if row.quota.exhausted:
+        until = phrases.until(row.quota, now)
+        meters = [line((f"out until {until}" if until else "out", colour))]
+    name = cell(line(row.session.provider, (" quota", MUTED)), 16)
+    return spread(line(name, Content("   ").join(meters)), (phrases.as_of(quota_known_at(row), now), MUTED), width)
+
+
+def _meter(window: WindowUse, colour: str, now: datetime, cells: int) -> Content:
+    left = f", {phrases.age(now, window.resets_at)} to go" if window.resets_at else ""
+    used = bar(window.used_percent / 100, cells, colour)
+    return line(
+        (f"{period(window.minutes)} " if window.minutes else "", MUTED),
+        used,
+        f" {window.used_percent:.0f}%",
+        (left, MUTED),
+    )
+
+
+_LABEL = 9
+_SAMPLES = 1_000
+_LATEST_LINES, _EARLIER_LINES = 9, 4
+
+
+class SessionPreview(Container):
+    app = getters.app(Ctxladder)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._facts, self._timeline, self._talk = (
+            Panel(),
+            Sparkline(summary_function=_last),
+            Panel("Said last", id="talk"),
+        )
+        self._state = Vertical(self._facts, self._timeline, id="state", classes="boxed")
+
+    def compose(self) -> ComposeResult:
+        yield self._state
+        yield self._talk
+
+    def show(self, row: Row | None, preview: Preview | None) -> None:
+        """The row is shown at once, and its `preview` when that has been read."""
+        self.visible = row is not None
+        if row is None:
+            return
+        self._state.border_title = line(phrases.title(row.session))
+        self._facts.show(lambda width: block(self._draw_facts(row, preview, width)))
+        tokens = [point.tokens for point in preview.timeline] if preview else []
+        self._timeline.visible = bool(tokens)
+        window = row.pressure.window_tokens if row.pressure else 0
+        self._timeline.data = _scaled(tokens, window)
+        self._state.border_subtitle = f"tokens over time, of {rounded(window)}" if tokens else ""
+        self._talk.show(lambda width: block(_talk(preview, width, self._talk.size.height)))
+
+    def _draw_facts(self, row: Row, preview: Preview | None, width: int) -> Iterator[Part]:
+        if self.screen.has_class("-wide"):
+            return _all_facts(row, preview, self.app.clock(), width)
+        return _few_facts(row, preview, width)
+
+
+def _scaled(tokens: Sequence[int], window: int) -> list[int]:
+    """A sparkline's scale is that of its data. So both ends of ours lead, hidden in the first column's samples."""
+    return [0, window, *(tokens[sample * len(tokens) // _SAMPLES] for sample in range(_SAMPLES))] if tokens else []
+
+
+def _last(samples: Sequence[float]) -> float:
+    return samples[-1]
+
+
+def _advice(row: Row) -> Content:
+    key = line(" Press ", ("e", "bold"), ".") if row.wants_export else ""
+    return line((row.advice or "Nothing to do.", colour_of(row)), key)
+
+
+def _few_facts(row: Row, preview: Preview | None, width: int) -> Iterator[Part]:
+    facts = (phrases.project(row.session), clip(preview.git_branch, 22) if preview else "", _growth(row, preview))
+    advice = beside("", _advice(row), width, 2)
+    yield from advice
+    if len(advice) == 1:
+        yield cell((" · ".join(filter(None, facts)), MUTED), width)
+
+
+def _all_facts(row: Row, preview: Preview | None, now: datetime, width: int) -> Iterator[Part]:
+    session, branch = row.session, preview.git_branch if preview else ""
+    facts = {
+        "Server": row.diagnosis and row.diagnosis.server_message,
+        "Window": row.pressure and _window_line(row.pressure, now),
+        "Quota": row.quota and _quota(row.quota, now),
+        "Growth": _growth(row, preview),
+        "Gate": row.gate and f"{row.gate.state} ({phrases.GATE_STATES[row.gate.state]})",
+        "Agent": phrases.origin(session),
+        "Project": f"{session.cwd} on {branch}" if branch else session.cwd,
+        "Id": session.id,
+        "Export": row.successor,
+    }
+    yield from beside("", _advice(row), width, 4)
+    yield ""
+    for label, fact in facts.items():
+        if fact:
+            yield from beside(cell((label, MUTED), _LABEL), fact, width, 2)
+    if row.provisional:
+        yield from beside("", (phrases.PROVISIONAL, MUTED), width)
+
+
+def _window_line(pressure: Pressure, now: datetime) -> str:
+    seen = pressure.window_observed_at
+    return f"{phrases.fullness(pressure)} {phrases.as_of(seen, now)}" if seen else phrases.fullness(pressure)
+
+
+def _quota(quota: Quota, now: datetime) -> str:
+    seen = quota.windows_observed_at
+    return f"{phrases.quota_used(quota)}, by the agent's own count, {phrases.as_of(seen, now)}" if seen else ""
+
+
+def _growth(row: Row, preview: Preview | None) -> str:
+    growth = row.growth or (preview and preview.growth)
+    if not growth:
+        return ""
+    room = f"room for ~{growth.turns_left:,} more" if growth.turns_left else "no room for another"
+    return f"{phrases.estimate(growth.tokens_per_turn)} tokens a turn, {room}"
+
+
+def _talk(preview: Preview | None, width: int, height: int) -> list[Part]:
+    """As many of the latest turns as fit, in their order."""
+    if preview is None:
+        return []
+    lines: list[Part] = [] if preview.is_whole else [("A very large session: only its end was read.", WARN)]
+    top = len(lines)
+    for number, exchange in enumerate(preview.exchanges):
+        room = height - len(lines) - (1 if number else 0)
+        if number and room < 2:
+            break
+        turn = _turn(exchange, width, max(2, min(room, _EARLIER_LINES if number else _LATEST_LINES)))
+        lines[top:top] = [*turn, ""] if number else turn
+    return lines
+
+
+def _turn(exchange: Exchange, width: int, most: int) -> list[Content]:
+    prompt = exchange.prompt or "…"
+    asked = beside(("you    ", f"bold {MAIN}"), (prompt, "bold"), width, max(1, most // 3))
+    silence = f"none, after {counted(exchange.calls, 'call')}" if exchange.calls else "none"
+    reply = exchange.reply or (silence, MUTED)
+    return asked + beside(("reply  ", MUTED), reply, width, most - len(asked))
