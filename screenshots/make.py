@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ctxladder_demo.home import at_home_in
 from screenshots.animation import animated
+from tests.support.home import scratch_home
 from tests.support.machine import populate
 from tests.support.screens import demo_app, drive, press, triage_app
 
@@ -42,7 +42,8 @@ def shoot(name, app, *keys):
 
 
 def main():
-    with TemporaryDirectory(prefix="home-") as folder, at_home_in(home := Path(folder)):
+    with TemporaryDirectory(prefix="home-") as folder:
+        os.environ.update(scratch_home(home := Path(folder)), PATH="")
         os.environ["TZ"] = "UTC"
         os.environ.pop("NO_COLOR", None)
         time.tzset()

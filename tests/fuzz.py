@@ -54,7 +54,7 @@ def plans(planned, gated, data):
         lambda: verify_capsule(capsule),
     ):
         try:
-            step().model_dump_json()
+            step().to_json()
         except CtxladderError as error:
             assert error.code and error.message
 

@@ -1,12 +1,20 @@
 """The public API, which `ctxladder_core` hands out."""
 
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.entry import Entry, Kind
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Availability, Conversation
 from ctxladder_core.protocols.authorization import PlanStatus, ValidatedPlan, authorize_plan, check_plan
-from ctxladder_core.protocols.capsule import Capsule, verify_capsule
-from ctxladder_core.protocols.gate import GateResult, GateState, evaluate_gate
+from ctxladder_core.protocols.capsule import (
+    Capsule,
+    GateRequest,
+    GateResult,
+    evaluate_gate,
+    parse_gate_request,
+    verify_capsule,
+)
+from ctxladder_core.protocols.gate import GateState
 from ctxladder_core.protocols.inventory import Inventory, Snapshot, parse_inventory, take_snapshot
 from ctxladder_core.protocols.plan import (
     CompactionPlan,
@@ -17,7 +25,6 @@ from ctxladder_core.protocols.plan import (
     expand_plan,
     parse_plan,
 )
-from ctxladder_core.protocols.request import GateRequest, parse_gate_request
 from ctxladder_core.shrink.context import (
     ContextPlan,
     Outcome,
@@ -27,11 +34,11 @@ from ctxladder_core.shrink.context import (
 )
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.export import Exported, export_session
-from ctxladder_core.usecases.inspect import Inspection, inspect_session, session_snapshot
+from ctxladder_core.usecases.finding import locate_session
+from ctxladder_core.usecases.inspect import Inspection, Report, inspect_session, session_snapshot
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.report import Report
 from ctxladder_core.usecases.schemas import json_schemas
-from ctxladder_core.usecases.sessions import locate_session, read_session, redact_session
+from ctxladder_core.usecases.sessions import read_session, redact_session
 from ctxladder_core.usecases.targets import target_for
 from ctxladder_core.usecases.triage import list_sessions
 
@@ -54,6 +61,7 @@ __all__ = [
     "Inspection",
     "Inventory",
     "Kind",
+    "Machine",
     "Options",
     "Outcome",
     "PlanStatus",

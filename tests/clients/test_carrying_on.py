@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from ctxladder_core import Kind, read_session
-from ctxladder_core.agents.registry import AGENTS
 from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_HAND_OVER
 from tests.clients.conftest import URL
+from tests.support.home import agent_here
 from tests.support.sessions import CLIENTS, EARLIER, chat, export, story, texts
 from tests.support.settings import claude_in_mode, codex_with, write_files
 
@@ -59,7 +59,7 @@ def test_calls_are_written_as_tools_that_the_named_model_is_offered(clients, pro
     (request,) = clients.last["requests"]
     assert request["model"] == model
     assert called(request) & offered(request) == tools
-    assert to == "claude" or AGENTS[to].tools.offered(model) <= offered(request)
+    assert to == "claude" or agent_here(to).tools.offered(model) <= offered(request)
 
 
 @pytest.mark.parametrize("to", CLIENTS)

@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 from ctxladder_core import Kind, Options, Store, export_session, inspect_session, read_session
-from ctxladder_core.agents.registry import SINKS, SOURCES
 from ctxladder_core.conversation.entry import OWN_HAND_OVER
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.usecases.sessions import locate_session
+from ctxladder_core.usecases.finding import locate_session
 from tests.clients.conftest import MARKER, URL, strings
 from tests.support.api_rules import blocks, check_messages
+from tests.support.home import agent_here
 from tests.support.opencode import RECORDED, SAMPLES, configure
 from tests.support.sessions import CLIENTS, EARLIER, export, story, texts
 
@@ -108,8 +108,8 @@ def test_a_shrunk_session_resumes_reads_back_and_is_deleted(opencode, tmp_path):
     assert texts(imported)[: len(written.entries)] == texts(written) and texts(imported)[-1] == "ok"
     assert export(location, to="opencode").resume_command.count("opencode session import") == (opencode.version == 2)
 
-    opencode.run(" && ".join(map(shlex.join, SINKS[opencode.target].delete_commands(exported.session_id))))
-    assert list(SOURCES["opencode"].listings()) == []
+    opencode.run(" && ".join(map(shlex.join, agent_here(opencode.target).sink.delete_commands(exported.session_id))))
+    assert list(agent_here("opencode").listings()) == []
 
 
 def test_a_session_with_attachments_resumes_in_its_own_version_as_it_was(opencode):

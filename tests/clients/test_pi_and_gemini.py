@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 from ctxladder_core import Kind, Store, inspect_session, read_session
-from ctxladder_core.agents.registry import SOURCES
 from ctxladder_core.conversation.entry import LEFT_BEHIND, OWN_HAND_OVER
-from ctxladder_core.usecases.sessions import locate_session
+from ctxladder_core.usecases.finding import locate_session
 from tests.clients.conftest import MARKER, URL, strings
 from tests.support import gemini, pi
 from tests.support.api_rules import check_messages
+from tests.support.home import agent_here
 from tests.support.sessions import CLIENTS, EARLIER, SAMPLES, chat, export, png, story, texts
 
 pytestmark = pytest.mark.clients
@@ -166,7 +166,7 @@ def test_a_prompt_that_meets_the_quota_on_screen_is_reported_and_moves_on(client
     request, *_ = clients.run(exported.resume_command, keys=keys, replies=[{"when": prompt, "limit": True}] * 4)
     assert {"second answer", prompt} <= set(strings(request))
     assert "second answer" in clients.last["out"] and "[Function" not in clients.last["out"]
-    (listing,) = SOURCES[client.name].listings()
+    (listing,) = agent_here(client.name).listings()
     stuck = read_session(listing.location)
     assert texts(stuck, Kind.PROMPT)[-1] == prompt and inspect_session(stuck).report.quota.exhausted
     assert prompt in clients.resume(export(listing.location, to="codex"))

@@ -10,11 +10,12 @@ import pytest
 
 from ctxladder_core import Kind, read_session
 from ctxladder_core.usecases.exports import undo_export
-from ctxladder_core.usecases.sessions import locate_session
+from ctxladder_core.usecases.finding import locate_session
 from tests.clients import app_server
 from tests.clients.conftest import MARKER, strings
 from tests.clients.test_pi_and_gemini import Gemini, Pi
 from tests.support import speakers
+from tests.support.home import here
 from tests.support.sessions import EARLIER, chat, export, texts
 from tests.support.settings import write_files
 from tests.support.speakers import NOTIFICATION, ORDER, REQUEST, STATEMENT
@@ -70,7 +71,7 @@ def test_a_goal_stays_a_goal_in_codex(clients, tmp_path, origin):
     sent = "\n".join(strings(requests[0]["input"]))
     assert sent.count('<codex_internal_context source="goal">') == 1 and "ctxladder_ledger" not in sent
     assert texts(read_session(exported.path), Kind.PROMPT) == [REQUEST]
-    undo_export(exported.session_id, force=True)
+    undo_export(exported.session_id, here(), force=True)
     with closing(sqlite3.connect(clients.home / ".codex/goals_1.sqlite")) as database:
         assert database.execute("SELECT thread_id FROM thread_goals").fetchall() == [(started["thread"]["id"],)]
 

@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 from ctxladder_core import Kind, Refusal, read_session
-from ctxladder_core.usecases.exports import listings_by_id, prunable_exports, undo_export
+from ctxladder_core.usecases.exports import prunable_exports, undo_export
+from ctxladder_core.usecases.session_index import SessionIndex
 from tests.clients import app_server
 from tests.support.exports import codes
+from tests.support.home import here
 from tests.support.sessions import EARLIER, chat, export, story, texts
 
 pytestmark = pytest.mark.clients
@@ -44,9 +46,9 @@ def test_a_codex_fork_from_the_middle_keeps_its_own_export(clients, tmp_path, mi
         clients.run("codex migrate-rollouts --apply")
         assert read_session(exported.path).lineage is None
     with pytest.raises(Refusal, match=f"has been forked as {fork}"):
-        undo_export(exported.session_id)
+        undo_export(exported.session_id, here())
     Path(exported.path).unlink()
-    assert prunable_exports() == []
-    restored = export(listings_by_id()[fork][1].location, to="claude", budget=10**6)
+    assert prunable_exports(here()) == []
+    restored = export(SessionIndex(here()).by_id[fork].location, to="claude", budget=10**6)
     assert "RESTORED" in codes(restored)
     assert texts(read_session(restored.path), Kind.PROMPT) == texts(read_session(source), Kind.PROMPT)[:3]

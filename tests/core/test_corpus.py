@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ctxladder_core import Kind, read_session, session_snapshot
-from tests.core.test_redaction import assert_alike, redacted
+from tests.core.agents.test_redaction import assert_alike, redacted
 from tests.support.api_rules import check_file
 from tests.support.histories import check_invariants, shrink
 from tests.support.sessions import CLIENTS, CORPUS, export

@@ -23,7 +23,7 @@ from tests.support.patterns import Pumped, Use, is_worse_than_linear, outgrows, 
 from tests.support.sessions import chat, load
 
 # The agents run what is built from these pieces, and we never do.
-USES = [use for use in uses_in(ctxladder_core, ctxladder_tui) if not use.place.endswith("globs._REGEX_OF")]
+USES = [use for use in uses_in(ctxladder_core, ctxladder_tui) if not use.place.endswith("kit.permissions._REGEX_OF")]
 AGENTS = ("claude", "codex", "gemini", "pi", "opencode", "messages")
 
 

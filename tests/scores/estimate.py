@@ -14,7 +14,7 @@ from dataclasses import replace
 
 from ctxladder_core import inspect_session, read_session
 from ctxladder_core.tokens.calibration import Calibration
-from ctxladder_core.usecases.targets import model_of
+from tests.support.home import agent_here
 
 _FEWEST_REPLIES = 24
 _SMALLEST_CONTEXT = 50_000
@@ -30,7 +30,7 @@ def errors(conversation):
     entries = conversation.entries[: last.start]
     blinded = replace(conversation, entries=entries, readings=tuple(known), compactions=())
     since = sum(entry.chars for entry in entries[known[-1].start :] if entry.weight and entry.kind != "reasoning")
-    table = Calibration(model_of(conversation).meter, (), "")
+    table = Calibration(agent_here(conversation.provider).model(conversation.model).meter, (), "")
     return {
         "blind": inspect_session(blinded).report.pressure.used_tokens / last.input - 1,
         "blind, characters / 4": (known[-1].input + since / 4) / last.input - 1,

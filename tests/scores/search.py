@@ -13,16 +13,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ctxladder_core import inspect_session, read_session
+from ctxladder_core.usecases.finding import Project
 from ctxladder_core.usecases.search import search_sessions
+from ctxladder_core.usecases.session_index import SessionIndex
 from tests.scores.probes import cases, plain
-from tests.support.home import scratch_home
+from tests.support.home import here, scratch_home
 from tests.support.sessions import export
 
 
 def answered(session, probes):
     count = 0
     for probe in probes:
-        excerpts = [plain(match.text) for match in search_sessions([session], probe.question).matches]
+        excerpts = [
+            plain(match.text)
+            for match in search_sessions([session], probe.question, Project(SessionIndex(here()))).matches
+        ]
         count += any(quote in excerpt for quote in probe.quotes for excerpt in excerpts)
     return count
 

@@ -1,5 +1,8 @@
 """The environment in which nothing reaches the real home."""
 
+from ctxladder_core import Machine
+from ctxladder_core.agents import agent_named
+
 _FOLDERS = {
     "HOME": "",
     "CLAUDE_CONFIG_DIR": ".claude",
@@ -21,3 +24,12 @@ SETTINGS_PREFIXES = ("ANTHROPIC_", "CLAUDE_", "CODEX_", "GEMINI_", "OPENCODE_", 
 
 def scratch_home(folder):
     return {name: str(folder / inside) for name, inside in _FOLDERS.items()}
+
+
+def here():
+    """The machine of the running test, with its scratch home."""
+    return Machine.current()
+
+
+def agent_here(name):
+    return agent_named(name, here())

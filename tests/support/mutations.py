@@ -17,13 +17,12 @@ from ctxladder_core import (
     session_snapshot,
 )
 from ctxladder_core.agents.kit.file_source import FileSource
-from ctxladder_core.agents.registry import SOURCES
 from ctxladder_core.records.json_lines import head_and_tail
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.triage import row_of
 from tests.support.api_rules import check_file
 from tests.support.faults import FAULTY
-from tests.support.sessions import CLIENTS, FIXTURES, NOW, RECORDED, recorded
+from tests.support.home import agent_here
+from tests.support.sessions import CLIENTS, FIXTURES, NOW, RECORDED, recorded, status_now
 
 SEEDS = [path.read_bytes() for case in RECORDED if (path := recorded(*case)).stat().st_size < 40_000]
 SEEDS += [path.read_bytes() for path in sorted((FIXTURES / "messages").iterdir())]
@@ -102,11 +101,11 @@ def _with_another_value(line, donor, draw, random):
 
 def _read_in_other_ways(path, conversation):
     """By head and tail, and along each branch that a finding offers."""
-    source = SOURCES[conversation.provider]
+    source = agent_here(conversation.provider).source
     new_reader = isinstance(source, FileSource) and partial(source.reader, path, conversation.decoder)
     # As a fork of itself, even a small file is read by head and tail.
     if new_reader and (summary := head_and_tail(path, new_reader, origin=path)):
-        row_of(summary, NOW, 0.8, provisional=True).to_json()
+        status_now(summary).row().to_json()
     for finding in conversation.findings:
         if flag := re.search("`--leaf ([0-9a-f-]+)`", finding.message):
             with suppress(InputError):

@@ -9,19 +9,20 @@ from ctxladder_tui.inspector import OpenRequest
 from ctxladder_tui.screens.demo import DemoScreen, staged
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.screens.triage import TriageScreen
+from tests.support.home import here
 from tests.support.sessions import NOW
 
 
 def demo_app(name=None):
-    return Ctxladder(lambda app: staged(SCENARIOS[name], app) if name else DemoScreen(), lambda: NOW)
+    return Ctxladder(lambda app: staged(SCENARIOS[name], app) if name else DemoScreen(), here(), lambda: NOW)
 
 
 def session_app(path, **options):
-    return Ctxladder(lambda app: LoadingScreen(OpenRequest(path, Options(**options))), lambda: NOW)
+    return Ctxladder(lambda app: LoadingScreen(OpenRequest(path, Options(**options), here())), here(), lambda: NOW)
 
 
 def triage_app():
-    return Ctxladder(lambda app: TriageScreen(Options()), lambda: NOW)
+    return Ctxladder(lambda app: TriageScreen(Options()), here(), lambda: NOW)
 
 
 async def until(pilot, condition):

@@ -9,8 +9,10 @@ from pathlib import Path
 from PIL import Image
 
 from ctxladder_core import Options, export_session, inspect_session, read_session
+from ctxladder_core.usecases.prepare import judge_source
 from ctxladder_demo.recorders import ClaudeRecorder, CodexRecorder
 from ctxladder_demo.story import tell
+from tests.support.home import here
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "fixtures"
@@ -107,3 +109,7 @@ def hostile():
     session.finish(session.call(HOSTILE, file_path=HOSTILE), HOSTILE * 2000, failed=True)
     session.start(HOSTILE)
     return session
+
+
+def status_now(conversation, now=NOW):
+    return judge_source(conversation, Options(), now, here()).status

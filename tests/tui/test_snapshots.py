@@ -4,6 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 from textual.widgets import Input
 
 from ctxladder_core import export_session
@@ -70,7 +71,7 @@ def test_exports(looks_right, monkeypatch, keys):
     known = {"title": "Fix the retry queue (from claude 1db99b7c)", "target": "codex", "source_id": "1db99b7c"}
     known |= {"session_exists": True, "source_exists": True}
     export = ExportInfo(**FIXED, **known, created_at=NOW - timedelta(hours=3), stored_bytes=81_200)
-    monkeypatch.setattr(exports, "list_exports", lambda: [export])
+    monkeypatch.setattr(exports, "list_exports", lambda machine: [export])
     assert looks_right(triage_app(), SMALL, *keys)
 
 
@@ -89,7 +90,7 @@ def test_demo(looks_right, name, keys):
 
 def test_exported(looks_right, monkeypatch):
     def with_a_fixed_id(*arguments, **settings):
-        return export_session(*arguments, **settings).model_copy(update=FIXED)
+        return structs.replace(export_session(*arguments, **settings), **FIXED)
 
     monkeypatch.setattr(exporting, "export_session", with_a_fixed_id)
     assert looks_right(demo_app("healthy"), SMALL, "e", "y")

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -19,6 +17,7 @@ from textual.events import Event, InputEvent
 from textual.screen import Screen
 
 from ctxladder_core.base.errors import CtxladderError
+from ctxladder_core.base.machine import Machine
 from ctxladder_tui.inspector import Clock
 from ctxladder_tui.themes import DARK, LIGHT
 from ctxladder_tui.widgets.keys import actions
@@ -46,17 +45,18 @@ class Ctxladder(App[CtxladderError | None]):
         ),
     ]
 
-    def __init__(self, first: Callable[[Ctxladder], Screen[None]], clock: Clock = lambda: datetime.now(UTC)) -> None:
+    def __init__(
+        self, first: Callable[[Ctxladder], Screen[None]], machine: Machine, clock: Clock = lambda: datetime.now(UTC)
+    ) -> None:
         super().__init__()
         self.animation_level = "none"
         self.register_theme(DARK)
         self.register_theme(LIGHT)
-        self.theme = (LIGHT if os.environ.get("CTXLADDER_THEME") == "light" else DARK).name
-        self.clock = clock
+        self.theme = (LIGHT if machine.environ.get("CTXLADDER_THEME") == "light" else DARK).name
+        self.machine, self.clock = machine, clock
         self.exports: list[Exported] = []
         self._first = first
         self._demo_home: Path | None = None
-        self._in_demo = ExitStack()
 
     def on_mount(self) -> None:
         self.push_screen(self._first(self))
@@ -87,24 +87,16 @@ class Ctxladder(App[CtxladderError | None]):
     def can_go_back(self) -> bool:
         return len(self.screen_stack) > 2  # The lowest is Textual's own.
 
-    def enter_demo(self) -> Path:
-        """Make a scratch folder the home, until `leave_demo`, and return it."""
-        from ctxladder_demo.home import at_home_in
-
+    def demo_machine(self) -> Machine:
+        """One in a scratch folder, so that the demo reads nothing of the person's and adds nothing to it."""
         self._demo_home = self._demo_home or Path(tempfile.mkdtemp(prefix="ctxladder-demo-"))
-        if os.environ.get("HOME") != str(self._demo_home):
-            self._in_demo.enter_context(at_home_in(self._demo_home))
-        return self._demo_home
-
-    def leave_demo(self) -> None:
-        self._in_demo.close()
+        return Machine.inside(self._demo_home)
 
     def is_from_the_demo(self, exported: Exported) -> bool:
         return self._demo_home is not None and Path(exported.path).is_relative_to(self._demo_home)
 
     def tidy_up(self) -> None:
         """Remove the demo's home, unless it holds an export."""
-        self.leave_demo()
         if self._demo_home and not any(map(self.is_from_the_demo, self.exports)):
             shutil.rmtree(self._demo_home, ignore_errors=True)
 

@@ -7,16 +7,17 @@ from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
 from ctxladder_core.base.text import counted, period, rounded
+from ctxladder_core.status.standing import Verdict
 
 if TYPE_CHECKING:
     from ctxladder_core.conversation.findings import Finding
     from ctxladder_core.shrink.carrying import Loss
+    from ctxladder_core.status.facts import Row, SessionInfo
     from ctxladder_core.status.pressure import Pressure
     from ctxladder_core.status.quota import Quota
-    from ctxladder_core.status.session import SessionInfo
     from ctxladder_core.usecases.advice import Advice
-    from ctxladder_core.usecases.report import ContextInfo, Report, StepInfo
-    from ctxladder_core.usecases.triage import Row
+    from ctxladder_core.usecases.inspect import Report
+    from ctxladder_core.usecases.ladder_report import ContextInfo, StepInfo
 
 PROVISIONAL = "? provisional: only the head and the tail of the file were read"
 
@@ -71,8 +72,8 @@ def fullness(pressure: Pressure) -> str:
 
 
 def trouble(advice: Advice, report: Report, now: datetime) -> str:
-    returns = until(report.quota, now) if report.quota.exhausted and not report.diagnosis else ""
-    return f"{advice.trouble} until {returns}" if returns else advice.trouble or "All is well"
+    returns = until(report.quota, now) if report.verdict is Verdict.QUOTA_OUT else ""
+    return f"{advice.trouble} until {returns}" if returns else advice.trouble
 
 
 def diagnosis(report: Report) -> list[str]:

@@ -1,8 +1,7 @@
 """Makes an entry again from a body that was kept outside its session, as a reader would have made it."""
 
 from ctxladder_core.agents.kit.reader import EntryMaker
-from ctxladder_core.agents.kit.tools import parse_arguments
-from ctxladder_core.agents.registry import toolbox_of
+from ctxladder_core.agents.kit.tools import parse_arguments, toolbox_of
 from ctxladder_core.conversation.entry import CALL, RESULT, Entry, Kind, Span
 from ctxladder_core.conversation.findings import Findings
 

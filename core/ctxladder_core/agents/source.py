@@ -13,13 +13,6 @@ from ctxladder_core.records.files import Sample
 from ctxladder_core.records.session import OpenSession
 
 
-class SessionRef(Struct, frozen=True):
-    agent: str
-    id: str
-    location: Path
-    """Its file. A session inside a database is at `<database>/<id>`."""
-
-
 class Listing(Struct, frozen=True):
     """A session, before it is read. It differs whenever the session does."""
 
@@ -30,6 +23,9 @@ class Listing(Struct, frozen=True):
     """Roughly, in bytes."""
     title: str = ""
     """If the agent keeps one outside the session."""
+    agent: str = ""
+    changed_ns: int = 0
+    """When its file last changed in any way, even in its mode."""
 
 
 class Source(ABC):

@@ -154,3 +154,16 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def repository_of(folder: Path) -> Path | None:
+    return next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), None)
+
+
+def main_checkout(repository: Path) -> Path:
+    """That of a worktree, whose `.git` is a file that points into it. Any other repository is its own."""
+    with suppress(OSError, ValueError):
+        if (link := repository / ".git").is_file():
+            own = Path(os.path.normpath(repository / link.read_text().removeprefix("gitdir:").strip()))
+            return own.parents[2] if own.parts[-3:-1] == (".git", "worktrees") else repository
+    return repository

@@ -1,7 +1,4 @@
-"""Places in a text: also in one that colours or escapes disguise, and in the strings of JSON or of a script.
-
-Importing this compiles no pattern.
-"""
+"""Places in a text: also in one that colours or escapes disguise, and in the strings of JSON or of a script."""
 
 import json
 import re

@@ -259,3 +259,18 @@ def _last_tests(conversation: Conversation, entries: Sequence[Entry]) -> LastTes
                 verdict = RunResult.UNKNOWN
             return LastTests(entry.subject, verdict, outdated)
     return None
+
+
+def open_calls(conversation: Conversation) -> list[Entry]:
+    return unanswered(last_turn(conversation.entries))
+
+
+def checkpoint_entry(conversation: Conversation) -> Entry | None:
+    """The last reply or answered call."""
+    answered = set()
+    for entry in reversed(conversation.entries):
+        if entry.kind is RESULT:
+            answered.add(entry.call_id)
+        elif entry.kind is REPLY or (entry.kind is CALL and entry.call_id in answered):
+            return entry
+    return None

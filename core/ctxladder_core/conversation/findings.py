@@ -1,30 +1,26 @@
 """What was wrong or unusual in a source, and what was done about it."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
+
+from ctxladder_core.base.documents import Document
 
 _MOST_OF_A_CODE = 10
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Document):
     code: str
     line: int | None
     message: str
 
 
-@dataclass(frozen=True, slots=True)
-class LongerBranch(Finding):
+class LongerBranch(Struct, frozen=True):
     """A branch that is left out, though it has more turns than have taken its place."""
 
+    finding: Finding
     leaf: str
     turns: int
-
-
-def longer_branch(findings: Iterable[Finding]) -> LongerBranch | None:
-    branches = (finding for finding in findings if isinstance(finding, LongerBranch))
-    return max(branches, key=lambda branch: branch.turns, default=None)
 
 
 class Findings:
@@ -34,6 +30,7 @@ class Findings:
         self._listed: list[Finding] = []
         self._counts: Counter[str] = Counter()
         self._first_unlisted: dict[str, int | None] = {}
+        self.longer_branch: LongerBranch | None = None
 
     def add(self, code: str, line: int | None, message: str) -> None:
         self.append(Finding(code, line, message))
@@ -44,6 +41,10 @@ class Findings:
             self._listed.append(finding)
         else:
             self._first_unlisted.setdefault(finding.code, finding.line)
+
+    def add_longer_branch(self, branch: LongerBranch) -> None:
+        self.append(branch.finding)
+        self.longer_branch = max(self.longer_branch or branch, branch, key=lambda each: each.turns)
 
     def all(self) -> tuple[Finding, ...]:
         more = (

@@ -8,15 +8,15 @@ from typing import Final
 
 from msgspec import Struct
 
+from ctxladder_core.base.documents import Document
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.calls import Call, CallDecoder, Output
 from ctxladder_core.conversation.entry import CALL, PROMPT, REPLY, Entry, OutsideSpan
-from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.findings import Finding, LongerBranch
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
 
 
-@dataclass(frozen=True, slots=True)
-class Limit:
+class Limit(Struct, frozen=True):
     """A usage limit that no successful reply has followed."""
 
     line: int
@@ -24,8 +24,7 @@ class Limit:
     resets_at: datetime | None
 
 
-@dataclass(frozen=True, slots=True)
-class QuotaWindow:
+class QuotaWindow(Document):
     """How much of one period's allowance is used, as the agent last reported it."""
 
     minutes: int | None
@@ -50,8 +49,7 @@ class Objection(StrEnum):
     INVALID = "invalid"
 
 
-@dataclass(frozen=True, slots=True)
-class RefusedRequest:
+class RefusedRequest(Struct, frozen=True):
     """A refusal that no successful reply has followed."""
 
     line: int
@@ -193,8 +191,7 @@ class Conversation:
     git_branch: str = ""
     permissions: Permissions | None = None
     quota_windows: tuple[QuotaWindow, ...] = ()
-    figures_at: datetime | None = None
-    """When the status line was given `host_window` and `quota_windows`, if they are not from the records."""
+    longer_branch: LongerBranch | None = None
     refused: RefusedRequest | None = None
     prompt_times: Mapping[int, datetime] = field(default_factory=dict)
     """When each prompt was sent, by its entry's number."""
@@ -209,6 +206,11 @@ class Conversation:
 
     def __repr__(self) -> str:
         return f"<Conversation {self.id} of {self.provider}, {len(self.entries):,} entries>"
+
+    @property
+    def epoch(self) -> int:
+        """How many exports lie behind it."""
+        return min(max(self.lineage.epoch, 0), 2**31) if self.lineage else 0
 
     def read(self, entry: Entry) -> str:
         """Return an entry's body. Raises `Refusal` if the source no longer holds it."""

@@ -12,10 +12,10 @@ from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
+from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import CtxladderError, Refusal
 from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.text import counted
-from ctxladder_core.protocols.documents import Document
 from ctxladder_core.protocols.inventory import Authority, Identity, Recoverability, Relation, Snapshot, Unit
 from ctxladder_core.protocols.plan import (
     Action,
@@ -52,14 +52,14 @@ class ValidatedDecision(Document):
     replacement_cost_unknown: bool
 
 
-class Runtime(Document):
+class Runtime(Document, kw_only=True):
     required_reduction_tokens: int
     potential_reduction_upper_bound: int
     actual_reduction_tokens: None = None
     fallback_required: bool
 
 
-class ValidatedPlan(Document):
+class ValidatedPlan(Document, kw_only=True):
     schema_version: Literal[1] = 1
     plan_id: str
     inventory: Identity
@@ -244,6 +244,10 @@ class PlanReview:
     """It lists only the units that the plan mentions."""
     error: CtxladderError | None = None
     """Why the plan must not be applied, if it must not."""
+
+    @property
+    def removes_something(self) -> bool:
+        return any(proposal.action in (*_REMOVALS, Action.COMPRESS) for proposal in self.proposals)
 
 
 def review_plan(

@@ -1,25 +1,108 @@
-"""The capsule: the little that a replacement needs, bounded, hashed, and free of secrets.
+"""What a host says about a worker, and the capsule that a replacement needs: bounded, hashed, and free of secrets.
 
 A capsule is built and verified by the same checks, so that we never emit one that a consumer would refuse.
 """
 
 import hashlib
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, Final, Literal
+from enum import StrEnum
+from typing import Annotated, Any, Final, Literal, Self
 
 import rfc8785
-from pydantic import Field
+from pydantic import Field, StrictBool, model_validator
 
+from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.instants import instant
 from ctxladder_core.protocols.capsule_secrets import find_secret, find_strict_secret
-from ctxladder_core.protocols.documents import Count, Document, Filled, Timestamp, load_json, validate
-from ctxladder_core.protocols.request import INVALID_INPUT, GateRequest, PressureSignal, Threshold
+from ctxladder_core.protocols.documents import Count, Filled, Input, Timestamp, load_json, validate
+from ctxladder_core.protocols.gate import (
+    INVALID_INPUT,
+    Decision,
+    Precision,
+    PressureSource,
+    Situation,
+    checkpoint_hash,
+    decide,
+    invalid,
+)
+
+
+class WorkerState(StrEnum):
+    AVAILABLE = "AVAILABLE"
+    BUSY = "BUSY"
+    DISABLED = "DISABLED"
+    RECONCILE_REQUIRED = "RECONCILE_REQUIRED"
+
+
+Threshold = Annotated[float, Field(strict=True, gt=0, le=1)]
+
+
+class PressureSignal(Input):
+    """How full a context is, and how that is known."""
+
+    precision: Precision
+    source: PressureSource
+    utilization_ratio: Annotated[float, Field(strict=True, ge=0, le=1)]
+    provenance: Filled
+    observed_at: Timestamp
+
+    @model_validator(mode="after")
+    def _only_the_host_is_exact(self) -> Self:
+        if self.precision is Precision.EXACT and self.source is not PressureSource.HOST_NATIVE:
+            raise ValueError("precision may be EXACT only if the source is HOST_NATIVE")
+        return self
+
+
+class Worker(Input):
+    id: Filled
+    swarm_id: Filled
+    lifecycle_state: WorkerState
+    current_task_id: Filled | None = None
+    continuation_epoch: Count
+    checkpoint: Any = None
+    """Only a JSON object counts as one."""
+
+
+class GateRequest(Input):
+    """A worker, its pressure, and the texts from which its capsule would be built."""
+
+    worker: Worker
+    pressure: PressureSignal
+    prepare_at_ratio: Threshold
+    has_pending_continuation: StrictBool = False
+    has_unknown_effect: StrictBool = False
+    role_instructions: str
+    context_summary: str
+    task_refs: tuple[str, ...] = ()
+    result_refs: tuple[str, ...] = ()
+    evidence_refs: tuple[str, ...] = ()
+    blockers: tuple[str, ...] = ()
+    claim_ceiling: str
+    created_at: Timestamp
+
+    def situation(self) -> Situation:
+        worker, state = self.worker, self.worker.lifecycle_state
+        has_open_effects = self.has_unknown_effect or self.has_pending_continuation
+        return Situation(
+            self.pressure.utilization_ratio,
+            self.prepare_at_ratio,
+            worker.continuation_epoch,
+            worker.checkpoint,
+            is_busy=state is WorkerState.BUSY or worker.current_task_id is not None,
+            is_unreconciled=has_open_effects or state is WorkerState.RECONCILE_REQUIRED,
+            is_disabled=state is WorkerState.DISABLED,
+        )
+
+
+def parse_gate_request(source: str | bytes) -> GateRequest:
+    """Read a gate request from JSON text, or raise an InputError with the code `INVALID_INPUT`."""
+    return validate(GateRequest, load_json(source, INVALID_INPUT), INVALID_INPUT)
+
 
 SCHEMA: Final = "chat_swarm.worker_auto_compact_capsule.v1"
 KIB: Final = 1024
 WHOLE_BYTES: Final = 48 * KIB
-CHECKPOINT_BYTES: Final = 256 * KIB
 
 TEXT_BYTES: Final = {
     "swarmId": 256,
@@ -39,7 +122,7 @@ LIST_ITEMS: Final = {"taskRefs": 32, "resultRefs": 32, "evidenceRefs": 32, "bloc
 _Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
-class Capsule(Document):
+class Capsule(Input):
     """What a replacement worker is told. It is context only, and grants nothing."""
 
     schema_name: Literal["chat_swarm.worker_auto_compact_capsule.v1"] = Field(alias="schema")
@@ -61,7 +144,7 @@ class Capsule(Document):
     capsule_hash: _Hash
 
 
-class Intent(Document):
+class Intent(Document, kw_only=True):
     """A request for a replacement. It names no target and permits nothing."""
 
     kind: Literal["REQUEST_REPLACEMENT_CARRIER"] = "REQUEST_REPLACEMENT_CARRIER"
@@ -73,7 +156,12 @@ class Intent(Document):
 
     @classmethod
     def of(cls, capsule: Capsule) -> "Intent":
-        return cls(**capsule.model_dump(include=set(cls.model_fields), by_alias=False))
+        return cls(
+            swarm_id=capsule.swarm_id,
+            worker_id=capsule.worker_id,
+            source_epoch=capsule.source_epoch,
+            capsule_hash=capsule.capsule_hash,
+        )
 
 
 class FieldUse(Document):
@@ -86,15 +174,20 @@ class FieldUse(Document):
     unit: Literal["bytes", "items"]
 
 
-def checkpoint_hash(checkpoint: Any) -> str:
-    path = "$.worker.checkpoint"
-    try:
-        canonical = rfc8785.dumps(checkpoint)
-    except rfc8785.CanonicalizationError:
-        raise _fault(path, "holds a value that has no canonical JSON form") from None
-    if len(canonical) > CHECKPOINT_BYTES:
-        raise _fault(path, f"is {len(canonical):,} bytes; the bound is {CHECKPOINT_BYTES:,}")
-    return hashlib.sha256(canonical).hexdigest()
+class GateResult(Document):
+    decision: Decision
+    capsule: Capsule | None
+    replacement_intent: Intent | None
+
+
+def evaluate_gate(request: GateRequest) -> GateResult:
+    """Decide and, only if it is safe to prepare, build the capsule and state the intent."""
+    refuse_secrets(request)
+    decision = decide(request.situation())
+    if not decision.safe_to_prepare:
+        return GateResult(decision=decision, capsule=None, replacement_intent=None)
+    capsule = build_capsule(request)
+    return GateResult(decision=decision, capsule=capsule, replacement_intent=Intent.of(capsule))
 
 
 def build_capsule(request: GateRequest) -> Capsule:
@@ -134,7 +227,7 @@ def field_use(capsule: Capsule) -> tuple[FieldUse, ...]:
     for name, bound in TEXT_BYTES.items():
         value = _field(fields, name)
         if name in LIST_ITEMS:
-            uses.append(FieldUse(name=name, texts=value, used=len(value), bound=LIST_ITEMS[name], unit="items"))
+            uses.append(FieldUse(name=name, texts=tuple(value), used=len(value), bound=LIST_ITEMS[name], unit="items"))
         else:
             uses.append(FieldUse(name=name, texts=(value,), used=len(value.encode()), bound=bound, unit="bytes"))
     whole = FieldUse(name="whole capsule", texts=(), used=len(_canonical(fields)), bound=WHOLE_BYTES, unit="bytes")
@@ -145,25 +238,25 @@ def _checked(data: Any) -> Capsule:
     capsule = validate(Capsule, data, INVALID_INPUT)
     for name, most in LIST_ITEMS.items():
         if len(data[name]) > most:
-            raise _fault(f"$.{name}", f"has {len(data[name])} items; the bound is {most}")
+            raise invalid(f"$.{name}", f"has {len(data[name])} items; the bound is {most}")
     for name, path, text in _texts(data):
         if len(text.encode()) > TEXT_BYTES[name]:
-            raise _fault(path, f"is {len(text.encode()):,} bytes; the bound is {TEXT_BYTES[name]:,}")
+            raise invalid(path, f"is {len(text.encode()):,} bytes; the bound is {TEXT_BYTES[name]:,}")
     _check_secrets(data, find_strict_secret)
     if instant(capsule.created_at) < instant(capsule.pressure.observed_at):
-        raise _fault("$.createdAt", "is before pressure.observedAt")
+        raise invalid("$.createdAt", "is before pressure.observedAt")
     canonical = _canonical(data)
     if len(canonical) > WHOLE_BYTES:
-        raise _fault("$", f"the capsule is {len(canonical):,} bytes; the bound is {WHOLE_BYTES:,}")
+        raise invalid("$", f"the capsule is {len(canonical):,} bytes; the bound is {WHOLE_BYTES:,}")
     if hashlib.sha256(canonical).hexdigest() != capsule.capsule_hash:
-        raise _fault("$.capsuleHash", "does not match the other fields")
+        raise invalid("$.capsuleHash", "does not match the other fields")
     return capsule
 
 
 def _check_secrets(fields: dict[str, Any], find: Callable[[str], str | None]) -> None:
     for _, path, text in _texts(fields):
         if kind := find(text):
-            raise _fault(path, f"holds what looks like {kind}")
+            raise invalid(path, f"holds what looks like {kind}")
 
 
 def _canonical(fields: dict[str, Any]) -> bytes:
@@ -184,7 +277,3 @@ def _texts(fields: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
             yield from ((name, f"$.{name}[{index}]", text) for index, text in enumerate(value))
         else:
             yield name, f"$.{name}", value
-
-
-def _fault(path: str, sentence: str) -> InputError:
-    return InputError(INVALID_INPUT, f"{path}: {sentence}", path)

@@ -1,7 +1,6 @@
-"""Strict JSON documents: what the protocols and the report have in common.
+"""What outsiders send: strict JSON, which is refused on any deviation, with the path of the field.
 
-JSON is camelCase and Python is snake_case. A document from outside is refused on any deviation, with the
-path of the field.
+pydantic is slow to import, so only the modules that read such input may load this one.
 """
 
 import json
@@ -19,8 +18,8 @@ from ctxladder_core.base.text import clip
 _FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
 
 
-class Document(BaseModel):
-    """A frozen value with a JSON form."""
+class Input(BaseModel):
+    """A frozen value that is validated. JSON is camelCase, and Python is snake_case."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -51,7 +50,7 @@ Filled = Annotated[str, Field(strict=True), AfterValidator(_not_blank)]
 Timestamp = Annotated[str, Field(strict=True), AfterValidator(_timestamp)]
 Count = Annotated[int, Field(strict=True, ge=0, lt=2**53)]
 
-D = TypeVar("D", bound=Document)
+D = TypeVar("D", bound=Input)
 
 
 def validate(model: type[D], data: object, code: str) -> D:

@@ -1,15 +1,29 @@
 """The gate. Pressure alone never allows a hand-over, and the first condition that fails decides."""
 
+import hashlib
 from collections.abc import Callable
 from enum import StrEnum
-from functools import cache
+from typing import Any, Final
 
+import rfc8785
 from msgspec import Struct
-from pydantic import Field
 
-from ctxladder_core.protocols.capsule import Capsule, Intent, build_capsule, checkpoint_hash, refuse_secrets
-from ctxladder_core.protocols.documents import Document
-from ctxladder_core.protocols.request import GateRequest, Situation, WorkerState
+from ctxladder_core.base.documents import Document
+from ctxladder_core.base.errors import InputError
+
+INVALID_INPUT: Final = "INVALID_INPUT"
+CHECKPOINT_BYTES: Final = 256 * 1024
+
+
+class Precision(StrEnum):
+    ESTIMATED = "ESTIMATED"
+    EXACT = "EXACT"
+
+
+class PressureSource(StrEnum):
+    HOST_NATIVE = "HOST_NATIVE"
+    CARRIER_ESTIMATE = "CARRIER_ESTIMATE"
+    DEVSPACE_ESTIMATE = "DEVSPACE_ESTIMATE"
 
 
 class GateState(StrEnum):
@@ -28,7 +42,7 @@ class Condition(Document):
     met: bool
 
 
-class Decision(Document):
+class Decision(Document, kw_only=True, omit_defaults=True):
     state: GateState
     compact_required: bool
     safe_to_prepare: bool
@@ -36,23 +50,22 @@ class Decision(Document):
     remedy: str | None
     source_epoch: int
     prepare_at_ratio: float
-    checkpoint_hash: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    checkpoint_hash: str | None = None
     conditions: tuple[Condition, ...]
 
 
-class GateResult(Document):
-    decision: Decision
-    capsule: Capsule | None
-    replacement_intent: Intent | None
+class Situation(Struct, frozen=True):
+    """All that the gate decides on."""
 
-
-def is_unreconciled(request: Situation) -> bool:
-    state = request.worker.lifecycle_state
-    return request.has_unknown_effect or request.has_pending_continuation or state is WorkerState.RECONCILE_REQUIRED
-
-
-def is_busy(request: Situation) -> bool:
-    return request.worker.lifecycle_state is WorkerState.BUSY or request.worker.current_task_id is not None
+    share: float
+    """Of the window."""
+    threshold: float
+    epoch: int
+    checkpoint: Any
+    """Only a JSON object counts as one."""
+    is_busy: bool
+    is_unreconciled: bool
+    is_disabled: bool = False
 
 
 class _Rule(Struct, frozen=True):
@@ -66,7 +79,7 @@ class _Rule(Struct, frozen=True):
 _RULES = (
     _Rule(
         "pressure has reached the threshold",
-        lambda request: request.pressure.utilization_ratio < request.prepare_at_ratio,
+        lambda situation: situation.share < situation.threshold,
         GateState.NOT_REQUIRED,
         "The pressure is below the threshold.",
         None,
@@ -74,28 +87,28 @@ _RULES = (
     # Ahead of busy, because waiting cannot settle a call whose outcome was lost.
     _Rule(
         "every effect is known",
-        is_unreconciled,
+        lambda situation: situation.is_unreconciled,
         GateState.BLOCKED_RECONCILIATION,
         "The outcome of earlier work is unknown.",
         "Check what the open calls or the pending continuation did before any hand-over.",
     ),
     _Rule(
         "the worker is enabled",
-        lambda request: request.worker.lifecycle_state is WorkerState.DISABLED,
+        lambda situation: situation.is_disabled,
         GateState.BLOCKED_DISABLED,
         "The worker is disabled.",
         "Enable the worker in its host.",
     ),
     _Rule(
         "no turn is running",
-        is_busy,
+        lambda situation: situation.is_busy,
         GateState.WAIT_SAFE_BOUNDARY,
         "The worker is in the middle of a task.",
         "Wait for the turn to end, or stop the client.",
     ),
     _Rule(
         "there is a checkpoint",
-        lambda request: not isinstance(request.worker.checkpoint, dict),
+        lambda situation: not isinstance(situation.checkpoint, dict),
         GateState.BLOCKED_CHECKPOINT,
         "There is no checkpoint to continue from.",
         "Let the worker finish one reply or call.",
@@ -104,34 +117,33 @@ _RULES = (
 _READY = "The pressure has reached the threshold, and the worker is at a safe boundary."
 
 
-def decide(request: Situation) -> Decision:
+def decide(situation: Situation) -> Decision:
     """Return the gate's verdict, with every condition and whether it holds."""
-    failing = [rule for rule in _RULES if rule.fails(request)]
-    first = failing[0] if failing else None
+    fails = [rule.fails(situation) for rule in _RULES]
+    first = _RULES[fails.index(True)] if any(fails) else None
     return Decision(
         state=first.state if first else GateState.PREPARE_REQUIRED,
-        compact_required=first is not _RULES[0],
+        compact_required=not fails[0],
         safe_to_prepare=first is None,
         reason=first.reason if first else _READY,
         remedy=first.remedy if first else None,
-        source_epoch=request.worker.continuation_epoch,
-        prepare_at_ratio=request.prepare_at_ratio,
-        checkpoint_hash=None if first else checkpoint_hash(request.worker.checkpoint),
-        conditions=tuple(_condition(rule.condition, rule not in failing) for rule in _RULES),
+        source_epoch=situation.epoch,
+        prepare_at_ratio=situation.threshold,
+        checkpoint_hash=None if first else checkpoint_hash(situation.checkpoint),
+        conditions=tuple([Condition(rule.condition, not failed) for rule, failed in zip(_RULES, fails, strict=True)]),
     )
 
 
-@cache
-def _condition(name: str, met: bool) -> Condition:
-    """Triage decides on thousands of sessions, which share these few."""
-    return Condition(name=name, met=met)
+def checkpoint_hash(checkpoint: Any) -> str:
+    path = "$.worker.checkpoint"
+    try:
+        canonical = rfc8785.dumps(checkpoint)
+    except rfc8785.CanonicalizationError:
+        raise invalid(path, "holds a value that has no canonical JSON form") from None
+    if len(canonical) > CHECKPOINT_BYTES:
+        raise invalid(path, f"is {len(canonical):,} bytes; the bound is {CHECKPOINT_BYTES:,}")
+    return hashlib.sha256(canonical).hexdigest()
 
 
-def evaluate_gate(request: GateRequest) -> GateResult:
-    """Decide and, only if it is safe to prepare, build the capsule and state the intent."""
-    refuse_secrets(request)
-    decision = decide(request)
-    if not decision.safe_to_prepare:
-        return GateResult(decision=decision, capsule=None, replacement_intent=None)
-    capsule = build_capsule(request)
-    return GateResult(decision=decision, capsule=capsule, replacement_intent=Intent.of(capsule))
+def invalid(path: str, sentence: str) -> InputError:
+    return InputError(INVALID_INPUT, f"{path}: {sentence}", path)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated, Any
@@ -10,10 +9,12 @@ from typing import Annotated, Any
 import rfc8785
 from pydantic import AfterValidator, Field
 
+from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.weight import inventory_weight
-from ctxladder_core.protocols.documents import Count, Document, Timestamp, load_json, validate
+from ctxladder_core.protocols.documents import Count, Input, Timestamp, load_json, validate
+from ctxladder_core.protocols.ids import session_prefix, unit_id
 from ctxladder_core.tokens.meter import Meter
 
 INVALID_INVENTORY = "INVALID_INVENTORY"
@@ -80,7 +81,7 @@ class Lifecycle(StrEnum):
     EVICTED = "EVICTED"
 
 
-class Dependency(Document):
+class Dependency(Input):
     unit_id: str
     relation: Relation
 
@@ -99,7 +100,7 @@ def _typed(source: dict[str, Any]) -> dict[str, Any]:
 _Object = Annotated[dict[str, Any], AfterValidator(_canonical)]
 
 
-class InventoryUnit(Document):
+class InventoryUnit(Input):
     """A unit as an inventory file gives it."""
 
     id: UnitId | None = None
@@ -117,14 +118,14 @@ class InventoryUnit(Document):
     lifecycle: Lifecycle = Lifecycle.ACTIVE
 
 
-class Inventory(Document):
+class Inventory(Input):
     """An inventory file."""
 
     session_id: str
     units: tuple[InventoryUnit, ...]
 
 
-class Unit(Document):
+class Unit(Document, kw_only=True):
     """An active unit in a snapshot: all that a planner needs, without the whole of its content."""
 
     id: str
@@ -142,7 +143,7 @@ class Unit(Document):
     preview: str
 
 
-class Identity(Document):
+class Identity(Input):
     id: Annotated[str, Field(pattern=rf"^inv_{NAME}_[a-f0-9]{{16}}$")]
     fingerprint: Annotated[str, Field(pattern=r"^sha256:[a-f0-9]{64}$")]
 
@@ -188,14 +189,6 @@ def snapshot_of(prefix: str, active: Iterable[Unit]) -> Snapshot:
     digest.update(b"]")
     identity = Identity(id=f"inv_{prefix}_{digest.hexdigest()[:16]}", fingerprint=f"sha256:{digest.hexdigest()}")
     return Snapshot(inventory=identity, total_tokens=sum(unit.tokens for unit in units), units=units)
-
-
-def session_prefix(session_id: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", session_id.removeprefix("session-"))[:64] or "session"
-
-
-def unit_id(prefix: str, sequence: int) -> str:
-    return f"cu_{prefix}_{sequence:06}"
 
 
 def digest_of(content: str) -> str:

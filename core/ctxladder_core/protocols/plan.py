@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.progress import Progress, no_progress, reporting
-from ctxladder_core.protocols.documents import Document, Filled, load_json, validate
+from ctxladder_core.protocols.documents import Filled, Input, load_json, validate
 from ctxladder_core.protocols.inventory import NAME, Identity, Snapshot, Unit, UnitId
 
 DEFAULT_KEEP = "UNMENTIONED_DEFAULT_KEEP"
@@ -41,7 +41,7 @@ def _an_integer(value: Any) -> Any:
     return value
 
 
-class PlanDecision(Document):
+class PlanDecision(Input):
     unit_id: UnitId
     action: Action
     importance: Importance
@@ -58,7 +58,7 @@ class PlanDecision(Document):
         return _an_integer(value)
 
 
-class CompactionPlan(Document):
+class CompactionPlan(Input):
     """A proposal of what to remove. It can carry no replacement text and no claim of savings."""
 
     schema_version: Annotated[Literal[1], BeforeValidator(_an_integer)]

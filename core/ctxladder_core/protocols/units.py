@@ -1,29 +1,34 @@
-"""Derives a session's inventory. It depends on no flag, and a unit keeps its id as the session grows.
+"""Derives a session's inventory, and applies an authorized plan to it as a rung and pins.
+
+It depends on no flag, and a unit keeps its id as the session grows.
 
 What a session's units cost.
 
 A saved plan is bound to these figures, so for an unchanged session they are the same in every release. They keep
 the weights and the calibration of inventory format 1, while the pressure and the budget follow better estimates.
+
+It changes the new session only, and only mechanically.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from msgspec import structs
 
 from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.text import clip
-from ctxladder_core.conversation.activity import exchanges, open_errors
-from ctxladder_core.conversation.entry import CALL, LEFT_BEHIND, OPAQUE, PROMPT, REASONING, RESULT, Act, Entry, Kind
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.mending import mend
+from ctxladder_core.conversation.activity import exchanges, open_errors, with_attachments
+from ctxladder_core.conversation.entry import CALL, OPAQUE, PROMPT, REASONING, RESULT, Act, Entry, Kind
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.conversation.weight import inventory_weight
+from ctxladder_core.conversation.weight import UNIT, inventory_weight
+from ctxladder_core.protocols.ids import unit_id, unit_number, unit_prefix
 from ctxladder_core.protocols.inventory import (
     PREVIEW_CHARS,
     Authority,
     Dependency,
+    Inventory,
     Protection,
     Recoverability,
     Relation,
@@ -31,13 +36,13 @@ from ctxladder_core.protocols.inventory import (
     Unit,
     UnitKind,
     digest_of,
-    session_prefix,
     snapshot_of,
-    unit_id,
+    take_snapshot,
 )
-from ctxladder_core.shrink.context import usable_history
-from ctxladder_core.shrink.stand_ins import REF_LENGTH
-from ctxladder_core.shrink.target import Target
+from ctxladder_core.protocols.plan import Action, Proposal
+from ctxladder_core.shrink.context import Choices, unit_entries
+from ctxladder_core.shrink.ladder import APPLY, Draft, Fate, Rung
+from ctxladder_core.shrink.stand_ins import GAP, REF_LENGTH, cut_to, originals, quotable, stand_in, with_reference
 from ctxladder_core.tokens.calibration import calibrate, calibrated_from
 from ctxladder_core.tokens.meter import Meter
 
@@ -59,44 +64,19 @@ _RUNS_TESTS = re.compile(
 )
 
 
-def unit_prefix(conversation: Conversation) -> str:
-    prefix = session_prefix(conversation.id)
-    return prefix if prefix[0].isalnum() else "session"
-
-
-def unit_number(unit: str) -> int:
-    """The number of the entry behind one of a session's units."""
-    return int(unit.rpartition("_")[2])
-
-
-def unit_entries(conversation: Conversation) -> list[Entry]:
-    """The mended history that the session's own client can be given."""
-    history, _ = usable_history(conversation, reads_sealed=True)
-    return mend([entry for entry in history if entry.kind not in LEFT_BEHIND], Findings())
-
-
-def counterparts(conversation: Conversation, target: Target) -> dict[int, int]:
-    """Where ciphertext is stripped, the messages kept beside it return as other entries. Map their numbers."""
-    if target.reads_ciphertext_of(conversation.provider) or not conversation.compactions:
-        return {}
-    own, carried = (usable_history(conversation, reads_sealed)[0] for reads_sealed in (True, False))
-    units = {entry.number for entry in own}
-    returning: dict[tuple[Kind, int], list[int]] = {}
-    for entry in carried:
-        if entry.number not in units:
-            returning.setdefault((entry.kind, entry.digest), []).append(entry.number)
-    replaced = units - {entry.number for entry in carried}
-    return {
-        entry.number: twins.pop()
-        for entry in reversed(own)
-        if entry.number in replaced and (twins := returning.get((entry.kind, entry.digest)))
-    }
-
-
-def derive_snapshot(
-    conversation: Conversation, table: Meter, progress: Progress = no_progress, seen: Seen | None = None
+def snapshot_for(
+    conversation: Conversation,
+    table: Meter,
+    given: Inventory | None = None,
+    progress: Progress = no_progress,
+    seen: Seen | None = None,
 ) -> Snapshot:
-    """Read once each body that is not in `seen`, and return the snapshot. `table` has its model's rates."""
+    """That of the inventory which is `given`, or else the session's own. `table` has the rates of the session's model.
+
+    Each body that is not in `seen` is read once.
+    """
+    if given:
+        return take_snapshot(given)
     prefix, meter = unit_prefix(conversation), inventory_meter(conversation, table)
     return snapshot_of(prefix, _units(conversation, prefix, meter, progress, {} if seen is None else seen))
 
@@ -172,3 +152,71 @@ def reweighed(entry: Entry, weight: int) -> Entry:
     """`entry` with the inventory's weight of its text, if its text is what it is weighed by."""
     is_text = not (entry.picture or entry.sealed or entry.kind in (REASONING, OPAQUE))
     return structs.replace(entry, weight=weight) if is_text else entry
+
+
+_EVICTED = "[evicted]"
+
+
+def choices_of(proposals: Sequence[Proposal], source_meter: Meter, counterparts: Mapping[int, int]) -> Choices:
+    """`source_meter` is that of the model whose tokens the plan's targets are in."""
+    numbers = {unit_number(proposal.unit.id): proposal for proposal in proposals if proposal.explicit}
+    explicit = {counterparts.get(number, number): proposal for number, proposal in numbers.items()}
+    pins = {number: proposal.unit.id for number, proposal in explicit.items() if proposal.action is Action.KEEP}
+    rung = Rung(APPLY, "Apply the authorized plan.", partial(_apply, explicit, source_meter))
+    return Choices(rung, pins, frozenset(numbers))
+
+
+def _apply(proposals: Mapping[int, Proposal], source_meter: Meter, draft: Draft) -> None:
+    source = draft.source
+    actions = {index: proposals[entry.number] for index, entry in enumerate(source) if entry.number in proposals}
+    evicted = {index for index, proposal in actions.items() if proposal.action is Action.EVICT}
+    pairs = exchanges(source).items() if evicted else ()
+    for call, result in (pair for pair in pairs if not evicted.isdisjoint(pair)):
+        exchange = [call, *with_attachments(source, result)]
+        if all(index in evicted or source[index].number < 0 for index in exchange):
+            draft.replace(exchange, None, Fate.EVICTED, "EVICT: the call and its result")
+    draft.report_progress()
+    tools = {entry.call_id: entry.tool for entry in source if entry.kind is CALL}
+    for index, proposal in actions.items():
+        entry, why = source[index], f"{proposal.action}: {proposal.reason}"
+        notice = partial(draft.wording.placeholder, entry, tool=tools.get(entry.call_id, ""))
+        if draft.entries[index] is None:
+            continue
+        if proposal.action is Action.EVICT and entry.kind not in (CALL, RESULT):
+            draft.replace((index,), None, Fate.EVICTED, why)
+        elif proposal.action is Action.EVICT:
+            draft.replace((index,), _nameless(stand_in(entry, _EVICTED)), Fate.EVICTED, why)
+        elif proposal.action is Action.EXTERNALIZE:
+            # Even if the placeholder is the longer: a unit may be moved out for what it says.
+            draft.replace((index,), _nameless(stand_in(entry, notice("moved out"))), Fate.MOVED, why)
+        elif proposal.action is Action.COMPRESS and proposal.target_tokens:
+            excerpt = _compressed(entry, notice("cut"), proposal.unit, proposal.target_tokens, source_meter, draft)
+            draft.shorten(index, _nameless(excerpt), Fate.CUT, why)
+
+
+def _nameless(entry: Entry) -> Entry:
+    """Without its subject, which a ledger or a marker would quote."""
+    return structs.replace(entry, subject="")
+
+
+def _compressed(entry: Entry, notice: str, unit: Unit, tokens: int, source_meter: Meter, draft: Draft) -> Entry:
+    """An excerpt that is within its target both in the inventory's tokens and in the target model's."""
+    framing, original = source_meter.framing((entry,)), originals(entry)[0]
+    rate = (unit.tokens - framing + 1) / max(1, inventory_weight(draft.read(original)))
+    rate = max(rate, source_meter.rate / UNIT)  # The new session's inventory counts at this one.
+
+    def cost(excerpt: Entry) -> int:
+        # No reference weighs more in the inventory than one of digits alone.
+        weight = inventory_weight(with_reference(draft.read(excerpt), "0" * REF_LENGTH))
+        return max(draft.meter.cost(excerpt), framing + int(weight * rate))
+
+    aim = tokens
+    while (over := cost(excerpt := cut_to(entry, notice, aim, draft.meter, draft.read)) - tokens) > 0 and aim > 0:
+        aim -= max(1, over * aim // (tokens + over))
+    if over <= 0:
+        return excerpt
+    # The target has no room for the notice. The unit's own `recoveryRef` still recalls it.
+    head = quotable(entry, draft.read)[: tokens * 4]
+    while head and cost(stand_in(entry, head + GAP)) > tokens:
+        head = head[: len(head) * 3 // 4]
+    return stand_in(entry, head + GAP)

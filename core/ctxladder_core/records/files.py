@@ -100,6 +100,8 @@ def samples_of(path: Path) -> Generator[Sample, None, None]:
     """Yield samples until the caller knows one. Once there are no more, raise an InputError that says why."""
     with open_session_file(path, Findings()) as file:
         opening = first_line(file).strip()
+        if opening.startswith(b"SQLite format 3\0"):  # Its pages hold JSON, which could pass for records.
+            raise InputError("UNRECOGNISED", _NOT_A_SESSION)
         # Lines of a pretty-printed document may be records by themselves, so the document goes first.
         document = read_whole(path) if may_be_document(opening) else b""
         if document:

@@ -5,12 +5,12 @@ Only a call that stays is translated, so no other is read. It keeps its number, 
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ctxladder_core.base.documents import Document
 from ctxladder_core.conversation.calls import Call, Operation, Shell
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
@@ -37,8 +37,7 @@ from ctxladder_core.shrink.target import Target
 from ctxladder_core.tokens.meter import PDF, PDF_URL, count_pages
 
 
-@dataclass(frozen=True, slots=True)
-class Loss:
+class Loss(Document):
     """Something that the new session does not get as it was, even unshrunk."""
 
     what: str

@@ -16,13 +16,14 @@ from typing import Self
 from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.text import counted
-from ctxladder_core.conversation.entry import NOTE, PROMPT, RESULT, SUMMARY, Entry
+from ctxladder_core.conversation.entry import LEFT_BEHIND, NOTE, PROMPT, RESULT, SUMMARY, Entry, Kind
 from ctxladder_core.conversation.findings import Finding, Findings
+from ctxladder_core.conversation.mending import mend
 from ctxladder_core.conversation.model import Availability, Compaction, Conversation
 from ctxladder_core.shrink.careful import CAREFUL
 from ctxladder_core.shrink.carrying import Loss, Translator, carry, foreign_calls, translation
 from ctxladder_core.shrink.classic import CLASSIC
-from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver, Reason, is_hand_over
+from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver, is_hand_over
 from ctxladder_core.shrink.ladder import Change, Draft, DraftTools, Fate, Policy, Rung, Step, shortest_marker_tokens
 from ctxladder_core.shrink.rules import cut_rules, gather_rules, with_rules
 from ctxladder_core.shrink.stand_ins import Wording
@@ -134,6 +135,8 @@ class Choices:
     """Applies the plan's removals. It runs first, whether or not the history fits."""
     pins: Mapping[int, str] = field(default_factory=dict)
     """The unit id of each entry that must stay as it is, by the entry's number."""
+    decided: frozenset[int] = frozenset()
+    """The numbers of all the units that it decides on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,6 +199,30 @@ def usable_history(conversation: Conversation, reads_sealed: bool) -> tuple[tupl
     return history, stripped
 
 
+def unit_entries(conversation: Conversation) -> list[Entry]:
+    """The mended history that the session's own client can be given."""
+    history, _ = usable_history(conversation, reads_sealed=True)
+    return mend([entry for entry in history if entry.kind not in LEFT_BEHIND], Findings())
+
+
+def counterparts(conversation: Conversation, target: Target) -> dict[int, int]:
+    """Where ciphertext is stripped, the messages kept beside it return as other entries. Map their numbers."""
+    if target.reads_ciphertext_of(conversation.provider) or not conversation.compactions:
+        return {}
+    own, carried = (usable_history(conversation, reads_sealed)[0] for reads_sealed in (True, False))
+    units = {entry.number for entry in own}
+    returning: dict[tuple[Kind, int], list[int]] = {}
+    for entry in carried:
+        if entry.number not in units:
+            returning.setdefault((entry.kind, entry.digest), []).append(entry.number)
+    replaced = units - {entry.number for entry in carried}
+    return {
+        entry.number: twins.pop()
+        for entry in reversed(own)
+        if entry.number in replaced and (twins := returning.get((entry.kind, entry.digest)))
+    }
+
+
 def plan_conversation_context(
     conversation: Conversation,
     target: Target,
@@ -205,13 +232,13 @@ def plan_conversation_context(
     policy: str = "classic",
     recall: bool = True,
     choices: Choices | None = None,
-    reason: Reason = Reason.CHOSEN,
+    reason: str = "by the person's choice",
     progress: Progress = no_progress,
 ) -> ContextPlan:
     """Decide what `target` gets. Raises Unfittable if the policy cannot fit the budget.
 
     With `allow_source_turns`, the source's model may still be asked to summarise, so nothing is shrunk here.
-    Without `recall`, placeholders do not promise a way back. `reason` is for the hand-over note.
+    Without `recall`, placeholders do not promise a way back. `reason` says in the note why the work moved.
     """
     if policy not in POLICIES or budget < 1:
         raise InputError("BAD_OPTION", f"the policy must be {' or '.join(POLICIES)}, and the budget positive")

@@ -5,7 +5,6 @@ shorter, then its paragraphs go, the least needed first, down to one line.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from enum import StrEnum
 
 from msgspec.structs import replace
 
@@ -20,21 +19,6 @@ from ctxladder_core.shrink.target import Target
 MOST_TOKENS = 1900
 
 
-class Reason(StrEnum):
-    """Why a session is moved."""
-
-    QUOTA_OUT = "quota-out"
-    FULL = "full"
-    REFUSED = "refused"
-    CHOSEN = "chosen"
-
-
-_BECAUSE = {
-    Reason.QUOTA_OUT: "because its quota ran out",
-    Reason.FULL: "because its context window was filling up",
-    Reason.REFUSED: "because the server refused its last request",
-    Reason.CHOSEN: "by the person's choice",
-}
 _LIMITS = {
     Permissions.PLAN: "The session was in plan mode: change nothing until the person approves a plan.",
     Permissions.READ_ONLY: "The session was read-only: change nothing unless the person allows it.",
@@ -60,7 +44,7 @@ class HandOver:
         conversation: Conversation,
         history: Sequence[Entry],
         target: Target,
-        reason: Reason,
+        reason: str,
         recall: bool,
         removed: Collection[int],
     ) -> None:
@@ -113,7 +97,7 @@ class HandOver:
         source, target = self._conversation, self._target
         was = f"{target.source_title or source.provider} session {clip(source.id, 60)}"
         where = "" if target.at_home else f" to {target.title or target.provider}"
-        return f"This conversation was moved{where} from {was}, {_BECAUSE[self._reason]}."
+        return f"This conversation was moved{where} from {was}, {self._reason}."
 
     def _tools(self, length: int) -> str:
         ended = "The old session's processes, shells and subagents are dead: do not wait for them or use their ids."

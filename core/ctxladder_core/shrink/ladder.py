@@ -22,6 +22,10 @@ from ctxladder_core.tokens.meter import Meter
 _CHANGES_PER_REPORT = 64
 
 
+APPLY = "apply-plan"
+"""The name of the rung that applies a plan."""
+
+
 class Fate(StrEnum):
     """What becomes of an entry."""
 

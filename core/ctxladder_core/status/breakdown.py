@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from operator import attrgetter
 
+from ctxladder_core.base.documents import Document
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, CALL, PROMPT, Act, Entry, Kind
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.protocols.documents import Document
 from ctxladder_core.tokens.calibration import Calibration
 
 _MOST_SHARES = 200

@@ -2,20 +2,24 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime
 from itertools import count, islice
 
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.base.text import clip
-from ctxladder_core.conversation.activity import SHORT_REQUEST, WorkState, latest_open_errors, work_state
+from ctxladder_core.conversation.activity import (
+    SHORT_REQUEST,
+    WorkState,
+    checkpoint_entry,
+    latest_open_errors,
+    work_state,
+)
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.protocols.capsule import LIST_ITEMS, TEXT_BYTES
+from ctxladder_core.protocols.capsule import LIST_ITEMS, TEXT_BYTES, GateRequest, PressureSignal, Worker, WorkerState
 from ctxladder_core.protocols.capsule_secrets import find_secret, mask_secrets
-from ctxladder_core.protocols.request import GateRequest, Situation
+from ctxladder_core.status.facts import Status
 from ctxladder_core.status.pressure import Pressure
 from ctxladder_core.status.quota import Quota
-from ctxladder_core.status.situation import checkpoint_entry
 
 # With every list full of texts of this size, the capsule is still within its bound as a whole.
 _LINE_BYTES = 320
@@ -31,29 +35,32 @@ _CLAIM_CEILING = "NOTHING_VERIFIED: built mechanically from the transcript. No r
 
 
 def gate_request(
-    conversation: Conversation,
-    history: Sequence[Entry],
-    situation: Situation,
-    pressure: Pressure,
-    quota: Quota,
-    now: datetime,
-    removed: Collection[int] = (),
+    conversation: Conversation, history: Sequence[Entry], status: Status, removed: Collection[int] = ()
 ) -> GateRequest:
-    """Add the capsule's texts to a session's situation. `history` is mended, and `removed` is what a plan took out."""
+    """That of a session at a safe boundary. `history` is mended, and `removed` is what a plan took out."""
+    pressure, situation = status.pressure, status.situation
     state = work_state(conversation, removed)
     prompts = state.prompts
     latest = list(enumerate(prompts, 1))[-_LATEST_TURNS:]
-    worker = situation.worker.model_copy(update={"id": _fitted(situation.worker.id, TEXT_BYTES["workerId"])})
+    worker = Worker(
+        id=_fitted(conversation.id.strip() or "unknown", TEXT_BYTES["workerId"]),
+        swarm_id=conversation.provider,
+        lifecycle_state=WorkerState.AVAILABLE,
+        continuation_epoch=situation.epoch,
+        checkpoint=situation.checkpoint,
+    )
     return GateRequest(
-        **dict(situation.model_copy(update={"worker": worker})),
+        worker=worker,
+        pressure=PressureSignal(**{name: getattr(pressure, name) for name in PressureSignal.model_fields}),
+        prepare_at_ratio=situation.threshold,
         role_instructions=_fitted(conversation.read(prompts[0]) if prompts else "", TEXT_BYTES["roleInstructions"]),
         context_summary=_summary(conversation, state),
         task_refs=tuple(_line(f"turn {turn}: {conversation.read(prompt)[:_LOOKAHEAD]}") for turn, prompt in latest),
         result_refs=tuple(map(_line, state.changed_files[: LIST_ITEMS["resultRefs"]])),
         evidence_refs=tuple(_evidence(conversation, pressure)),
-        blockers=tuple(islice(_blockers(history, quota, removed), LIST_ITEMS["blockers"])),
+        blockers=tuple(islice(_blockers(history, status.quota, removed), LIST_ITEMS["blockers"])),
         claim_ceiling=_CLAIM_CEILING,
-        created_at=stamp(now),
+        created_at=stamp(status.now),
     )
 
 

@@ -8,13 +8,15 @@ import re
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 
+from msgspec.structs import replace
+
+from ctxladder_core.base.documents import Document
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.activity import unanswered
 from ctxladder_core.conversation.entry import CALL, IMAGE, LEFT_BEHIND, OPAQUE, REASONING, REPLY, RESULT, Entry
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation, Objection, RefusedRequest
 from ctxladder_core.protocols.capsule_secrets import mask_secrets
-from ctxladder_core.protocols.documents import Document
 
 _MOST_MESSAGE_CHARS = 400
 _MOST_READ = 200
@@ -37,7 +39,7 @@ class Cause(Document):
     what: str
 
 
-class Diagnosis(Document):
+class Diagnosis(Document, kw_only=True):
     objection: Objection
     line: int | None
     """Of the refusal."""
@@ -60,7 +62,7 @@ class Diagnosis(Document):
         if self.objection is not Objection.TOO_LONG or is_shrunk:
             return self
         remedy = f"{_OPENINGS[Cure.PERHAPS]}: this budget shrinks nothing, so choose a lower one."
-        return self.model_copy(update={"cure": Cure.PERHAPS, "remedy": remedy})
+        return replace(self, cure=Cure.PERHAPS, remedy=remedy)
 
     def finding(self) -> Finding:
         cause = f" The cause is {self.cause.what} on line {self.cause.line:,}." if self.cause else ""

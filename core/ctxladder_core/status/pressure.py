@@ -11,14 +11,13 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from ctxladder_core.base.documents import Document
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.base.text import counted, rounded
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, PROMPT
-from ctxladder_core.conversation.model import Conversation, Objection, UsageSample
-from ctxladder_core.protocols.documents import Document
-from ctxladder_core.protocols.request import Precision, PressureSignal, PressureSource
+from ctxladder_core.conversation.model import Conversation, UsageSample
+from ctxladder_core.protocols.gate import Precision, PressureSource
 from ctxladder_core.tokens.calibration import Calibration
-from ctxladder_core.tokens.catalogue import Model
 
 _OVERHEAD_SPREAD = 0.5
 
@@ -29,9 +28,14 @@ class WindowSource(StrEnum):
     ASSUMED = "assumed"
 
 
-class Pressure(PressureSignal):
-    """The signal, with the figures behind it."""
+class Pressure(Document):
+    """The gate's signal, and then the figures behind it."""
 
+    precision: Precision
+    source: PressureSource
+    utilization_ratio: float
+    provenance: str
+    observed_at: str
     used_tokens: int
     used_tokens_range: tuple[int, int]
     tokens_precision: Precision
@@ -42,26 +46,14 @@ class Pressure(PressureSignal):
     window_observed_at: datetime | None = None
     """When the agent gave the window to the status line, if that is how it is known."""
 
-    def signal(self) -> PressureSignal:
-        return PressureSignal(**{name: getattr(self, name) for name in PressureSignal.model_fields})
+
+class Window(Struct, frozen=True):
+    tokens: int
+    source: WindowSource
+    observed_at: datetime | None = None
 
 
-def window_of(
-    conversation: Conversation, calibration: Calibration, model: Model, operator: int | None
-) -> tuple[int, WindowSource]:
-    if operator:
-        return operator, WindowSource.OPERATOR
-    if (refused := conversation.refused) and refused.objection is Objection.TOO_LONG and refused.window:
-        return refused.window, WindowSource.HOST
-    if conversation.host_window:
-        return conversation.host_window, WindowSource.HOST
-    # Input alone shows what was accepted: the reply may run past the window.
-    peak = max([sample.input for sample in calibration.readings], default=0)
-    latest = calibration.readings[-1].total if calibration.readings else 0
-    return max(model.window_after(peak), latest), WindowSource.ASSUMED
-
-
-class TokensInUse(Struct, frozen=True):
+class TokensInUse(Struct, frozen=True, array_like=True):
     used: int
     error: int
     """How far off it may be."""
@@ -98,25 +90,21 @@ def tokens_in_use(conversation: Conversation, calibration: Calibration) -> Token
     )
 
 
-def measure_pressure(
-    conversation: Conversation, calibration: Calibration, model: Model, operator: int | None, now: datetime
-) -> Pressure:
-    window, window_source = window_of(conversation, calibration, model, operator)
-    tokens = tokens_in_use(conversation, calibration)
-    exact = tokens.exact and window_source is not WindowSource.ASSUMED
+def pressure_of(tokens: TokensInUse, window: Window, observed_at: datetime) -> Pressure:
+    exact = tokens.exact and window.source is not WindowSource.ASSUMED
     return Pressure(
         used_tokens=tokens.used,
         used_tokens_range=(max(0, tokens.used - tokens.error), tokens.used + tokens.error),
         tokens_precision=Precision.EXACT if tokens.exact else Precision.ESTIMATED,
-        window_tokens=window,
-        window_source=window_source,
+        window_tokens=window.tokens,
+        window_source=window.source,
         host_line=tokens.line,
-        window_observed_at=conversation.figures_at if window_source is WindowSource.HOST else None,
-        utilization_ratio=min(1.0, tokens.used / window),
+        window_observed_at=window.observed_at,
+        utilization_ratio=min(1.0, tokens.used / window.tokens),
         precision=Precision.EXACT if exact else Precision.ESTIMATED,
         source=PressureSource.HOST_NATIVE if exact else PressureSource.CARRIER_ESTIMATE,
-        provenance=f"{tokens.provenance}. The window of {window:,} is {_WINDOW_WORDS[window_source]}.",
-        observed_at=stamp(min(now, conversation.last_active or now)),
+        provenance=f"{tokens.provenance}. The window of {window.tokens:,} is {_WINDOW_WORDS[window.source]}.",
+        observed_at=stamp(observed_at),
     )
 
 
@@ -128,7 +116,6 @@ _WINDOW_WORDS = {
 
 
 _TURNS = 5
-_FEW_TURNS = 2
 
 
 class Growth(Document):
@@ -139,17 +126,19 @@ class Growth(Document):
     """Whole turns of that size that the window still holds."""
 
     @property
-    def is_fast(self) -> bool:
-        return self.turns_left <= _FEW_TURNS
-
-    @property
     def forecast(self) -> str:
         room = f"for ~{self.turns_left} more" if self.turns_left else "for less than one"
         return f"At ~{rounded(self.tokens_per_turn)} tokens a turn, it has room {room}."
 
 
-def growth_of(conversation: Conversation, samples: Sequence[UsageSample], pressure: Pressure) -> Growth | None:
-    """None if the figures show no growth. A compaction is no growth, and neither is a prompt that got no reply."""
+def growth_of(tokens_per_turn: int, pressure: Pressure) -> Growth | None:
+    """None if the figures show no growth."""
+    room = max(0, pressure.window_tokens - pressure.used_tokens)
+    return Growth(tokens_per_turn, room // tokens_per_turn) if tokens_per_turn > 0 else None
+
+
+def tokens_per_turn(conversation: Conversation, samples: Sequence[UsageSample]) -> int:
+    """A compaction is no growth, and neither is a prompt that got no reply."""
     prompts = [index for index, entry in enumerate(conversation.entries) if entry.kind is PROMPT]
     cuts = [compaction.index for compaction in conversation.compactions]
     by_turn: dict[int, int] = {}
@@ -160,6 +149,4 @@ def growth_of(conversation: Conversation, samples: Sequence[UsageSample], pressu
             break
         follows = index and bisect_right(cuts, samples[index - 1].start) == bisect_right(cuts, sample.start)
         by_turn[turn] = by_turn.get(turn, 0) + sample.total - (samples[index - 1].total if follows else sample.input)
-    rate = sum(by_turn.values()) // max(1, len(by_turn))
-    room = max(0, pressure.window_tokens - pressure.used_tokens)
-    return Growth(tokens_per_turn=rate, turns_left=room // rate) if rate > 0 else None
+    return sum(by_turn.values()) // max(1, len(by_turn))

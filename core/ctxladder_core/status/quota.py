@@ -1,19 +1,11 @@
 """Quota is exhausted after a usage limit with no successful reply since, until its reset time."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from ctxladder_core.conversation.model import Conversation, QuotaWindow
-from ctxladder_core.protocols.documents import Document
-
-_USUAL_WAIT = timedelta(hours=5)
-
-
-class WindowUse(Document):
-    """How much of one period's allowance is used, as the agent last reported it."""
-
-    minutes: int | None
-    used_percent: float
-    resets_at: datetime | None
+from ctxladder_core.base.documents import Document
+from ctxladder_core.conversation.model import Limit, QuotaWindow
+from ctxladder_core.status.standing import USUAL_WAIT, Signs, latest_reset
 
 
 class Quota(Document):
@@ -22,38 +14,37 @@ class Quota(Document):
     reset_assumed: bool = False
     """The notice named no time, so `resetsAt` is five hours after it."""
     line: int | None = None
-    windows: tuple[WindowUse, ...] = ()
+    windows: tuple[QuotaWindow, ...] = ()
     """Those that have not reset since."""
     windows_observed_at: datetime | None = None
     """When the agent reported them."""
 
     @property
-    def fullest(self) -> WindowUse | None:
+    def fullest(self) -> QuotaWindow | None:
         return max(self.windows, key=lambda window: window.used_percent, default=None)
 
-
-def quota_of(conversation: Conversation, now: datetime) -> Quota:
-    last_active = conversation.last_active or now
-    windows = tuple(
-        WindowUse(minutes=window.minutes, used_percent=window.used_percent, resets_at=window.resets_at)
-        for window in conversation.quota_windows
-        if now < _latest_reset(window, last_active)
-    )
-    observed_at = (conversation.figures_at or last_active) if windows else None
-    if limit := conversation.limit:
-        resets_at = limit.resets_at or (limit.hit_at or last_active) + _USUAL_WAIT
-        if now < resets_at:
-            return Quota(
-                exhausted=True,
-                resets_at=resets_at.replace(microsecond=0),
-                reset_assumed=limit.resets_at is None,
-                line=limit.line,
-                windows=windows,
-                windows_observed_at=observed_at,
-            )
-    return Quota(exhausted=False, windows=windows, windows_observed_at=observed_at)
+    @property
+    def signs(self) -> Signs:
+        fullest = self.fullest
+        return Signs(quota_percent=fullest.used_percent if fullest else 0, is_out_of_quota=self.exhausted)
 
 
-def _latest_reset(window: QuotaWindow, last_active: datetime) -> datetime:
-    """A window that names no time has reset once its whole length has passed."""
-    return window.resets_at or last_active + (timedelta(minutes=window.minutes) if window.minutes else _USUAL_WAIT)
+def quota_of(
+    limit: Limit | None, periods: Sequence[QuotaWindow], seen_at: datetime, last_active: datetime, now: datetime
+) -> Quota:
+    """`seen_at` is when the agent reported the `periods`."""
+    running = tuple([period for period in periods if now.timestamp() < _end(period, seen_at)])
+    observed_at = seen_at if running else None
+    if limit:
+        hit_at = limit.hit_at or last_active
+        # The period that was used up says when the limit ends, if the notice did not.
+        used_up = (_end(period, seen_at) for period in periods if period.used_percent >= 100 and period.resets_at)
+        has_ended = not limit.resets_at and hit_at.timestamp() < max(used_up, default=0) <= now.timestamp()
+        resets_at = limit.resets_at or hit_at + timedelta(seconds=USUAL_WAIT)
+        if now < resets_at and not has_ended:
+            return Quota(True, resets_at.replace(microsecond=0), not limit.resets_at, limit.line, running, observed_at)
+    return Quota(exhausted=False, windows=running, windows_observed_at=observed_at)
+
+
+def _end(period: QuotaWindow, seen_at: datetime) -> float:
+    return latest_reset(period.minutes, period.resets_at.timestamp() if period.resets_at else None, seen_at.timestamp())

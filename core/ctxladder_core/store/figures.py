@@ -9,8 +9,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ctxladder_core.base.machine import data_folder, once_per_pass
-from ctxladder_core.status.outlook import Figures, QuotaUse
+from ctxladder_core.base.machine import Machine, once_per_pass
+from ctxladder_core.status.standing import Figures, QuotaUse
 
 _VERSION = 1
 _LIFETIME = 30 * 24 * 3600
@@ -22,9 +22,11 @@ def is_session_id(text: str) -> bool:
     return bool(_SESSION_ID.fullmatch(text))
 
 
-def kept_figures(agent: str, session_id: str) -> Figures | None:
+def kept_figures(machine: Machine, agent: str, session_id: str) -> Figures | None:
+    if f"{agent}.{session_id}.json" not in _names(machine):
+        return None
     try:
-        path = _path(agent, session_id, "json")
+        path = _path(machine, agent, session_id, "json")
         kept = json.loads(path.read_bytes()) if path.is_file() else {}
         if kept["version"] != _VERSION:
             return None
@@ -35,9 +37,9 @@ def kept_figures(agent: str, session_id: str) -> Figures | None:
         return None
 
 
-def keep_figures(agent: str, session_id: str, figures: Figures) -> None:
+def keep_figures(machine: Machine, agent: str, session_id: str, figures: Figures) -> None:
     """An agent repeats its last figures while it is idle, which must not make them look fresh."""
-    earlier = kept_figures(agent, session_id) or Figures(0)
+    earlier = kept_figures(machine, agent, session_id) or Figures(0)
     figures = figures._replace(
         window_tokens=figures.window_tokens or earlier.window_tokens, quota=figures.quota or earlier.quota
     )
@@ -52,7 +54,7 @@ def keep_figures(agent: str, session_id: str, figures: Figures) -> None:
         "windowTokens": figures.window_tokens,
         "quota": [{"minutes": minutes, "usedPercent": used, "resetsAt": at} for minutes, used, at in figures.quota],
     }
-    path = _path(agent, session_id, "json")
+    path = _path(machine, agent, session_id, "json")
     draft = _create(path.with_suffix(f".{os.getpid()}"))
     draft.write_text(json.dumps(kept))
     draft.replace(path)
@@ -60,9 +62,9 @@ def keep_figures(agent: str, session_id: str, figures: Figures) -> None:
         _sweep(path.parent, figures.observed_at)
 
 
-def is_news(agent: str, session_id: str, subject: str, holds: bool) -> bool:
+def is_news(machine: Machine, agent: str, session_id: str, subject: str, holds: bool) -> bool:
     """True the first time that something holds, and again only after it has ceased to."""
-    mark = _path(agent, session_id, subject)
+    mark = _path(machine, agent, session_id, subject)
     if not holds:
         mark.unlink(missing_ok=True)
     elif not mark.exists():
@@ -71,15 +73,19 @@ def is_news(agent: str, session_id: str, subject: str, holds: bool) -> bool:
     return False
 
 
-def _path(agent: str, session_id: str, suffix: str) -> Path:
+def _path(machine: Machine, agent: str, session_id: str, suffix: str) -> Path:
     if not is_session_id(session_id):
         raise ValueError(f"{session_id!r} is no session id")
-    return _folder() / f"{agent}.{session_id}.{suffix}"
+    return machine.data_folder / "figures" / f"{agent}.{session_id}.{suffix}"
 
 
 @once_per_pass
-def _folder() -> Path:
-    return data_folder() / "figures"
+def _names(machine: Machine) -> frozenset[str]:
+    """A list asks for the figures of thousands of sessions, and few have any."""
+    try:
+        return frozenset(os.listdir(machine.data_folder / "figures"))  # noqa: PTH208  (only the names are wanted)
+    except OSError:
+        return frozenset()
 
 
 def _create(path: Path) -> Path:

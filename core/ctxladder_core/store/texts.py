@@ -12,14 +12,14 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import make_folders, reporting_writes
-from ctxladder_core.base.machine import data_folder
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip
 from ctxladder_core.shrink.stand_ins import REF_LENGTH
 from ctxladder_core.store.deposit import Deposit, discard, locked, settle
@@ -30,8 +30,7 @@ _UNGUESSABLE = 8
 _MOST_LISTED = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Forgotten:
+class Forgotten(Document):
     session_id: str
     deleted: int
     still_shared: int
@@ -41,21 +40,28 @@ class Forgotten:
 class Store:
     def __init__(self, root: Path | None = None) -> None:
         """`root` is the store's folder: by default, the one under the user's data folder."""
-        self.folder = (root or data_folder() / "store") / "v1"
+        self.folder = (root or Machine.current().data_folder / "store") / "v1"
+
+    @classmethod
+    def on(cls, machine: Machine) -> "Store":
+        return cls(machine.data_folder / "store")
 
     def recall(self, reference: str) -> str:
         """Return the exact text behind a reference, or behind a unique prefix of one."""
         lines, _ = self.open(reference)
         return b"".join(lines).decode()
 
-    def open(self, reference: str, asked_in: Path | None = None) -> tuple[Iterator[bytes], list[ExportFolder]]:
+    def open(
+        self, reference: str, is_near: Callable[[str], bool] | None = None
+    ) -> tuple[Iterator[bytes], list[ExportFolder]]:
         """The same as lines of UTF-8, and the exports that hold it. The text is checked before any of it is given.
 
-        With the folder that it is `asked_in`, a prefix that could be guessed reaches only that project's texts.
+        With `is_near`, a prefix that could be guessed reaches only the exports in the folders that this accepts.
         """
         wanted, exports = _hex_digits(reference), exports_in(self.folder)
-        is_scoped = len(wanted) < _UNGUESSABLE
-        reached = [each for each in exports if _is_of_project(each, asked_in)] if asked_in and is_scoped else exports
+        reached = exports
+        if is_near and len(wanted) < _UNGUESSABLE:
+            reached = [each for each in exports if each.manifest and is_near(each.manifest.cwd)]
         if path := _only_match(wanted, reached):
             return checked_lines(path), [export for export in exports if export.text(path.stem).exists()]
         # A unit's `recoveryRef` is the hash of its own body, which may have been stored among others.
@@ -118,10 +124,6 @@ def _only_match(prefix: str, exports: list[ExportFolder]) -> Path | None:
         listed = ", ".join(digest[: len(prefix) + 8] for digest in sorted(found)[:4])
         raise InputError("AMBIGUOUS_REF", f"{prefix}: ambiguous, {len(found)} texts start with it: {listed}")
     return next(iter(found.values()), None)
-
-
-def _is_of_project(export: ExportFolder, folder: Path) -> bool:
-    return export.manifest is not None and os.path.realpath(export.manifest.cwd) == os.path.realpath(folder)
 
 
 def _hex_digits(reference: str) -> str:

@@ -1,4 +1,4 @@
-"""What a report means to the person: what is wrong, where an export stands, and what to do next.
+"""What to do next, given a session's standing and the export that the operator's options would write.
 
 The trouble that stops the session is named first. The urgency follows the next step, not any one verdict: a gate
 that is not required is no comfort beside an export that is refused.
@@ -7,15 +7,14 @@ that is not required is no comfort beside an export that is refused.
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ctxladder_core.agents.registry import AGENTS
+from ctxladder_core.agents import agent_class
 from ctxladder_core.base.text import counted, rounded
-from ctxladder_core.conversation.findings import longer_branch
+from ctxladder_core.conversation.findings import LongerBranch
 from ctxladder_core.conversation.permissions import WIDER
 from ctxladder_core.shrink.context import Outcome
 from ctxladder_core.status.diagnosis import Cure
-from ctxladder_core.usecases.report import Report
-
-_LOW_QUOTA_PERCENT = 90
+from ctxladder_core.status.standing import Standing, Verdict, WayOut
+from ctxladder_core.usecases.inspect import Inspection, Report
 
 
 class Urgency(StrEnum):
@@ -47,67 +46,55 @@ class NextStep(StrEnum):
 class Advice:
     urgency: Urgency
     trouble: str
-    """A few words on what is wrong with the session; empty if nothing is."""
+    """The session's standing in a few words; or, if that is fine, what stops the export."""
     outlook: str
     """One short sentence on where an export stands."""
     step: NextStep
 
 
-def advise(report: Report) -> Advice:
-    trouble, export, context = _trouble(report), report.export, report.context
+def advise(inspection: Inspection) -> Advice:
+    report, standing = inspection.report, inspection.survey.row.standing
+    export, context, trouble = report.export, report.context, standing.headline
     if not export.allowed:
-        return _obstacle(report, trouble)
-    target = AGENTS[context.target].title
+        return _obstacle(report, "" if standing.verdict is Verdict.FINE else trouble)
+    target = agent_class(context.target).title
     sizes = " → ".join(dict.fromkeys(f"~{rounded(size)}" for size in (context.tokens_before, context.tokens_after)))
     history = f"history {sizes} tokens"
     at_home = context.target == report.session.provider
-    if trouble and any(finding.code == "QUOTA_OUT" for finding in report.findings):
+    if not standing.way_out:
+        return _calm(standing, inspection.conversation.longer_branch, f"For {target}: {history}.")
+    if any(finding.code == "QUOTA_OUT" for finding in report.findings):
         return Advice(Urgency.MEND, trouble, f"{target} has no quota for a new session.", NextStep.CHOOSE_TARGET)
-    if at_home and trouble and not (report.gate.compact_required or report.diagnosis):
+    if at_home and standing.way_out is WayOut.OTHER_AGENT and not (report.gate.compact_required or report.diagnosis):
         return Advice(Urgency.MOVE, trouble, "Another agent could take over.", NextStep.CHOOSE_TARGET)
     if at_home and report.diagnosis and report.diagnosis.cure is Cure.NO:
         return Advice(Urgency.MEND, trouble, "Log in again, or move to another agent.", NextStep.CHOOSE_TARGET)
-    if not trouble:
-        return _untroubled(report, f"For {target}: {history}.")
     move = f"start afresh in {target}" if at_home else f"move to {target}"
     if report.diagnosis:
         move = f"{'cure' if report.diagnosis.cure is not Cure.PERHAPS else 'try'} it in {target}"
     return Advice(Urgency.MOVE, trouble, f"Ready to {move}: {history}.", NextStep.EXPORT)
 
 
-def _untroubled(report: Report, offer: str) -> Advice:
-    """Nothing stops the session. It is judged as its row in triage is."""
-    if branch := longer_branch(report.findings):
+def _calm(standing: Standing, branch: LongerBranch | None, offer: str) -> Advice:
+    """No export would end a trouble."""
+    if branch and standing.verdict is Verdict.SHORT_BRANCH:
         outlook = f"Another branch, with {counted(branch.turns, 'turn')}, is left out."
-        return Advice(Urgency.MEND, "On a short branch", outlook, NextStep.CHOOSE_BRANCH)
-    if report.growth and report.growth.is_fast:
-        return Advice(Urgency.WAIT, "Filling up", f"{report.growth.forecast} No need to move yet.", NextStep.WATCH)
-    return Advice(Urgency.NONE, "", f"No need to move. {offer}", NextStep.NOTHING)
-
-
-def _trouble(report: Report) -> str:
-    fullest = report.quota.fullest
-    if report.diagnosis:
-        return f"Last request refused: {report.diagnosis.objection.replace('-', ' ')}"
-    if report.quota.exhausted:
-        return "Out of quota"
-    if report.gate.compact_required:
-        return "Context full" if report.pressure.utilization_ratio >= 1 else "Context nearly full"
-    if fullest and fullest.used_percent >= _LOW_QUOTA_PERCENT:
-        return f"Quota {fullest.used_percent:.0f}% used"
-    return ""
+        return Advice(Urgency.MEND, standing.headline, outlook, NextStep.CHOOSE_BRANCH)
+    if standing.alarm:
+        return Advice(Urgency.WAIT, standing.headline, standing.advice, NextStep.WATCH)
+    return Advice(Urgency.NONE, standing.headline, f"{standing.advice or 'No need to move.'} {offer}", NextStep.NOTHING)
 
 
 def _obstacle(report: Report, trouble: str) -> Advice:
     export, context = report.export, report.context
     if export.code == "SESSION_BUSY":
         outlook = "Wait for the turn to end, or stop the agent."
-        return Advice(Urgency.WAIT, trouble or "A turn is running", outlook, NextStep.RECONCILE)
+        return Advice(Urgency.WAIT, trouble, outlook, NextStep.RECONCILE)
     if export.code == "UNKNOWN_EFFECT":
         outlook = "Work was cut off, with no result: check what it did."
-        return Advice(Urgency.MEND, trouble or "Cut off in mid-call", outlook, NextStep.RECONCILE)
+        return Advice(Urgency.MEND, trouble, outlook, NextStep.RECONCILE)
     if export.code == WIDER:
-        outlook = f"{AGENTS[context.target].title} cannot keep all the limits of this session."
+        outlook = f"{agent_class(context.target).title} cannot keep all the limits of this session."
         return Advice(Urgency.MEND, trouble or "Needs your consent", outlook, NextStep.AGREE)
     if export.code == "PROVIDER_CHANGED":
         outlook, step = "Its provider is not configured, so it would go to another.", NextStep.NAME_MODEL

@@ -1,4 +1,4 @@
-"""Writes the new session that an inspection previewed.
+"""Writes the new session that `prepare.py` has decided on.
 
 The order is what makes it safe: the session is drafted under a name that no client reads, all that was
 removed is made durable in the store, and only then does the session get its name. So a kill at any point
@@ -22,8 +22,9 @@ from pathlib import Path
 
 import msgspec
 
-from ctxladder_core.agents.registry import SINKS
+from ctxladder_core.agents import agent_class
 from ctxladder_core.agents.sink import NewSession, Sink
+from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import make_folders, reporting_writes
 from ctxladder_core.base.progress import Progress, no_progress
@@ -42,11 +43,9 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation, Lineage, count_spoken
-from ctxladder_core.protocols.applying import APPLY
-from ctxladder_core.protocols.documents import Document
 from ctxladder_core.shrink.context import ContextPlan, usable_history
+from ctxladder_core.shrink.ladder import APPLY
 from ctxladder_core.shrink.stand_ins import REF_LENGTH, all_originals, removed_text, with_reference
-from ctxladder_core.status.situation import epoch_of
 from ctxladder_core.store.deposit import Deposit
 from ctxladder_core.store.formats import (
     INDEX,
@@ -63,9 +62,9 @@ from ctxladder_core.store.formats import (
 from ctxladder_core.store.past import STORE_GONE, StoredPast, every_entry, stored_past_of
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.export_check import enforce
-from ctxladder_core.usecases.inspect import Inspection
+from ctxladder_core.usecases.ladder_report import ContextInfo
 from ctxladder_core.usecases.masking import Masking, is_text
-from ctxladder_core.usecases.report import ContextInfo
+from ctxladder_core.usecases.prepare import Prepared
 from ctxladder_core.usecases.restore import whole_results
 from ctxladder_core.usecases.sessions import has_changed
 
@@ -85,7 +84,7 @@ class Exported(Document):
 
 
 def export_session(
-    inspection: Inspection,
+    inspection: Prepared,
     out: Path | None = None,
     *,
     reconciled: bool = False,
@@ -99,8 +98,8 @@ def export_session(
     `reconciled` is the operator's statement that the client has stopped and that they checked the open calls.
     `allow_wider` is their consent to go without the limits that the target cannot hold.
     """
-    enforce(inspection.report.export, inspection.review, reconciled, allow_wider)
-    sink = SINKS[inspection.context.target.provider]
+    enforce(inspection.check, inspection.review, reconciled, allow_wider)
+    sink, machine = _sink(inspection), inspection.source.machine
     if out and out.suffix == ".zst":
         raise InputError("BAD_OPTION", f"{out}: an export is not compressed, so its name must not end in .zst")
     session = _new_session(inspection, sink, now or datetime.now(UTC))
@@ -108,10 +107,10 @@ def export_session(
     if not out:
         with reporting_writes(path.parent):
             make_folders(path.parent)
-    left_behind, past = _write(inspection, session, path, store or Store(), progress)
+    left_behind, past = _write(inspection, session, path, store or Store.on(machine), progress)
     # The store may have changed since the preview.
-    findings = [*(each for each in inspection.report.findings if each.code != STORE_GONE), *past.findings]
-    if has_changed(inspection.conversation):
+    findings = [*(each for each in inspection.findings if each.code != STORE_GONE), *past.findings]
+    if has_changed(inspection.conversation, machine):
         message = "The source has changed since it was read. The export is what was previewed, and no more."
         findings.append(Finding("SOURCE_CHANGED", None, message))
     try:
@@ -123,9 +122,9 @@ def export_session(
     return Exported(
         path=str(path),
         session_id=session.id,
-        resume_command=_resume_command(session, path),
+        resume_command=_resume_command(sink, session, path),
         title=session.lineage.title,
-        context=inspection.report.context,
+        context=ContextInfo.of(inspection.context, inspection.conversation, inspection.options.policy, no_progress),
         left_behind_ref=left_behind,
         findings=tuple(findings),
     )
@@ -137,18 +136,18 @@ def file_sha256(path: Path) -> str:
 
 
 def _write(
-    inspection: Inspection, session: NewSession, path: Path, store: Store, progress: Progress
+    prepared: Prepared, session: NewSession, path: Path, store: Store, progress: Progress
 ) -> tuple[str | None, StoredPast]:
     """Return the reference of what is left behind, and what was inherited."""
-    sink, stores = SINKS[session.target.provider], inspection.options.store
+    sink, stores = _sink(prepared), prepared.options.store
     is_own_name = path == sink.destination(session)
     # Even if nothing new is stored, the placeholders and masks of an earlier export have to outlive its store.
-    uses_store = stores or inspection.past.texts or inspection.past.masks
+    uses_store = stores or prepared.source.past.texts or prepared.source.past.masks
     with store.deposit(session.id, path) if uses_store else nullcontext() as deposit:
-        past = stored_past_of(inspection.conversation, store)
+        past = stored_past_of(prepared.conversation, store)
         if deposit:
             deposit.hold((*past.texts, *past.indexes))
-        store_writer = StoreWriter(inspection, deposit if stores else None, progress)
+        store_writer = StoreWriter(prepared, deposit if stores else None, progress)
         with sink.stage(session, store_writer.history(), path) as staged:
             left_behind = store_writer.store_the_rest()
             if deposit:
@@ -160,9 +159,9 @@ def _write(
                     created_at=session.created_at.astimezone(UTC),
                     location=str(path),
                     at_destination=is_own_name,
-                    budget=inspection.context.budget_tokens,
+                    budget=prepared.context.budget_tokens,
                     sha256=file_sha256(staged.draft),
-                    resume_command=_resume_command(session, path),
+                    resume_command=_resume_command(sink, session, path),
                     marks=store_writer.marks(),
                     holds_source=stores and past.is_whole,
                     dead_references=past.dead_references,
@@ -178,15 +177,15 @@ def _write(
     return left_behind, past
 
 
-def _new_session(inspection: Inspection, sink: Sink, now: datetime) -> NewSession:
-    source, context = inspection.conversation, inspection.context
-    if manifest := inspection.past.manifest:  # A client may leave the lineage out of a fork.
+def _new_session(prepared: Prepared, sink: Sink, now: datetime) -> NewSession:
+    source, context = prepared.conversation, prepared.context
+    if manifest := prepared.source.past.manifest:  # A client may leave the lineage out of a fork.
         source = replace(source, lineage=manifest.lineage)
     session_id = sink.new_id(now)
     lineage = Lineage(
         source_provider=source.provider,
         source_id=clip(source.id, SOURCE_ID_CHARS),
-        epoch=epoch_of(source) + 1,
+        epoch=source.epoch + 1,
         model=context.target.model,
         rate=context.target.calibrated_rate,
         session_id=session_id,
@@ -196,9 +195,9 @@ def _new_session(inspection: Inspection, sink: Sink, now: datetime) -> NewSessio
         granted=context.target.granted,
         borrowed=context.target.borrowed,
         source_path=source.path.encode(errors="replace").decode(),
-        source_spoken=count_spoken(inspection.as_read.entries),
+        source_spoken=count_spoken(prepared.conversation.entries),
     )
-    lineage = msgspec.structs.replace(lineage, title=title_for(source, context, inspection.masking) + lineage.origin)
+    lineage = msgspec.structs.replace(lineage, title=title_for(source, context, prepared.masking) + lineage.origin)
     tokens = context.tokens_after + context.target.meter.overhead
     removed = frozenset(
         each.digest for each in source.entries if each.number in context.removed and each.kind is PROMPT
@@ -206,8 +205,14 @@ def _new_session(inspection: Inspection, sink: Sink, now: datetime) -> NewSessio
     return NewSession(session_id, context.target.cwd, now, lineage, context.target, tokens, removed)
 
 
-def _resume_command(session: NewSession, path: Path) -> str:
-    commands = SINKS[session.target.provider].resume_commands(session, path)
+def _sink(prepared: Prepared) -> Sink:
+    sink = agent_class(prepared.context.target.provider).sink
+    assert sink
+    return sink
+
+
+def _resume_command(sink: Sink, session: NewSession, path: Path) -> str:
+    commands = sink.resume_commands(session, path)
     change_folder = [["cd", session.cwd]] if commands and os.path.isdir(session.cwd) else []  # noqa: PTH112
     return " && ".join(map(shlex.join, [*change_folder, *commands]))
 
@@ -251,9 +256,9 @@ _NOT_WORTH_KEEPING = LEFT_BEHIND - {REASONING}
 class StoreWriter:
     """Reads what is written, and stores the source. Without a deposit it only reads."""
 
-    def __init__(self, inspection: Inspection, deposit: Deposit | None, progress: Progress) -> None:
-        self._context, self._conversation = inspection.context, inspection.conversation
-        self._masking, self._deposit, self._progress = inspection.masking, deposit, progress
+    def __init__(self, prepared: Prepared, deposit: Deposit | None, progress: Progress) -> None:
+        self._context, self._conversation = prepared.context, prepared.conversation
+        self._masking, self._deposit, self._progress = prepared.masking, deposit, progress
         self._kept: Contents | None = None
         self._texts: list[Contents] = []
         self._alone: dict[Entry, int] = {}

@@ -1,19 +1,24 @@
 """Whether an export would be written. This is decided here alone: the report says it, and export obeys it."""
 
-from ctxladder_core.agents.registry import SINKS
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from ctxladder_core.agents import TARGETS
+from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError, Refusal
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, counted
+from ctxladder_core.conversation.activity import open_calls
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.conversation.permissions import WIDER
-from ctxladder_core.protocols.authorization import PlanReview
-from ctxladder_core.protocols.documents import Document
-from ctxladder_core.protocols.gate import is_busy, is_unreconciled
-from ctxladder_core.protocols.plan import Action
-from ctxladder_core.protocols.request import Situation
+from ctxladder_core.protocols.gate import Situation
 from ctxladder_core.shrink.context import ContextPlan, Outcome
-from ctxladder_core.status.situation import open_calls
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.permissions import cannot_hold, not_agreed
+
+if TYPE_CHECKING:
+    from ctxladder_core.protocols.authorization import PlanReview
 
 _RECONCILED = "pass --reconciled, or confirm on screen"
 _ALLOW_WIDER = "Choose another target; or pass --allow-wider, or agree on screen, to go on without."
@@ -42,24 +47,25 @@ def check_export(
     options: Options,
     context: ContextPlan,
     unfittable: str | None,
-    review: PlanReview | None,
+    review: "PlanReview | None",
     situation: Situation,
+    machine: Machine,
 ) -> ExportCheck:
-    if conversation.provider not in SINKS and not options.to:
-        reason, remedy = "A list of messages has no client of its own.", f"Pass --to {' or '.join(SINKS)}."
+    if conversation.provider not in TARGETS and not options.to:
+        reason, remedy = "A list of messages has no client of its own.", f"Pass --to {' or '.join(TARGETS)}."
         return ExportCheck(allowed=False, code=_BAD_OPTION, reason=reason, remedy=remedy)
     if obstacle := _obstacle(options, context, unfittable, review):
         return obstacle
     boundary, target = _boundary(conversation, situation, options), context.target
-    if options.allow_wider or not (unheld := not_agreed(target)):
+    if options.allow_wider or not (unheld := not_agreed(target, machine)):
         return boundary
     wider = cannot_hold(target.title, unheld)
     if boundary.allowed:
         return ExportCheck(allowed=False, code=WIDER, reason=wider, remedy=_ALLOW_WIDER, wider=wider)
-    return boundary.model_copy(update={"wider": wider})
+    return structs.replace(boundary, wider=wider)
 
 
-def enforce(check: ExportCheck, review: PlanReview | None, reconciled: bool, allow_wider: bool) -> None:
+def enforce(check: ExportCheck, review: "PlanReview | None", reconciled: bool, allow_wider: bool) -> None:
     """Raise what a refusal stands for."""
     if check.allowed or check.code == WIDER or (reconciled and check.lifted_by_reconciling):
         if check.wider and not allow_wider:
@@ -72,7 +78,7 @@ def enforce(check: ExportCheck, review: PlanReview | None, reconciled: bool, all
 
 
 def _obstacle(
-    options: Options, context: ContextPlan, unfittable: str | None, review: PlanReview | None
+    options: Options, context: ContextPlan, unfittable: str | None, review: "PlanReview | None"
 ) -> ExportCheck | None:
     """What stands in the way of an export, whatever the operator states."""
     if review and not options.inventory:
@@ -83,8 +89,7 @@ def _obstacle(
                 "Write it again from `ctxladder inventory`." if is_stale else "Mend the plan, or take the mark off."
             )
             return ExportCheck(allowed=False, code=review.error.code, reason=reason, remedy=remedy)
-        removals = (Action.COMPRESS, Action.EXTERNALIZE, Action.EVICT)
-        if not options.store and any(proposal.action in removals for proposal in review.proposals):
+        if not options.store and review.removes_something:
             reason = "The plan was authorized because what it removes can be recalled from the store."
             return ExportCheck(allowed=False, code="STORE_REQUIRED", reason=reason, remedy="Leave out --no-store.")
     if context.target.needs_model:
@@ -112,14 +117,14 @@ def _obstacle(
 
 def _boundary(conversation: Conversation, situation: Situation, options: Options) -> ExportCheck:
     """Export ignores the threshold, since quota can run out at 30%. It needs only a safe boundary."""
-    if is_unreconciled(situation):
+    if situation.is_unreconciled:
         calls = [] if options.worker else open_calls(conversation)
         code, remedy = "UNKNOWN_EFFECT", f"Check what was done, then {_RECONCILED}."
         reason = "The host reports work whose outcome is unknown."
         if calls:
             named = "; ".join(clip(call.label, 60) for call in calls[:3])
             reason = f"The last turn has {counted(len(calls), 'call')} with no result: {named}."
-    elif is_busy(situation):
+    elif situation.is_busy:
         code, reason = "SESSION_BUSY", "A turn may still be running."
         remedy = f"Wait for it to end. Or stop the client, then {_RECONCILED}."
     else:

@@ -14,23 +14,24 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from ctxladder_core.agents.registry import AGENTS, SINKS, SOURCES
-from ctxladder_core.agents.source import Listing
+from ctxladder_core.agents import AGENTS, SOURCES, TARGETS, agent_class, agent_named
+from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.files import reporting_reads, reporting_writes
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.model import Conversation, Ending, Lineage, count_spoken
-from ctxladder_core.protocols.documents import Document
 from ctxladder_core.store.deposit import locked, locked_if_writable
 from ctxladder_core.store.folder import ExportFolder, exports_in
 from ctxladder_core.store.formats import Manifest
 from ctxladder_core.store.past import needed_by
-from ctxladder_core.store.texts import Store
+from ctxladder_core.store.texts import Forgotten, Store
 from ctxladder_core.usecases.export import SOURCE_ID_CHARS, file_sha256
-from ctxladder_core.usecases.sessions import listings_of, locate_session, read_session
+from ctxladder_core.usecases.finding import locate
+from ctxladder_core.usecases.session_index import SessionIndex
+from ctxladder_core.usecases.sessions import read_session
 
-Listings = dict[str, tuple[str, Listing]]
 _CLOCK_SLACK = timedelta(days=1)
 
 
@@ -51,69 +52,70 @@ class ExportInfo(Document):
     """If not, the export and its store may be the last copy."""
 
 
-def list_exports(store: Store | None = None) -> list[ExportInfo]:
+def list_exports(machine: Machine) -> list[ExportInfo]:
     """The latest first."""
-    store, listings = store or Store(), listings_by_id()
+    store, index = Store.on(machine), SessionIndex(machine)
     with locked_if_writable(store.folder):
-        rows = [_describe(export, listings) for export in exports_in(store.folder)]
+        rows = [_describe(export, index) for export in exports_in(store.folder)]
     return sorted(rows, key=lambda row: row.created_at, reverse=True)
 
 
-def prunable_exports(store: Store | None = None, progress: Progress = no_progress) -> list[ExportInfo]:
+def prunable_exports(machine: Machine, progress: Progress = no_progress) -> list[ExportInfo]:
     """The exports whose stores no session needs. This reads every session that could be a fork of one."""
-    store, listings = store or Store(), listings_by_id()
+    store, index = Store.on(machine), SessionIndex(machine)
     with locked_if_writable(store.folder):
         exports = exports_in(store.folder)
-        gone = {each: each.manifest for each in exports if each.manifest and is_gone(each.manifest, listings)}
+        gone = {each: each.manifest for each in exports if each.manifest and is_gone(each.manifest, index)}
         needed: set[ExportFolder] = set()
         for agent in {manifest.target for manifest in gone.values()}:
             since = min(manifest.created_at for manifest in gone.values() if manifest.target == agent)
-            for session in sessions_since(agent, since, progress):
+            for session in sessions_since(agent, since, index, progress):
                 needed |= needed_by(session, gone, exports)
-        return [_describe(export, listings) for export in gone if export not in needed]
+        return [_describe(export, index) for export in gone if export not in needed]
 
 
-def prune_exports(
-    session_ids: Sequence[str], store: Store | None = None, progress: Progress = no_progress
-) -> list[ExportInfo]:
+def prune_exports(session_ids: Sequence[str], machine: Machine, progress: Progress = no_progress) -> list[ExportInfo]:
     """Forget those of the exports that can still be pruned, and return them."""
-    store = store or Store()
+    store = Store.on(machine)
     with locked(store.folder):
-        pruned = [row for row in prunable_exports(store, progress) if row.session_id in session_ids]
+        pruned = [row for row in prunable_exports(machine, progress) if row.session_id in session_ids]
         for row in pruned:
             store.forget(row.session_id)
+    SessionIndex(machine).forget([row.session_id for row in pruned])
     return pruned
 
 
-def listings_by_id() -> Listings:
-    """Every session, the archived ones too."""
-    archived = [(agent, listing) for agent, source in SOURCES.items() for listing in source.archived()]
-    return {listing.id: (agent, listing) for agent, listing in (*archived, *listings_of())}
+def forget_export(name: str, machine: Machine) -> Forgotten:
+    """Delete what one export stored. `name` is its id, a unique prefix of that, or its file."""
+    session_id = read_session(name, machine=machine).id if Path(name).is_file() else name
+    forgotten = Store.on(machine).forget(session_id)
+    SessionIndex(machine).forget([forgotten.session_id])
+    return forgotten
 
 
-def sessions_since(agent: str, moment: datetime, progress: Progress) -> Iterator[Conversation]:
-    """The sessions that may be forks of one written at `moment`. If the agent cannot list them, this raises."""
-    agent = (AGENTS[agent].variant_of or agent) if agent in AGENTS else agent
-    since = (moment - _CLOCK_SLACK).timestamp() * 1e9
-    listed = (*SOURCES[agent].listings(), *SOURCES[agent].archived()) if agent in SOURCES else ()
-    recent = [each for each in listed if each.modified_ns >= since]
-    for listing in reporting(recent, progress, 1):
+def sessions_since(name: str, moment: datetime, index: SessionIndex, progress: Progress) -> Iterator[Conversation]:
+    """An agent's sessions that may be forks of one written at `moment`. If it cannot list them, this raises."""
+    if name not in AGENTS:
+        return
+    agent, since = agent_named(agent_class(name).variant_of or name, index.machine), moment - _CLOCK_SLACK
+    listed = (*agent.listings(), *agent.listings(archived=True))
+    for listing in reporting([each for each in listed if each.modified_ns >= since.timestamp() * 1e9], progress, 1):
         try:
-            yield read_session(listing.location)
+            yield read_session(listing.location, machine=index.machine)
         except CtxladderError as error:
             # A file that does not read is no session, but a database that does not may hold any.
-            if agent in SINKS and SINKS[agent].is_imported and error.code != "NO_CONVERSATION":
+            if agent.sink and agent.sink.is_imported and error.code != "NO_CONVERSATION":
                 raise
 
 
-def _describe(export: ExportFolder, listings: Listings) -> ExportInfo:
+def _describe(export: ExportFolder, index: SessionIndex) -> ExportInfo:
     manifest = export.manifest
-    agent, listing = listings.get(export.session_id, (None, None))
+    listing = index.by_id.get(export.session_id)
     if manifest is None:
         return ExportInfo(
             session_id=export.session_id,
             path=str(listing.location) if listing else None,
-            target=agent,
+            target=listing.agent if listing else None,
             source_id=None,
             title=listing.title if listing and listing.title else None,
             resume_command=None,
@@ -132,16 +134,16 @@ def _describe(export: ExportFolder, listings: Listings) -> ExportInfo:
         created_at=manifest.created_at,
         stored_bytes=export.stored_bytes(),
         session_exists=bool(listing) or os.path.lexists(manifest.path),
-        source_exists=manifest.lineage.source_id in listings or os.path.lexists(manifest.lineage.source_path),
+        source_exists=manifest.lineage.source_id in index.by_id or os.path.lexists(manifest.lineage.source_path),
     )
 
 
-def is_gone(manifest: Manifest, listings: Listings) -> bool:
-    sink, source = SINKS.get(manifest.target), SOURCES.get(manifest.target)
-    if not (sink and source and manifest.at_destination) or sink.is_imported:
+def is_gone(manifest: Manifest, index: SessionIndex) -> bool:
+    agent = agent_named(manifest.target, index.machine) if manifest.target in SOURCES else None
+    if not (agent and agent.sink and manifest.at_destination) or agent.sink.is_imported:
         return False
-    looks_there = any(manifest.path.is_relative_to(folder) and folder.is_dir() for folder in source.folders())
-    return looks_there and _is_missing(manifest) and manifest.lineage.session_id not in listings
+    looks_there = any(manifest.path.is_relative_to(folder) and folder.is_dir() for folder in agent.folders())
+    return looks_there and _is_missing(manifest) and manifest.lineage.session_id not in index.by_id
 
 
 def _is_missing(manifest: Manifest) -> bool:
@@ -174,74 +176,75 @@ class _Copy:
     """It is not read if the file is still as it was written."""
 
 
-def undo_export(name: str, force: bool = False, store: Store | None = None, progress: Progress = no_progress) -> Undone:
+def undo_export(name: str, machine: Machine, force: bool = False, progress: Progress = no_progress) -> Undone:
     """`name` is a path, a session id or a unique prefix. Raises Refusal with NEEDS_FORCE if anything would be lost."""
-    store = store or Store()
+    store = Store.on(machine)
     with locked(store.folder):
-        listings = listings_by_id()
+        index = SessionIndex(machine)
         exports = {export.session_id: export for export in exports_in(store.folder)}
-        session_id, named = _identify(name, exports)
+        session_id, named = _identify(name, exports, index)
         export = exports.get(session_id)
         manifest = export.manifest if export else None
-        _, listing = listings.get(session_id, (None, None))
+        listing = index.by_id.get(session_id)
         places = filter(None, (manifest.path if manifest else None, named, listing.location if listing else None))
-        copies = [copy for place in dict.fromkeys(places) if (copy := _copy_at(place, session_id, manifest))]
+        copies = [copy for place in dict.fromkeys(places) if (copy := _copy_at(place, session_id, manifest, machine))]
         session = next((copy.session for copy in copies if copy.session), None)
         agent = manifest.target if manifest else session.provider if session else ""
-        if not (force or copies or (manifest and is_gone(manifest, listings))):
+        if not (force or copies or (manifest and is_gone(manifest, index))):
             message = f"{session_id}: its session was not found, and may be in use; --force deletes its texts anyway"
             raise Refusal(NEEDS_FORCE, message)
         if continued := not force and next((copy.location for copy in copies if copy.is_continued), None):
             message = f"{continued}: has been continued since it was written; --force deletes that work too"
             raise Refusal(NEEDS_FORCE, message)
         since = export.created_at() if export else session.last_active if session else None
-        for other in sessions_since(agent, since, progress) if since and not force else ():
+        for other in sessions_since(agent, since, index, progress) if since and not force else ():
             if other.id != session_id and other.id not in exports and _is_fork(other, export, session, exports):
                 message = f"{session_id}: has been forked as {other.id}, which needs it; --force deletes it anyway"
                 raise Refusal(NEEDS_FORCE, message)
         lineage = manifest.lineage if manifest else session.lineage if session else None
-        if not force and (missing := _what_is_missing(lineage, export, exports, listings)):
+        if not force and (missing := _what_is_missing(lineage, export, exports, index)):
             message = f"{session_id}: {missing}, so this may be the last copy; --force deletes it anyway"
             raise Refusal(NEEDS_FORCE, message)
         deleted = [copy.location for copy in copies if copy.location.is_file()]
         for path in deleted:
             with reporting_writes(path):
                 path.unlink(missing_ok=True)
-        if agent in SINKS:
+        if sink := agent_class(agent).sink if agent in TARGETS else None:
             with suppress(OSError):  # A title without its session does no harm.
-                SINKS[agent].retract(session_id)
+                sink.retract(session_id)
         if export:
             store.forget(session_id)
             deleted.append(export.path)
-    commands = SINKS[agent].delete_commands(session_id) if agent in SINKS else []
+        index.forget([session_id])
+    commands = sink.delete_commands(session_id) if sink else []
     return Undone(session_id=session_id, deleted=tuple(map(str, deleted)), commands=tuple(map(shlex.join, commands)))
 
 
-def _identify(name: str, exports: Mapping[str, ExportFolder]) -> tuple[str, Path | None]:
+def _identify(name: str, exports: Mapping[str, ExportFolder], index: SessionIndex) -> tuple[str, Path | None]:
     """The export's id, and the place that `name` leads to, if the store alone does not know it."""
     found = [session_id for session_id in exports if name and session_id.startswith(name)]
     if len(found) > 1:
         raise InputError("AMBIGUOUS", f"{clip(name, 80)}: ambiguous, the ids of {len(found)} exports start with it")
     if found:
         return found[0], None
-    location = locate_session(name).absolute()
+    location = locate(name, index).absolute()
     written = [each for each in exports.values() if each.manifest and each.manifest.path == location]
     for export in sorted(written, key=ExportFolder.created_at, reverse=True):
-        if _copy_at(location, export.session_id, export.manifest):
+        if _copy_at(location, export.session_id, export.manifest, index.machine):
             return export.session_id, None
-    session = read_session(location)
+    session = read_session(location, machine=index.machine)
     if not (session.id in exports or (session.lineage and session.lineage.session_id == session.id)):
         what = "a fork of an export, or one that left no record" if session.lineage else "not an export"
         raise Refusal("NOT_AN_EXPORT", f"{location}: is {what}; undo deletes only what ctxladder wrote")
     return session.id, location
 
 
-def _copy_at(location: Path, session_id: str, manifest: Manifest | None) -> _Copy | None:
+def _copy_at(location: Path, session_id: str, manifest: Manifest | None, machine: Machine) -> _Copy | None:
     with reporting_reads(location):
         if manifest and location.is_file() and file_sha256(location) == manifest.sha256:
             return _Copy(location, is_continued=False)
     with suppress(InputError):
-        session = read_session(location)
+        session = read_session(location, machine=machine)
         return _Copy(location, _is_continued(session, manifest), session) if session.id == session_id else None
     # A session that no longer reads, or a document that has been edited. Elsewhere it could be any file.
     is_ours = manifest and (manifest.at_destination or _is_document(manifest.target))
@@ -249,7 +252,7 @@ def _copy_at(location: Path, session_id: str, manifest: Manifest | None) -> _Cop
 
 
 def _is_document(target: str) -> bool:
-    return target in AGENTS and (AGENTS[target].variant_of or target) not in SOURCES
+    return target in AGENTS and (agent_class(target).variant_of or target) not in SOURCES
 
 
 def _is_continued(session: Conversation, manifest: Manifest | None) -> bool:
@@ -269,21 +272,21 @@ def _is_fork(
 
 
 def _what_is_missing(
-    lineage: Lineage | None, export: ExportFolder | None, exports: Mapping[str, ExportFolder], listings: Listings
+    lineage: Lineage | None, export: ExportFolder | None, exports: Mapping[str, ExportFolder], index: SessionIndex
 ) -> str:
     """Nothing, if the export could be made again."""
-    if not (lineage and _source_reads(lineage, listings)):
+    if not (lineage and _source_reads(lineage, index)):
         return "its source is not found, or has become shorter"
     if export and lineage.source_id not in exports and any(each.stem == lineage.source_id for each in export.indexes()):
         return "its source is an export whose own store is gone"
     return ""
 
 
-def _source_reads(lineage: Lineage, listings: Listings) -> bool:
-    listed = [listings[lineage.source_id][1].location] if lineage.source_id in listings else []
+def _source_reads(lineage: Lineage, index: SessionIndex) -> bool:
+    listed = [index.by_id[lineage.source_id].location] if lineage.source_id in index.by_id else []
     for location in (*listed, *([Path(lineage.source_path)] if lineage.source_path else [])):
         with suppress(InputError):
-            source = read_session(location)
+            source = read_session(location, machine=index.machine)
             is_whole = count_spoken(source.entries) >= lineage.source_spoken
             if is_whole and clip(source.id, SOURCE_ID_CHARS) == lineage.source_id:
                 return True

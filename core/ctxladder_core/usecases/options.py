@@ -5,13 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ctxladder_core.agents import TARGETS
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.status.standing import FULL_SHARE
 
 if TYPE_CHECKING:
+    from ctxladder_core.protocols.capsule import GateRequest
     from ctxladder_core.protocols.inventory import Inventory
     from ctxladder_core.protocols.plan import CompactionPlan
-    from ctxladder_core.protocols.request import GateRequest
 
+TARGET_NAMES = TARGETS
+"""What `to` may be."""
+LAST = "last"
+"""In place of a session's name: the current folder's latest."""
 _MOST_TOKENS = 10**12
 
 
@@ -24,7 +30,7 @@ class Options:
     but at most 1.5 times the source's tokens in use, or 40,000 if that is more.
     """
     policy: str = "careful"
-    threshold: float = 0.8
+    threshold: float = FULL_SHARE
     window: int | None = None
     """The source's window, if the operator knows better than the file."""
     model: str | None = None

@@ -13,11 +13,11 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ctxladder_core.agents import AGENTS, agent_named
 from ctxladder_core.agents.agent import Agent
-from ctxladder_core.agents.registry import AGENTS
 from ctxladder_core.agents.sink import Resume
 from ctxladder_core.base.files import make_folders, new_file, reporting_writes
-from ctxladder_core.base.machine import data_folder
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.masks import detected, with_masks
 from ctxladder_core.conversation.model import Conversation, Lineage
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Reach, Restriction, narrowest
@@ -47,7 +47,7 @@ class Inherited(Struct, frozen=True):
 
 
 def inherit(source: Conversation, lineage: Lineage | None, target: Agent, cwd: Path, source_cwd: Path) -> Inherited:
-    lineage, agent = lineage or Lineage(), AGENTS[source.provider]
+    lineage, agent = lineage or Lineage(), agent_named(source.provider, target.machine)
     stated = agent.permissions_of(source, lineage.granted)
     earlier = _earlier_settings(source, lineage, stated or agent.usual_permissions)
     own = next((each for each in earlier if each.agent == (target.variant_of or target.name)), None)
@@ -56,7 +56,7 @@ def inherit(source: Conversation, lineage: Lineage | None, target: Agent, cwd: P
         restriction
         for each in earlier
         for folder in dict.fromkeys((cwd, source_cwd))  # A project that has moved may have left its settings behind.
-        for restriction in AGENTS[each.agent].restrictions(dict(each.native), folder)
+        for restriction in agent_named(each.agent, target.machine).restrictions(dict(each.native), folder)
         if restriction not in each.borrowed
     )
     restrictions = tuple(dict.fromkeys(_without_secrets(each) for each in wanted if each not in in_force))
@@ -82,25 +82,25 @@ def cannot_hold(title: str, restrictions: Sequence[Restriction]) -> str:
     return f"{title} cannot be held to {which} of the session: {named}."
 
 
-def not_agreed(target: Target) -> tuple[Restriction, ...]:
+def not_agreed(target: Target, machine: Machine) -> tuple[Restriction, ...]:
     """The restrictions that the target cannot hold, apart from those that the person has let go before."""
-    return tuple(each for each in target.unheld if not _agreement(target, each)[0].is_file())
+    return tuple(each for each in target.unheld if not _agreement(target, each, machine)[0].is_file())
 
 
-def remember_agreement(target: Target) -> None:
+def remember_agreement(target: Target, machine: Machine) -> None:
     """The person lets this project go to this target without the restrictions that it cannot hold."""
-    for path, content in (_agreement(target, each) for each in target.unheld):
+    for path, content in (_agreement(target, each, machine) for each in target.unheld):
         with reporting_writes(path):
             make_folders(path.parent)
             with new_file(path, overwrite=True) as file:
                 file.write(content)
 
 
-def _agreement(target: Target, restriction: Restriction) -> tuple[Path, bytes]:
+def _agreement(target: Target, restriction: Restriction, machine: Machine) -> tuple[Path, bytes]:
     """A file for each yes, so that the person can read it and take it back. This is a stored format."""
     limit = {"reach": restriction.reach, "pattern": restriction.pattern}
     content = json.dumps({"version": 1, "project": target.cwd, "target": target.provider, **limit}).encode()
-    return data_folder() / "allowed-wider" / f"{hashlib.sha256(content).hexdigest()[:32]}.json", content
+    return machine.data_folder / "allowed-wider" / f"{hashlib.sha256(content).hexdigest()[:32]}.json", content
 
 
 def _earlier_settings(source: Conversation, lineage: Lineage, now: Permissions) -> tuple[OwnSettings, ...]:

@@ -1,55 +1,157 @@
-"""Decides what the new session gets: what an earlier export removed returns, then masks, the plan and the ladder."""
+"""All that an export decides, from top to bottom. It writes nothing; `export.py` does that.
+
+Judge the source, choose the target, authorize the plan, restore what an earlier export removed, mask, fit, and check.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
 
-from ctxladder_core.base.progress import Progress
+from msgspec import structs
+
+from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.shrink.context import Choices, ContextPlan, Unfittable, plan_conversation_context
-from ctxladder_core.shrink.hand_over import Reason
+from ctxladder_core.shrink.context import (
+    Choices,
+    ContextPlan,
+    Outcome,
+    Unfittable,
+    counterparts,
+    plan_conversation_context,
+)
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.store.past import StoredPast
-from ctxladder_core.usecases.masking import Masking
+from ctxladder_core.status.diagnosis import Diagnosis
+from ctxladder_core.status.facts import Status, facts_of
+from ctxladder_core.store.past import StoredPast, stored_past_of
+from ctxladder_core.store.texts import Store
+from ctxladder_core.tokens.calibration import Calibration
+from ctxladder_core.usecases.export_check import ExportCheck, check_export
+from ctxladder_core.usecases.masking import Masking, say_masked
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.restore import restore
+from ctxladder_core.usecases.session_index import SessionIndex
+from ctxladder_core.usecases.sessions import calibration_of, model_of, status_of
+from ctxladder_core.usecases.targets import choose_target, warn_of_compaction, warn_of_project, warn_of_quota
+
+if TYPE_CHECKING:
+    from ctxladder_core.protocols.authorization import PlanReview
+    from ctxladder_core.protocols.inventory import Snapshot
 
 
-class Shrunk(NamedTuple):
-    plan: ContextPlan
+@dataclass(frozen=True, eq=False, repr=False)
+class Source:
+    """A session as it was read, and how it stands."""
+
+    conversation: Conversation
+    machine: Machine
+    calibration: Calibration
+    status: Status
+    past: StoredPast
+    """What the store held for it at that moment."""
+
+
+class Fitted(NamedTuple):
+    context: ContextPlan
     unfittable: str | None
     """Why, if it is."""
     masking: Masking
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Shrinking:
-    """All that stays the same, whichever policy runs."""
+class Prepared:
+    """An export that is ready to be written, if its check allows."""
 
-    conversation: Conversation
-    past: StoredPast
+    source: Source
+    options: Options
     target: Target
-    reason: Reason
+    """As it was chosen. That of the context has had its rules masked."""
+    review: PlanReview | None
     choices: Choices | None
-    decided: frozenset[int]
-    """The numbers of the entries that the operator's plan decides on."""
+    context: ContextPlan
+    masking: Masking
+    check: ExportCheck
+    diagnosis: Diagnosis | None
+    findings: tuple[Finding, ...]
 
-    def run(self, options: Options, progress: Progress) -> Shrunk:
-        source, findings = restore(self.conversation, self.past, self.target, options, self.decided, progress)
-        masking = Masking(source, self.past, self.target, options.keep_secrets, progress)
-        plan, why = self._plan(masking, options, progress)
-        while masking.catch_up(plan):
-            plan, why = self._plan(masking, options, progress)
-        plan = replace(plan, findings=findings + plan.findings, secrets_masked=masking.count(plan))
-        return Shrunk(plan, why, masking)
+    @property
+    def conversation(self) -> Conversation:
+        return self.source.conversation
 
-    def _plan(self, masking: Masking, options: Options, progress: Progress) -> tuple[ContextPlan, str | None]:
-        budget = options.budget or self.target.default_budget
+
+def judge_source(
+    conversation: Conversation, options: Options, now: datetime, machine: Machine, store: Store | None = None
+) -> Source:
+    calibration = calibration_of(conversation, machine)
+    status = status_of(facts_of(conversation, calibration), machine, now, options.threshold, options.window)
+    if options.worker:
+        status = structs.replace(status, situation=options.worker.situation())
+    return Source(conversation, machine, calibration, status, stored_past_of(conversation, store or Store.on(machine)))
+
+
+def prepare_export(
+    source: Source, options: Options, snapshot: Snapshot | None = None, progress: Progress = no_progress
+) -> Prepared:
+    """`snapshot` is the one that a plan is checked against, if the caller has it already."""
+    conversation, status, machine = source.conversation, source.status, source.machine
+    lineage = conversation.lineage or (source.past.manifest.lineage if source.past.manifest else None)
+    target = choose_target(conversation, lineage, source.calibration, status, options, machine)
+    review, choices = _authorize(source, target, options, snapshot, progress)
+    context, unfittable, masking = fit(source, target, choices, options, progress)
+    check = check_export(conversation, options, context, unfittable, review, status.situation, machine)
+
+    diagnosis = status.facts.diagnosis and status.facts.diagnosis.given(is_shrunk=context.kind is Outcome.SHRUNK)
+    with SessionIndex(machine) as index:
+        findings = (
+            *conversation.findings,
+            *target.findings,
+            *context.findings,
+            *warn_of_quota(status, target, index),
+            *warn_of_compaction(target, context.tokens_after),
+            *(warn_of_project(target) if options.expects_project else ()),
+            *say_masked(context, options.store),
+            *([diagnosis.finding()] if diagnosis else ()),
+        )
+    by_line = tuple(sorted(findings, key=lambda finding: finding.line or 0))
+    return Prepared(source, options, target, review, choices, context, masking, check, diagnosis, by_line)
+
+
+def _authorize(
+    source: Source, target: Target, options: Options, snapshot: Snapshot | None, progress: Progress
+) -> tuple[PlanReview | None, Choices | None]:
+    """The verdict on the operator's plan, and what it asks of the ladder if it is to be applied."""
+    if options.plan is None:
+        return None, None
+    from ctxladder_core.protocols.authorization import review_plan  # These load pydantic, which few exports need.
+    from ctxladder_core.protocols.units import choices_of, snapshot_for
+
+    conversation, meter = source.conversation, source.calibration.meter
+    table = model_of(source.machine, conversation.provider, conversation.model).meter
+    snapshot = snapshot or snapshot_for(conversation, table, options.inventory, progress)
+    # The inventory counts in the source's tokens, and the budget in the target's.
+    room = int((options.budget or target.default_budget) * meter.rate / target.meter.rate)
+    review = review_plan(options.plan, snapshot, max(0, snapshot.total_tokens - room), progress)
+    is_applied = not (review.error or options.inventory)
+    return review, choices_of(review.proposals, meter, counterparts(conversation, target)) if is_applied else None
+
+
+def fit(source: Source, target: Target, choices: Choices | None, options: Options, progress: Progress) -> Fitted:
+    """What the new session gets. If planning turns out to read a secret that was not yet masked, it starts again."""
+    decided = choices.decided if choices else frozenset()
+    restored, findings = restore(source.conversation, source.past, target, options, decided, progress)
+    masking = Masking(restored, source.past, target, options.keep_secrets, progress)
+    budget, reason = options.budget or target.default_budget, source.status.row().standing.reason
+    while True:
         try:
-            plan = plan_conversation_context(
+            unfittable, context = None, plan_conversation_context(
                 masking.conversation, masking.target, budget, options.allow_source_turns,
-                policy=options.policy, recall=options.store, choices=self.choices, reason=self.reason,
-                progress=progress,
+                policy=options.policy, recall=options.store, choices=choices, reason=reason, progress=progress,
             )  # fmt: skip
         except Unfittable as refusal:
-            return refusal.plan, refusal.message
-        return plan, None
+            unfittable, context = refusal.message, refusal.plan
+        if not masking.catch_up(context):
+            context = replace(context, findings=findings + context.findings, secrets_masked=masking.count(context))
+            return Fitted(context, unfittable, masking)

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import new_file, read_document, reporting_reads
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.protocols.authorization import ValidatedPlan, check_plan
-from ctxladder_core.protocols.capsule import Capsule, verify_capsule
-from ctxladder_core.protocols.gate import evaluate_gate
+from ctxladder_core.protocols.capsule import Capsule, GateRequest, evaluate_gate, parse_gate_request, verify_capsule
 from ctxladder_core.protocols.inventory import Inventory, Snapshot, parse_inventory, take_snapshot
 from ctxladder_core.protocols.plan import CompactionPlan, parse_plan
-from ctxladder_core.protocols.request import GateRequest, parse_gate_request
+from ctxladder_core.usecases.finding import locate_session
 from ctxladder_core.usecases.inspect import session_snapshot
-from ctxladder_core.usecases.sessions import locate_session, read_session
+from ctxladder_core.usecases.sessions import read_session
 
 
 def read_gate_request(path: Path) -> GateRequest:
@@ -32,10 +32,12 @@ def read_plan_text(path: Path) -> bytes:
     return read_document(path, bytes)
 
 
-def check_plan_file(path: Path, inventory: str, required_reduction: int, leaf: str | None = None) -> ValidatedPlan:
+def check_plan_file(
+    path: Path, inventory: str, leaf: str | None, required_reduction: int, machine: Machine
+) -> ValidatedPlan:
     """Parse a plan, and authorize it against a session or an inventory file."""
     plan = read_document(path, parse_plan)
-    snapshot = read_snapshot(inventory, leaf)
+    snapshot = read_snapshot(inventory, leaf, machine)
     with reporting_reads(path):
         return check_plan(plan, snapshot, required_reduction)
 
@@ -44,11 +46,11 @@ def verify_capsule_file(path: Path) -> Capsule:
     return read_document(path, verify_capsule)
 
 
-def read_snapshot(name: str, leaf: str | None = None) -> Snapshot:
+def read_snapshot(name: str, leaf: str | None, machine: Machine) -> Snapshot:
     """The snapshot of a session or, if `name` is none, of an inventory file."""
-    path = locate_session(name)
+    path = locate_session(name, machine=machine)
     try:
-        return session_snapshot(read_session(path, leaf=leaf))
+        return session_snapshot(read_session(path, leaf=leaf, machine=machine), machine=machine)
     except InputError as error:
         if error.code not in ("UNRECOGNISED", "EMPTY") and not path.is_fifo():
             raise

@@ -3,22 +3,24 @@
 import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.masks import KnownSecrets, mask_ids_in, unmasked
 from ctxladder_core.store.folder import ExportFolder, checked_lines, exports_in, is_heading, transcript_of
 from ctxladder_core.store.formats import combined, teach, values_of
 from ctxladder_core.store.texts import Store
+from ctxladder_core.usecases.finding import Project
 from ctxladder_core.usecases.masking import SCANNED_CHARS
+from ctxladder_core.usecases.session_index import SessionIndex
 
 Lines = Iterator[tuple[int, bytes]]
 """Each line of a text with its number, which is the same whether or not the text is masked."""
 
 
-def recalled(reference: str, asked_in: Path, first: int = 1, *, mask: bool = False) -> Lines:
+def recalled(reference: str, machine: Machine, first: int = 1, *, mask: bool = False) -> Lines:
     """A text from line `first` on. It is masked if any export that holds it is, or with `mask`."""
-    lines, holders = Store().open(reference, asked_in)
+    lines, holders = _open(reference, machine)
     record = combined(export.masks for export in holders)
     numbered: Lines = enumerate(lines, 1)
     if mask or (record and record.is_masked):
@@ -29,14 +31,14 @@ def recalled(reference: str, asked_in: Path, first: int = 1, *, mask: bool = Fal
     return (each for each in numbered if each[0] >= first)
 
 
-def revealed(reference: str, asked_in: Path, first: int = 1) -> Lines:
+def revealed(reference: str, machine: Machine, first: int = 1) -> Lines:
     """A text with its secrets, also those that an earlier export had masked in it. Or the secret behind one mask."""
-    store, (mask_id, *_) = Store(), mask_ids_in(reference) or [reference.strip().lower()]
+    store, (mask_id, *_) = Store.on(machine), mask_ids_in(reference) or [reference.strip().lower()]
     latest_first = sorted(exports_in(store.folder), key=ExportFolder.created_at, reverse=True)
     # A rule file may have changed between two exports of one session, so that one id has several values.
     if secrets := dict.fromkeys(filter(None, (values_of(export.masks).get(mask_id) for export in latest_first))):
         return numbered_lines("".join(f"{secret}\n" for secret in secrets), first)
-    lines, holders = store.open(reference, asked_in)
+    lines, holders = _open(reference, machine)
     values = values_of(combined(export.masks for export in holders))
     wanted = (each for each in enumerate(lines, 1) if each[0] >= first)
     return ((number, unmasked(line.decode(), values).encode()) for number, line in wanted) if values else wanted
@@ -44,6 +46,11 @@ def revealed(reference: str, asked_in: Path, first: int = 1) -> Lines:
 
 def numbered_lines(text: str, first: int = 1) -> Lines:
     return (each for each in enumerate(io.BytesIO(text.encode()), 1) if each[0] >= first)
+
+
+def _open(reference: str, machine: Machine) -> tuple[Iterator[bytes], list[ExportFolder]]:
+    with SessionIndex(machine) as index:
+        return Store.on(machine).open(reference, Project(index).holds)
 
 
 def _learn(exports: Iterable[ExportFolder], known: KnownSecrets) -> None:

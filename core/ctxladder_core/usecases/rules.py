@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ctxladder_core.agents import agent_named
 from ctxladder_core.agents.agent import Agent
-from ctxladder_core.agents.registry import AGENTS
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.files import read_document
-from ctxladder_core.base.machine import repository_of
+from ctxladder_core.base.files import read_document, repository_of
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.permissions import OwnSettings
 from ctxladder_core.shrink.target import RuleFile
@@ -36,10 +36,17 @@ def rules_for(earlier: Sequence[OwnSettings], target: Agent, cwd: Path, with_per
         own = (dict(each.native) for each in earlier if each.agent == agent.name)
         return [*agent.rule_files(cwd), *(path for native in own for path in agent.role_files(native, cwd))]
 
-    others, loaded = [AGENTS[each.agent] for each in earlier[::-1] if each.agent != target.name], files_of(target)
+    others, loaded = (
+        [agent_named(each.agent, target.machine) for each in earlier[::-1] if each.agent != target.name],
+        files_of(target),
+    )
     missed = list(dict.fromkeys(path for agent in others for path in files_of(agent) if path not in loaded))
     named_personal = (path for agent in others for path in agent.personal_rule_files(cwd))
-    personal = set() if with_personal else {*named_personal, *(path for path in missed if not is_shared(path, cwd))}
+    personal = (
+        set()
+        if with_personal
+        else {*named_personal, *(path for path in missed if not is_shared(path, cwd, target.machine))}
+    )
     findings: list[Finding] = []
 
     def text_of(path: Path) -> str:
@@ -66,21 +73,21 @@ def rules_for(earlier: Sequence[OwnSettings], target: Agent, cwd: Path, with_per
 _PERSONAL_ENDINGS = (".local.md", ".override.md")
 
 
-def is_shared(path: Path, cwd: Path) -> bool:
+def is_shared(path: Path, cwd: Path, machine: Machine) -> bool:
     """By its name, its place and what Git ignores. A home folder may be a repository too, and is no project."""
-    real, home, root = (Path(os.path.realpath(each)) for each in (path, Path.home(), repository_of(cwd) or cwd))
+    real, home, root = (Path(os.path.realpath(each)) for each in (path, machine.home, repository_of(cwd) or cwd))
     project = Path(os.path.realpath(cwd)) if home.is_relative_to(root) else root
     is_only_in_the_home = real.is_relative_to(home) and home.is_relative_to(project)
     if path.name.endswith(_PERSONAL_ENDINGS) or not real.is_relative_to(project) or is_only_in_the_home:
         return False
-    return not _is_ignored(real, project)
+    return not _is_ignored(real, project, machine)
 
 
-def _is_ignored(path: Path, project: Path) -> bool:
+def _is_ignored(path: Path, project: Path, machine: Machine) -> bool:
     """The last list that has a word on it decides."""
     from pathspec import GitIgnoreSpec  # Every start would wait for it.
 
-    everywhere = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    everywhere = machine.folder("XDG_CONFIG_HOME", ".config") / "git/ignore"
     lists = [(project, everywhere), (project, project / ".git/info/exclude")]
     lists += [(folder, folder / ".gitignore") for folder in reversed(path.parents) if folder.is_relative_to(project)]
     is_ignored = False

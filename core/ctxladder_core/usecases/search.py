@@ -5,89 +5,67 @@ A search cannot tell who asks, so it masks every secret.
 Which sessions a search may read. An export whose session is gone is read as one with no entries of its own.
 """
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 
-from ctxladder_core.agents.registry import SOURCES
+from ctxladder_core.agents import SOURCES
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.masks import KnownSecrets, has_masks, unmasked
 from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, PROMPT, REPLY, SUMMARY
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation, Lineage
+from ctxladder_core.status.facts import Row
 from ctxladder_core.store.folder import ExportFolder, exports_in
 from ctxladder_core.store.formats import teach, values_of
 from ctxladder_core.store.past import every_entry, stored_past_of
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.exports import Listings, listings_by_id
+from ctxladder_core.usecases.finding import Project, locate
 from ctxladder_core.usecases.masking import SCANNED_CHARS, likely_sources
 from ctxladder_core.usecases.restore import whole_results
 from ctxladder_core.usecases.search_ranking import Ranking
 from ctxladder_core.usecases.search_texts import Describe, Text, session_texts, stored_texts
-from ctxladder_core.usecases.sessions import LAST, listings_of, locate_session, read_session, summaries
+from ctxladder_core.usecases.session_index import SessionIndex, last_active
+from ctxladder_core.usecases.sessions import open_session, read_session
 
 
-class Project:
-    """The current folder; and, since an agent's shell wanders, the one above it that the work began in."""
-
-    def __init__(self) -> None:
-        self._here = Path.cwd()
-        # A home folder may be a repository too, and is no project.
-        above = [parent for parent in self._here.parents if not Path.home().resolve().is_relative_to(parent)]
-        self._upwards = [self._here, *above]
-
-    def holds(self, session: Conversation) -> bool:
-        folder = _folder_of(session)
-        return folder == self._here or (folder in self._upwards and folder in self._above)
-
-    @cached_property
-    def _above(self) -> Sequence[Path | None]:
-        """As far as the top of a repository. Outside one, the folder of the session that `last` means."""
-        for top, folder in enumerate(self._upwards):
-            if os.path.lexists(folder / ".git"):
-                return self._upwards[: top + 1]
-        try:
-            return [_folder_of(read_session(locate_session(LAST)))]
-        except CtxladderError:
-            stored = {_folder_of(_what_is_left(export)) for export in exports_in(Store().folder)}
-            return [folder for folder in self._upwards if folder in stored][:1]
-
-    def sessions(self) -> Iterator[Conversation]:
-        """The latest first, and then the exports that only the store has. One that cannot be read is passed over."""
-        found: set[str] = set()
-        for listing, summary in summaries(listings_of()):
-            with suppress(CtxladderError):
-                if self.holds(summary) and self.holds(session := read_session(listing.location)):
-                    found.add(session.id)
-                    yield session
-        for export in sorted(exports_in(Store().folder), key=ExportFolder.created_at, reverse=True):
-            left = _what_is_left(export)
-            if left.lineage and found.isdisjoint((left.id, left.lineage.source_id)) and self.holds(left):
-                yield left
-
-    def session(self, name: str) -> Conversation:
-        """The refusal is the same whatever lies outside, so it tells nothing about that."""
+def project_sessions(project: Project) -> Iterator[Conversation]:
+    """The latest first, and then the exports that only the store has. One that cannot be read is passed over."""
+    machine, found = project.index.machine, set[str]()
+    for listing in project.listings():
         with suppress(CtxladderError):
-            if self.holds(session := session_named(name)):
-                return session
-        message = f"{clip(name, 200)}: names no one session of {self._here}, and --this-project reads no other"
-        raise Refusal("OTHER_PROJECT", message)
+            if project.holds((session := read_session(listing.location, machine=machine)).cwd):
+                found.add(session.id)
+                yield session
+    for export in sorted(exports_in(Store.on(machine).folder), key=ExportFolder.created_at, reverse=True):
+        left = _what_is_left(export)
+        if left.lineage and found.isdisjoint((left.id, left.lineage.source_id)) and project.holds(left.cwd):
+            yield left
 
 
-def session_named(name: str) -> Conversation:
+def project_session(name: str, project: Project) -> Conversation:
+    """The refusal is the same whatever lies outside, so it tells nothing about that."""
+    with suppress(CtxladderError):
+        if project.holds((session := session_named(name, project.index)).cwd):
+            return session
+    message = f"{clip(name, 200)}: names no one session of {project.here}, and --this-project reads no other"
+    raise Refusal("OTHER_PROJECT", message)
+
+
+def session_named(name: str, index: SessionIndex) -> Conversation:
     """A session; or failing that, what the store has of the export with that id, prefix or path."""
     try:
-        return read_session(locate_session(name))
+        return read_session(locate(name, index), machine=index.machine)
     except InputError as error:
         path = Path(name).absolute()
         exports = [
             export
-            for export in exports_in(Store().folder)
+            for export in exports_in(Store.on(index.machine).folder)
             if export.session_id.startswith(name) or (export.manifest and export.manifest.path == path)
         ]
         if len(exports) != 1 or not name or error.code == "AMBIGUOUS":
@@ -98,13 +76,8 @@ def session_named(name: str) -> Conversation:
 def _what_is_left(export: ExportFolder) -> Conversation:
     """Its stored calls are those of its source's agent. The first release recorded neither that nor the folder."""
     lineage, cwd = (export.manifest.lineage, export.manifest.cwd) if export.manifest else (None, "")
-    agent = lineage.source_provider if lineage and lineage.source_provider in SOURCES else next(iter(SOURCES))
+    agent = lineage.source_provider if lineage and lineage.source_provider in SOURCES else SOURCES[0]
     return Conversation(export.session_id, agent, (), path=str(export.path), cwd=cwd, lineage=lineage)
-
-
-def _folder_of(session: Conversation) -> Path | None:
-    is_usable = Path(session.cwd).is_absolute() and "\0" not in session.cwd
-    return Path(os.path.realpath(session.cwd)) if is_usable else None
 
 
 USUAL_LIMIT = 10
@@ -141,17 +114,17 @@ class Found:
 def search_sessions(
     sessions: Iterable[Conversation],
     query: str,
+    project: Project,
     limit: int = USUAL_LIMIT,
     *,
-    within: Project | None = None,
-    store: Store | None = None,
+    stays_within: bool = False,
     progress: Progress = no_progress,
 ) -> Found:
-    """The best matches in all of `sessions`. With `within`, no lineage is followed out of that project."""
+    """The best matches in all of `sessions`. If it `stays_within` the project, no lineage is followed out of that."""
     if not query.strip() or limit < 1:
         raise InputError("BAD_OPTION", "a search needs a query, and a limit of at least 1")
     known = KnownSecrets()
-    ranking, walk = Ranking[Describe](query, limit, known.mask), _Walk(store or Store(), within, known, progress)
+    ranking, walk = Ranking[Describe](query, limit, known.mask), _Walk(project, stays_within, known, progress)
     for session in sessions:
         for text, kind, call, describe in walk.texts(session):
             if counted := ranking.count(text):
@@ -183,15 +156,15 @@ def _matches(ranking: Ranking[Describe], width: int, known: KnownSecrets) -> lis
     return matches
 
 
-def masked_entry(session: Conversation, number: int) -> str:
+def masked_entry(session: Conversation, number: int, project: Project) -> str:
     text, known = _entry_text(session, number), KnownSecrets()
-    _Walk(Store(), None, known, no_progress).learn_secrets(session)
+    _Walk(project, False, known, no_progress).learn_secrets(session)
     return known.mask(text)
 
 
-def exact_entry(session: Conversation, number: int) -> str:
+def exact_entry(session: Conversation, number: int, machine: Machine) -> str:
     """With its secrets, also those that an export masked in it."""
-    return unmasked(_entry_text(session, number), values_of(stored_past_of(session, Store()).masks))
+    return unmasked(_entry_text(session, number), values_of(stored_past_of(session, Store.on(machine)).masks))
 
 
 def _entry_text(session: Conversation, number: int) -> str:
@@ -204,8 +177,9 @@ def _entry_text(session: Conversation, number: int) -> str:
 class _Walk:
     """Goes through each session and each stored text once."""
 
-    def __init__(self, store: Store, within: Project | None, known: KnownSecrets, progress: Progress) -> None:
-        self._store, self._within, self._known, self._progress = store, within, known, progress
+    def __init__(self, project: Project, stays_within: bool, known: KnownSecrets, progress: Progress) -> None:
+        self._project, self._stays_within, self._known, self._progress = project, stays_within, known, progress
+        self._index, self._store = project.index, Store.on(project.index.machine)
         self._stored: set[str] = set()
         self.sessions: set[str] = set()
         self.findings: list[Finding] = []
@@ -238,19 +212,67 @@ class _Walk:
                 if (room := room - len(text)) < 0:
                     break
 
-    @cached_property
-    def _listings(self) -> Listings:
-        return listings_by_id()
-
     def _source_of(self, lineage: Lineage | None) -> Conversation | None:
-        if lineage and (listed := self._listings.get(lineage.source_id)):
+        if lineage and (listing := self._index.by_id.get(lineage.source_id)):
             with suppress(CtxladderError):
-                source = read_session(listed[1].location)
-                return source if not self._within or self._within.holds(source) else None
+                source = read_session(listing.location, machine=self._index.machine)
+                return source if not self._stays_within or self._project.holds(source.cwd) else None
         return None
 
     def _show_command(self, session: Conversation) -> list[str]:
-        _, listing = self._listings.get(session.id, (None, None))
+        listing, is_here = self._index.by_id.get(session.id), self._project.holds(session.cwd)
         name = session.id if listing and listing.location == Path(session.path) else session.path
-        is_here = (self._within or Project()).holds(session)
         return [*_SEARCH.split(), *(["--this-project"] if is_here else []), "--in", name, "--entry"]
+
+
+_SESSIONS_AT_A_TIME = 25
+_MATCHES_AT_A_TIME = 40
+_MOST_HITS = 1_000
+
+
+@dataclass(frozen=True, slots=True)
+class RowMatch:
+    row: Row
+    match: Match
+
+
+@dataclass(frozen=True, slots=True)
+class Searched:
+    hits: tuple[RowMatch, ...]
+    sessions: int
+    missed: int
+    """How many of them could not be searched whole."""
+    is_done: bool
+
+
+def search_rows(
+    rows: Sequence[Row], query: str, machine: Machine, progress: Progress = no_progress
+) -> Iterator[Searched]:
+    """All that has been found so far, again and again. The latest sessions come first."""
+    latest_first = sorted(rows, key=lambda row: last_active(row.session), reverse=True)
+    project = Project(SessionIndex(machine))
+    hits: list[RowMatch] = []
+    owners: dict[str, Row] = {}
+    missed = 0
+
+    def read(batch: Sequence[Row]) -> Iterator[Conversation]:
+        nonlocal missed
+        for row in batch:
+            progress(0)
+            try:
+                conversation = open_session(Path(row.session.path), machine).read(progress)
+            except CtxladderError:
+                missed += 1
+            else:
+                owners[conversation.id] = row
+                yield conversation
+
+    for start in range(0, max(1, len(rows)), _SESSIONS_AT_A_TIME):
+        end = min(len(rows), start + _SESSIONS_AT_A_TIME)
+        found = search_sessions(read(latest_first[start:end]), query, project, _MATCHES_AT_A_TIME, progress=progress)
+        hits += [RowMatch(owners[match.session_id], match) for match in found.matches if match.session_id in owners]
+        missed += len(found.findings)
+        is_done = end == len(rows) or len(hits) >= _MOST_HITS
+        yield Searched(tuple(hits), end, missed, is_done)
+        if is_done:
+            return

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ctxladder_core.agents.kit.tools import parse_arguments
-from ctxladder_core.agents.registry import toolbox_of
+from ctxladder_core.agents.kit.tools import parse_arguments, toolbox_of
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import CALL, IMAGE, PROMPT, RESULT, Entry, Kind

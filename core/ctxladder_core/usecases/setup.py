@@ -18,12 +18,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ctxladder_core.agents import agent_class, sources_on
 from ctxladder_core.agents.integration import PLUGIN, Integration, JsonObject
-from ctxladder_core.agents.registry import AGENTS
+from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import make_folders, new_file, read_document, reporting_writes
-from ctxladder_core.base.machine import data_folder
-from ctxladder_core.protocols.documents import Document
+from ctxladder_core.base.machine import Machine
 
 _HOOK_SECONDS = 30
 _ABSENT = b"absent\n"
@@ -46,12 +46,12 @@ class AgentSetup(Document):
 
 
 class Setup:
-    def __init__(self, program: str, remove: bool) -> None:
+    def __init__(self, program: str, remove: bool, machine: Machine) -> None:
         """`program` is the path of our own command. Raises InputError if an agent's settings cannot be understood."""
         self._program, self._remove = program, remove
-        self._folder = data_folder() / "setup" / "v1"
+        self._folder = machine.data_folder / "setup" / "v1"
         self.plugin_folder = self._folder / "marketplace"
-        self._integrations = {name: agent.integration for name, agent in AGENTS.items() if agent.integration}
+        self._integrations = {agent.name: agent.integration for agent in sources_on(machine) if agent.integration}
         self.kept_copies: list[Path] = []
         """After a removal, the first copies that hold something which the settings no longer do."""
         self.agents = [self._plan(name, integration) for name, integration in self._integrations.items()]
@@ -93,7 +93,7 @@ class Setup:
         commands = integration.remove_commands() if self._remove else integration.install_commands(self.plugin_folder)
         return AgentSetup(
             agent=name,
-            title=AGENTS[name].title,
+            title=agent_class(name).title,
             commands=[] if self._remove and not self.plugin_folder.exists() else commands,
             settings_file=str(path) if path else None,
             changes=list(_changes(*self._before_and_after(name, path))) if path else [],

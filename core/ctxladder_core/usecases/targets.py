@@ -1,45 +1,39 @@
 """Where a session can go, and the target that the source and the operator's options make."""
 
 import os
-import shutil
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from ctxladder_core.agents.registry import AGENTS, SINKS, SOURCES
+from ctxladder_core.agents import AGENTS, TARGETS, agent_class, agent_named
 from ctxladder_core.agents.sink import ResumeRequest
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, sanitize
 from ctxladder_core.conversation.findings import Finding
 from ctxladder_core.conversation.model import Conversation, Lineage
 from ctxladder_core.conversation.permissions import WIDER, Reach, Restriction
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.status.diagnosis import diagnose
-from ctxladder_core.status.pressure import WindowSource, tokens_in_use, window_of
-from ctxladder_core.status.quota import Quota, quota_of
-from ctxladder_core.tokens.calibration import Calibration, calibrate
-from ctxladder_core.tokens.catalogue import Model, maker_of
+from ctxladder_core.status.facts import Status, facts_of
+from ctxladder_core.status.pressure import WindowSource
+from ctxladder_core.tokens.calibration import Calibration
+from ctxladder_core.tokens.catalogue import maker_of
+from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.permissions import borrowed_by, cannot_hold, in_words, inherit
 from ctxladder_core.usecases.rules import is_shared, rules_for
-from ctxladder_core.usecases.sessions import listings_of, summaries
+from ctxladder_core.usecases.session_index import SessionIndex
+from ctxladder_core.usecases.sessions import calibration_of, status_of
+from ctxladder_core.usecases.triage import known_quota, offered_targets
 
 # Budgets are counted this much above the best estimate.
 _CALIBRATED_MARGIN = 0.04
 _TABLE_MARGIN = 0.08
 
 
-def model_of(conversation: Conversation) -> Model:
-    return AGENTS[conversation.provider].model(conversation.model)
-
-
-def calibration_of(conversation: Conversation) -> Calibration:
-    return calibrate(conversation, model_of(conversation).meter)
-
-
 def default_agent(conversation: Conversation) -> str:
     """The source's own agent, if it can be exported to."""
-    return conversation.provider if conversation.provider in SINKS else next(iter(SINKS))
+    return conversation.provider if conversation.provider in TARGETS else TARGETS[0]
 
 
 def target_for(
@@ -50,47 +44,53 @@ def target_for(
     window: int | None = None,
     raw_history: bool = False,
     cwd: str | None = None,
-    calibration: Calibration | None = None,
     personal_rules: bool = False,
-    lineage: Lineage | None = None,
+    machine: Machine | None = None,
 ) -> Target:
-    """The target for an agent and a model: by default, the source's own.
+    """The target for an agent and a model: by default, the source's own. The keywords are those of `Options`."""
+    machine = machine or Machine.current()
+    options = Options(
+        to=to, model=model, window=window, raw_history=raw_history, cwd=cwd, personal_rules=personal_rules
+    )
+    calibration = calibration_of(conversation, machine)
+    status = status_of(facts_of(conversation, calibration), machine, datetime.now(UTC), options.threshold, window)
+    return choose_target(conversation, conversation.lineage, calibration, status, options, machine)
 
-    `window` is the source's, if the operator knows better than the file. It carries over to the same model.
-    `cwd` is the folder to resume in, if not the source's latest.
-    `lineage` is that of the export behind the source, if its client has left that out of it.
-    """
-    to = to or default_agent(conversation)
-    if to not in SINKS:
-        raise InputError("BAD_OPTION", f"the target must be {' or '.join(SINKS)}")
-    agent, sink, maker = AGENTS[to], SINKS[to], maker_of(model)
+
+def choose_target(
+    conversation: Conversation,
+    lineage: Lineage | None,
+    calibration: Calibration,
+    status: Status,
+    options: Options,
+    machine: Machine,
+) -> Target:
+    """`lineage` is that of the export behind the source, even if its client has left that out of it."""
+    to, model = options.to or default_agent(conversation), options.model
+    if to not in TARGETS:
+        raise InputError("BAD_OPTION", f"the target must be {' or '.join(TARGETS)}")
+    agent, source_agent, maker = agent_named(to, machine), agent_named(conversation.provider, machine), maker_of(model)
     if agent.maker and maker and maker is not agent.maker:
-        owner = next((other.name for other in AGENTS.values() if other.maker is maker), "another maker")
+        owner = next((other for other in AGENTS if agent_class(other).maker is maker), "another maker")
         raise InputError("BAD_OPTION", f"{model} is a model of {owner}, and the target is {to}")
-    diagnosis = diagnose(conversation)  # Its cure is chosen by default.
-    calibration = calibration or calibration_of(conversation)
+    assert agent.sink
+    sink, pressure, diagnosis = agent.sink, status.pressure, status.facts.diagnosis  # Its cure is chosen by default.
     at_home = (agent.variant_of or to) == conversation.provider
     same_model = at_home and model in (None, conversation.model)
-    source_window, window_source = window_of(conversation, calibration, model_of(conversation), window)
-    cwd, folder_findings = _working_folder(conversation, cwd)
+    cwd, folder_findings = _working_folder(conversation, options.cwd, machine)
     source_cwd = conversation.cwd if _is_usable(conversation.cwd) else cwd
-    inherited = inherit(conversation, conversation.lineage or lineage, agent, Path(cwd), Path(source_cwd))
-    rules = rules_for(inherited.earlier, agent, Path(cwd), personal_rules)
+    inherited = inherit(conversation, lineage, agent, Path(cwd), Path(source_cwd))
+    rules = rules_for(inherited.earlier, agent, Path(cwd), options.personal_rules)
     request = ResumeRequest(
-        conversation, at_home, cwd, model, source_window if same_model else None, window_source is WindowSource.ASSUMED,
-        inherited.own, inherited.permissions,
+        conversation, at_home, cwd, model, pressure.window_tokens if same_model else None,
+        pressure.window_source is WindowSource.ASSUMED, inherited.own, inherited.permissions,
         tuple(each for each in inherited.restrictions if each.reach is not Reach.UNKNOWN or not agent.program),
     )  # fmt: skip
     resume = sink.resume(request)
     unheld = (*(each for each in inherited.restrictions if each not in request.restrictions), *resume.unheld)
     recipient = agent.recipient(resume.model, resume.settings)
-    source_recipient = AGENTS[conversation.provider].recipient(conversation.model, conversation.native)
-
-    def may_see(path: str) -> bool:
-        if personal_rules or recipient == source_recipient:
-            return True
-        return path.isprintable() and path not in rules.withheld and is_shared(Path(path), Path(source_cwd))
-
+    source_recipient = source_agent.recipient(conversation.model, conversation.native)
+    sees_all_rules = options.personal_rules or recipient == source_recipient
     known, tools = agent.model(resume.model), resume.tools or agent.tools
     meter = known.meter
     calibrated = at_home and calibration.calibrated and meter.family == calibration.meter.family
@@ -106,13 +106,13 @@ def target_for(
         images=known.images,
         input_chars=known.input_chars,
         has_error_flags=sink.has_error_flags,
-        keeps_sealed=not (raw_history or (diagnosis and diagnosis.raw_history)),
+        keeps_sealed=not (options.raw_history or (diagnosis and diagnosis.raw_history)),
         at_home=at_home,
         recipient=recipient,
         source_recipient=source_recipient,
         compacts_at=resume.compacts_at,
         title=agent.title,
-        source_title=AGENTS[conversation.provider].title,
+        source_title=source_agent.title,
         cwd=cwd,
         tools=tools.offered(resume.model),
         encode=partial(tools.encode, model=resume.model),
@@ -130,8 +130,8 @@ def target_for(
         rules=rules.carried,
         loaded_rules=rules.loaded,
         withheld_rules=rules.withheld,
-        may_see=may_see,
-        source_tokens=tokens_in_use(conversation, calibration).used,
+        may_see=bool if sees_all_rules else partial(_is_shared_rule, rules.withheld, Path(source_cwd), machine),
+        source_tokens=pressure.used_tokens,
     )
 
 
@@ -143,19 +143,23 @@ def warn_of_compaction(target: Target, history_tokens: int) -> tuple[Finding, ..
 
 
 def warn_of_project(target: Target) -> tuple[Finding, ...]:
-    if not AGENTS[target.provider].program or os.path.isdir(target.cwd):  # noqa: PTH112  (it never raises)
+    if not agent_class(target.provider).program or os.path.isdir(target.cwd):  # noqa: PTH112  (it never raises)
         return ()
     remedy = "If it is in another folder here, start ctxladder with `--cwd FOLDER`."
     return (Finding("PROJECT_MISSING", None, f"The project {clip(target.cwd, 200)} is not on this machine. {remedy}"),)
+
+
+def _is_shared_rule(withheld: tuple[str, ...], cwd: Path, machine: Machine, path: str) -> bool:
+    return path.isprintable() and path not in withheld and is_shared(Path(path), cwd, machine)
 
 
 def _warn_of_wider(title: str, unheld: tuple[Restriction, ...]) -> tuple[Finding, ...]:
     return (Finding(WIDER, None, cannot_hold(title, unheld)),) if unheld else ()
 
 
-def _working_folder(source: Conversation, chosen: str | None) -> tuple[str, tuple[Finding, ...]]:
+def _working_folder(source: Conversation, chosen: str | None, machine: Machine) -> tuple[str, tuple[Finding, ...]]:
     if chosen:
-        folder = Path(chosen).absolute()
+        folder = machine.cwd / chosen
         if not _is_plain(str(folder)) or not os.path.isdir(folder):  # noqa: PTH112  (it never raises)
             raise InputError("BAD_OPTION", f"{folder}: no folder that a session can resume in")
         return os.path.normpath(folder), ()
@@ -163,7 +167,7 @@ def _working_folder(source: Conversation, chosen: str | None) -> tuple[str, tupl
         return source.cwd, ()
     message = "The session's folder cannot be named in a command here, so the current one is used. --cwd names another."
     findings = (Finding("FOLDER_UNUSABLE", None, message),) if source.cwd else ()
-    return os.fsencode(Path.cwd()).decode(errors="replace"), findings
+    return os.fsencode(machine.cwd).decode(errors="replace"), findings
 
 
 def _is_usable(folder: str) -> bool:
@@ -175,40 +179,10 @@ def _is_plain(name: str) -> bool:
     return sanitize(name) == name and "\n" not in name and "\t" not in name
 
 
-_LATEST_SESSIONS = 5
-
-
-def offered_targets(conversation: Conversation, now: datetime) -> list[str]:
-    """The targets that are worth offering, and at least one besides the session's own agent."""
-    targets = [name for name in SINKS if not AGENTS[name].variant_of]
-    programs = [name for name in targets if AGENTS[name].program]
-    # Where none is found, the session was brought from elsewhere, and we know nothing of where it goes next.
-    installed = [name for name in programs if _is_installed(name)] or programs
-    usable = [name for name in targets if name in installed or name not in programs]
-    offered = [name for name in usable if not known_quota(name, conversation, now).exhausted]
-    return offered if set(offered) - {conversation.provider} else targets
-
-
-def warn_of_quota(conversation: Conversation, target: Target, now: datetime) -> tuple[Finding, ...]:
-    quota = known_quota(AGENTS[target.provider].variant_of or target.provider, conversation, now)
+def warn_of_quota(source: Status, target: Target, index: SessionIndex) -> tuple[Finding, ...]:
+    quota = known_quota(agent_class(target.provider).variant_of or target.provider, source, index)
     if not quota.exhausted:
         return ()
-    others = " or ".join(f"--to {name}" for name in offered_targets(conversation, now) if name != target.provider)
-    return (
-        Finding("QUOTA_OUT", quota.line, f"The quota of {target.title} is out. To go on now, export with {others}."),
-    )
-
-
-def known_quota(agent: str, conversation: Conversation, now: datetime) -> Quota:
-    """What this session says of an agent's quota, or else the latest of that agent's that got an answer."""
-    if agent == conversation.provider and (own := quota_of(conversation, now)).exhausted:
-        return own
-    for _, other in summaries(listings_of([agent])[:_LATEST_SESSIONS]):
-        if other.limit or other.readings:
-            return quota_of(other, now).model_copy(update={"line": None})
-    return Quota(exhausted=False)
-
-
-def _is_installed(name: str) -> bool:
-    folders = SOURCES[name].folders() if name in SOURCES else ()
-    return bool(shutil.which(AGENTS[name].program or "")) or any(folder.is_dir() for folder in folders)
+    others = " or ".join(f"--to {name}" for name in offered_targets(source, index) if name != target.provider)
+    message = f"The quota of {target.title} is out. To go on now, export with {others}."
+    return (Finding("QUOTA_OUT", quota.line, message),)

@@ -7,7 +7,6 @@ The files that the operator names in the inspector.
 Finds every text that holds some words: in a whole session, and in what earlier exports removed from it.
 """
 
-import os.path
 import re
 import threading
 from collections import Counter
@@ -19,26 +18,30 @@ from pathlib import Path
 
 from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.files import new_file
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.text import counted, rounded
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.protocols.applying import APPLY
 from ctxladder_core.protocols.authorization import EXPLANATIONS, Permission
 from ctxladder_core.protocols.inventory import Snapshot
 from ctxladder_core.protocols.plan import Action
-from ctxladder_core.protocols.units import Seen, unit_entries
-from ctxladder_core.shrink.context import POLICIES
+from ctxladder_core.protocols.units import Seen, snapshot_for
+from ctxladder_core.shrink.context import POLICIES, unit_entries
+from ctxladder_core.shrink.ladder import APPLY
 from ctxladder_core.store.past import stored_past_of
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.advice import advise
-from ctxladder_core.usecases.inspect import Inspection, inspect_session, rescue_options, snapshot_for
+from ctxladder_core.usecases.inspect import Inspection, inspect_session, rescue_options
 from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.prepare import judge_source
 from ctxladder_core.usecases.protocol_files import read_plan_text, write_plan
 from ctxladder_core.usecases.search_texts import session_texts, stored_texts
-from ctxladder_core.usecases.sessions import open_session
-from ctxladder_core.usecases.targets import calibration_of, default_agent, offered_targets
+from ctxladder_core.usecases.session_index import SessionIndex
+from ctxladder_core.usecases.sessions import model_of, open_session
+from ctxladder_core.usecases.targets import default_agent
 from ctxladder_core.usecases.transcript import Transcript, carried_transcript, whole_transcript
+from ctxladder_core.usecases.triage import offered_targets
 from ctxladder_core.usecases.workbench_view import Marks, View, marks_of, plan_of
 
 _BUDGETS = [
@@ -57,9 +60,9 @@ class _Derived:
 
 
 class Workbench:
-    def __init__(self, location: Path, options: Options, clock: Callable[[], datetime]) -> None:
-        self._clock = clock
-        self._session = open_session(location, options.leaf)
+    def __init__(self, location: Path, options: Options, machine: Machine, clock: Callable[[], datetime]) -> None:
+        self._machine, self._clock = machine, clock
+        self._session = open_session(location, machine, options.leaf)
         self._given = options
         self._targets: list[str] = []
         self._turn = threading.Lock()
@@ -69,10 +72,15 @@ class Workbench:
 
     def first_view(self, progress: Progress) -> View:
         """Read the session, and inspect it as the inspector first shows it."""
-        conversation, now = self._session.read(progress), self._clock()
-        self._given = rescue_options(conversation, self._given, now)
+        source = judge_source(self._session.read(progress), self._given, self._clock(), self._machine)
+        self._given = rescue_options(source, self._given)
         # The session's own agent may be out of quota now, and still be where it is to go on later.
-        self._targets = [*offered_targets(conversation, now), str(self._given.to), default_agent(conversation)]
+        with SessionIndex(self._machine) as index:
+            self._targets = [
+                *offered_targets(source.status, index),
+                str(self._given.to),
+                default_agent(source.conversation),
+            ]
         return self._view(self._given, {}, progress)
 
     def views(self, options: Options, marks: Marks, progress: Progress, known: View | None) -> Iterator[View]:
@@ -111,17 +119,19 @@ class Workbench:
             if not is_from_file:
                 options = replace(options, plan=plan_of(marks, snapshot, progress))
         now = self._clock()
-        inspection = inspect_session(conversation, options, now, snapshot=snapshot, progress=progress)
+        inspection = inspect_session(
+            conversation, options, now, snapshot=snapshot, machine=self._machine, progress=progress
+        )
         progress(1)
         inspection.prepare()
         if derived.transcript is None:
-            meter = calibration_of(conversation).meter
-            derived.transcript = whole_transcript(conversation, meter, inspection.token_map, progress)
+            meter = inspection.source.calibration.meter
+            derived.transcript = whole_transcript(conversation, meter, inspection.survey.token_map, progress)
         context, review = inspection.context, inspection.review
         decisions = review.validated.decisions if review and review.validated else ()
         return View(
             inspection,
-            advise(inspection.report),
+            advise(inspection),
             plan_result(inspection, max(0, len(marks) - len(decisions))),
             now,
             derived.transcript,
@@ -142,7 +152,8 @@ class Workbench:
     def _snapshot(self, conversation: Conversation, progress: Progress) -> Snapshot:
         derived = self._derive(conversation)
         if derived.snapshot is None:
-            derived.snapshot = snapshot_for(conversation, self._given, progress, self._seen)
+            table = model_of(self._machine, conversation.provider, conversation.model).meter
+            derived.snapshot = snapshot_for(conversation, table, self._given.inventory, progress, self._seen)
         return derived.snapshot
 
 
@@ -181,25 +192,24 @@ def save_marks(marks: Marks, view: View, name: str) -> int:
     if view.snapshot is None:
         raise Refusal("NOT_READY", "The inventory is still being read; try again in a moment.")
     plan = plan_of(marks, view.snapshot, no_progress)
-    write_plan(plan, _path(name))
+    write_plan(plan, _path(name, view))
     return len(plan.decisions)
 
 
-def load_plan(name: str) -> bytes:
-    return read_plan_text(_path(name))
+def load_plan(view: View, name: str) -> bytes:
+    return read_plan_text(_path(name, view))
 
 
-def save_text(text: str, name: str) -> None:
+def save_text(text: str, view: View, name: str) -> None:
     """It never takes the place of another file."""
-    with new_file(_path(name)) as file:
+    with new_file(_path(name, view)) as file:
         file.write(f"{text}\n".encode())
 
 
-def _path(name: str) -> Path:
-    """As in a shell, a `~` that names no home is an ordinary character."""
+def _path(name: str, view: View) -> Path:
     if not name or not name.isprintable():
         raise InputError("BAD_OPTION", "Give the name of a file.")
-    return Path(os.path.expanduser(name))  # noqa: PTH111 - `Path.expanduser` raises there.
+    return view.inspection.source.machine.expand(name)
 
 
 _BEFORE_CHARS, _AFTER_CHARS = 8, 120
@@ -213,9 +223,10 @@ class Hit:
     """All of the text, if it is no entry of the session but lies in the store."""
 
 
-def hits_in(transcript: Transcript, words: str, progress: Progress) -> Iterator[Hit]:
+def hits_in(view: View, words: str, progress: Progress) -> Iterator[Hit]:
+    transcript, machine = view.transcript, view.inspection.source.machine
     session, pattern = transcript.conversation, re.compile(re.escape(words), re.IGNORECASE)
-    stored = stored_texts(session, stored_past_of(session, Store()), set(), progress)
+    stored = stored_texts(session, stored_past_of(session, Store.on(machine)), set(), progress)
     for text, _, _, describe in chain(session_texts(session, list, progress), stored):
         if found := pattern.search(text):
             excerpt = " ".join(text[max(0, found.start() - _BEFORE_CHARS) : found.end() + _AFTER_CHARS].split())

@@ -19,14 +19,14 @@ from ctxladder_core.protocols.authorization import (
     mark,
     plan_of_marks,
 )
-from ctxladder_core.protocols.inventory import Snapshot, Unit, unit_id
+from ctxladder_core.protocols.ids import unit_id, unit_number, unit_prefix
+from ctxladder_core.protocols.inventory import Snapshot, Unit
 from ctxladder_core.protocols.plan import Action, CompactionPlan, PlanDecision, expand_plan
-from ctxladder_core.protocols.units import unit_number, unit_prefix
-from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver, Reason
+from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver
 from ctxladder_core.shrink.ladder import Change, Fate
 from ctxladder_core.usecases.advice import Advice
-from ctxladder_core.usecases.inspect import Inspection
-from ctxladder_core.usecases.report import ContextInfo, Report
+from ctxladder_core.usecases.inspect import Inspection, Report
+from ctxladder_core.usecases.ladder_report import ContextInfo
 from ctxladder_core.usecases.sessions import has_changed
 from ctxladder_core.usecases.transcript import Transcript, TranscriptItem
 
@@ -120,8 +120,10 @@ class View:
         return self.inspection.report
 
     def is_outdated(self, now: datetime) -> bool:
-        expires_at = self.inspection.expires_at
-        return bool(expires_at and now >= expires_at) or has_changed(self.inspection.conversation)
+        expires_at = self.inspection.survey.row.expires_at
+        return bool(expires_at and now >= expires_at) or has_changed(
+            self.inspection.conversation, self.inspection.source.machine
+        )
 
     def jumps(self) -> list[Jump]:
         """The largest first."""
@@ -135,7 +137,8 @@ class View:
         if not context.history:
             return ""
         source, stores = inspection.masking.conversation, inspection.options.store
-        note = HandOver(source, context.history, context.target, Reason.CHOSEN, stores, context.removed).within(
+        reason = inspection.survey.row.standing.reason
+        note = HandOver(source, context.history, context.target, reason, stores, context.removed).within(
             MOST_TOKENS, shortened=False
         )
         return inspection.body(note) if note else ""

@@ -6,9 +6,10 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from ctxladder_core.base.machine import Machine
 from ctxladder_tui.tuning import tune_for_a_command
 
-_FOR_AGENTS = ("statusline", "hook")
+FOR_AGENTS = ("statusline", "hook")
 
 
 def run() -> NoReturn:
@@ -17,20 +18,21 @@ def run() -> NoReturn:
     if sys.getfilesystemencoding() == "ascii":
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     tune_for_a_command()
-    if "_ARGCOMPLETE" in os.environ:
+    if "_ARGCOMPLETE" in (machine := Machine.current()).environ:
         from ctxladder_tui.cli.completion import complete
 
-        complete()
+        complete(machine)
     sys.exit(main())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
-    if words and words[0] in _FOR_AGENTS and not {"-h", "--help"}.intersection(words):
-        from ctxladder_tui.cli.hooks import answer_quickly
+    machine = Machine.current()
+    if len(words) == 1 and words[0] in FOR_AGENTS:  # The usual call needs no parser, which takes long to load.
+        from ctxladder_tui.cli.hooks import answer
 
-        return answer_quickly(words[0], words[1:])
+        return answer(words[0], machine)
     from ctxladder_tui.cli.arguments import run_command
 
-    return run_command(words)
+    return run_command(words, machine)

@@ -13,7 +13,9 @@ from importlib import import_module
 from typing import Any, NamedTuple, NoReturn
 
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import one_line
+from ctxladder_tui.cli import FOR_AGENTS
 from ctxladder_tui.tuning import importing
 
 _USAGE = """\
@@ -153,13 +155,13 @@ def suggestion(word: str) -> str:
 _REFUSED, _UNUSABLE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 
 
-def run_command(words: list[str]) -> int:
+def run_command(words: list[str], machine: Machine) -> int:
     if sys.stdout is None:
         return _fail(InputError("IO_FAILED", "standard output is closed"), as_json=False)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        status = _dispatch(words)
+        status = _dispatch(words, machine)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -173,11 +175,16 @@ def run_command(words: list[str]) -> int:
     return status
 
 
-def _dispatch(words: list[str]) -> int:
+def _dispatch(words: list[str], machine: Machine) -> int:
     try:
         arguments = parse_arguments(words)
+        arguments.machine = machine
         status: int = arguments.run(arguments)
     except CtxladderError as error:
+        if words and words[0] in FOR_AGENTS:  # Another status would block the agent.
+            if "--debug" in words:
+                _fail(error, as_json=False)
+            return 0
         if error.code == "NOT_FOUND" and words and (question := suggestion(words[0])):
             return _fail(InputError(error.code, f"{error.message}; {question}"), "--json" in words)
         return _fail(error, "--json" in words)

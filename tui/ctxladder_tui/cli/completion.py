@@ -3,7 +3,6 @@
 Answers a shell that asks how a command line may go on.
 """
 
-import os
 from argparse import Action, ArgumentParser, Namespace
 from typing import Any
 
@@ -11,7 +10,8 @@ from argcomplete import autocomplete
 from argcomplete.completers import FilesCompleter
 from argcomplete.shell_integration import shellcode
 
-from ctxladder_core.usecases.sessions import LAST
+from ctxladder_core.base.machine import Machine
+from ctxladder_core.usecases.options import LAST, TARGET_NAMES
 from ctxladder_tui.cli.arguments import NAMES, command_parser, inspector_parser
 from ctxladder_tui.cli.printed import emit
 
@@ -29,9 +29,9 @@ def run_completion(arguments: Namespace) -> int:
     return 0
 
 
-def complete() -> None:
+def complete(machine: Machine) -> None:
     """It ends the process. Only the command that has been typed is loaded."""
-    line = os.environ.get("COMP_LINE", "")
+    line = machine.environ.get("COMP_LINE", "")
     _, *typed = line.split() or [""]
     is_chosen = bool(typed) and typed[0] in NAMES and (len(typed) > 1 or line.endswith(" "))
     parser = command_parser([NAMES[typed[0]]]) if is_chosen else inspector_parser()
@@ -41,11 +41,12 @@ def complete() -> None:
             return list(FilesCompleter()(prefix))
         if action.metavar not in ("SESSION", "AGENT"):
             return []
-        from ctxladder_core.usecases.sessions import agent_names, session_ids
+        from ctxladder_core.usecases.session_index import SessionIndex
 
         if action.metavar == "AGENT":
-            return agent_names()
+            return list(TARGET_NAMES)
         # With nothing typed, thousands of ids would bury the commands.
-        return [*([] if is_chosen else NAMES), LAST, *(session_ids() if is_chosen or prefix else [])]
+        listings = SessionIndex(machine).listings() if is_chosen or prefix else []
+        return [*([] if is_chosen else NAMES), LAST, *(listing.id for listing in listings)]
 
     autocomplete(parser, always_complete_options=False, default_completer=values)  # type: ignore[arg-type]

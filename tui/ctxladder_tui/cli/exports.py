@@ -2,22 +2,20 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from rich.filesize import decimal
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.text import clip, counted
-from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.exports import (
     ExportInfo,
     Undone,
+    forget_export,
     list_exports,
     prunable_exports,
     prune_exports,
     undo_export,
 )
-from ctxladder_core.usecases.sessions import read_session
 from ctxladder_tui.cli.printed import agrees, emit, say
 
 
@@ -31,19 +29,19 @@ def run_exports(arguments: Namespace) -> int:
         return _prune(arguments)
     if arguments.yes:
         raise InputError("USAGE", "--yes goes with --prune; see `ctxladder exports --help`")
-    rows = list_exports()
-    emit(arguments.json, {"exports": [row.to_json() for row in rows]}, _exports_lines(rows))
+    rows = list_exports(arguments.machine)
+    emit(arguments.json, {"exports": rows}, _exports_lines(rows))
     return 0
 
 
 def _prune(arguments: Namespace) -> int:
-    prunable = prunable_exports()
+    prunable = prunable_exports(arguments.machine)
     if not arguments.json:
         say(_prunable_lines(prunable))
     agreed = prunable and (arguments.yes or (not arguments.json and agrees("Remove their stored texts?")))
-    pruned = prune_exports([row.session_id for row in prunable]) if agreed else []
+    pruned = prune_exports([row.session_id for row in prunable], arguments.machine) if agreed else []
     data = {
-        "exports": [row.to_json() for row in list_exports()],
+        "exports": list_exports(arguments.machine),
         "prunable": [row.session_id for row in prunable],
         "pruned": [row.session_id for row in pruned],
     }
@@ -57,8 +55,8 @@ def add_undo_arguments(parser: ArgumentParser) -> None:
 
 
 def run_undo(arguments: Namespace) -> int:
-    undone = undo_export(arguments.session, arguments.force)
-    emit(arguments.json, undone.to_json(), _undone_lines(undone))
+    undone = undo_export(arguments.session, arguments.machine, arguments.force)
+    emit(arguments.json, undone, _undone_lines(undone))
     return 0
 
 
@@ -67,14 +65,10 @@ def add_forget_arguments(parser: ArgumentParser) -> None:
 
 
 def run_forget(arguments: Namespace) -> int:
-    session_id = arguments.session
-    if Path(session_id).is_file():
-        session_id = read_session(session_id).id
-    gone = Store().forget(session_id)
+    gone = forget_export(arguments.session, arguments.machine)
     sentence = f"Forgot {counted(gone.deleted, 'text')} of the export {gone.session_id}."
     shared = [f"Other exports still hold {gone.still_shared:,} more."] if gone.still_shared else []
-    data = {"sessionId": gone.session_id, "deleted": gone.deleted, "stillShared": gone.still_shared}
-    emit(arguments.json, data, [sentence, *shared])
+    emit(arguments.json, gone, [sentence, *shared])
     return 0
 
 

@@ -6,8 +6,8 @@ from dataclasses import fields, replace
 from decimal import Decimal
 from pathlib import Path
 
-from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.sessions import LAST
+from ctxladder_core.status.standing import FULL_SHARE
+from ctxladder_core.usecases.options import LAST, TARGET_NAMES, Options
 
 _FILES = ("plan", "inventory", "worker")
 _TOKENS = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d{1,6})?)([km]?)", re.ASCII)
@@ -33,7 +33,7 @@ def add_threshold(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--threshold",
         type=float,
-        default=0.8,
+        default=FULL_SHARE,
         metavar="R",
         help="the share that counts as full (default: 0.8)",
     )
@@ -45,11 +45,7 @@ def add_leaf(parser: ArgumentParser) -> None:
 
 def add_target_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--to",
-        metavar="AGENT",
-        help="claude, codex, opencode, opencode1, gemini, pi or markdown (default: the source's)",
-    )
+    add("--to", metavar="AGENT", help=f"{', '.join(TARGET_NAMES[:-1])} or {TARGET_NAMES[-1]} (default: the source's)")
     add("--budget", type=token_count, metavar="N", help="tokens of history (default: at most 60%% of the window)")
     add("--policy", choices=("careful", "classic"), default="careful", help="how to shrink (default: careful)")
     add_threshold(parser)

@@ -10,7 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from ctxladder_core.base.documents import plain
 from ctxladder_core.base.text import bar, counted, one_line
+from ctxladder_core.usecases.inspect import Inspection
 from ctxladder_tui import phrases
 
 if TYPE_CHECKING:
@@ -19,13 +21,13 @@ if TYPE_CHECKING:
     from ctxladder_core.protocols.gate import Decision
     from ctxladder_core.status.breakdown import Share
     from ctxladder_core.usecases.export import Exported
-    from ctxladder_core.usecases.report import ContextInfo, Report
+    from ctxladder_core.usecases.ladder_report import ContextInfo
 
 
 def emit(as_json: bool, data: object, lines: Iterable[str]) -> None:
     """Print `data` as JSON, which is pure ASCII, or else `lines`, which are only made if they are needed."""
     if as_json:
-        print(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
+        print(json.dumps(plain(data), indent=2 if sys.stdout.isatty() else None))
     else:
         say(lines)
 
@@ -72,14 +74,14 @@ _COMMANDS = {
 _MOST_SHARES = 5
 
 
-def report(found: Report, now: datetime) -> Iterator[str]:
-    from ctxladder_core.conversation.findings import longer_branch
+def report(inspection: Inspection, now: datetime) -> Iterator[str]:
     from ctxladder_core.usecases.advice import advise  # Only a printed report needs them.
 
-    session, pressure, history, advice = found.session, found.pressure, found.history, advise(found)
+    found, advice = inspection.report, advise(inspection)
+    session, pressure, history = found.session, found.pressure, found.history
     yield f"{phrases.trouble(advice, found, now)}: {phrases.title(session)}"
     yield f"{bar(pressure.utilization_ratio, 20)} {phrases.fullness(pressure)}"
-    branch = longer_branch(found.findings)
+    branch = inspection.conversation.longer_branch
     command = _COMMANDS[advice.step].format(leaf=shlex.quote(branch.leaf) if branch else "")
     yield f"{advice.outlook} {command}".rstrip()
     yield ""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ctxladder_core.base.text import clip, counted
 from ctxladder_core.protocols.authorization import PlanStatus
-from ctxladder_core.protocols.gate import evaluate_gate
+from ctxladder_core.protocols.capsule import evaluate_gate
 from ctxladder_core.usecases.protocol_files import (
     check_plan_file,
     read_gate_request,
@@ -21,7 +21,7 @@ from ctxladder_tui.cli.printed import capsule_lines, decision_lines, emit, secti
 
 if TYPE_CHECKING:
     from ctxladder_core.protocols.authorization import ValidatedPlan
-    from ctxladder_core.protocols.gate import GateResult
+    from ctxladder_core.protocols.capsule import GateResult
     from ctxladder_core.protocols.inventory import Snapshot
 
 
@@ -31,8 +31,8 @@ def add_inventory_arguments(parser: ArgumentParser) -> None:
 
 
 def run_inventory(arguments: Namespace) -> int:
-    snapshot = read_snapshot(arguments.file, arguments.leaf)
-    emit(arguments.json, snapshot.to_json(), _snapshot_lines(snapshot))
+    snapshot = read_snapshot(arguments.file, arguments.leaf, arguments.machine)
+    emit(arguments.json, snapshot, _snapshot_lines(snapshot))
     return 0
 
 
@@ -46,8 +46,10 @@ def add_plan_check_arguments(parser: ArgumentParser) -> None:
 
 
 def run_plan_check(arguments: Namespace) -> int:
-    validated = check_plan_file(arguments.plan, arguments.inventory, arguments.required_reduction, arguments.leaf)
-    emit(arguments.json, validated.to_json(), _plan_lines(validated))
+    validated = check_plan_file(
+        arguments.plan, arguments.inventory, arguments.leaf, arguments.required_reduction, arguments.machine
+    )
+    emit(arguments.json, validated, _plan_lines(validated))
     return int(validated.status is PlanStatus.REJECTED)
 
 
@@ -57,7 +59,7 @@ def add_gate_arguments(parser: ArgumentParser) -> None:
 
 def run_gate(arguments: Namespace) -> int:
     result = evaluate_gate(read_gate_request(arguments.request))
-    emit(arguments.json, result.to_json(), _gate_lines(result))
+    emit(arguments.json, result, _gate_lines(result))
     return 0
 
 

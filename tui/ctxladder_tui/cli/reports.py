@@ -5,9 +5,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ctxladder_core.base.files import refuse_existing, reporting_reads
+from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.usecases.export import export_session
-from ctxladder_core.usecases.inspect import inspect_session
-from ctxladder_core.usecases.sessions import LAST, locate_session, read_session, redact_session
+from ctxladder_core.usecases.finding import locate_session
+from ctxladder_core.usecases.options import LAST, Options
+from ctxladder_core.usecases.prepare import judge_source, prepare_export
+from ctxladder_core.usecases.sessions import read_session, redact_session
 from ctxladder_tui import phrases
 from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.flags import SESSION_HELP, add_inspection_flags, add_session, add_target_flags, all_options
@@ -20,9 +23,11 @@ def add_report_arguments(parser: ArgumentParser) -> None:
 
 
 def run_report(arguments: Namespace) -> int:
+    from ctxladder_core.usecases.inspect import inspect_session  # It loads pydantic, which an export does without.
+
     options, now = all_options(arguments), datetime.now(UTC)
-    found = inspect_session(read_session(locate_session(arguments.session), leaf=options.leaf), options, now).report
-    emit(arguments.json, found.to_json(), printed.report(found, now))
+    inspection = inspect_session(_read(arguments, options), options, now, machine=arguments.machine)
+    emit(arguments.json, inspection.report, printed.report(inspection, now))
     return 0
 
 
@@ -39,20 +44,17 @@ def run_export(arguments: Namespace) -> int:
     options = all_options(arguments)
     if arguments.out:
         refuse_existing(arguments.out)
-    inspection = inspect_session(read_session(locate_session(arguments.session), leaf=options.leaf), options)
-    if inspection.review and inspection.review.error:
+    source = judge_source(_read(arguments, options), options, datetime.now(UTC), arguments.machine)
+    prepared = prepare_export(source, options)
+    if prepared.review and prepared.review.error:
         with reporting_reads(arguments.plan):
-            raise inspection.review.error
+            raise prepared.review.error
     if arguments.session == LAST and not arguments.json:
-        session = inspection.report.session
-        say(
-            section(
-                "Session",
-                [f"the latest of this folder: {phrases.title(session)}", f"{session.provider} · {session.id}"],
-            )
-        )
-    exported = export_session(inspection, arguments.out)
-    emit(arguments.json, exported.to_json(), printed.exported(exported, options.store))
+        session = source.status.facts.session
+        lines = f"the latest of this folder: {phrases.title(session)}", f"{session.provider} · {session.id}"
+        say(section("Session", lines))
+    exported = export_session(prepared, arguments.out)
+    emit(arguments.json, exported, printed.exported(exported, options.store))
     return 0
 
 
@@ -62,8 +64,14 @@ def add_redact_arguments(parser: ArgumentParser) -> None:
 
 
 def run_redact(arguments: Namespace) -> int:
-    copy, *earlier = map(str, redact_session(locate_session(arguments.session), arguments.out))
+    location = locate_session(arguments.session, machine=arguments.machine)
+    copy, *earlier = map(str, redact_session(location, arguments.out, machine=arguments.machine))
     lines = [f"Wrote {copy}, with the same records and sizes and none of the content."]
     lines += [f"It builds on {path}; keep the two together." for path in earlier]
     emit(arguments.json, {"path": copy, "ancestors": earlier}, lines)
     return 0
+
+
+def _read(arguments: Namespace, options: Options) -> Conversation:
+    location = locate_session(arguments.session, machine=arguments.machine)
+    return read_session(location, leaf=options.leaf, machine=arguments.machine)

@@ -16,7 +16,8 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.usecases.sessions import locate_session
+from ctxladder_core.base.machine import Machine
+from ctxladder_core.usecases.finding import locate_session
 from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.flags import SESSION_HELP, add_inspection_flags, all_options
 from ctxladder_tui.cli.printed import emit, say
@@ -38,12 +39,12 @@ def has_a_screen(arguments: Namespace) -> bool:
     return not arguments.json and all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
 
-def run_app(first: Callable[[Ctxladder], Screen[None]]) -> int:
+def run_app(machine: Machine, first: Callable[[Ctxladder], Screen[None]]) -> int:
     import asyncio
 
     from ctxladder_tui.app import Ctxladder
 
-    app = Ctxladder(first)
+    app = Ctxladder(first, machine)
 
     async def run() -> CtxladderError | None:
         def leave(number: int, frame: object) -> None:
@@ -95,12 +96,12 @@ def run_inspect(arguments: Namespace) -> int:
         with importing():
             from ctxladder_tui.screens.triage import TriageScreen
 
-        return run_app(lambda app: TriageScreen(options))
+        return run_app(arguments.machine, lambda app: TriageScreen(options))
     with importing():
         from ctxladder_tui.screens.loading import LoadingScreen
 
-    request = OpenRequest(locate_session(arguments.session), options)
-    return run_app(lambda app: LoadingScreen(request))
+    request = OpenRequest(locate_session(arguments.session, machine=arguments.machine), options, arguments.machine)
+    return run_app(arguments.machine, lambda app: LoadingScreen(request))
 
 
 def add_demo_arguments(parser: ArgumentParser) -> None:
@@ -116,7 +117,7 @@ def run_demo(arguments: Namespace) -> int:
     if has_a_screen(arguments):
         from ctxladder_tui.screens.demo import DemoScreen, staged
 
-        return run_app(lambda app: staged(scenario, app) if scenario else DemoScreen())
+        return run_app(arguments.machine, lambda app: staged(scenario, app) if scenario else DemoScreen())
     if scenario is None:
         listed = [
             {"name": name, "description": each.sentence, "group": each.group, "result": each.result}
@@ -124,11 +125,9 @@ def run_demo(arguments: Namespace) -> int:
         ]
         emit(arguments.json, {"scenarios": listed}, _by_group(SCENARIOS.values()))
         return 0
-    from ctxladder_demo.home import at_home_in
-
-    with TemporaryDirectory(prefix="ctxladder-demo-") as folder, at_home_in(Path(folder)):
-        report = scenario.inspect(Path(folder), now := datetime.now(UTC)).report
-    emit(arguments.json, report.to_json(), [scenario.sentence, "", *printed.report(report, now)])
+    with TemporaryDirectory(prefix="ctxladder-demo-") as folder:
+        inspection = scenario.inspect(Path(folder), now := datetime.now(UTC))
+        emit(arguments.json, inspection.report, [scenario.sentence, "", *printed.report(inspection, now)])
     return 0
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -12,15 +11,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ctxladder_core.base.text import bar, clip
-from ctxladder_core.usecases.sessions import LAST, locate_session, session_folders
-from ctxladder_core.usecases.triage import Row, Verdict, check_agent, list_sessions, matches, session_row
+from ctxladder_core.status.facts import Row
+from ctxladder_core.usecases.finding import Project
+from ctxladder_core.usecases.session_index import SessionIndex
+from ctxladder_core.usecases.sessions import session_folders
+from ctxladder_core.usecases.triage import check_agent, list_sessions, matches, session_status
 from ctxladder_tui import phrases
 from ctxladder_tui.cli.flags import add_session, add_threshold, plain_options
-from ctxladder_tui.cli.hooks import export_command
 from ctxladder_tui.cli.printed import emit
 
 if TYPE_CHECKING:
-    from ctxladder_core.usecases.triage import Row
+    from ctxladder_core.status.facts import Row
 
 
 def add_list_arguments(parser: ArgumentParser) -> None:
@@ -31,12 +32,13 @@ def add_list_arguments(parser: ArgumentParser) -> None:
 
 
 def run_list(arguments: Namespace) -> int:
-    check_agent(arguments.provider)
-    now, project = datetime.now(UTC), Path.cwd() if arguments.here else None
-    rows = list_sessions(now, plain_options(arguments).threshold)
+    machine, now = arguments.machine.for_one_pass(), datetime.now(UTC)
+    check_agent(arguments.provider, machine)
+    rows = list_sessions(now, plain_options(arguments).threshold, machine=machine)
+    project = Project(SessionIndex(machine)) if arguments.here else None
     shown = [row for row in rows if matches(row, arguments.search, arguments.provider, project)]
-    lines = table(shown, rows, now) if rows else no_sessions(session_folders())
-    emit(arguments.json, {"sessions": [row.to_json() for row in shown] if arguments.json else []}, lines)
+    lines = table(shown, rows, now) if rows else no_sessions(session_folders(machine))
+    emit(arguments.json, {"sessions": shown}, lines)
     return 0
 
 
@@ -55,7 +57,7 @@ def table(shown: Sequence[Row], every: Sequence[Row], now: datetime) -> Iterator
     for row, line in zip(shown, cells, strict=True):
         yield layout(*line)
         if row.error or ((row.diagnosis or row.longer_branch) and not row.successor):
-            yield f"  {row.advice}"
+            yield f"  {row.standing.advice}"
     yield f"~ estimated   {phrases.PROVISIONAL if any(row.provisional for row in shown) else ''}"
 
 
@@ -99,16 +101,12 @@ def add_status_arguments(parser: ArgumentParser) -> None:
 
 def run_status(arguments: Namespace) -> int:
     now = datetime.now(UTC)
-    row = session_row(locate_session(arguments.session), now, plain_options(arguments).threshold)
-    emit(
-        arguments.json,
-        row.to_json(),
-        [_line(row, row.session.id if arguments.session == LAST else arguments.session, now)],
-    )
-    return _TROUBLE if arguments.check and row.is_trouble else 0
+    row, command = session_status(arguments.session, arguments.machine, now, plain_options(arguments).threshold)
+    emit(arguments.json, row, [_line(row, command, now)])
+    return _TROUBLE if arguments.check and row.standing.is_trouble else 0
 
 
-def _line(row: Row, name: str, now: datetime) -> str:
+def _line(row: Row, command: str, now: datetime) -> str:
     session, quota = row.session, row.quota
     parts = [f"{session.id} ({session.provider}) {clip(phrases.title(session), 40)}: {row.verdict}"]
     parts += [f"{phrases.percent(row.pressure)} of the window"] if row.pressure else []
@@ -116,6 +114,4 @@ def _line(row: Row, name: str, now: datetime) -> str:
         parts.append(f"no quota until {phrases.until(quota, now)}")
     elif quota and quota.windows:
         parts.append(phrases.quota_used(quota))
-    away_from = session.provider if row.verdict in (Verdict.QUOTA_OUT, Verdict.QUOTA_LOW) else None
-    command = export_command(shlex.quote(name), away_from) if row.wants_export else ""
-    return " · ".join(filter(None, [*parts, f"{row.advice} {command}".strip()]))
+    return " · ".join(filter(None, [*parts, f"{row.standing.advice} {command}".strip()]))

@@ -10,8 +10,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from shutil import which
 
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip
 from ctxladder_core.usecases.setup import AgentSetup, SettingChange, Setup
 from ctxladder_tui.cli.printed import agrees, emit, say
@@ -27,31 +27,32 @@ def add_setup_arguments(parser: ArgumentParser) -> None:
 
 
 def run_setup(arguments: Namespace) -> int:
-    setup = Setup(str(_this_program()), arguments.remove)
+    machine: Machine = arguments.machine
+    setup = Setup(str(_this_program()), arguments.remove, machine)
     commands = [command for agent in setup.agents for command in agent.commands]
     has_work = bool(commands) or any(agent.changes for agent in setup.agents)
     if has_work and not arguments.json:
-        say(_plan(setup, arguments.remove))
+        say(_plan(setup, arguments.remove, machine))
     applied = has_work and (arguments.yes or (not arguments.json and agrees("Go ahead?")))
     failures: list[str] = []
     if applied:
         setup.begin()
         with _stopping_cleanly():
-            for command in (command for command in commands if which(command[0])):
+            for command in (command for command in commands if machine.has_program(command[0])):
                 with setup.guarding_settings():
                     failures += filter(None, [_failure_of(command)])
         setup.finish(all_succeeded=not failures)
-    left = [shlex.join(command) for command in commands if not which(command[0])]
+    left = [shlex.join(command) for command in commands if not machine.has_program(command[0])]
     data = {
         "applied": applied,
         "pluginFolder": str(setup.plugin_folder),
-        "agents": [agent.to_json() for agent in setup.agents],
+        "agents": setup.agents,
         "notRun": left,
         "failures": failures,
         "keptCopies": [str(path) for path in setup.kept_copies],
     }
     nothing = "Nothing was changed." if has_work else "Nothing is installed."
-    emit(arguments.json, data, _outcome(setup, arguments.remove, failures, left) if applied else [nothing])
+    emit(arguments.json, data, _outcome(setup, arguments.remove, failures, left, machine) if applied else [nothing])
     return _FAILED if failures else 0
 
 
@@ -83,16 +84,17 @@ def _failure_of(command: list[str]) -> str | None:
     )
 
 
-def _plan(setup: Setup, remove: bool) -> Iterator[str]:
+def _plan(setup: Setup, remove: bool, machine: Machine) -> Iterator[str]:
     yield f"{'Delete' if remove else 'Write'} the plugin with the hooks in {setup.plugin_folder}"
     for agent in setup.agents:
-        yield from ("", agent.title, *_steps(agent))
+        yield from ("", agent.title, *_steps(agent, machine))
     yield ""
 
 
-def _steps(agent: AgentSetup) -> Iterator[str]:
+def _steps(agent: AgentSetup, machine: Machine) -> Iterator[str]:
     for command in agent.commands:
-        yield f"  {'run' if which(command[0]) else 'skip, since it is not on the PATH:'} {shlex.join(command)}"
+        deed = "run" if machine.has_program(command[0]) else "skip, since it is not on the PATH:"
+        yield f"  {deed} {shlex.join(command)}"
     if agent.settings_file:
         yield f"  {'change' if agent.changes else 'leave'} {agent.settings_file}"
     for change in agent.changes:
@@ -106,14 +108,14 @@ def _difference(change: SettingChange) -> Iterator[str]:
         yield from (f"{sign} {change.key}: {value if isinstance(value, str) else json.dumps(value)}" for value in shown)
 
 
-def _outcome(setup: Setup, remove: bool, failures: list[str], left: list[str]) -> Iterator[str]:
+def _outcome(setup: Setup, remove: bool, failures: list[str], left: list[str], machine: Machine) -> Iterator[str]:
     yield from (f"Failed: {failure}" for failure in failures)
     yield from (f"The settings held more before `setup`. They are kept in {path}" for path in setup.kept_copies)
     if left:
         yield "Run these yourself, if you use that agent:"
         yield from (f"  {command}" for command in left)
-    if not remove and not which("ctxladder"):
+    if not remove and not machine.has_program("ctxladder"):
         yield "ctxladder is not on the PATH. Put it there, so that a model can search and recall."
-    yield from (agent.note for agent in setup.agents if agent.note and which(agent.commands[0][0]))
+    yield from (agent.note for agent in setup.agents if agent.note and machine.has_program(agent.commands[0][0]))
     done = "Removed." if remove else "Installed, for sessions that start from now on. `--remove` takes it out."
     yield "The rest is done." if failures else done

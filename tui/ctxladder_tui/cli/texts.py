@@ -13,15 +13,23 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.text import counted, one_line, sanitize
+from ctxladder_core.usecases.finding import Project
 from ctxladder_core.usecases.recall import Lines, numbered_lines, recalled, revealed
-from ctxladder_core.usecases.search import USUAL_LIMIT, Found, Project, masked_entry, search_sessions, session_named
+from ctxladder_core.usecases.search import (
+    USUAL_LIMIT,
+    Found,
+    masked_entry,
+    project_session,
+    project_sessions,
+    search_sessions,
+    session_named,
+)
+from ctxladder_core.usecases.session_index import SessionIndex
 from ctxladder_tui.cli.flags import SESSION_HELP
 from ctxladder_tui.cli.printed import emit
 
@@ -38,13 +46,16 @@ def add_search_arguments(parser: ArgumentParser) -> None:
 def run_search(arguments: Namespace) -> int:
     if bool(arguments.query) == (arguments.entry is not None) or not (arguments.query or arguments.session):
         raise InputError("USAGE", "give a QUERY, or else --in and --entry; see `ctxladder search --help`")
-    project = Project()
-    within = project if arguments.this_project else None
-    session = None
-    if arguments.session is not None:
-        session = within.session(arguments.session) if within else session_named(arguments.session)
+    with SessionIndex(arguments.machine) as index:
+        return _search(arguments, Project(index))
+
+
+def _search(arguments: Namespace, project: Project) -> int:
+    session, name = None, arguments.session
+    if name is not None:
+        session = project_session(name, project) if arguments.this_project else session_named(name, project.index)
     if session and arguments.entry is not None:
-        text = masked_entry(session, arguments.entry)
+        text = masked_entry(session, arguments.entry, project)
         if arguments.json:
             emit(True, {"sessionId": session.id, "text": text}, ())
         elif sys.stdout.isatty():
@@ -52,8 +63,10 @@ def run_search(arguments: Namespace) -> int:
         else:
             sys.stdout.buffer.write(text.encode())
         return 0
-    sessions = [session] if session else project.sessions()
-    found = search_sessions(sessions, " ".join(arguments.query), arguments.limit, within=within)
+    sessions = [session] if session else project_sessions(project)
+    found = search_sessions(
+        sessions, " ".join(arguments.query), project, arguments.limit, stays_within=arguments.this_project
+    )
     if arguments.json:
         emit(True, _as_json(found), ())
     else:
@@ -66,7 +79,7 @@ def _as_json(found: Found) -> object:
         {"sessionId": each.session_id, "turn": each.turn, "what": each.what, "text": each.text, "command": each.command}
         for each in found.matches
     ]
-    return {"matches": matches, "findings": [asdict(finding) for finding in found.findings]}
+    return {"matches": matches, "findings": found.findings}
 
 
 def _match_lines(found: Found) -> Iterator[str]:
@@ -88,7 +101,7 @@ def add_recall_arguments(parser: ArgumentParser) -> None:
 
 
 def run_recall(arguments: Namespace) -> int:
-    print_lines(recalled(arguments.reference, Path.cwd(), arguments.lines.first, mask=arguments.mask), arguments)
+    print_lines(recalled(arguments.reference, arguments.machine, arguments.lines.first, mask=arguments.mask), arguments)
     return 0
 
 
@@ -102,14 +115,15 @@ def add_reveal_arguments(parser: ArgumentParser) -> None:
 def run_reveal(arguments: Namespace) -> int:
     given = [value is not None for value in (arguments.reference, arguments.session, arguments.entry)]
     if given == [True, False, False]:
-        print_lines(revealed(arguments.reference, Path.cwd(), arguments.lines.first), arguments)
+        print_lines(revealed(arguments.reference, arguments.machine, arguments.lines.first), arguments)
     elif given == [False, True, True]:
         from ctxladder_core.usecases.search import (
             exact_entry,  # These load every agent.
             session_named,
         )
 
-        text = exact_entry(session_named(arguments.session), arguments.entry)
+        session = session_named(arguments.session, SessionIndex(arguments.machine))
+        text = exact_entry(session, arguments.entry, arguments.machine)
         print_lines(numbered_lines(text, arguments.lines.first), arguments)
     else:
         raise InputError("USAGE", "give a REF, or else --in and --entry; see `ctxladder reveal --help`")

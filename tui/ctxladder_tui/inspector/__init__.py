@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.usecases.options import Options
 
 Clock = Callable[[], datetime]
@@ -16,6 +17,7 @@ TabName = Literal["overview", "ladder", "inventory", "capsule", "conversation"]
 class OpenRequest:
     path: Path
     options: Options
+    machine: Machine
     note: str = ""
     """A demo's explanation."""
     tab: TabName | None = None

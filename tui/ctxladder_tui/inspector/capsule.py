@@ -9,7 +9,7 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widget import Widget
 
-from ctxladder_core.usecases.report import Report
+from ctxladder_core.usecases.inspect import Report
 from ctxladder_core.usecases.workbench import save_text
 from ctxladder_core.usecases.workbench_view import View
 from ctxladder_tui.inspector.tab import InspectorTab
@@ -68,7 +68,7 @@ class CapsuleTab(InspectorTab):
 
     async def action_save(self) -> None:
         def save(name: str) -> None:
-            save_text(text, name)
+            save_text(text, self.view, name)
             tell(self, f"Saved as {name}")
 
         if text := self._text():

@@ -146,7 +146,7 @@ class ConversationTab(MarkingTab):
         hits: list[Hit] = []
         progress = throttled(lambda share: self.call_later(self._found, words, hits[:], share))
         try:
-            hits.extend(hits_in(transcript, words, progress))
+            hits.extend(hits_in(self.view, words, progress))
         except CtxladderError as error:
             tell(self, error)
         self.call_later(self._found, words, hits, 1)

@@ -19,7 +19,7 @@ from ctxladder_core.conversation.entry import Kind
 from ctxladder_core.shrink.context import Outcome
 from ctxladder_core.shrink.ladder import Change
 from ctxladder_core.usecases.inspect import Inspection
-from ctxladder_core.usecases.report import ContextInfo
+from ctxladder_core.usecases.ladder_report import ContextInfo
 from ctxladder_tui import phrases
 from ctxladder_tui.inspector.passages import caption
 from ctxladder_tui.inspector.tab import InspectorTab

@@ -93,7 +93,7 @@ class Shares(Rows[Spent]):
         return unit_ids
 
     def _behind(self, share: Share) -> list[tuple[Entry, int]]:
-        return self._view.inspection.token_map.entries_behind(self.grouping, share.name)
+        return self._view.inspection.survey.token_map.entries_behind(self.grouping, share.name)
 
     @work(thread=True, description="gather")
     def _gather(self, share: Share) -> None:

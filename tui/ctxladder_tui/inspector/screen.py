@@ -13,7 +13,6 @@ from textual.widgets import TabbedContent, Tabs
 
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.text import counted, rounded
-from ctxladder_core.conversation.findings import longer_branch
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.workbench import Workbench, load_plan, save_marks
 from ctxladder_core.usecases.workbench_view import Marks, View
@@ -125,7 +124,11 @@ class InspectorScreen(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         findings = self.view.report.findings
-        possible = {"next_scenario": self._opening.following, "findings": findings, "branch": longer_branch(findings)}
+        possible = {
+            "next_scenario": self._opening.following,
+            "findings": findings,
+            "branch": self.view.inspection.conversation.longer_branch,
+        }
         return bool(possible.get(action, True))
 
     def action_tab(self, name: TabName) -> None:
@@ -173,7 +176,7 @@ class InspectorScreen(Screen[None]):
         await self.app.push_screen(ReaderScreen({"Findings": lambda: text}))
 
     def action_branch(self) -> None:
-        if branch := longer_branch(self.view.report.findings):
+        if branch := self.view.inspection.conversation.longer_branch:
             options = replace(self._controls.options, leaf=branch.leaf, plan=None)
             self.app.switch_screen(self._reopen(replace(self._opening, options=options)))
 
@@ -193,7 +196,7 @@ class InspectorScreen(Screen[None]):
 
     async def action_load(self) -> None:
         def load(name: str) -> None:
-            self._controls.choose({}, load_plan(name))
+            self._controls.choose({}, load_plan(self.view, name))
             self._plan_name = name
 
         await self.app.push_screen(AskScreen("Load the plan", self._plan_name, load))

@@ -10,7 +10,7 @@ from textual.content import Content
 
 from ctxladder_core.base.text import counted, rounded
 from ctxladder_core.usecases.advice import NextStep, Urgency
-from ctxladder_core.usecases.report import Report
+from ctxladder_core.usecases.inspect import Report
 from ctxladder_core.usecases.workbench_view import Jump, View
 from ctxladder_tui import phrases
 from ctxladder_tui.widgets.drawing import (

@@ -37,14 +37,16 @@ _COLUMNS: list[Column[Scenario]] = [
 
 def staged(scenario: Scenario, app: Ctxladder, reached: Callable[[Scenario], object] = str) -> LoadingScreen:
     """The inspector on a scenario. `reached` is told of each that the person steps on to from there."""
-    home = app.enter_demo()
+    machine = app.demo_machine()
 
-    def visit(each: Scenario) -> OpenRequest:
+    def request(each: Scenario) -> OpenRequest:
         reached(each)
-        path, options = each.stage(Path(mkdtemp(dir=home)), app.clock())
-        return OpenRequest(path, options, note=each.sentence, tab=each.tab, following=lambda: visit(after(each)))
+        path, options = each.stage(Path(mkdtemp(dir=machine.home)), app.clock())
+        return OpenRequest(
+            path, options, machine, note=each.sentence, tab=each.tab, following=lambda: request(after(each))
+        )
 
-    return LoadingScreen(visit(scenario))
+    return LoadingScreen(request(scenario))
 
 
 class DemoScreen(Screen[None]):
@@ -70,7 +72,7 @@ class DemoScreen(Screen[None]):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self._home = self.app.enter_demo()
+        self._machine = self.app.demo_machine()
         self._table.styles.max_height = len(_TOUR) + 3
         self._table.show(_TOUR, _COLUMNS)
 
@@ -88,8 +90,8 @@ class DemoScreen(Screen[None]):
     @work(thread=True, exclusive=True, description="inspect")
     @cancellable
     def _inspect(self, scenario: Scenario) -> None:
-        path, options = scenario.stage(Path(mkdtemp(dir=self._home)), self.app.clock())
-        self._views[scenario] = Workbench(path, options, self.app.clock).first_view(throttled())
+        path, options = scenario.stage(Path(mkdtemp(dir=self._machine.home)), self.app.clock())
+        self._views[scenario] = Workbench(path, options, self._machine, self.app.clock).first_view(throttled())
         self.post_message(Rows.Moved(self._table.rows))
 
     def _preview(self, scenario: Scenario, width: int) -> Iterator[Part]:
@@ -107,5 +109,4 @@ class DemoScreen(Screen[None]):
         self.app.push_screen(staged(_TOUR[rows.cursor], self.app, lambda each: rows.move_to(_TOUR.index(each))))
 
     def action_back(self) -> None:
-        self.app.leave_demo()
         self.app.pop_screen()

@@ -222,7 +222,7 @@ class ExportScreen(Dialog):
     def _export(self, inspection: Inspection) -> None:
         try:
             if inspection.report.export.wider:
-                remember_agreement(inspection.context.target)
+                remember_agreement(inspection.context.target, inspection.source.machine)
             progress = throttled(self._reporter("Writing"))
             exported = export_session(inspection, reconciled=True, allow_wider=True, progress=progress)
         except CtxladderError as error:
@@ -282,7 +282,7 @@ class RowExportScreen(ExportScreen):
             if self._bench:
                 view = next(self._bench.views(self._options, {}, progress, None))
             else:
-                self._bench = Workbench(self._location, self._options, self.app.clock)
+                self._bench = Workbench(self._location, self._options, self.app.machine, self.app.clock)
                 view = self._bench.first_view(progress)
         except CtxladderError as error:
             self.call_later(self._failed, error)

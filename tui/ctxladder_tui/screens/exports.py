@@ -15,6 +15,7 @@ from textual.widgets import Footer, Static
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.progress import Progress
 from ctxladder_core.base.text import counted
+from ctxladder_core.status.facts import Row
 from ctxladder_core.usecases.exports import (
     NEEDS_FORCE,
     ExportInfo,
@@ -24,7 +25,7 @@ from ctxladder_core.usecases.exports import (
     undo_export,
 )
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.triage import Row, session_row
+from ctxladder_core.usecases.triage import session_status
 from ctxladder_core.usecases.triage_table import Preview, TriageTable
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
@@ -77,7 +78,7 @@ class ExportsScreen(Screen[None]):
         """Do something to the store, and then list what it holds."""
         try:
             task(throttled())
-            self.call_later(self._show, list_exports())
+            self.call_later(self._show, list_exports(self.app.machine))
         except CtxladderError as error:
             tell(self, error)
 
@@ -109,9 +110,9 @@ class ExportsScreen(Screen[None]):
     def _read_preview(self, export: ExportInfo | None) -> None:
         if export and export.path:
             with suppress(CtxladderError):  # It is gone, or it is a document and no session.
-                now, threshold = self.app.clock(), self._options.threshold
-                row = session_row(Path(export.path), now, threshold)
-                self.call_later(self._previewed, export, row, TriageTable(threshold).preview(row, now, throttled()))
+                machine, threshold = self.app.machine, self._options.threshold
+                row, _ = session_status(export.path, machine, self.app.clock(), threshold)
+                self.call_later(self._previewed, export, row, TriageTable(machine, threshold).preview(row, throttled()))
 
     def _previewed(self, export: ExportInfo, row: Row, preview: Preview) -> None:
         if export == self._table.rows.current:
@@ -133,7 +134,7 @@ class ExportsScreen(Screen[None]):
     @on(Rows.Chosen)
     def action_open(self) -> None:
         if (export := self._table.rows.current) and export.path:
-            self.app.push_screen(LoadingScreen(OpenRequest(Path(export.path), self._options)))
+            self.app.push_screen(LoadingScreen(OpenRequest(Path(export.path), self._options, self.app.machine)))
 
     def action_copy(self) -> None:
         if (export := self._table.rows.current) and (text := export.resume_command or export.path):
@@ -148,7 +149,7 @@ class ExportsScreen(Screen[None]):
 
     def _undo(self, export: ExportInfo, force: bool, progress: Progress) -> None:
         try:
-            undone = undo_export(export.session_id, force, progress=progress)
+            undone = undo_export(export.session_id, self.app.machine, force, progress=progress)
         except CtxladderError as error:
             if error.code != NEEDS_FORCE:
                 raise
@@ -164,10 +165,10 @@ class ExportsScreen(Screen[None]):
 
     def _offer_pruning(self, progress: Progress) -> None:
         def prune(progress: Progress) -> None:
-            pruned = prune_exports([export.session_id for export in gone], progress=progress)
+            pruned = prune_exports([export.session_id for export in gone], self.app.machine, progress)
             tell(self, f"Deleted {_size(pruned)} of stored text.")
 
-        if gone := prunable_exports(progress=progress):
+        if gone := prunable_exports(self.app.machine, progress):
             opening = f"These sessions are gone, and {_size(gone)} of their text is still stored:"
             names = (_name(each) if each.source_exists else (f"{_name(each)}: the last copy", WARN) for each in gone)
             self.call_later(self._ask, "Prune?", [opening, *names], "Delete", prune)

@@ -52,7 +52,7 @@ class LoadingScreen(Screen[None]):
 
         free_closed_sessions()
         try:
-            bench = Workbench(self._request.path, self._request.options, self.app.clock)
+            bench = Workbench(self._request.path, self._request.options, self._request.machine, self.app.clock)
             view = bench.first_view(throttled(partial(self.call_later, self._draw)))
         except CtxladderError as error:
             self.call_later(self._end, partial(self._fail, error))

@@ -13,9 +13,9 @@ from textual.widgets import Footer, Input, Static
 
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.text import counted
+from ctxladder_core.status.facts import Row
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.triage import Row
-from ctxladder_core.usecases.triage_table import RowMatch, Searched, search_rows
+from ctxladder_core.usecases.search import RowMatch, Searched, search_rows
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
@@ -80,7 +80,9 @@ class SearchScreen(Screen[None]):
         if self.focused is self._input:
             self._input.post_message(Input.Submitted(self._input, ""))  # Behind the keys that it has yet to handle.
         elif hit := self._table.rows.current:
-            request = OpenRequest(Path(hit.row.session.path), self._options, tab="conversation", search=self._query)
+            request = OpenRequest(
+                Path(hit.row.session.path), self._options, self.app.machine, tab="conversation", search=self._query
+            )
             self.app.push_screen(LoadingScreen(request))
 
     @on(Input.Submitted)
@@ -101,7 +103,7 @@ class SearchScreen(Screen[None]):
     @cancellable
     def _search(self, query: str) -> None:
         try:
-            for so_far in search_rows(self._sessions, query, throttled()):
+            for so_far in search_rows(self._sessions, query, self.app.machine, throttled()):
                 self.call_later(self._show, query, so_far)
         except CtxladderError as error:
             tell(self, error)

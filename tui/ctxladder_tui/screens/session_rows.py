@@ -11,9 +11,12 @@ from textual.content import Content
 from textual.widgets import Sparkline
 
 from ctxladder_core.base.text import clip, counted, period, rounded
+from ctxladder_core.conversation.model import QuotaWindow
+from ctxladder_core.status.facts import Row
 from ctxladder_core.status.pressure import Pressure
-from ctxladder_core.status.quota import Quota, WindowUse
-from ctxladder_core.usecases.triage import Alarm, Row, quota_alarm, quota_known_at
+from ctxladder_core.status.quota import Quota
+from ctxladder_core.status.standing import Alarm, standing_of
+from ctxladder_core.usecases.triage import quota_known_at
 from ctxladder_core.usecases.triage_table import Exchange, Preview
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
@@ -26,7 +29,7 @@ _MEDIUM, _WIDE = 92, 125
 
 
 def colour_of(row: Row) -> str:
-    return MUTED if row.successor else _COLOURS[row.alarm]
+    return MUTED if row.successor else _COLOURS[row.standing.alarm]
 
 
 def columns(rows: Sequence[Row], now: datetime) -> list[Column[Row]]:
@@ -56,7 +59,7 @@ def _window(row: Row, cells: int) -> Part:
 
 
 def _quota_colour(row: Row) -> str:
-    return _COLOURS[quota_alarm(row.quota)] if row.quota else MUTED
+    return _COLOURS[standing_of(row.quota.signs).alarm] if row.quota else MUTED
 
 
 def quota_line(row: Row, now: datetime, width: int) -> Content:
@@ -71,7 +74,7 @@ def quota_line(row: Row, now: datetime, width: int) -> Content:
     return spread(line(name, Content("   ").join(meters)), (phrases.as_of(quota_known_at(row), now), MUTED), width)
 
 
-def _meter(window: WindowUse, colour: str, now: datetime, cells: int) -> Content:
+def _meter(window: QuotaWindow, colour: str, now: datetime, cells: int) -> Content:
     left = f", {phrases.age(now, window.resets_at)} to go" if window.resets_at else ""
     used = bar(window.used_percent / 100, cells, colour)
     return line(
@@ -133,8 +136,8 @@ def _last(samples: Sequence[float]) -> float:
 
 
 def _advice(row: Row) -> Content:
-    key = line(" Press ", ("e", "bold"), ".") if row.wants_export else ""
-    return line((row.advice or "Nothing to do.", colour_of(row)), key)
+    key = line(" Press ", ("e", "bold"), ".") if row.standing.wants_export else ""
+    return line((row.standing.advice or "Nothing to do.", colour_of(row)), key)
 
 
 def _few_facts(row: Row, preview: Preview | None, width: int) -> Iterator[Part]:

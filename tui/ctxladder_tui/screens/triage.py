@@ -14,10 +14,14 @@ from textual.screen import Screen
 from textual.widgets import Input
 
 from ctxladder_core.base.errors import CtxladderError
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import counted
+from ctxladder_core.status.facts import Row
+from ctxladder_core.usecases.finding import Project
 from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.session_index import SessionIndex
 from ctxladder_core.usecases.sessions import session_folders
-from ctxladder_core.usecases.triage import Row, latest_quotas, matches
+from ctxladder_core.usecases.triage import latest_quotas, matches
 from ctxladder_core.usecases.triage_table import Preview, TriageTable
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, changes_or_ticks, throttled
@@ -58,13 +62,13 @@ class TriageScreen(Screen[None]):
     def __init__(self, options: Options) -> None:
         super().__init__()
         self._options = options
-        self._live_table = TriageTable(options.threshold)
+        self._live_table = TriageTable(self.app.machine, options.threshold)
         self._all: Sequence[Row] = ()
         self._table: Table[Row] = Table()
         self._rows = self._table.rows
         self._words = LineInput(placeholder="title, project, verdict, agent, model or id", compact=True, id="filter")
         self._agent: str | None = None
-        self._project: Path | None = None
+        self._project: Project | None = None
         self._selected: Row | None = None
         self._preview: Preview | None = None
         self._blank = ExitStack()
@@ -83,7 +87,7 @@ class TriageScreen(Screen[None]):
         self._blank.callback(lambda: self.app.screen.refresh(layout=True))
         self._blank.enter_context(self.app.batch_update())
         self.app.set_timer(_LONGEST_BLANK_SECONDS, self._blank.close)
-        self.query_one("#nothing", Panel).show(lambda width: block(_nothing_found()))
+        self.query_one("#nothing", Panel).show(lambda width: block(_nothing_found(self.app.machine)))
         self.on_screen_resume()
 
     def on_resize(self) -> None:
@@ -124,7 +128,7 @@ class TriageScreen(Screen[None]):
 
     def _scanned(self) -> None:
         if not self._has_scanned:
-            self._follow(session_folders())
+            self._follow(session_folders(self.app.machine))
         self.working, self._has_scanned = False, True
         self._list()
 
@@ -151,7 +155,7 @@ class TriageScreen(Screen[None]):
         )
 
     def _heading(self) -> tuple[Content, Part]:
-        filters = " · ".join(filter(None, [self._agent, f"in {self._project.name}" if self._project else ""]))
+        filters = " · ".join(filter(None, [self._agent, f"in {self._project.here.name}" if self._project else ""]))
         count = counted(len(self._all), "session")
         if len(self._rows.items) < len(self._all):
             count = f"{len(self._rows.items):,} of {count}"
@@ -176,7 +180,7 @@ class TriageScreen(Screen[None]):
     @cancellable
     def _read_preview(self, row: Row) -> None:
         with suppress(CtxladderError):  # The next scan puts the reason in the row.
-            self.call_later(self._previewed, row, self._live_table.preview(row, self.app.clock(), throttled()))
+            self.call_later(self._previewed, row, self._live_table.preview(row, throttled()))
 
     def _previewed(self, row: Row, preview: Preview) -> None:
         if row == self._selected:
@@ -194,7 +198,7 @@ class TriageScreen(Screen[None]):
         if self.focused is self._words:
             self._leave_filter()
         elif row := self._rows.current:
-            self.app.push_screen(LoadingScreen(OpenRequest(Path(row.session.path), self._options)))
+            self.app.push_screen(LoadingScreen(OpenRequest(Path(row.session.path), self._options, self.app.machine)))
 
     def action_export(self) -> None:
         from ctxladder_tui.screens.exporting import RowExportScreen
@@ -215,8 +219,6 @@ class TriageScreen(Screen[None]):
     def action_demo(self) -> None:
         from ctxladder_tui.screens.demo import DemoScreen
 
-        self.workers.cancel_group(self, "scan")  # The demo has a home of its own.
-        self.working = False
         self.app.push_screen(DemoScreen())
 
     def action_step(self, by: int) -> None:
@@ -237,7 +239,7 @@ class TriageScreen(Screen[None]):
         self._list()
 
     def action_here(self) -> None:
-        self._project = None if self._project else Path.cwd()
+        self._project = None if self._project else Project(SessionIndex(self.app.machine))
         self._list()
 
     def action_show_all(self) -> None:
@@ -245,8 +247,8 @@ class TriageScreen(Screen[None]):
         self._leave_filter()
 
 
-def _nothing_found() -> Iterator[Part]:
+def _nothing_found(machine: Machine) -> Iterator[Part]:
     yield ("No sessions found. Looked in:", "bold")
-    yield from ((f"  {folder}", MUTED) for folder in session_folders())
+    yield from ((f"  {folder}", MUTED) for folder in session_folders(machine))
     yield ""
     yield line("Press ", ("d", "bold"), " for the demo.")

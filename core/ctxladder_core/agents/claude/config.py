@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ctxladder_core.agents.claude.home import home
 from ctxladder_core.agents.kit.config import Settings, as_name
-from ctxladder_core.base.machine import main_checkout, repository_of
+from ctxladder_core.base.files import main_checkout, repository_of
 
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 _YES = ("1", "true", "yes", "on")

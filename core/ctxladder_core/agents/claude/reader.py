@@ -183,6 +183,7 @@ class ClaudeReader(EntryReader):
             subagent=subagent,
             decoder=self.toolbox,
             findings=self.findings.all() + found.all(),
+            longer_branch=found.longer_branch,
         )
 
     def _entry(self, piece: Piece, record: Record, span: Span, slot: int) -> Entry:

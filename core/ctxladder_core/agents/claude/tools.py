@@ -63,7 +63,6 @@ class ClaudeTools(Tools):
         **dict.fromkeys(("Agent", "Glob", "Grep", "Task", "WebFetch", "WebSearch"), Act.OTHER),
         **dict.fromkeys(("AskUserQuestion", "EnterPlanMode", "Skill", "TaskOutput", "ToolSearch"), Act.OTHER),
     }
-    known_everywhere = True
 
     def decode(self, tool: str, arguments: Arguments) -> Call:
         if isinstance(arguments, str):

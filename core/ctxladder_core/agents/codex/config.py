@@ -10,7 +10,7 @@ from ctxladder_core.agents.codex import sandbox
 from ctxladder_core.agents.codex.home import home
 from ctxladder_core.agents.codex.sandbox import Sandbox
 from ctxladder_core.agents.kit.config import Settings, as_name, existing, read_toml
-from ctxladder_core.base.machine import repository_of
+from ctxladder_core.base.files import repository_of
 
 DEFAULT_PROVIDER = "openai"
 _LOCAL_PROVIDERS = ("ollama", "lmstudio")

@@ -6,14 +6,12 @@ from pathlib import Path
 from ctxladder_core.agents.codex.home import home
 from ctxladder_core.agents.codex.records import BARE_DECODER
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.machine import once_per_pass
 from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.records.files import file_version, lines_of, open_session_file
 
 INDEX = "session_index.jsonl"
 
 
-@once_per_pass
 def titles() -> dict[str, str]:
     """By thread id. An index that cannot be read has none."""
     path = home() / INDEX

@@ -30,7 +30,6 @@ class CodexTools(Tools):
         "update_plan": Act.PLAN,
         **dict.fromkeys(("write_stdin", "wait", "request_user_input", *_SUBAGENT_TOOLS), Act.OTHER),
     }
-    known_everywhere = True
 
     def decode(self, tool: str, arguments: Arguments) -> Call:
         match tool, arguments:

@@ -7,7 +7,7 @@ from pathlib import Path
 from ctxladder_core.agents.gemini.home import home
 from ctxladder_core.agents.kit.config import Settings, existing
 from ctxladder_core.agents.kit.permissions import absolute
-from ctxladder_core.base.machine import repository_of
+from ctxladder_core.base.files import repository_of
 from ctxladder_core.tokens.catalogue import Maker, look_up, maker_of
 from ctxladder_core.tokens.meter import ImageLimits
 

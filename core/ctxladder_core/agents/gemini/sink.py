@@ -11,7 +11,7 @@ from ctxladder_core.agents.gemini.writer import records
 from ctxladder_core.agents.kit.config import SMALL_WINDOW, unknown_model
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink, json_lines
 from ctxladder_core.base.files import StagedFile, make_folders, new_file, reporting_writes
-from ctxladder_core.base.machine import data_folder
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.permissions import Permissions
 
 _APPROVAL_MODES = {
@@ -77,4 +77,4 @@ class GeminiSink(Sink):
 
 
 def _policy_file(session_id: str) -> Path:
-    return data_folder() / "gemini" / f"{session_id}.toml"
+    return Machine.current().data_folder / "gemini" / f"{session_id}.toml"

@@ -10,7 +10,7 @@ from msgspec import Struct
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.text import clip, counted
 from ctxladder_core.conversation.entry import PROMPT, Entry
-from ctxladder_core.conversation.findings import Findings, LongerBranch
+from ctxladder_core.conversation.findings import Finding, Findings, LongerBranch
 
 _USUAL_REWIND = 2
 """So many turns are taken back on purpose all the time. They are reported only if fewer have taken their place."""
@@ -64,7 +64,8 @@ def note_other_branches(branch: Sequence[TreeNode], nodes: Mapping[str, TreeNode
             flag = f"--leaf {shlex.quote(clip(way.last.uuid, 80))}"
             message = f"Another branch, with {what}, is left out. To take that one, open or export with `{flag}`."
             if fork is not None and _is_longer(way, branch, fork):
-                findings.append(LongerBranch("ABANDONED_BRANCH", way.first.line, message, way.last.uuid, way.turns))
+                finding = Finding("ABANDONED_BRANCH", way.first.line, message)
+                findings.add_longer_branch(LongerBranch(finding, way.last.uuid, way.turns))
             else:
                 findings.add("ABANDONED_BRANCH", way.first.line, message)
 

@@ -49,10 +49,10 @@ class FileSource(Source):
         for session_id, path in files.items():
             try:
                 status = path.stat()
-                modified, size = status.st_mtime_ns, status.st_size
+                modified, size, changed = status.st_mtime_ns, status.st_size, status.st_ctime_ns
             except OSError:  # Reading it will say why.
-                modified = size = 0
-            yield Listing(session_id, path, modified, size, titles.get(session_id, ""))
+                modified = size = changed = 0
+            yield Listing(session_id, path, modified, size, titles.get(session_id, ""), changed_ns=changed)
 
     def open(self, location: Path, toolbox: Toolbox, sample: Sample | None) -> OpenSession:
         return self._open(location, sample, partial(self.reader, location, toolbox))

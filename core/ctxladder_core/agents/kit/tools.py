@@ -5,10 +5,12 @@ Takes typed values from the input of a call, which a model wrote and which may h
 
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, ClassVar
 
 import msgspec
 
+from ctxladder_core.agents import TOOLS_KNOWN_EVERYWHERE, agent_class
 from ctxladder_core.agents.kit.scripts import PATCH_START, patched_files, scripted_commands
 from ctxladder_core.conversation.calls import Call, CallDecoder, EncodedCall, Output, Task, TaskState, Todo
 from ctxladder_core.conversation.entry import Act
@@ -29,8 +31,6 @@ class Tools:
         "skill",
     )  # fmt: skip
     """The keys of an input that name what the call is about, best first."""
-    known_everywhere: ClassVar[bool] = False
-    """Whether the names mean the same in any agent's session. One as plain as `read` could be anyone's."""
 
     def decode(self, tool: str, arguments: Arguments) -> Call:
         """What a call of one of the tools in `acts` does. The arguments are untrusted."""
@@ -147,3 +147,9 @@ def todo_call(items: Iterable[Mapping[str, Any]], text_key: str, exact: bool = T
 def json_call(tool: str, **fields: object) -> EncodedCall:
     """A call whose input is an object of those `fields` that are not None."""
     return EncodedCall(tool, compact_json({key: value for key, value in fields.items() if value is not None}))
+
+
+@cache
+def toolbox_of(name: str) -> Toolbox:
+    """An agent's own tools, and then those that an export or a list of messages may bring into its sessions."""
+    return Toolbox([agent_class(each).tools for each in (name, *TOOLS_KNOWN_EVERYWHERE)])

@@ -10,4 +10,3 @@ class CommonTools(Tools):
         **dict.fromkeys(("edit_file", "write_file"), Act.EDIT),
         "bash": Act.RUN,
     }
-    known_everywhere = True

@@ -18,7 +18,6 @@ from ctxladder_core.agents.opencode.message import Failure, Message, Piece
 from ctxladder_core.agents.opencode.permissions import Mode, level_of, rules_of
 from ctxladder_core.agents.opencode.records import INFO, NAME, Info, MessageSpan, Revert, Row, Tokens, Version, moment
 from ctxladder_core.base.errors import Refusal
-from ctxladder_core.base.machine import once_per_pass
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import CALL, OPAQUE, PROMPT, REASONING, REPLY, RESULT, Entry, Span, digest
 from ctxladder_core.conversation.findings import Findings
@@ -142,7 +141,7 @@ class SessionReader:
         model = (info.model and info.model.name) or self._model or (lineage.model if lineage else None)
         mode = Mode(info.agent or self._agent, rules_of([*info.permission, *info.permissions]))
         variant = info.model.variant if info.model else None
-        config, window = _configured(cwd, model)
+        config = Config(cwd)
         # All that we write has the time of the session itself.
         is_as_exported = lineage is not None and self._latest <= info.time.created
         return Conversation(
@@ -154,7 +153,6 @@ class SessionReader:
             title="" if re.fullmatch(UNTITLED, title) else title,
             cwd=cwd,
             model=model,
-            host_window=window,
             ending=Ending.FINISHED if is_as_exported else self._ending,
             last_active=moment(self._latest),
             limit=self._limit,
@@ -169,13 +167,6 @@ class SessionReader:
             side_files=self._side_files,
             native=mode.as_settings() | ({"variant": variant} if variant and variant != "default" else {}),
         )
-
-
-@once_per_pass
-def _configured(cwd: str, model: str | None) -> tuple[Config, int | None]:
-    """The configuration in a folder, and the window that it gives a model."""
-    config = Config(cwd)
-    return config, config.limits(model).context or None
 
 
 def _standing(version: Version, row: Row, revert: Revert, findings: Findings, line: int) -> Message | None:

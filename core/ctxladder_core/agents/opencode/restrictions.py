@@ -32,7 +32,7 @@ from ctxladder_core.agents.opencode.permissions import (
 )
 from ctxladder_core.agents.opencode.records import Version
 from ctxladder_core.agents.sink import ResumeRequest
-from ctxladder_core.base.machine import repository_of
+from ctxladder_core.base.files import repository_of
 from ctxladder_core.conversation.permissions import Reach, Restriction
 
 _READ, _SEARCHING = "read", ("grep", "lsp")

@@ -7,7 +7,7 @@ from pathlib import Path
 from ctxladder_core.agents.opencode import home
 from ctxladder_core.agents.opencode.config import Config, folders_above, is_set
 from ctxladder_core.agents.opencode.records import Version
-from ctxladder_core.base.machine import repository_of
+from ctxladder_core.base.files import repository_of
 
 
 def rule_files(version: Version, cwd: Path) -> list[Path]:

@@ -117,6 +117,7 @@ class PiReader(EntryReader):
             side_files=dict(self._side_files),
             decoder=self.toolbox,
             findings=self.findings.all() + found.all(),
+            longer_branch=found.longer_branch,
         )
 
     def _read_header(self, record: Record, line: int) -> None:

@@ -1,0 +1,210 @@
+"""What is wrong with a session, and what to do about it. Every surface shows what this one table says.
+
+The status line asks after every reply, so this module imports only the standard library.
+"""
+
+from collections.abc import Callable
+from enum import Enum, IntEnum, StrEnum, auto
+from typing import NamedTuple
+
+FULL_SHARE = 0.8
+"""Of the window, unless the operator gives another threshold."""
+LOW_QUOTA_PERCENT = 90
+FEW_TURNS = 2
+USUAL_WAIT = 5 * 3600
+"""Seconds until a quota is taken to be back, if nothing says when."""
+
+
+class Verdict(StrEnum):
+    """A session's state in a few plain words."""
+
+    UNREADABLE = "unreadable"
+    EXPORTED = "exported"
+    REFUSED = "refused"
+    QUOTA_OUT = "quota out"
+    FULL = "full: ready"
+    FULL_BUSY = "full: busy"
+    FULL_OPEN_CALL = "full: open call"
+    FULL_NO_REPLY = "full: no reply"
+    FULL_DISABLED = "full: disabled"
+    OPEN_CALL = "open call"
+    QUOTA_LOW = "quota low"
+    SHORT_BRANCH = "short branch"
+    FILLING = "filling up"
+    BUSY = "busy"
+    FINE = "fine"
+
+
+class Alarm(IntEnum):
+    """How pressing a verdict is."""
+
+    NONE = 0
+    COMING = 1
+    TROUBLE = 2
+    STUCK = 3
+
+
+class WayOut(Enum):
+    """The export that ends a trouble."""
+
+    MENDED = auto()
+    SMALLER = auto()
+    OTHER_AGENT = auto()
+
+
+class Signs(NamedTuple):
+    """What is known of a session. Each text is a sentence for the person, and is empty if it does not apply."""
+
+    share: float = 0
+    """Of the window."""
+    is_full: bool = False
+    gate: str = ""
+    """The gate's state, where it has been asked."""
+    quota_percent: float = 0
+    """Of the fullest period."""
+    is_out_of_quota: bool = False
+    objection: str = ""
+    refusal: str = ""
+    is_curable: bool = False
+    has_open_call: bool = False
+    is_busy: bool = False
+    longer_branch: str = ""
+    turns_left: int | None = None
+    forecast: str = ""
+    is_exported: bool = False
+    error: str = ""
+
+
+class Standing(NamedTuple):
+    verdict: Verdict
+    alarm: Alarm
+    headline: str
+    advice: str = ""
+    """What is wrong and what to do; empty if nothing is."""
+    way_out: WayOut | None = None
+    must_wait: bool = False
+    """Something else has to happen before that export."""
+    reason: str = "by the person's choice"
+    """Why the work moved, as the hand-over note tells the next model."""
+
+    @property
+    def is_trouble(self) -> bool:
+        return self.alarm >= Alarm.TROUBLE
+
+    @property
+    def wants_export(self) -> bool:
+        """Whether an export is the thing to do now."""
+        return self.way_out is not None and not self.must_wait
+
+
+_Rule = tuple[Callable[[Signs], object], Standing]
+
+
+def _refused(is_curable: bool) -> _Rule:
+    headline, reason = "Last request refused: {objection}", "because the server refused its last request"
+    way_out = WayOut.MENDED if is_curable else WayOut.OTHER_AGENT
+    standing = Standing(Verdict.REFUSED, Alarm.STUCK, headline, "{refusal}", way_out, not is_curable, reason)
+    return lambda signs: signs.refusal and signs.is_curable is is_curable, standing
+
+
+def _full(gate: str | None, verdict: Verdict, advice: str, must_wait: bool) -> _Rule:
+    reason = "because its context window was filling up"
+    standing = Standing(verdict, Alarm.TROUBLE, "Context {nearly}full", advice, WayOut.SMALLER, must_wait, reason)
+    return lambda signs: signs.is_full and gate in (None, signs.gate), standing
+
+
+_RULES: tuple[_Rule, ...] = (
+    (lambda signs: signs.error, Standing(Verdict.UNREADABLE, Alarm.TROUBLE, "Unreadable", "{error}")),
+    (
+        lambda signs: signs.is_exported,
+        Standing(Verdict.EXPORTED, Alarm.NONE, "Exported", "The work goes on in its export."),
+    ),
+    _refused(is_curable=True),
+    _refused(is_curable=False),
+    (
+        lambda signs: signs.is_out_of_quota,
+        Standing(
+            Verdict.QUOTA_OUT, Alarm.STUCK, "Out of quota", "Out of quota. Wait, or move to another agent.",
+            WayOut.OTHER_AGENT, reason="because its quota ran out",
+        ),
+    ),
+    _full("WAIT_SAFE_BOUNDARY", Verdict.FULL_BUSY, "The window is nearly full. Export when this turn has ended.", True),
+    _full(
+        "BLOCKED_RECONCILIATION", Verdict.FULL_OPEN_CALL, "Nearly full, and a call has no result. Check what it did.",
+        True,
+    ),
+    _full("BLOCKED_DISABLED", Verdict.FULL_DISABLED, "The window is nearly full, and the host has disabled it.", True),
+    _full("BLOCKED_CHECKPOINT", Verdict.FULL_NO_REPLY, "The window filled up before the first reply.", False),
+    _full(None, Verdict.FULL, "Nearly full. Go on in a smaller session.", False),
+    (
+        lambda signs: signs.has_open_call,
+        Standing(
+            Verdict.OPEN_CALL, Alarm.TROUBLE, "Cut off in mid-call",
+            "A call has no result. Check what it did before you go on.",
+        ),
+    ),
+    (
+        lambda signs: signs.quota_percent >= LOW_QUOTA_PERCENT,
+        Standing(
+            Verdict.QUOTA_LOW, Alarm.TROUBLE, "Quota {quota_percent:.0f}% used",
+            "Little quota left. Another agent can take over.",
+            WayOut.OTHER_AGENT, reason="because its quota was running out",
+        ),
+    ),
+    (
+        lambda signs: signs.longer_branch,
+        Standing(Verdict.SHORT_BRANCH, Alarm.TROUBLE, "On a short branch", "{longer_branch}"),
+    ),
+    (
+        lambda signs: signs.turns_left is not None and signs.turns_left <= FEW_TURNS,
+        Standing(Verdict.FILLING, Alarm.COMING, "Filling up", "{forecast} No need to move yet."),
+    ),
+    (lambda signs: signs.is_busy, Standing(Verdict.BUSY, Alarm.NONE, "A turn is running")),
+    (lambda signs: True, Standing(Verdict.FINE, Alarm.NONE, "All is well")),
+)  # fmt: skip
+
+
+def standing_of(signs: Signs) -> Standing:
+    """The first row that applies."""
+    return _worded(next(standing for applies, standing in _RULES if applies(signs)), signs)
+
+
+def every_standing(signs: Signs) -> list[Standing]:
+    """All that apply, the most pressing first: the window and the quota may run out together."""
+    return [_worded(standing, signs) for applies, standing in _RULES if applies(signs)]
+
+
+def has_reached_its_limit(standing: Standing, signs: Signs) -> bool:
+    """Whether the agent can go no further without the export that this standing asks for."""
+    is_used_up = signs.share >= 1 if standing.way_out is WayOut.SMALLER else signs.quota_percent >= 100
+    return standing.wants_export and (standing.alarm is Alarm.STUCK or is_used_up)
+
+
+def _worded(standing: Standing, signs: Signs) -> Standing:
+    if "{" not in standing.headline + standing.advice:
+        return standing
+    words = signs._asdict() | {"nearly": "" if signs.share >= 1 else "nearly "}
+    return standing._replace(headline=standing.headline.format_map(words), advice=standing.advice.format_map(words))
+
+
+class QuotaUse(NamedTuple):
+    """A `QuotaWindow` as the status line is told it and keeps it, with its time in seconds since 1970."""
+
+    minutes: int | None
+    used_percent: float
+    resets_at: float | None
+
+
+class Figures(NamedTuple):
+    """What an agent tells the status line of a running session."""
+
+    observed_at: float
+    used_tokens: int | None = None
+    window_tokens: int | None = None
+    """The window that the agent works in, which may be less than its model's."""
+    quota: tuple[QuotaUse, ...] = ()
+
+
+def latest_reset(minutes: int | None, resets_at: float | None, seen_at: float) -> float:
+    """When a period of the quota is over. One that names no time is once its whole length has passed."""
+    return resets_at or seen_at + (minutes * 60 if minutes else USUAL_WAIT)

@@ -1,0 +1,63 @@
+"""The top lines, for each state that a session can be in."""
+
+from datetime import timedelta
+
+import pytest
+
+from ctxladder_core import Options
+from ctxladder_core.base.progress import no_progress
+from ctxladder_core.base.text import rounded
+from ctxladder_core.usecases.workbench import Workbench
+from ctxladder_tui.inspector.verdict import verdict_strip
+from tests.support.home import here
+from tests.support.sessions import EARLIER, NOW, chat
+
+
+def _out(session):
+    session.hit_limit(NOW)
+
+
+def _open_call(session):
+    session.start("deploy")
+
+
+def _long(session):
+    session.run("cat log", "word " * 5_000)
+
+
+def _nothing(session):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("event", "idle", "options", "urgency", "step", "trouble"),
+    [
+        (_nothing, EARLIER, {}, "none", "nothing", "All is well"),
+        (_nothing, EARLIER, {"threshold": 0.01}, "move", "export", "Context nearly full"),
+        (_out, EARLIER, {}, "move", "export", "Out of quota until"),
+        (_out, EARLIER, {"to": "claude"}, "mend", "choose-target", "Out of quota until"),
+        (_open_call, NOW, {}, "wait", "reconcile", "A turn is running"),
+        (_open_call, NOW - timedelta(hours=1), {}, "mend", "reconcile", "Cut off in mid-call"),
+        (_open_call, NOW - timedelta(hours=1), {"threshold": 0.01}, "mend", "reconcile", "Context nearly full"),
+        (_long, EARLIER, {"budget": 1_000, "policy": "classic"}, "mend", "raise-budget", "Cannot be exported yet"),
+        (_long, EARLIER, {"budget": 1_000, "allow_source_turns": True}, "mend", "shrink-here", "Cannot be exported"),
+        (_nothing, EARLIER, {"plan": "{}"}, "mend", "mend-plan", "Cannot be exported yet"),
+    ],
+)
+def test_the_advice_follows_what_must_be_done_and_is_whole_at_80_columns(
+    tmp_path, event, idle, options, urgency, step, trouble
+):
+    event(session := chat("claude"))
+    view = Workbench(session.save(tmp_path, idle), Options(**options), here(), lambda: NOW).first_view(no_progress)
+    strip = verdict_strip(view, "", 78).plain
+    assert (view.advice.urgency, view.advice.step) == (urgency, step)
+    assert trouble in strip.splitlines()[0] and "…" not in strip
+    assert view.report.gate.state in strip and view.report.context.kind in strip
+
+
+@pytest.mark.parametrize(
+    ("tokens", "text"),
+    [(999, "999"), (1_000, "1k"), (2_140, "2.1k"), (9_990, "10k"), (999_499, "999k"), (999_500, "1M")],
+)
+def test_a_rounded_figure_has_at_most_four_characters(tokens, text):
+    assert rounded(tokens) == text
