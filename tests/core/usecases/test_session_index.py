@@ -7,13 +7,12 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-from textual import work
 
 from ctxladder_core.usecases import session_index, triage
 from ctxladder_core.usecases.triage import list_sessions
 from ctxladder_core.usecases.triage_table import TriageTable
 from tests.support.home import here
-from tests.support.machine import install, populate
+from tests.support.machine import install, populate, work
 from tests.support.sessions import NOW, RECORDERS, chat, export, story
 
 
