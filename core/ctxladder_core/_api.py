@@ -3,8 +3,7 @@
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.entry import Entry, Kind
-from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Availability, Conversation
+from ctxladder_core.conversation.model import Availability, Conversation, Finding
 from ctxladder_core.protocols.authorization import PlanStatus, ValidatedPlan, authorize_plan, check_plan
 from ctxladder_core.protocols.capsule import (
     Capsule,
@@ -37,7 +36,7 @@ from ctxladder_core.usecases.export import Exported, export_session
 from ctxladder_core.usecases.finding import locate_session
 from ctxladder_core.usecases.inspect import Inspection, Report, inspect_session, session_snapshot
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.schemas import json_schemas
+from ctxladder_core.usecases.protocol_files import json_schemas
 from ctxladder_core.usecases.sessions import read_session, redact_session
 from ctxladder_core.usecases.targets import target_for
 from ctxladder_core.usecases.triage import list_sessions

@@ -9,7 +9,7 @@ import pytest
 from msgspec import structs
 
 from ctxladder_core.conversation.model import Limit, QuotaWindow
-from ctxladder_core.status.quota import quota_of
+from ctxladder_core.status.facts import quota_of
 from ctxladder_core.usecases.options import Options
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.screens.triage import TriageScreen

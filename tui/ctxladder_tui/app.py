@@ -75,7 +75,7 @@ class Ctxladder(App[CtxladderError | None]):
             yield SystemCommand(name, binding.tooltip, partial(self.simulate_key, binding.key))
 
     def action_command_palette(self) -> None:
-        from ctxladder_tui.screens.help import Palette
+        from ctxladder_tui.screens.dialogs import Palette
 
         if not self.screen.is_modal:
             self.push_screen(Palette())
@@ -101,7 +101,7 @@ class Ctxladder(App[CtxladderError | None]):
             shutil.rmtree(self._demo_home, ignore_errors=True)
 
     def action_help(self) -> None:
-        from ctxladder_tui.screens.help import HelpScreen
+        from ctxladder_tui.screens.dialogs import HelpScreen
 
         if not self.screen.is_modal:
             self.push_screen(HelpScreen(self.screen))

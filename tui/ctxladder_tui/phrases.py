@@ -10,13 +10,11 @@ from ctxladder_core.base.text import counted, period, rounded
 from ctxladder_core.status.standing import Verdict
 
 if TYPE_CHECKING:
-    from ctxladder_core.conversation.findings import Finding
+    from ctxladder_core.conversation.model import Finding
     from ctxladder_core.shrink.carrying import Loss
-    from ctxladder_core.status.facts import Row, SessionInfo
+    from ctxladder_core.status.facts import Quota, Row, SessionInfo
     from ctxladder_core.status.pressure import Pressure
-    from ctxladder_core.status.quota import Quota
-    from ctxladder_core.usecases.advice import Advice
-    from ctxladder_core.usecases.inspect import Report
+    from ctxladder_core.usecases.inspect import Advice, Report
     from ctxladder_core.usecases.ladder_report import ContextInfo, StepInfo
 
 PROVISIONAL = "? provisional: only the head and the tail of the file were read"

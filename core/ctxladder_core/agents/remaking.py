@@ -3,7 +3,7 @@
 from ctxladder_core.agents.kit.reader import EntryMaker
 from ctxladder_core.agents.kit.tools import parse_arguments, toolbox_of
 from ctxladder_core.conversation.entry import CALL, RESULT, Entry, Kind, Span
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Findings
 
 
 class Remaker:

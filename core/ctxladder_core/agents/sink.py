@@ -15,8 +15,7 @@ from ctxladder_core.agents.kit.config import as_name
 from ctxladder_core.agents.kit.tools import Tools
 from ctxladder_core.base.files import StagedFile, staged_file
 from ctxladder_core.conversation.entry import Entry
-from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Conversation, Lineage
+from ctxladder_core.conversation.model import Conversation, Finding, Lineage
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
 from ctxladder_core.records.decoding import Record
 from ctxladder_core.shrink.target import Target

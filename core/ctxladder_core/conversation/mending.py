@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.activity import with_attachments
 from ctxladder_core.conversation.entry import CALL, LEDGER_TOOL, OWN_TEXT, REPLY, RESULT, Entry, written
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Findings
 
 UNKNOWN_OUTCOME = f"{OWN_TEXT}: outcome unknown, not retried. The session holds no result for this call.]"
 _STRAY = '{"about":"the output of a call that the session no longer holds"}'

@@ -13,8 +13,8 @@ from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.weight import inventory_weight
+from ctxladder_core.protocols import session_prefix, unit_id
 from ctxladder_core.protocols.documents import Count, Input, Timestamp, load_json, validate
-from ctxladder_core.protocols.ids import session_prefix, unit_id
 from ctxladder_core.tokens.meter import Meter
 
 INVALID_INVENTORY = "INVALID_INVENTORY"

@@ -23,7 +23,7 @@ from ctxladder_core.conversation.activity import exchanges, open_errors, with_at
 from ctxladder_core.conversation.entry import CALL, OPAQUE, PROMPT, REASONING, RESULT, Act, Entry, Kind
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.conversation.weight import UNIT, inventory_weight
-from ctxladder_core.protocols.ids import unit_id, unit_number, unit_prefix
+from ctxladder_core.protocols import unit_id, unit_number, unit_prefix
 from ctxladder_core.protocols.inventory import (
     PREVIEW_CHARS,
     Authority,

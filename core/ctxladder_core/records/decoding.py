@@ -13,7 +13,7 @@ import msgspec
 
 from ctxladder_core.base import limits
 from ctxladder_core.base.text import clip, counted
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Findings
 
 T = TypeVar("T")
 Record = dict[str, Any]

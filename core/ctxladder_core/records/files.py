@@ -14,7 +14,7 @@ from msgspec import Struct
 from ctxladder_core.base import limits
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import too_large, zstd
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Findings
 from ctxladder_core.records.decoding import ANY_RECORD, Record
 
 MOST_OPENING_LINES = 2_000

@@ -22,8 +22,7 @@ from ctxladder_core.base.errors import Refusal
 from ctxladder_core.base.files import reporting_reads, too_large
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.conversation.entry import Entry, Span, digest
-from ctxladder_core.conversation.findings import Finding, Findings
-from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.model import Conversation, Finding, Findings
 from ctxladder_core.records.decoding import ANY_RECORD
 from ctxladder_core.records.files import MOST_OPENING_LINES, file_version, lines_of, open_session_file
 from ctxladder_core.records.session import OpenSession, Reader, RecentRecords, located, refuse_empty, title_of

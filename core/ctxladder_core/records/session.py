@@ -21,8 +21,7 @@ from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import reporting_reads, too_large
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.conversation.entry import PROMPT
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.model import Conversation, Findings
 from ctxladder_core.records.files import file_version, read_whole
 
 _TAG = re.compile(r"<command-message>[^<]*|<(ide_\w+)>[^<]*</\1>|</?[a-z]+(?:[-_][a-z]+)+>")

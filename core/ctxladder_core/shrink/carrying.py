@@ -26,9 +26,8 @@ from ctxladder_core.conversation.entry import (
     Picture,
     digest,
 )
-from ctxladder_core.conversation.findings import Findings
 from ctxladder_core.conversation.mending import as_result, mend
-from ctxladder_core.conversation.model import RESTORED, Conversation
+from ctxladder_core.conversation.model import RESTORED, Conversation, Findings
 from ctxladder_core.conversation.senders import statement
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.shrink.ladder import Draft, Fate, Rung

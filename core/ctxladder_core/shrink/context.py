@@ -17,9 +17,8 @@ from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.entry import LEFT_BEHIND, NOTE, PROMPT, RESULT, SUMMARY, Entry, Kind
-from ctxladder_core.conversation.findings import Finding, Findings
 from ctxladder_core.conversation.mending import mend
-from ctxladder_core.conversation.model import Availability, Compaction, Conversation
+from ctxladder_core.conversation.model import Availability, Compaction, Conversation, Finding, Findings
 from ctxladder_core.shrink.careful import CAREFUL
 from ctxladder_core.shrink.carrying import Loss, Translator, carry, foreign_calls, translation
 from ctxladder_core.shrink.classic import CLASSIC

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ctxladder_core.conversation.entry import NOTE, OWN_TEXT, SUMMARY, Entry, written
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Findings
 from ctxladder_core.shrink.ladder import Change, Fate
 from ctxladder_core.shrink.stand_ins import GAP, Read, Wording, stand_in
 from ctxladder_core.shrink.target import Target

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from ctxladder_core.conversation.calls import Call, EncodedCall
-from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Finding
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
 from ctxladder_core.tokens.meter import ImageLimits, Meter
 

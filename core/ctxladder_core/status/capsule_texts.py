@@ -17,9 +17,8 @@ from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.protocols.capsule import LIST_ITEMS, TEXT_BYTES, GateRequest, PressureSignal, Worker, WorkerState
 from ctxladder_core.protocols.capsule_secrets import find_secret, mask_secrets
-from ctxladder_core.status.facts import Status
+from ctxladder_core.status.facts import Quota, Status
 from ctxladder_core.status.pressure import Pressure
-from ctxladder_core.status.quota import Quota
 
 # With every list full of texts of this size, the capsule is still within its bound as a whole.
 _LINE_BYTES = 320

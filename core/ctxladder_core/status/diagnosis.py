@@ -14,8 +14,7 @@ from ctxladder_core.base.documents import Document
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.activity import unanswered
 from ctxladder_core.conversation.entry import CALL, IMAGE, LEFT_BEHIND, OPAQUE, REASONING, REPLY, RESULT, Entry
-from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Conversation, Objection, RefusedRequest
+from ctxladder_core.conversation.model import Conversation, Finding, Objection, RefusedRequest
 from ctxladder_core.protocols.capsule_secrets import mask_secrets
 
 _MOST_MESSAGE_CHARS = 400

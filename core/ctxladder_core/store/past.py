@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.entry import LEDGER_TOOL, LEFT_BEHIND, OWN_TEXT, RESULT, Entry
-from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.model import Conversation, Finding
 from ctxladder_core.store.folder import ExportFolder, exports_in, reachable, references_in
 from ctxladder_core.store.formats import Manifest, Masks, combined
 from ctxladder_core.store.texts import Store

@@ -41,8 +41,7 @@ from ctxladder_core.conversation.entry import (
     as_sent,
     digest,
 )
-from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Conversation, Lineage, count_spoken
+from ctxladder_core.conversation.model import Conversation, Finding, Lineage, count_spoken
 from ctxladder_core.shrink.context import ContextPlan, usable_history
 from ctxladder_core.shrink.ladder import APPLY
 from ctxladder_core.shrink.stand_ins import REF_LENGTH, all_originals, removed_text, with_reference
@@ -61,10 +60,9 @@ from ctxladder_core.store.formats import (
 )
 from ctxladder_core.store.past import STORE_GONE, StoredPast, every_entry, stored_past_of
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.export_check import enforce
 from ctxladder_core.usecases.ladder_report import ContextInfo
 from ctxladder_core.usecases.masking import Masking, is_text
-from ctxladder_core.usecases.prepare import Prepared
+from ctxladder_core.usecases.prepare import Prepared, enforce
 from ctxladder_core.usecases.restore import whole_results
 from ctxladder_core.usecases.sessions import has_changed
 

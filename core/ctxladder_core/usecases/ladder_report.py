@@ -4,7 +4,7 @@ from ctxladder_core.base.documents import Document
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.conversation.entry import LEFT_BEHIND, PROMPT, Kind
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.protocols.ids import unit_id, unit_prefix
+from ctxladder_core.protocols import unit_id, unit_prefix
 from ctxladder_core.shrink.carrying import Loss
 from ctxladder_core.shrink.context import ContextPlan, Outcome
 from ctxladder_core.shrink.ladder import Change, Step

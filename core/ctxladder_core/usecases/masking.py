@@ -32,8 +32,7 @@ from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.activity import last_turn, unanswered
 from ctxladder_core.conversation.entry import CALL, LEFT_BEHIND, OPAQUE, OWN_TEXT, PROMPT, Act, Entry
-from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import RESTORED, Conversation, count_spoken
+from ctxladder_core.conversation.model import RESTORED, Conversation, Finding, count_spoken
 from ctxladder_core.shrink.context import ContextPlan
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.store.formats import Masks, Secret, teach

@@ -1,17 +1,31 @@
-"""Reads the files of the protocols, and writes a plan. Every error names its file."""
+"""Reads the files of the protocols, and writes a plan. Every error names its file.
+
+JSON Schemas, generated from the models. `python -m ctxladder_core.usecases.schemas FOLDER` writes them.
+"""
 
 import json
+import sys
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import new_file, read_document, reporting_reads
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.protocols.authorization import ValidatedPlan, check_plan
-from ctxladder_core.protocols.capsule import Capsule, GateRequest, evaluate_gate, parse_gate_request, verify_capsule
+from ctxladder_core.protocols.capsule import (
+    LIST_ITEMS,
+    Capsule,
+    GateRequest,
+    evaluate_gate,
+    parse_gate_request,
+    verify_capsule,
+)
 from ctxladder_core.protocols.inventory import Inventory, Snapshot, parse_inventory, take_snapshot
 from ctxladder_core.protocols.plan import CompactionPlan, parse_plan
 from ctxladder_core.usecases.finding import locate_session
-from ctxladder_core.usecases.inspect import session_snapshot
+from ctxladder_core.usecases.inspect import Report, session_snapshot
 from ctxladder_core.usecases.sessions import read_session
 
 
@@ -66,3 +80,33 @@ def write_plan(plan: CompactionPlan, path: Path) -> None:
     replaces_a_plan = old.rpartition("_")[0] == plan.inventory.id.rpartition("_")[0]
     with new_file(path, overwrite=replaces_a_plan) as file:
         file.write(json.dumps(plan.to_json(), indent=2).encode() + b"\n")
+
+
+def json_schemas() -> dict[str, dict[str, Any]]:
+    """Each schema by name. A schema cannot say everything: byte bounds, hashes and secrets need the parsers."""
+    schemas = {
+        "report": _report_schema(),
+        "plan": CompactionPlan.model_json_schema(),
+        "inventory": Inventory.model_json_schema(),
+        "gate-request": GateRequest.model_json_schema(),
+        "capsule": Capsule.model_json_schema(),
+    }
+    for name, most in LIST_ITEMS.items():
+        schemas["capsule"]["properties"][name]["maxItems"] = most
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {name: dialect | schema for name, schema in schemas.items()}
+
+
+def _report_schema() -> dict[str, Any]:
+    """A report holds a capsule, whose schema is pydantic's."""
+    capsule = Capsule.model_json_schema(mode="serialization")
+    shared = capsule.pop("$defs")
+    definitions = shared | msgspec.json.schema(Report, schema_hook=lambda _: capsule)["$defs"]
+    report = definitions.pop("Report")
+    schema: dict[str, Any] = json.loads(json.dumps({"$defs": definitions} | report))
+    return schema
+
+
+if __name__ == "__main__":
+    for name, schema in json_schemas().items():
+        Path(sys.argv[1], f"{name}.schema.json").write_text(json.dumps(schema, indent=1) + "\n", "utf-8")

@@ -38,8 +38,7 @@ from ctxladder_core.conversation.entry import (
     OutsideSpan,
     digest,
 )
-from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import RESTORED, Conversation, count_spoken
+from ctxladder_core.conversation.model import RESTORED, Conversation, Finding, count_spoken
 from ctxladder_core.shrink.context import usable_history
 from ctxladder_core.shrink.stand_ins import Wording, stand_in
 from ctxladder_core.shrink.target import Target

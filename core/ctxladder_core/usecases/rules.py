@@ -16,7 +16,7 @@ from ctxladder_core.agents.agent import Agent
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import read_document, repository_of
 from ctxladder_core.base.machine import Machine
-from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Finding
 from ctxladder_core.conversation.permissions import OwnSettings
 from ctxladder_core.shrink.target import RuleFile
 

@@ -18,8 +18,7 @@ from ctxladder_core.base.masks import KnownSecrets, has_masks, unmasked
 from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, PROMPT, REPLY, SUMMARY
-from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Conversation, Lineage
+from ctxladder_core.conversation.model import Conversation, Finding, Lineage
 from ctxladder_core.status.facts import Row
 from ctxladder_core.store.folder import ExportFolder, exports_in
 from ctxladder_core.store.formats import teach, values_of

@@ -11,8 +11,7 @@ from ctxladder_core.agents.sink import ResumeRequest
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, sanitize
-from ctxladder_core.conversation.findings import Finding
-from ctxladder_core.conversation.model import Conversation, Lineage
+from ctxladder_core.conversation.model import Conversation, Finding, Lineage
 from ctxladder_core.conversation.permissions import WIDER, Reach, Restriction
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.facts import Status, facts_of

@@ -31,8 +31,7 @@ from ctxladder_core.shrink.context import POLICIES, unit_entries
 from ctxladder_core.shrink.ladder import APPLY
 from ctxladder_core.store.past import stored_past_of
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.advice import advise
-from ctxladder_core.usecases.inspect import Inspection, inspect_session, rescue_options
+from ctxladder_core.usecases.inspect import Inspection, advise, inspect_session, rescue_options
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.prepare import judge_source
 from ctxladder_core.usecases.protocol_files import read_plan_text, write_plan

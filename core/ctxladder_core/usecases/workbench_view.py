@@ -10,6 +10,7 @@ from operator import itemgetter
 
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.conversation.entry import LEFT_BEHIND, SUMMARY, Entry
+from ctxladder_core.protocols import unit_id, unit_number, unit_prefix
 from ctxladder_core.protocols.authorization import (
     EXPLANATIONS,
     Permission,
@@ -19,13 +20,11 @@ from ctxladder_core.protocols.authorization import (
     mark,
     plan_of_marks,
 )
-from ctxladder_core.protocols.ids import unit_id, unit_number, unit_prefix
 from ctxladder_core.protocols.inventory import Snapshot, Unit
 from ctxladder_core.protocols.plan import Action, CompactionPlan, PlanDecision, expand_plan
 from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver
 from ctxladder_core.shrink.ladder import Change, Fate
-from ctxladder_core.usecases.advice import Advice
-from ctxladder_core.usecases.inspect import Inspection, Report
+from ctxladder_core.usecases.inspect import Advice, Inspection, Report
 from ctxladder_core.usecases.ladder_report import ContextInfo
 from ctxladder_core.usecases.sessions import has_changed
 from ctxladder_core.usecases.transcript import Transcript, TranscriptItem

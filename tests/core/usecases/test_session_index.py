@@ -9,8 +9,7 @@ from unittest.mock import Mock
 import pytest
 
 from ctxladder_core.usecases import session_index, triage
-from ctxladder_core.usecases.triage import list_sessions
-from ctxladder_core.usecases.triage_table import TriageTable
+from ctxladder_core.usecases.triage import TriageTable, list_sessions
 from tests.support.home import here
 from tests.support.machine import install, populate, work
 from tests.support.sessions import NOW, RECORDERS, chat, export, story

@@ -6,7 +6,7 @@ import pytest
 from ctxladder_core import InputError, inspect_session, list_sessions, locate_session, read_session
 from ctxladder_core.agents import agent_class
 from ctxladder_core.usecases.sessions import open_session
-from ctxladder_core.usecases.triage_table import TriageTable
+from ctxladder_core.usecases.triage import TriageTable
 from ctxladder_demo.recorders import ClaudeRecorder
 from ctxladder_demo.story import tell
 from tests.support.home import here

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ctxladder_core.base.machine import Machine
-from ctxladder_tui.tuning import tune_for_a_command
+from ctxladder_tui import tune_for_a_command
 
 FOR_AGENTS = ("statusline", "hook")
 

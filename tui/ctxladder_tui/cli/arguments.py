@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, NoReturn
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import one_line
+from ctxladder_tui import importing
 from ctxladder_tui.cli import FOR_AGENTS
-from ctxladder_tui.tuning import importing
 
 _USAGE = """\
 ctxladder                     list every session here, most urgent first
@@ -52,8 +52,8 @@ COMMANDS = {
     "demo": Command("screens", "open the bundled scenarios", "quota-out"),
     "list": Command("sessions", "print every session here, most urgent first", "--here"),
     "status": Command("sessions", "say in one line how a session stands", "--check"),
-    "report": Command("reports", "print what the inspector shows", "3f2a --budget 80k"),
-    "export": Command("reports", "write a new session, and say how to resume it", "3f2a --to codex"),
+    "report": Command("sessions", "print what the inspector shows", "3f2a --budget 80k"),
+    "export": Command("exports", "write a new session, and say how to resume it", "3f2a --to codex"),
     "recall": Command("texts", "print what an export removed", "9c1e07b2a4d3 --lines 1:40"),
     "reveal": Command("texts", "print a removed text with its secrets, or a mask's secret", "3fa9c1e0"),
     "forget": Command("exports", "delete what one export stored", "7b1e"),
@@ -64,7 +64,7 @@ COMMANDS = {
     "plan check": Command("protocols", "parse, bind and authorize a plan", "plan.json --inventory 3f2a"),
     "gate": Command("protocols", "decide on a worker that a host describes", "request.json"),
     "capsule verify": Command("protocols", "check a capsule as its consumer", "capsule.json"),
-    "redact": Command("reports", "copy a session's shape and sizes, without its content", "3f2a --out bug.jsonl"),
+    "redact": Command("exports", "copy a session's shape and sizes, without its content", "3f2a --out bug.jsonl"),
     "setup": Command("setup", "install the status line and the hooks, or remove them", "--yes"),
     "statusline": Command("hooks", "answer Claude Code's request for a status line", "--debug < input.json"),
     "hook": Command("hooks", "answer an event of Claude Code or Codex", "--debug < event.json"),

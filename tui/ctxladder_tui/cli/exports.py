@@ -1,12 +1,16 @@
-"""The commands that manage what was exported: `exports`, `undo` and `forget`."""
+"""The commands that write a new session or a redacted copy, and those that manage what was exported."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
 
 from rich.filesize import decimal
 
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.files import refuse_existing, reporting_reads
 from ctxladder_core.base.text import clip, counted
+from ctxladder_core.usecases.export import export_session
 from ctxladder_core.usecases.exports import (
     ExportInfo,
     Undone,
@@ -16,7 +20,61 @@ from ctxladder_core.usecases.exports import (
     prune_exports,
     undo_export,
 )
-from ctxladder_tui.cli.printed import agrees, emit, say
+from ctxladder_core.usecases.finding import locate_session
+from ctxladder_core.usecases.options import LAST
+from ctxladder_core.usecases.prepare import judge_source, prepare_export
+from ctxladder_core.usecases.sessions import redact_session
+from ctxladder_tui import phrases
+from ctxladder_tui.cli import printed
+from ctxladder_tui.cli.flags import (
+    SESSION_HELP,
+    add_session,
+    add_target_flags,
+    all_options,
+    chosen_session,
+)
+from ctxladder_tui.cli.printed import agrees, emit, say, section
+
+
+def add_export_arguments(parser: ArgumentParser) -> None:
+    add_session(parser)
+    add_target_flags(parser)
+    parser.add_argument("--out", type=Path, metavar="FILE", help="write here, not into the client's folder")
+    parser.add_argument("--plan", type=Path, metavar="FILE", help="apply this plan first, if it is authorized")
+    parser.add_argument("--reconciled", action="store_true", help="you stopped the client and checked its open calls")
+    parser.add_argument("--no-store", action="store_true", help="do not keep what is removed for `recall`")
+
+
+def run_export(arguments: Namespace) -> int:
+    options = all_options(arguments)
+    if arguments.out:
+        refuse_existing(arguments.out)
+    source = judge_source(chosen_session(arguments, options), options, datetime.now(UTC), arguments.machine)
+    prepared = prepare_export(source, options)
+    if prepared.review and prepared.review.error:
+        with reporting_reads(arguments.plan):
+            raise prepared.review.error
+    if arguments.session == LAST and not arguments.json:
+        session = source.status.facts.session
+        lines = f"the latest of this folder: {phrases.title(session)}", f"{session.provider} · {session.id}"
+        say(section("Session", lines))
+    exported = export_session(prepared, arguments.out)
+    emit(arguments.json, exported, printed.exported(exported, options.store))
+    return 0
+
+
+def add_redact_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("session", metavar="SESSION", help=SESSION_HELP)
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="where to write the copy")
+
+
+def run_redact(arguments: Namespace) -> int:
+    location = locate_session(arguments.session, machine=arguments.machine)
+    copy, *earlier = map(str, redact_session(location, arguments.out, machine=arguments.machine))
+    lines = [f"Wrote {copy}, with the same records and sizes and none of the content."]
+    lines += [f"It builds on {path}; keep the two together." for path in earlier]
+    emit(arguments.json, {"path": copy, "ancestors": earlier}, lines)
+    return 0
 
 
 def add_exports_arguments(parser: ArgumentParser) -> None:

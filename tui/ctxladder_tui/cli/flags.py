@@ -6,8 +6,11 @@ from dataclasses import fields, replace
 from decimal import Decimal
 from pathlib import Path
 
+from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.status.standing import FULL_SHARE
+from ctxladder_core.usecases.finding import locate_session
 from ctxladder_core.usecases.options import LAST, TARGET_NAMES, Options
+from ctxladder_core.usecases.sessions import read_session
 
 _FILES = ("plan", "inventory", "worker")
 _TOKENS = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d{1,6})?)([km]?)", re.ASCII)
@@ -85,3 +88,8 @@ def all_options(arguments: Namespace) -> Options:
 
     readers = {"plan": read_plan_text, "inventory": read_inventory, "worker": read_gate_request}
     return replace(options, **{name: readers[name](path) for name, path in paths.items()})  # type: ignore[arg-type]
+
+
+def chosen_session(arguments: Namespace, options: Options) -> Conversation:
+    location = locate_session(arguments.session, machine=arguments.machine)
+    return read_session(location, leaf=options.leaf, machine=arguments.machine)

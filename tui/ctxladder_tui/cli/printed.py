@@ -16,7 +16,7 @@ from ctxladder_core.usecases.inspect import Inspection
 from ctxladder_tui import phrases
 
 if TYPE_CHECKING:
-    from ctxladder_core.conversation.findings import Finding
+    from ctxladder_core.conversation.model import Finding
     from ctxladder_core.protocols.capsule import Capsule
     from ctxladder_core.protocols.gate import Decision
     from ctxladder_core.status.breakdown import Share
@@ -75,7 +75,7 @@ _MOST_SHARES = 5
 
 
 def report(inspection: Inspection, now: datetime) -> Iterator[str]:
-    from ctxladder_core.usecases.advice import advise  # Only a printed report needs them.
+    from ctxladder_core.usecases.inspect import advise  # Only a printed report needs them.
 
     found, advice = inspection.report, advise(inspection)
     session, pressure, history = found.session, found.pressure, found.history

@@ -18,11 +18,11 @@ from typing import TYPE_CHECKING
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.usecases.finding import locate_session
+from ctxladder_tui import importing
 from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.flags import SESSION_HELP, add_inspection_flags, all_options
 from ctxladder_tui.cli.printed import emit, say
 from ctxladder_tui.inspector import OpenRequest
-from ctxladder_tui.tuning import importing
 
 if TYPE_CHECKING:
     from textual.screen import Screen
@@ -88,9 +88,9 @@ def run_inspect(arguments: Namespace) -> int:
     if arguments.session is None and (arguments.plan or arguments.inventory or arguments.worker or arguments.leaf):
         raise InputError("USAGE", "--plan, --inventory, --worker and --leaf belong to a SESSION; name one")
     if not has_a_screen(arguments):
-        from ctxladder_tui.cli import reports, sessions
+        from ctxladder_tui.cli.sessions import run_list, run_report
 
-        return sessions.run_list(arguments) if arguments.session is None else reports.run_report(arguments)
+        return run_list(arguments) if arguments.session is None else run_report(arguments)
     options = all_options(arguments)
     if arguments.session is None:
         with importing():

@@ -1,4 +1,4 @@
-"""The commands that say how sessions stand: `list` and `status`."""
+"""The commands that say how sessions stand: `list`, `status` and `report`."""
 
 from __future__ import annotations
 
@@ -17,7 +17,15 @@ from ctxladder_core.usecases.session_index import SessionIndex
 from ctxladder_core.usecases.sessions import session_folders
 from ctxladder_core.usecases.triage import check_agent, list_sessions, matches, session_status
 from ctxladder_tui import phrases
-from ctxladder_tui.cli.flags import add_session, add_threshold, plain_options
+from ctxladder_tui.cli import printed
+from ctxladder_tui.cli.flags import (
+    add_inspection_flags,
+    add_session,
+    add_threshold,
+    all_options,
+    chosen_session,
+    plain_options,
+)
 from ctxladder_tui.cli.printed import emit
 
 if TYPE_CHECKING:
@@ -115,3 +123,17 @@ def _line(row: Row, command: str, now: datetime) -> str:
     elif quota and quota.windows:
         parts.append(phrases.quota_used(quota))
     return " · ".join(filter(None, [*parts, f"{row.standing.advice} {command}".strip()]))
+
+
+def add_report_arguments(parser: ArgumentParser) -> None:
+    add_session(parser)
+    add_inspection_flags(parser)
+
+
+def run_report(arguments: Namespace) -> int:
+    from ctxladder_core.usecases.inspect import inspect_session  # It loads pydantic, which an export does without.
+
+    options, now = all_options(arguments), datetime.now(UTC)
+    inspection = inspect_session(chosen_session(arguments, options), options, now, machine=arguments.machine)
+    emit(arguments.json, inspection.report, printed.report(inspection, now))
+    return 0

@@ -9,8 +9,7 @@ from itertools import accumulate, groupby, pairwise
 from textual.content import Content
 
 from ctxladder_core.base.text import counted, rounded
-from ctxladder_core.usecases.advice import NextStep, Urgency
-from ctxladder_core.usecases.inspect import Report
+from ctxladder_core.usecases.inspect import NextStep, Report, Urgency
 from ctxladder_core.usecases.workbench_view import Jump, View
 from ctxladder_tui import phrases
 from ctxladder_tui.widgets.drawing import (

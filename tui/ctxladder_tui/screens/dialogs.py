@@ -1,21 +1,29 @@
-"""The small dialogs: a question, a confirmation, a reader, and a passing message."""
+"""The small dialogs: a question, a confirmation, a reader, a passing message, the help page and the palette.
+
+Both are built from the bindings of the screen below.
+"""
 
 from argparse import ArgumentTypeError
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding
+from textual.await_complete import AwaitComplete
+from textual.binding import Binding, BindingType
+from textual.command import CommandPalette
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.dom import DOMNode
-from textual.screen import ModalScreen
+from textual.screen import ModalScreen, Screen
 from textual.widgets import Button, Input, Static
+from textual.worker import Worker
 
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.text import one_line
-from ctxladder_tui.widgets.drawing import BAD, MUTED, Part, block, line
-from ctxladder_tui.widgets.keys import LineInput
-from ctxladder_tui.widgets.panels import WHOLE_CHARS, Page
+from ctxladder_tui.widgets.drawing import BAD, MUTED, Part, beside, block, cell, line
+from ctxladder_tui.widgets.keys import LineInput, actions
+from ctxladder_tui.widgets.panels import WHOLE_CHARS, Page, Panel
 
 
 def tell(node: DOMNode, news: str | CtxladderError) -> None:
@@ -99,3 +107,69 @@ class ReaderScreen(Dialog):
                 page.border_subtitle = "esc closes"
                 page.call_after_refresh(page.show, title, read)
                 yield page
+
+
+_WORDS = {
+    "~": "An estimate. Only an agent's own figure is exact.",
+    "?": "Provisional: only the head and the tail of the session were read.",
+    "window": "How many tokens the model can take at once.",
+    "pressure": "The tokens in use, against the window. ┃ is the threshold.",
+    "turn": "One prompt, and all that the agent did about it.",
+    "export": "A new, smaller session for an agent to resume. The original is never changed.",
+    "budget": "The most history that an export gets.",
+    "ladder": "The steps that fit the history into the budget.",
+    "outcome": "What the planner did to fit the history.",
+    "fate": "What an export does to an entry: kept, cut, folded, dropped…",
+    "unit": "One entry that a plan or a mark can decide on.",
+    "mark": "Your choice for a unit: keep, cut, move out or remove.",
+    "gate": "Whether a host should hand the work over now. An export needs only a safe boundary.",
+    "capsule": "A short, hashed hand-over note for a host.",
+}
+
+
+class HelpScreen(Dialog):
+    BINDINGS = [Binding("escape,question_mark,f1,q", "close")]
+
+    def __init__(self, below: Screen[object]) -> None:
+        super().__init__()
+        self._groups: dict[str, list[BindingType]] = {}
+        for node in (below, *below.query("*"), below.app):
+            for own in map(vars, type(node).__mro__):
+                if any(actions(own.get("BINDINGS", ()))):
+                    title = own.get("BINDING_GROUP_TITLE") or node.BINDING_GROUP_TITLE or "This screen"
+                    self._groups.setdefault(title, []).extend(own["BINDINGS"])
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = "Help", "↑↓ scroll · esc closes"
+            yield Panel()
+
+    def on_mount(self) -> None:
+        self.query_one(Panel).show(lambda width: block(self._lines(width)))
+
+    def _lines(self, width: int) -> Iterator[Part]:
+        for name, bindings in self._groups.items():
+            yield (name, "bold")
+            for binding in actions(bindings):
+                key = cell((self.app.get_key_display(binding), "bold $text-accent"), 7)
+                yield from beside(line("  ", key, cell(binding.description, 15)), (binding.tooltip, MUTED), width)
+            yield ""
+        yield ("Words", "bold")
+        for word, meaning in _WORDS.items():
+            yield from beside(line("  ", cell(word, 10)), (meaning, MUTED), width)
+
+
+class Palette(CommandPalette):
+    def dismiss(self, result: None = None) -> AwaitComplete:
+        """A second Enter would close the screen below."""
+        return super().dismiss() if self.is_active else AwaitComplete()
+
+    def _action_command_list(self, action: str) -> None:
+        """A page cannot be turned in a list that has just been refilled, and is not laid out yet."""
+        with suppress(LookupError):
+            super()._action_command_list(action)
+
+    def run_worker(self, work: Any, *arguments: Any, **settings: Any) -> Worker[Any]:
+        """A search for a late letter finds the list of commands gone."""
+        settings["exit_on_error"] = False
+        return super().run_worker(work, *arguments, **settings)

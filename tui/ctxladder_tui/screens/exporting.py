@@ -16,7 +16,7 @@ from textual.widgets import Button
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.text import counted, rounded
 from ctxladder_core.conversation.entry import Kind
-from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Finding
 from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.usecases.export import Exported, export_session
 from ctxladder_core.usecases.inspect import Inspection

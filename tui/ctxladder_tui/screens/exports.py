@@ -25,8 +25,7 @@ from ctxladder_core.usecases.exports import (
     undo_export,
 )
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.triage import session_status
-from ctxladder_core.usecases.triage_table import Preview, TriageTable
+from ctxladder_core.usecases.triage import Preview, TriageTable, session_status
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled

@@ -12,10 +12,10 @@ from textual.binding import Binding
 from textual.screen import Screen
 
 from ctxladder_core.base.errors import CtxladderError
+from ctxladder_tui import free_closed_sessions
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
 from ctxladder_tui.inspector import OpenRequest
-from ctxladder_tui.tuning import free_closed_sessions
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, bar, block, cell
 from ctxladder_tui.widgets.panels import Panel
 

@@ -12,12 +12,10 @@ from textual.widgets import Sparkline
 
 from ctxladder_core.base.text import clip, counted, period, rounded
 from ctxladder_core.conversation.model import QuotaWindow
-from ctxladder_core.status.facts import Row
+from ctxladder_core.status.facts import Quota, Row
 from ctxladder_core.status.pressure import Pressure
-from ctxladder_core.status.quota import Quota
 from ctxladder_core.status.standing import Alarm, standing_of
-from ctxladder_core.usecases.triage import quota_known_at
-from ctxladder_core.usecases.triage_table import Exchange, Preview
+from ctxladder_core.usecases.triage import Exchange, Preview, quota_known_at
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, beside, block, cell, line, spread

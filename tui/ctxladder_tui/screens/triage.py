@@ -21,8 +21,7 @@ from ctxladder_core.usecases.finding import Project
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.session_index import SessionIndex
 from ctxladder_core.usecases.sessions import session_folders
-from ctxladder_core.usecases.triage import latest_quotas, matches
-from ctxladder_core.usecases.triage_table import Preview, TriageTable
+from ctxladder_core.usecases.triage import Preview, TriageTable, latest_quotas, matches
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, changes_or_ticks, throttled
 from ctxladder_tui.inspector import OpenRequest

@@ -7,7 +7,7 @@ record written before, and say so.
 from ctxladder_core.agents.claude.records import CompactMetadata
 from ctxladder_core.agents.kit.branches import TreeNode
 from ctxladder_core.conversation.entry import CALL, RESULT
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Findings
 
 
 class Node(TreeNode, gc=False):

@@ -41,8 +41,7 @@ from ctxladder_core.conversation.entry import (
     Entry,
     Span,
 )
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Conversation, Ending, Limit, Lineage, RefusedRequest
+from ctxladder_core.conversation.model import Conversation, Ending, Findings, Limit, Lineage, RefusedRequest
 from ctxladder_core.conversation.senders import CLIENT
 from ctxladder_core.conversation.weight import UNIT, inventory_weight
 from ctxladder_core.records.decoding import UUID

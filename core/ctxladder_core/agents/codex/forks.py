@@ -12,7 +12,7 @@ import msgspec
 from ctxladder_core.agents.codex.home import FOLDERS, home, rollouts
 from ctxladder_core.agents.codex.records import DECODER, HistoryBase
 from ctxladder_core.base.text import clip
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Findings
 from ctxladder_core.records.decoding import UUID
 from ctxladder_core.records.files import first_line_of
 from ctxladder_core.records.json_lines import Ancestor

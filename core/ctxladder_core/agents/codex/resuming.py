@@ -13,7 +13,7 @@ from ctxladder_core.agents.codex.sandbox import Sandbox
 from ctxladder_core.agents.codex.settings import REVIEWERS
 from ctxladder_core.agents.kit.config import as_name
 from ctxladder_core.agents.sink import Resume, ResumeRequest
-from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Finding
 from ctxladder_core.conversation.permissions import Permissions, narrowest
 from ctxladder_core.tokens.catalogue import GPT_WINDOW, Maker, look_up, maker_of
 

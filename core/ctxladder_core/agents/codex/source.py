@@ -13,8 +13,7 @@ from ctxladder_core.agents.codex.records import RECORD_TYPES
 from ctxladder_core.agents.codex.titles import titles
 from ctxladder_core.agents.kit.file_source import FileSource
 from ctxladder_core.agents.source import Listing
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.model import Conversation, Findings
 from ctxladder_core.records.files import Sample
 from ctxladder_core.records.json_lines import Ancestor
 

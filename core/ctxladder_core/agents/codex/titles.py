@@ -6,7 +6,7 @@ from pathlib import Path
 from ctxladder_core.agents.codex.home import home
 from ctxladder_core.agents.codex.records import BARE_DECODER
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Findings
 from ctxladder_core.records.files import file_version, lines_of, open_session_file
 
 INDEX = "session_index.jsonl"

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from ctxladder_core.agents.gemini.records import SPOKEN_TYPES, Own, Tokens
 from ctxladder_core.conversation.entry import CALL, NOTE, PROMPT, REASONING, RESULT, SUMMARY, Entry
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Compaction, UsageSample
+from ctxladder_core.conversation.model import Compaction, Findings, UsageSample
 
 _COMMAND = "A prompt starts like a command, so the client would drop it on resume; kept."
 _TAKEN_BACK = "A last prompt got no answer, as when the quota is out, and the client took it back; kept."

@@ -17,8 +17,7 @@ from ctxladder_core.agents.kit.tools import Toolbox
 from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, CALL, NOTE, OPAQUE, PROMPT, REPLY, RESULT, Span
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Conversation, Ending, Limit, RefusedRequest
+from ctxladder_core.conversation.model import Conversation, Ending, Findings, Limit, RefusedRequest
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.records.json_lines import LineSpan
 

@@ -11,8 +11,7 @@ from ctxladder_core.agents.gemini.reader import DocumentReader, GeminiReader
 from ctxladder_core.agents.kit.file_source import FileSource
 from ctxladder_core.agents.kit.tools import Toolbox
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.model import Conversation, Findings
 from ctxladder_core.records.files import Sample, open_session_file
 from ctxladder_core.records.session import DocumentSession, OpenSession
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.text import clip, counted
 from ctxladder_core.conversation.entry import PROMPT, Entry
-from ctxladder_core.conversation.findings import Finding, Findings, LongerBranch
+from ctxladder_core.conversation.model import Finding, Findings, LongerBranch
 
 _USUAL_REWIND = 2
 """So many turns are taken back on purpose all the time. They are reported only if fewer have taken their place."""

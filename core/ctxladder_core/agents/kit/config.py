@@ -15,7 +15,7 @@ from msgspec import Struct
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import read_document
 from ctxladder_core.base.text import clip
-from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Finding
 from ctxladder_core.records.files import file_version
 
 _NAME = re.compile(r"\w[\w.:/@+\[\]-]{0,199}", re.ASCII)

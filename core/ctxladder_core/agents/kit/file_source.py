@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 from ctxladder_core.agents.kit.reader import EntryReader
 from ctxladder_core.agents.kit.tools import Toolbox
 from ctxladder_core.agents.source import Listing, Source
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.model import Conversation, Findings
 from ctxladder_core.records.files import Sample, file_version
 from ctxladder_core.records.json_lines import Ancestor, JsonLinesSession, head_and_tail
 from ctxladder_core.records.session import DocumentSession, OpenSession

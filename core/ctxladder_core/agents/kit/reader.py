@@ -35,7 +35,7 @@ from ctxladder_core.conversation.entry import (
     Span,
     digest,
 )
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Findings
 from ctxladder_core.conversation.senders import without_statement
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.records.decoding import LineDecoder

@@ -32,7 +32,7 @@ from ctxladder_core.base.files import new_file, zstd
 from ctxladder_core.base.instants import from_epoch
 from ctxladder_core.conversation import senders
 from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_HAND_OVER, OWN_MARKER, OWN_OPENING, OWN_RULES, OWN_TEXT
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Findings
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.conversation.weight import CLASSES
 from ctxladder_core.records.decoding import UUID, whole_objects

@@ -6,7 +6,7 @@ from pathlib import Path
 from ctxladder_core.agents.kit.config import SMALL_WINDOW, unknown_model
 from ctxladder_core.agents.markdown.writer import sections
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink
-from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Finding
 from ctxladder_core.conversation.permissions import WIDER, Permissions
 from ctxladder_core.tokens.catalogue import look_up, maker_of
 

@@ -17,7 +17,7 @@ from ctxladder_core.agents.opencode.records import MessageSpan, Row, Version
 from ctxladder_core.agents.source import Listing
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import reporting_reads
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Findings
 from ctxladder_core.records.decoding import ANY_RECORD, Record
 from ctxladder_core.records.sqlite import DatabaseView, as_text, snapshot
 

@@ -20,8 +20,15 @@ from ctxladder_core.agents.opencode.records import INFO, NAME, Info, MessageSpan
 from ctxladder_core.base.errors import Refusal
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import CALL, OPAQUE, PROMPT, REASONING, REPLY, RESULT, Entry, Span, digest
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Compaction, Conversation, Ending, Limit, RefusedRequest, UsageSample
+from ctxladder_core.conversation.model import (
+    Compaction,
+    Conversation,
+    Ending,
+    Findings,
+    Limit,
+    RefusedRequest,
+    UsageSample,
+)
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.records.decoding import Record
 from ctxladder_core.records.session import RecentRecords

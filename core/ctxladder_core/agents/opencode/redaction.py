@@ -39,7 +39,7 @@ from ctxladder_core.agents.opencode.reader import UNTITLED
 from ctxladder_core.agents.opencode.records import OWN_PROVIDER
 from ctxladder_core.agents.opencode.sessions import as_exported
 from ctxladder_core.base.files import new_file
-from ctxladder_core.conversation.findings import Findings
+from ctxladder_core.conversation.model import Findings
 
 _TYPES = one_of(
     *v1.UNSENT_PARTS, "text", "reasoning", "file", "tool", "compaction", "subtask", "user", "assistant", "idle",

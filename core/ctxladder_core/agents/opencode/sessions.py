@@ -14,8 +14,7 @@ from ctxladder_core.agents.opencode.records import Row, Version
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import reporting_reads
 from ctxladder_core.base.progress import Progress, no_progress
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.model import Conversation, Findings
 from ctxladder_core.records.decoding import ANY_RECORD, Record
 from ctxladder_core.records.session import OpenSession, Reader, located, refuse_empty
 

@@ -23,7 +23,7 @@ from ctxladder_core.agents.opencode.tools import OpenCodeTools
 from ctxladder_core.agents.sink import Command, History, NewSession, Resume, ResumeRequest, Sink
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import reporting_reads
-from ctxladder_core.conversation.findings import Finding
+from ctxladder_core.conversation.model import Finding
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.tokens.catalogue import UNKNOWN, look_up
 

@@ -8,8 +8,7 @@ from ctxladder_core.agents.opencode.message import Failure, Message, Piece, atta
 from ctxladder_core.agents.opencode.records import Metadata, ModelRef, Row, Times, Tokens
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OPAQUE, PROMPT, REASONING, REPLY, SUMMARY
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Ending
+from ctxladder_core.conversation.model import Ending, Findings
 from ctxladder_core.records.decoding import LineDecoder
 
 ABORTED = "MessageAbortedError"

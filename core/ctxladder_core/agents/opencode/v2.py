@@ -21,8 +21,7 @@ from ctxladder_core.agents.opencode.message import (
 from ctxladder_core.agents.opencode.records import Location, Metadata, ModelRef, Row, Times, Tokens
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OPAQUE, PROMPT, REASONING, REPLY, SUMMARY
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Ending
+from ctxladder_core.conversation.model import Ending, Findings
 from ctxladder_core.records.decoding import LineDecoder, compact_json
 
 TOOL_ERROR = "tool.execution"

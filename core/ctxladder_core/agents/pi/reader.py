@@ -29,8 +29,7 @@ from ctxladder_core.agents.pi.tree import Node, lay_out, live_branch
 from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import CALL, PROMPT, REASONING, REPLY, RESULT, Entry, Span
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Conversation, Ending, Limit, Lineage, RefusedRequest
+from ctxladder_core.conversation.model import Conversation, Ending, Findings, Limit, Lineage, RefusedRequest
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.records.json_lines import LineSpan

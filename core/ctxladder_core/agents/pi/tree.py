@@ -7,8 +7,7 @@ record written before, and say so.
 from ctxladder_core.agents.kit.branches import TreeNode
 from ctxladder_core.agents.pi.records import Usage
 from ctxladder_core.conversation.entry import OPAQUE, Entry
-from ctxladder_core.conversation.findings import Findings
-from ctxladder_core.conversation.model import Compaction, Ending, Limit, RefusedRequest, UsageSample
+from ctxladder_core.conversation.model import Compaction, Ending, Findings, Limit, RefusedRequest, UsageSample
 
 
 class Node(TreeNode, gc=False):
