@@ -22,6 +22,12 @@ def commands(bench):
             print(f"{name}, {client}, 250 MB: {cost.seconds / base.seconds:.2f} x json.loads, {cost.megabytes} MB")
 
 
+def inventory(bench):
+    for client in CLIENTS:
+        cost = cost_of(*CTXLADDER, "inventory", "--json", bench.session(client, 250))
+        print(f"inventory --json, {client}, 250 MB: {cost.megabytes} MB")
+
+
 def scaling(bench):
     for client in CLIENTS:
         for command in ("report", "export"):
@@ -30,4 +36,4 @@ def scaling(bench):
         bench.session(client, 2500).unlink()
 
 
-JOBS = (commands, scaling)
+JOBS = (commands, inventory, scaling)

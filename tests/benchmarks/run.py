@@ -18,8 +18,8 @@ from tests.support.home import scratch_home
 class Bench:
     """A scratch folder with a home in it, and sessions of any size."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, real_sessions):
+        self.folder, self.real_sessions = folder, real_sessions
         self.home = folder / "home"
 
     def session(self, client, megabytes):
@@ -37,12 +37,13 @@ def main():
     jobs = {job.__name__: job for module in modules for job in getattr(module, "JOBS", ())}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=jobs, help=", ".join(jobs))
-    chosen = parser.parse_args().jobs
+    parser.add_argument("--sessions", type=Path, metavar="FOLDER", help="real sessions, for `everyday`")
+    arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
-        bench = Bench(Path(folder))
+        bench = Bench(Path(folder), arguments.sessions)
         os.environ.update(scratch_home(bench.home))
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        for name in chosen:
+        for name in arguments.jobs:
             jobs[name](bench)
 
 

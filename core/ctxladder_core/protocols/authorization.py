@@ -7,10 +7,11 @@ Takes a plan through its four stages and keeps the result of each, for a report 
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
+
+from msgspec import Struct
 
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import CtxladderError, Refusal
@@ -235,8 +236,7 @@ class Stage(Document):
     result: str
 
 
-@dataclass(frozen=True, slots=True)
-class PlanReview:
+class PlanReview(Struct, frozen=True):
     stages: tuple[Stage, ...]
     plan: CompactionPlan | None = None
     proposals: tuple[Proposal, ...] = ()

@@ -125,7 +125,14 @@ class Inventory(Input):
     units: tuple[InventoryUnit, ...]
 
 
-class Unit(Document, kw_only=True):
+class Link(Document, gc=False):
+    """A `Dependency`, in a snapshot."""
+
+    unit_id: str
+    relation: Relation
+
+
+class Unit(Document, kw_only=True, gc=False):
     """An active unit in a snapshot: all that a planner needs, without the whole of its content."""
 
     id: str
@@ -137,7 +144,7 @@ class Unit(Document, kw_only=True):
     recoverability: Recoverability
     recovery_ref: dict[str, Any] | None
     protected_reasons: tuple[Protection, ...]
-    dependencies: tuple[Dependency, ...]
+    dependencies: tuple[Link, ...]
     content_digest: str
     label: str
     preview: str
@@ -170,7 +177,7 @@ def take_snapshot(inventory: Inventory) -> Snapshot:
             **{name: getattr(unit, name) for name in shared},
             tokens=unit.token_cost or 0,
             protected_reasons=unit.protected_reasons,
-            dependencies=unit.dependencies,
+            dependencies=tuple(Link(each.unit_id, each.relation) for each in unit.dependencies),
             content_digest=digest_of(unit.content),
             label=clip(unit.content, 160),
             preview=unit.content[:PREVIEW_CHARS],

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Protocol
 
+from msgspec import Struct
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from ctxladder_core.base.errors import InputError, Refusal
@@ -67,8 +68,7 @@ class CompactionPlan(Input):
     decisions: tuple[PlanDecision, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Proposal:
+class Proposal(Struct, frozen=True):
     """What a plan proposes for one unit, whether or not it mentions it."""
 
     unit: Unit

@@ -27,8 +27,8 @@ from ctxladder_core.protocols import unit_id, unit_number, unit_prefix
 from ctxladder_core.protocols.inventory import (
     PREVIEW_CHARS,
     Authority,
-    Dependency,
     Inventory,
+    Link,
     Protection,
     Recoverability,
     Relation,
@@ -62,6 +62,7 @@ _BY_KIND = {
 _RUNS_TESTS = re.compile(
     r"\b(?:pytest|unittest|jest|vitest|rspec|ctest|tox|(?:go|cargo|npm|pnpm|yarn|make|mvn) test)\b"
 )
+"""A unit's kind is part of the fingerprint that saved plans are bound to, so this knows no more than it ever has."""
 
 
 def snapshot_for(
@@ -78,27 +79,25 @@ def snapshot_for(
     if given:
         return take_snapshot(given)
     prefix, meter = unit_prefix(conversation), inventory_meter(conversation, table)
-    return snapshot_of(prefix, _units(conversation, prefix, meter, progress, {} if seen is None else seen))
+    return snapshot_of(prefix, _units(conversation, prefix, meter, progress, seen))
 
 
-def _units(conversation: Conversation, prefix: str, meter: Meter, progress: Progress, seen: Seen) -> Iterator[Unit]:
+def _units(
+    conversation: Conversation, prefix: str, meter: Meter, progress: Progress, seen: Seen | None
+) -> Iterator[Unit]:
     history = unit_entries(conversation)
     pairs = exchanges(history)
     calls = {history[index].call_id: history[index] for index in pairs}
     prompts = [index for index, entry in enumerate(history) if entry.kind is PROMPT]
     protected = {result: Protection.UNRESOLVED_ERROR for _, result in open_errors(history, pairs)}
     protected |= dict.fromkeys(prompts[-1:], Protection.LATEST_USER_TURN)
+    sources: dict[tuple[Kind, str], dict[str, str]] = {}  # A hundred thousand units share a few.
     for index, entry in enumerate(reporting(history, progress, 32)):
         if entry.number < 0:
             continue
-        if entry.digest not in seen:
-            body = conversation.read(entry)
-            seen[entry.digest] = (
-                digest_of(body),
-                "" if entry.picture or entry.sealed else body[:PREVIEW_CHARS],
-                inventory_weight(body),
-            )
-        digest, preview, weight = seen[entry.digest]
+        digest, preview, weight = measured = (seen and seen.get(entry.digest)) or _measured(entry, conversation)
+        if seen is not None:
+            seen[entry.digest] = measured
         call = None if entry.kind is CALL else calls.get(entry.call_id)
         kind, authority = _classify(entry, call, is_first_prompt=[index] == prompts[:1])
         tool = (call or entry).tool
@@ -107,18 +106,25 @@ def _units(conversation: Conversation, prefix: str, meter: Meter, progress: Prog
             kind=kind,
             tokens=meter.cost(reweighed(entry, weight)),
             authority=authority,
-            source={"type": entry.kind.value, "tool": tool} if tool else {"type": entry.kind.value},
+            source=sources.setdefault((entry.kind, tool), _source(entry.kind, tool)),
             # Ciphertext can be stored, but nobody could read it back.
             recoverability=Recoverability.NONE if entry.sealed else Recoverability.ARTIFACT,
             recovery_ref=None if entry.sealed else {"artifactId": digest.removeprefix("sha256:")[:REF_LENGTH]},
             protected_reasons=(protected[index],) if index in protected else (),
-            dependencies=(Dependency(unit_id=unit_id(prefix, call.number), relation=Relation.DEPENDS_ON),)
-            if call and call.number > 0
-            else (),
+            dependencies=(Link(unit_id(prefix, call.number), Relation.DEPENDS_ON),) if call and call.number > 0 else (),
             content_digest=digest,
             label=(call or entry).label if tool else clip(preview, 160) or entry.kind.value,
             preview=preview,
         )
+
+
+def _measured(entry: Entry, conversation: Conversation) -> tuple[str, str, int]:
+    body = conversation.read(entry)
+    return digest_of(body), "" if entry.picture or entry.sealed else body[:PREVIEW_CHARS], inventory_weight(body)
+
+
+def _source(kind: Kind, tool: str) -> dict[str, str]:
+    return {"type": kind.value, "tool": tool} if tool else {"type": kind.value}
 
 
 def _classify(entry: Entry, call: Entry | None, is_first_prompt: bool) -> tuple[UnitKind, Authority]:

@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Self
 
+from msgspec import Struct
+
 from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.text import counted
@@ -126,13 +128,12 @@ class Outcome(StrEnum):
     READY = "ready"
 
 
-@dataclass(frozen=True, slots=True)
-class Choices:
+class Choices(Struct, frozen=True):
     """What an authorized plan asks of the ladder."""
 
     rung: Rung
     """Applies the plan's removals. It runs first, whether or not the history fits."""
-    pins: Mapping[int, str] = field(default_factory=dict)
+    pins: Mapping[int, str] = {}
     """The unit id of each entry that must stay as it is, by the entry's number."""
     decided: frozenset[int] = frozenset()
     """The numbers of all the units that it decides on."""

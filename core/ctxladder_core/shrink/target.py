@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from ctxladder_core.conversation.calls import Call, EncodedCall
 from ctxladder_core.conversation.model import Finding
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
@@ -14,8 +16,7 @@ _MOST_GROWTH = 1.5
 _SMALLEST_CAP = 40_000
 
 
-@dataclass(frozen=True, slots=True)
-class RuleFile:
+class RuleFile(Struct, frozen=True):
     """Standing instructions that the source's agent loaded, and that the target's would not."""
 
     path: str

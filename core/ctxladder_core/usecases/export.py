@@ -61,10 +61,10 @@ from ctxladder_core.store.formats import (
 from ctxladder_core.store.past import STORE_GONE, StoredPast, every_entry, stored_past_of
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.ladder_report import ContextInfo
-from ctxladder_core.usecases.masking import Masking, is_text
+from ctxladder_core.usecases.masking import Masking
 from ctxladder_core.usecases.prepare import Prepared, enforce
-from ctxladder_core.usecases.restore import whole_results
 from ctxladder_core.usecases.sessions import has_changed
+from ctxladder_core.usecases.texts import is_text, whole_results
 
 SOURCE_ID_CHARS = 100
 

@@ -10,9 +10,10 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
+
+from msgspec import Struct
 
 from ctxladder_core.agents import AGENTS, SOURCES, TARGETS, agent_class, agent_named
 from ctxladder_core.base.documents import Document
@@ -166,8 +167,7 @@ class Undone(Document):
     """What the person still has to run, if the agent has imported the session."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Copy:
+class _Copy(Struct, frozen=True):
     """A place that holds the exported session."""
 
     location: Path

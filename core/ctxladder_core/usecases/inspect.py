@@ -14,6 +14,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Literal
 
+from msgspec import Struct
+
 from ctxladder_core.agents import agent_class
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import Refusal
@@ -255,8 +257,7 @@ class NextStep(StrEnum):
     NO_WAY = "no-way"
 
 
-@dataclass(frozen=True, slots=True)
-class Advice:
+class Advice(Struct, frozen=True):
     urgency: Urgency
     trouble: str
     """The session's standing in a few words; or, if that is fine, what stops the export."""

@@ -31,12 +31,13 @@ from ctxladder_core.base.masks import (
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.activity import last_turn, unanswered
-from ctxladder_core.conversation.entry import CALL, LEFT_BEHIND, OPAQUE, OWN_TEXT, PROMPT, Act, Entry
+from ctxladder_core.conversation.entry import CALL, LEFT_BEHIND, OWN_TEXT, Act, Entry
 from ctxladder_core.conversation.model import RESTORED, Conversation, Finding, count_spoken
 from ctxladder_core.shrink.context import ContextPlan
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.store.formats import Masks, Secret, teach
 from ctxladder_core.store.past import StoredPast, every_entry
+from ctxladder_core.usecases.texts import is_text, likely_sources
 
 _TITLE_MASK = "[masked]"
 _MASK_OR_ITS_START = re.compile(r"\[secret [^\[\]]{0,30}(?:\]|…$)")
@@ -270,22 +271,3 @@ def _watched(source: Conversation, rewritten: dict[int, Entry]) -> _Watched:
     compactions = tuple(replace(each, history=swapped(each.history)) for each in source.compactions)
     source = replace(source, entries=swapped(source.entries), compactions=compactions)
     return _Watched(**{each.name: getattr(source, each.name) for each in fields(source)})
-
-
-SCANNED_CHARS = 4_000_000
-"""About a million tokens, which is all of nearly every session."""
-
-
-def is_text(entry: Entry) -> bool:
-    return not (entry.picture or entry.sealed or entry.kind is OPAQUE)
-
-
-def likely_sources(conversation: Conversation) -> Iterator[Entry]:
-    """Every prompt, and as many of the latest entries as `SCANNED_CHARS` allows."""
-    room = SCANNED_CHARS
-    for entry in reversed(every_entry(conversation)):
-        if entry.kind is PROMPT:
-            yield entry
-        elif entry.chars <= room and is_text(entry):
-            room -= entry.chars
-            yield entry

@@ -11,8 +11,8 @@ from ctxladder_core.store.folder import ExportFolder, checked_lines, exports_in,
 from ctxladder_core.store.formats import combined, teach, values_of
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.finding import Project
-from ctxladder_core.usecases.masking import SCANNED_CHARS
 from ctxladder_core.usecases.session_index import SessionIndex
+from ctxladder_core.usecases.texts import SCANNED_CHARS
 
 Lines = Iterator[tuple[int, bytes]]
 """Each line of a text with its number, which is the same whether or not the text is masked."""

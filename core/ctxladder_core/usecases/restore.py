@@ -13,17 +13,14 @@ import threading
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from operator import itemgetter
-from pathlib import Path
 
 from msgspec import structs
 
 from ctxladder_core.agents.remaking import Remaker
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.files import reporting_reads
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.entry import (
@@ -36,7 +33,6 @@ from ctxladder_core.conversation.entry import (
     SUMMARY,
     Entry,
     OutsideSpan,
-    digest,
 )
 from ctxladder_core.conversation.model import RESTORED, Conversation, Finding, count_spoken
 from ctxladder_core.shrink.context import usable_history
@@ -46,6 +42,7 @@ from ctxladder_core.store.folder import ExportFolder
 from ctxladder_core.store.formats import NOWHERE, Contents, Index, Manifest, Written, key_of
 from ctxladder_core.store.past import StoredPast
 from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.texts import whole_results
 
 Placed = tuple[int, Entry]
 
@@ -114,25 +111,6 @@ class Originals:
 
 originals_of = lru_cache(maxsize=1)(Originals)
 """The inspector asks again whenever an option changes. A folder in the store never does."""
-
-
-class _SideFile(OutsideSpan, frozen=True, gc=False):
-    path: str
-
-    def read(self) -> str:
-        with reporting_reads(Path(self.path)):
-            return Path(self.path).read_bytes().decode(errors="replace")
-
-
-def whole_results(conversation: Conversation) -> dict[int, Entry]:
-    """Each result that is only a preview, with its side file as its body, by number."""
-    wholes = {}
-    for entry in conversation.entries if conversation.side_files else ():
-        if name := conversation.side_files.get(entry.number):
-            with suppress(OSError):  # It has been swept, and the preview is all there is.
-                size, span = Path(name).stat().st_size, _SideFile(entry.span.line, name)
-                wholes[entry.number] = structs.replace(entry, span=span, chars=size, digest=digest(name), text=None)
-    return wholes
 
 
 def with_recall(preview: Entry, whole: Entry, conversation: Conversation) -> Entry:

@@ -7,9 +7,10 @@ Which sessions a search may read. An export whose session is gone is read as one
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from ctxladder_core.agents import SOURCES
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
@@ -25,12 +26,18 @@ from ctxladder_core.store.formats import teach, values_of
 from ctxladder_core.store.past import every_entry, stored_past_of
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.finding import Project, locate
-from ctxladder_core.usecases.masking import SCANNED_CHARS, likely_sources
-from ctxladder_core.usecases.restore import whole_results
 from ctxladder_core.usecases.search_ranking import Ranking
-from ctxladder_core.usecases.search_texts import Describe, Text, session_texts, stored_texts
 from ctxladder_core.usecases.session_index import SessionIndex, last_active
 from ctxladder_core.usecases.sessions import open_session, read_session
+from ctxladder_core.usecases.texts import (
+    SCANNED_CHARS,
+    Describe,
+    Text,
+    likely_sources,
+    session_texts,
+    stored_texts,
+    whole_results,
+)
 
 
 def project_sessions(project: Project) -> Iterator[Conversation]:
@@ -89,8 +96,7 @@ _ECHO = 0.1
 _SEARCH = "ctxladder search"
 
 
-@dataclass(frozen=True, slots=True)
-class Match:
+class Match(Struct, frozen=True):
     session_id: str
     turn: int | None
     what: str
@@ -99,11 +105,10 @@ class Match:
     """Prints the whole entry."""
     entry: int | None
     """Its number, if it is in that session itself and not in the store."""
-    whole: str = field(repr=False)
+    whole: str
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
+class Found(Struct, frozen=True):
     matches: tuple[Match, ...]
     sessions: int
     findings: tuple[Finding, ...]
@@ -229,14 +234,12 @@ _MATCHES_AT_A_TIME = 40
 _MOST_HITS = 1_000
 
 
-@dataclass(frozen=True, slots=True)
-class RowMatch:
+class RowMatch(Struct, frozen=True):
     row: Row
     match: Match
 
 
-@dataclass(frozen=True, slots=True)
-class Searched:
+class Searched(Struct, frozen=True):
     hits: tuple[RowMatch, ...]
     sessions: int
     missed: int

@@ -11,10 +11,11 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from enum import IntEnum
 from itertools import islice, pairwise
 from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 T = TypeVar("T")
 
@@ -47,8 +48,7 @@ class _Holds(IntEnum):
 Counted = tuple[list[int], _Holds]
 
 
-@dataclass(slots=True)
-class _Candidate(Generic[T]):
+class _Candidate(Struct, Generic[T]):
     text: str
     counts: list[int]
     holds: _Holds
@@ -58,8 +58,7 @@ class _Candidate(Generic[T]):
     is_masked: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Excerpt(Generic[T]):
+class Excerpt(Struct, Generic[T], frozen=True):
     text: str
     whole: str
     origin: T

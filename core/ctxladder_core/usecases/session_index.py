@@ -41,7 +41,7 @@ class _Read(msgspec.Struct, frozen=True, array_like=True):
 class _Known(msgspec.Struct, array_like=True):
     """What has been read of one state of a session."""
 
-    stamp: tuple[str, int, int, int, str]
+    stamp: tuple[bytes, int, int, int, str]
     other_files: dict[str, tuple[int, ...]]
     """With the version of each."""
     is_fork: bool
@@ -62,8 +62,8 @@ class SessionIndex:
         """Of the agents that could not list their own. They hide no other's."""
         self._path = machine.cache_folder / "sessions"
         self._listed: dict[str, list[Listing]] = {}
-        self._checked: dict[Listing, _Known] = {}
-        self._learned: set[Listing] = set()
+        self._checked: dict[str, _Known] = {}
+        self._learned: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -99,7 +99,7 @@ class SessionIndex:
                 known.quick = _Read(self._facts(summary, listing).provisional())
             else:
                 known.quick = _Read(self.whole_facts(listing))
-            self._learned.add(listing)
+            self._learned.add(_key(listing))
         return known.quick.facts
 
     def whole_facts(self, listing: Listing, read: Callable[[], Conversation] | None = None) -> Facts | None:
@@ -113,7 +113,7 @@ class SessionIndex:
                 if error.code != "NO_CONVERSATION":
                     raise
                 known.whole = _Read(None)
-            self._learned.add(listing)
+            self._learned.add(_key(listing))
         return known.whole.facts
 
     def readable(
@@ -140,10 +140,12 @@ class SessionIndex:
         if "_kept" not in vars(self):
             return
         present = {_key(listing) for listings in self._listed.values() for listing in listings}
-        kept = {key: raw for key, raw in self._kept.items() if key in present or key.split()[0] not in self._listed}
-        for listing in self._learned:
+        kept = {
+            key: raw for key, raw in self._kept.items() if key in present or key.partition(" ")[0] not in self._listed
+        }
+        for key in self._learned:
             with suppress(UnicodeError):  # Its path is no valid Unicode, so it is read each time.
-                kept[_key(listing).encode().decode()] = msgspec.Raw(msgspec.msgpack.encode(self._checked[listing]))
+                kept[key.encode().decode()] = msgspec.Raw(msgspec.msgpack.encode(self._checked[key]))
         if self._learned or len(kept) < len(self._kept):
             with suppress(CtxladderError, OSError):
                 self._write(kept)
@@ -151,7 +153,7 @@ class SessionIndex:
 
     def forget(self, session_ids: Collection[str]) -> None:
         """Leave nothing of these sessions in the file. One that cannot be understood goes whole."""
-        kept = {key: raw for key, raw in self._kept.items() if _decode_known(raw).stamp[0] not in session_ids}
+        kept = {key: raw for key, raw in self._kept.items() if key.partition(" ")[2] not in session_ids}
         with reporting_writes(self._path):
             if kept:
                 self._write(kept)
@@ -170,21 +172,21 @@ class SessionIndex:
         return self._listed[agent]
 
     def _known(self, listing: Listing) -> _Known:
-        if known := self._checked.get(listing):
+        if known := self._checked.get(key := _key(listing)):
             return known
-        stamp = listing.id, listing.modified_ns, listing.changed_ns, listing.size, listing.title
-        known = _decode_known(raw) if (raw := self._kept.get(_key(listing))) else None
+        stamp = bytes(listing.location), listing.modified_ns, listing.changed_ns, listing.size, listing.title
+        known = _decode_known(raw) if (raw := self._kept.get(key)) else None
         if not (known and known.stamp == stamp and known.other_files == _versions(known.other_files)):
             agent = agent_named(listing.agent, self.machine)
             others = _versions(map(str, agent.other_files(listing.location)))
             known = _Known(stamp, others, agent.is_fork(listing.location))
-        self._checked[listing] = known
+        self._checked[key] = known
         return known
 
     def _glance(self, listing: Listing, known: _Known) -> Glance:
         if known.glance is None:
             known.glance = agent_named(listing.agent, self.machine).glance(listing.location)
-            self._learned.add(listing)
+            self._learned.add(_key(listing))
         return known.glance
 
     def _facts(self, conversation: Conversation, listing: Listing) -> Facts:
@@ -221,7 +223,7 @@ def last_active(session: SessionInfo) -> datetime:
 
 
 def _key(listing: Listing) -> str:
-    return f"{listing.agent} {listing.location}"
+    return f"{listing.agent} {listing.id}"
 
 
 def _versions(paths: Iterable[str]) -> dict[str, tuple[int, ...]]:

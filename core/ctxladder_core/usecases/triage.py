@@ -9,13 +9,12 @@ import shlex
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, structs
 from msgspec.structs import replace
 
 from ctxladder_core.agents import TARGETS, agent_named, sources_on
@@ -197,8 +196,7 @@ _MOST_EXCHANGES = 12
 _MOST_CHARS = 2_000
 
 
-@dataclass(frozen=True, slots=True)
-class Exchange:
+class Exchange(Struct, frozen=True):
     """A turn in short. Each text is on one line, and may be empty."""
 
     prompt: str
@@ -207,8 +205,7 @@ class Exchange:
     calls: int
 
 
-@dataclass(frozen=True, slots=True)
-class Preview:
+class Preview(Struct, frozen=True):
     exchanges: tuple[Exchange, ...]
     """The latest first."""
     git_branch: str

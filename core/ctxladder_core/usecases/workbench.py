@@ -35,10 +35,10 @@ from ctxladder_core.usecases.inspect import Inspection, advise, inspect_session,
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.prepare import judge_source
 from ctxladder_core.usecases.protocol_files import read_plan_text, write_plan
-from ctxladder_core.usecases.search_texts import session_texts, stored_texts
 from ctxladder_core.usecases.session_index import SessionIndex
 from ctxladder_core.usecases.sessions import model_of, open_session
 from ctxladder_core.usecases.targets import default_agent
+from ctxladder_core.usecases.texts import session_texts, stored_texts
 from ctxladder_core.usecases.transcript import Transcript, carried_transcript, whole_transcript
 from ctxladder_core.usecases.triage import offered_targets
 from ctxladder_core.usecases.workbench_view import Marks, View, marks_of, plan_of

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from ctxladder_core import Kind, Options, Store, export_session, inspect_session, read_session
 from ctxladder_core.base.masks import KnownSecrets, detected, mask_of, unmasked, with_masks
 from ctxladder_core.conversation.senders import sender_of, statement, without_statement
-from ctxladder_core.usecases import masking
+from ctxladder_core.usecases import texts as scanning
 from ctxladder_demo.recorders import ClaudeRecorder
 from ctxladder_demo.story import tell
 from tests.support.exports import codes, continued, fork, plan_for, references, unit_with
@@ -81,10 +81,10 @@ def test_another_agent_gets_no_secret_and_all_the_code(leaky, home, to, policy):
 
 
 @each_policy
-@pytest.mark.parametrize("scanned", [0, masking.SCANNED_CHARS])
+@pytest.mark.parametrize("scanned", [0, scanning.SCANNED_CHARS])
 @pytest.mark.parametrize("budget", [700, 1_200, 2_500, 6_000, 20_000])
 def test_no_cut_leaves_a_part_of_a_secret_and_the_budget_holds(leaky, monkeypatch, policy, scanned, budget):
-    monkeypatch.setattr(masking, "SCANNED_CHARS", scanned)
+    monkeypatch.setattr(scanning, "SCANNED_CHARS", scanned)
     inspection = inspect_session(read_session(leaky(long=True)), Options(to="gemini", policy=policy, budget=budget))
     exported, context = export_session(inspection), inspection.context
     shown = written(exported) if scanned else written(exported).replace(f"`{PASSWORD}`", "")
@@ -157,9 +157,9 @@ def test_the_way_back_restores_every_secret(leaky, client, policy, budget, by_wa
 
 
 @pytest.mark.parametrize("use", [Path, fork, lambda path: fork(path, keeps_lineage=False)])
-@pytest.mark.parametrize("scanned", [0, masking.SCANNED_CHARS])
+@pytest.mark.parametrize("scanned", [0, scanning.SCANNED_CHARS])
 def test_each_provider_keeps_what_it_has_seen_and_no_more(leaky, monkeypatch, use, scanned):
-    monkeypatch.setattr(masking, "SCANNED_CHARS", scanned)
+    monkeypatch.setattr(scanning, "SCANNED_CHARS", scanned)
     first = export(leaky(long=True), to="codex", budget=1_200, policy="classic")
     again = export(continued(use(first.path), f"Now use {OTHER}"), budget=10**6)
     assert "RESTORED" in codes(again) and OTHER in written(again) and not leaks(written(again))
@@ -226,7 +226,7 @@ def test_recall_masks_in_every_form_and_reveal_does_not(cli, leaky):
 
 @pytest.mark.parametrize("record", ["kept", "damaged"])
 def test_recall_masks_what_only_the_store_holds(cli, tmp_path, monkeypatch, record):
-    monkeypatch.setattr(masking, "SCANNED_CHARS", 0)
+    monkeypatch.setattr(scanning, "SCANNED_CHARS", 0)
     session = chat("claude")
     session.run("cat .env", f"DB_PASSWORD={PASSWORD}")
     tell(session)

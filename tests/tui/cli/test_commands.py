@@ -139,6 +139,12 @@ def test_without_a_terminal_the_inspector_prints_the_report_and_loads_no_screen(
     assert done.returncode == 0 and "NOT_REQUIRED" in done.stdout
 
 
+@pytest.mark.parametrize("words", [["list"], ["status", PLAIN], ["search", "--in", PLAIN, "x"], ["export", PLAIN]])
+def test_an_everyday_command_does_not_load_pydantic(words):
+    script = "import sys, ctxladder_tui.cli as cli; assert cli.main() == 0; assert 'pydantic' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script, *words], check=True)
+
+
 def test_version_and_help():
     assert spawn("--version").out.startswith("ctxladder 0.")
     assert "examples:" in spawn("--help").out and "example:" in spawn("plan", "check", "--help").out

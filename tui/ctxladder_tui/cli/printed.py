@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from ctxladder_core.base.documents import plain
 from ctxladder_core.base.text import bar, counted, one_line
-from ctxladder_core.usecases.inspect import Inspection
 from ctxladder_tui import phrases
 
 if TYPE_CHECKING:
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from ctxladder_core.protocols.gate import Decision
     from ctxladder_core.status.breakdown import Share
     from ctxladder_core.usecases.export import Exported
+    from ctxladder_core.usecases.inspect import Inspection
     from ctxladder_core.usecases.ladder_report import ContextInfo
 
 
@@ -75,7 +75,7 @@ _MOST_SHARES = 5
 
 
 def report(inspection: Inspection, now: datetime) -> Iterator[str]:
-    from ctxladder_core.usecases.inspect import advise  # Only a printed report needs them.
+    from ctxladder_core.usecases.inspect import advise  # It loads pydantic, which only a report needs.
 
     found, advice = inspection.report, advise(inspection)
     session, pressure, history = found.session, found.pressure, found.history

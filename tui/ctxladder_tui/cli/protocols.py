@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import json
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
+from ctxladder_core.base.documents import plain
 from ctxladder_core.base.text import clip, counted
 from ctxladder_core.protocols.authorization import PlanStatus
 from ctxladder_core.protocols.capsule import evaluate_gate
@@ -32,7 +37,10 @@ def add_inventory_arguments(parser: ArgumentParser) -> None:
 
 def run_inventory(arguments: Namespace) -> int:
     snapshot = read_snapshot(arguments.file, arguments.leaf, arguments.machine)
-    emit(arguments.json, snapshot, _snapshot_lines(snapshot))
+    if arguments.json and not sys.stdout.isatty():
+        sys.stdout.writelines(_json_in_pieces(snapshot))
+    else:
+        emit(arguments.json, snapshot, _snapshot_lines(snapshot))
     return 0
 
 
@@ -76,6 +84,14 @@ def run_capsule_verify(arguments: Namespace) -> int:
 def _gate_lines(result: GateResult) -> Iterator[str]:
     yield from decision_lines(result.decision)
     yield from capsule_lines(result.capsule, result.decision)
+
+
+def _json_in_pieces(snapshot: Snapshot) -> Iterator[str]:
+    """As one text, that of a large session would take more memory than the session does."""
+    yield json.dumps(plain(structs.replace(snapshot, units=()))).removesuffix("]}")
+    for place, unit in enumerate(snapshot.units):
+        yield (", " if place else "") + json.dumps(plain(unit))
+    yield "]}\n"
 
 
 def _snapshot_lines(found: Snapshot) -> Iterator[str]:

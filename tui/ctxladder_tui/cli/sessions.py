@@ -1,14 +1,11 @@
 """The commands that say how sessions stand: `list`, `status` and `report`."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import pairwise
 from os.path import commonprefix
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ctxladder_core.base.text import bar, clip
 from ctxladder_core.status.facts import Row
@@ -27,9 +24,6 @@ from ctxladder_tui.cli.flags import (
     plain_options,
 )
 from ctxladder_tui.cli.printed import emit
-
-if TYPE_CHECKING:
-    from ctxladder_core.status.facts import Row
 
 
 def add_list_arguments(parser: ArgumentParser) -> None:
@@ -131,7 +125,7 @@ def add_report_arguments(parser: ArgumentParser) -> None:
 
 
 def run_report(arguments: Namespace) -> int:
-    from ctxladder_core.usecases.inspect import inspect_session  # It loads pydantic, which an export does without.
+    from ctxladder_core.usecases.inspect import inspect_session  # It loads pydantic, which a list does without.
 
     options, now = all_options(arguments), datetime.now(UTC)
     inspection = inspect_session(chosen_session(arguments, options), options, now, machine=arguments.machine)

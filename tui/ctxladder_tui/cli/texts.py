@@ -23,6 +23,7 @@ from ctxladder_core.usecases.recall import Lines, numbered_lines, recalled, reve
 from ctxladder_core.usecases.search import (
     USUAL_LIMIT,
     Found,
+    exact_entry,
     masked_entry,
     project_session,
     project_sessions,
@@ -117,11 +118,6 @@ def run_reveal(arguments: Namespace) -> int:
     if given == [True, False, False]:
         print_lines(revealed(arguments.reference, arguments.machine, arguments.lines.first), arguments)
     elif given == [False, True, True]:
-        from ctxladder_core.usecases.search import (
-            exact_entry,  # These load every agent.
-            session_named,
-        )
-
         session = session_named(arguments.session, SessionIndex(arguments.machine))
         text = exact_entry(session, arguments.entry, arguments.machine)
         print_lines(numbered_lines(text, arguments.lines.first), arguments)

@@ -1,29 +1,50 @@
-"""Goes through every text of a session and of what the store holds for it, and says where each came from."""
+"""Every text of a session: in its records, in its side files and in the store; and where each came from.
+
+A client may keep a long result in a file beside the session, and sweep that file away after some weeks.
+"""
 
 import shlex
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from msgspec import Struct, structs
+
 from ctxladder_core.agents.kit.tools import parse_arguments, toolbox_of
+from ctxladder_core.base.files import reporting_reads
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.base.text import clip
-from ctxladder_core.conversation.entry import CALL, IMAGE, PROMPT, RESULT, Entry, Kind
+from ctxladder_core.conversation.entry import (
+    CALL,
+    IMAGE,
+    OPAQUE,
+    PROMPT,
+    RESULT,
+    Entry,
+    Kind,
+    OutsideSpan,
+    digest,
+)
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.shrink.stand_ins import RECALL, REF_LENGTH
 from ctxladder_core.store.folder import ExportFolder, checked_lines, transcript_of
-from ctxladder_core.store.formats import NOWHERE, Contents, read_index
+from ctxladder_core.store.formats import (
+    NOWHERE,
+    Contents,
+    read_index,
+)
 from ctxladder_core.store.past import StoredPast, every_entry
-from ctxladder_core.usecases.restore import whole_results
+
+SCANNED_CHARS = 4_000_000
+"""About a million tokens, which is all of nearly every session."""
+
 
 _LABEL_CHARS = 70
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(Struct, frozen=True):
     session: Conversation
     turn: int | None
     kind: Kind | None
@@ -145,3 +166,40 @@ def _fields(name: str, value: object) -> Iterator[str]:
             yield from _fields(key, child)
     else:
         yield f"{name}: {value}"
+
+
+def is_text(entry: Entry) -> bool:
+    return not (entry.picture or entry.sealed or entry.kind is OPAQUE)
+
+
+def likely_sources(conversation: Conversation) -> Iterator[Entry]:
+    """What is scanned for secrets before any text is shown, so that a value is known where it is merely repeated.
+
+    That is every prompt, and as many of the latest entries as `SCANNED_CHARS` allows.
+    """
+    room = SCANNED_CHARS
+    for entry in reversed(every_entry(conversation)):
+        if entry.kind is PROMPT:
+            yield entry
+        elif entry.chars <= room and is_text(entry):
+            room -= entry.chars
+            yield entry
+
+
+class _SideFile(OutsideSpan, frozen=True, gc=False):
+    path: str
+
+    def read(self) -> str:
+        with reporting_reads(Path(self.path)):
+            return Path(self.path).read_bytes().decode(errors="replace")
+
+
+def whole_results(conversation: Conversation) -> dict[int, Entry]:
+    """Each result that is only a preview, with its side file as its body, by number."""
+    wholes = {}
+    for entry in conversation.entries if conversation.side_files else ():
+        if name := conversation.side_files.get(entry.number):
+            with suppress(OSError):  # It has been swept, and the preview is all there is.
+                size, span = Path(name).stat().st_size, _SideFile(entry.span.line, name)
+                wholes[entry.number] = structs.replace(entry, span=span, chars=size, digest=digest(name), text=None)
+    return wholes

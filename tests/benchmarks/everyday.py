@@ -1,0 +1,72 @@
+"""The commands of every day, among 2,000 real sessions that have been listed once, beside an empty Python."""
+
+import os
+import shutil
+import sys
+import uuid
+from contextlib import chdir
+from functools import partial
+from itertools import cycle, islice
+
+from ctxladder_core import read_session
+from tests.benchmarks.measuring import cost_of, median_of
+from tests.support.commands import CTXLADDER
+
+_PLACES = {
+    "claude": ".claude/projects/p/{}.jsonl",
+    "codex": ".codex/sessions/2026/01/01/rollout-2026-01-01T00-00-00-{}.jsonl",
+}
+_OWN_BYTES = 500_000
+
+
+def _place(bench, agent):
+    path = bench.home / _PLACES[agent].format(uuid.uuid4())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _fill_home(bench, project):
+    """Hard links to the real sessions. The oldest is a copy of one, which has worked in `project`."""
+    copies = shutil.copytree(bench.real_sessions, bench.folder / "real", dirs_exist_ok=True)
+    sessions = {path: read_session(path) for path in sorted(copies.rglob("*.jsonl"))}
+    for path in islice(cycle(sessions), 1_999):
+        _place(bench, sessions[path].provider).hardlink_to(path)
+    path = min(sessions, key=lambda path: abs(path.stat().st_size - _OWN_BYTES))
+    own = _place(bench, sessions[path].provider)
+    own.write_bytes(path.read_bytes().replace(sessions[path].cwd.encode(), bytes(project)))
+    os.utime(own, (0, sessions[path].last_active.timestamp()))
+    return own
+
+
+def everyday(bench):
+    if not bench.real_sessions:
+        print("everyday: needs --sessions")
+        return
+    bench.clear_home()
+    (inside := bench.folder / "project/src").mkdir(parents=True)
+    own = _fill_home(bench, inside.parent)
+    jobs = {
+        "list --json": ("list", "--json"),
+        "status from a subfolder": ("status",),
+        "search --this-project": ("search", "--this-project", "the test fails"),
+        "export of a small session": ("export", own, "--to", "codex", "--reconciled", "--out", "export.jsonl"),
+    }
+
+    def run(words):
+        (inside / "export.jsonl").unlink(missing_ok=True)
+        return cost_of(*CTXLADDER, *words).seconds
+
+    def run_unindexed(words):
+        shutil.rmtree(bench.home / "cache", ignore_errors=True)
+        return run(words)
+
+    with chdir(inside):
+        unindexed = {name: run_unindexed(jobs[name]) for name in ("status from a subfolder", "list --json")}
+        empty = lambda: cost_of(sys.executable, "-c", "pass").seconds  # noqa: E731
+        base, *costs = median_of(9, empty, *(partial(run, words) for words in jobs.values()))
+    for name, seconds in zip(jobs, costs, strict=True):
+        first = f", {unindexed[name] / base:.0f} x with no index" if name in unindexed else ""
+        print(f"{name}: {seconds / base:.1f} x an empty Python{first}")
+
+
+JOBS = (everyday,)
