@@ -1,7 +1,7 @@
 """What a history says about the work: its turns, its open errors, and where it stands.
 
-They come from what the person said and from the calls that the agent made. Of a result, only whether it failed
-is used, so nothing here quotes a tool's output. Few bodies are read, however long the session is.
+The facts come from what the person said and from the calls that the agent made. Of a result, only whether it failed is
+used, so nothing here quotes a tool's output. Few bodies are read, however long the session is.
 """
 
 import re

@@ -1,7 +1,4 @@
-"""A session, as every reader gives it and every decision takes it.
-
-What was wrong or unusual in a source, and what was done about it.
-"""
+"""A session, as every reader gives it and every decision takes it."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -22,6 +19,8 @@ _MOST_OF_A_CODE = 10
 
 
 class Finding(Document):
+    """What was wrong or unusual in a source, and what was done about it."""
+
     code: str
     line: int | None
     message: str

@@ -1,10 +1,6 @@
 """The three contracts: gate and capsule, inventory, and plan. They are pure, keep no ledger and permit nothing.
 
-It is pure: it keeps no ledger and permits nothing.
-
-A plan is a proposal, never permission, and nothing here changes anything.
-
-The ids of units. Every step of the ladder names some, so they are apart from the inventory, which loads pydantic.
+Here are only the ids of units. Every step of the ladder names some, and must not load pydantic for that.
 """
 
 import re

@@ -1,9 +1,7 @@
-"""Authorization: the runtime's own verdict on each proposal.
+"""Authorization: the runtime's own verdict on each proposal, and a plan's review through all four of its stages.
 
 A rejected decision stays visible and is never turned into KEEP. Savings are upper bounds that we compute,
 never claims that a plan makes. Only `depends_on` is followed, in linear time and without recursion.
-
-Takes a plan through its four stages and keeps the result of each, for a report or a screen.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -1,6 +1,6 @@
 """A compaction plan; whoever proposes one; and the three steps before authorization: parse, bind, expand.
 
-Whatever it returns is untrusted.
+A plan is a proposal, never permission, and whatever a planner returns is untrusted.
 """
 
 from collections.abc import Callable

@@ -1,13 +1,10 @@
 """Derives a session's inventory, and applies an authorized plan to it as a rung and pins.
 
-It depends on no flag, and a unit keeps its id as the session grows.
+The inventory depends on no flag, and a unit keeps its id as the session grows. A saved plan is bound to the units'
+costs, so for an unchanged session they are the same in every release. They keep the weights and the calibration of
+inventory format 1, while the pressure and the budget follow better estimates.
 
-What a session's units cost.
-
-A saved plan is bound to these figures, so for an unchanged session they are the same in every release. They keep
-the weights and the calibration of inventory format 1, while the pressure and the budget follow better estimates.
-
-It changes the new session only, and only mechanically.
+Applying a plan changes the new session only, and only mechanically.
 """
 
 import re

@@ -1,6 +1,6 @@
 """Decodes one line of a session, so that a bad character costs only itself and a bad field only itself.
 
-Finds the whole records in a line that holds more than one: a writer died, or two wrote at once.
+A line may also hold several records, if a writer died or two wrote at once.
 """
 
 import json

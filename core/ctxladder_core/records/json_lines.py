@@ -1,8 +1,7 @@
 """A session in JSON Lines: streamed from disk, followed as it grows, with its bodies fetched on demand.
 
-Reads only the head and the tail of a session: enough for a provisional row in a list of thousands.
-
-The tail holds the whole last turn, so it shows the same open calls, ending, limit and refusal as the whole file.
+For a provisional row in a list of thousands, only its head and its tail are read. The tail holds the whole last turn,
+so it shows the same open calls, ending, limit and refusal as the whole file.
 """
 
 import os

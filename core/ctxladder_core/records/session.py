@@ -1,11 +1,8 @@
-"""What every way of keeping a session has in common.
+"""What every way of keeping a session has in common, and the simplest of them: one JSON document.
 
-Remembers decoded records, so that one with thousands of bodies is not decoded again for each of them.
-
-Readers go back and forth between a call and its result, so the last record alone is not enough. But a record with
-few bodies is cheap to decode once for each, and keeping those would make memory follow the session's size.
-
-A session that is one JSON document. It is read whole, and again whenever its file changes.
+Decoded records are remembered, so that one with thousands of bodies is not decoded again for each. Readers go back and
+forth between a call and its result, so the last record alone is not enough. But a record with few bodies is cheap to
+decode once for each, and keeping those would make memory follow the session's size.
 """
 
 import re
@@ -127,6 +124,8 @@ class RecentRecords:
 
 
 class DocumentSession(OpenSession):
+    """It is read whole, and again whenever its file changes."""
+
     def __init__(self, path: Path, new_reader: Callable[[], Reader]) -> None:
         """The reader has to keep its bodies, and is fed the document as its only record."""
         self._path, self._new_reader = path, new_reader

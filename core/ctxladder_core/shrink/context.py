@@ -3,9 +3,8 @@
 Start at the latest compaction that the target can use, strip the later ones (the records that they replaced
 are still in the file), and only then shrink.
 
-Fits a history into its budget together with what goes along with it: the rules and the hand-over note.
-
-The least that a policy keeps comes first, then the rules, then the note. The ladder gets what they leave.
+The budget also has to hold the rules and the hand-over note. The least that a policy keeps comes first, then the rules,
+then the note. The ladder gets what they leave.
 """
 
 from collections.abc import Mapping, Sequence

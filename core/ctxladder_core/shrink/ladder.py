@@ -3,7 +3,7 @@
 For every policy: the result fits; no call loses its result or the reverse; order is kept; a call that stays
 keeps its input; a history that fits is left alone; and every change is reported as a change.
 
-Drops groups of entries behind one marker, which indexes what went and gets shorter when it must.
+What is dropped goes behind one marker, which indexes it and gets shorter when it must.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence

@@ -3,7 +3,7 @@
 The folder is a draft until `commit`. From its first moment until the session has its name, it holds a note of
 where the session goes. So whoever takes the lock next can finish or undo the work of a process that was killed.
 
-The store's one lock. The system releases it when its holder dies.
+The store has one lock, which the system releases when its holder dies.
 """
 
 import filecmp

@@ -1,16 +1,10 @@
 """What the store records beside an export's texts: its manifest, its index and its masks. All are stored formats.
 
-This is a stored format.
+In the index, a *place* is a position in the source's history before it was shrunk. An export may store a million
+entries, so they are listed in columns, and nothing is listed that can be worked out again from a body.
 
-This is a stored format.
-
-A *place* is a position in the source's history before it was shrunk. An export may store a million entries, so
-they are listed in columns, and nothing is listed that can be worked out again from a body.
-
-This is a stored format.
-
-An export that stays with the only provider that has seen any of it has no such record, and neither has one that
-an earlier release wrote.
+An export has no masks on record if it stays with the only provider that has seen any of it, or if an earlier release
+wrote it.
 """
 
 import json

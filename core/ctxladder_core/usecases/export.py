@@ -4,9 +4,7 @@ The order is what makes it safe: the session is drafted under a name that no cli
 removed is made durable in the store, and only then does the session get its name. So a kill at any point
 leaves no half-written session, and no placeholder that points at nothing.
 
-The title of a new session, which holds no more than the session does.
-
-What an export puts in the store: all of its source as that has it, with no new mask, and an index of it.
+The store gets all of the source as that has it, with no new mask, and an index of it.
 """
 
 import hashlib
@@ -220,7 +218,7 @@ _WORD = re.compile(r"\w{3,}")
 
 
 def title_for(source: Conversation, plan: ContextPlan, masking: Masking) -> str:
-    """Without the ending that names the source."""
+    """A title holds no more than the new session does. This is without the ending that names the source."""
     title = source.title.removesuffix(source.lineage.origin if source.lineage else "")
     prompts = [entry for entry in masking.conversation.entries if entry.kind is PROMPT]
     opening = next((entry for entry in source.entries if entry.kind is PROMPT), None)

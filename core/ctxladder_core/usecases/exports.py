@@ -3,7 +3,7 @@
 Nothing is pruned on a guess: a session is gone only if it was written where its agent looks, the agent still
 looks there, and neither it nor a session that needs its store is found.
 
-The session goes first, so that no placeholder is ever left dead.
+An undo deletes the session before its texts, so that no placeholder is ever left dead.
 """
 
 import os

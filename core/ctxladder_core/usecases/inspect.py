@@ -1,11 +1,7 @@
-"""Runs every decision on a conversation, in order, and gathers them in one report.
+"""Gathers every decision on a conversation in one report, and says what to do next.
 
-A report, and the entries behind it.
-
-What to do next, given a session's standing and the export that the operator's options would write.
-
-The trouble that stops the session is named first. The urgency follows the next step, not any one verdict: a gate
-that is not required is no comfort beside an export that is refused.
+The urgency of that advice follows the next step, not any one verdict: a gate that is not required is no comfort beside
+an export that is refused.
 """
 
 from dataclasses import dataclass, replace

@@ -3,8 +3,6 @@
 Whole entries are masked before the ladder sees them. So no excerpt can hold a part of a secret, and the budget
 counts the masks. Of a very large session only the end is scanned beforehand, and then whatever a plan of the context
 turns out to have read or kept. If that changes an entry, the context is planned again.
-
-Which texts are scanned for secrets before any is shown, so that a value is known where it is merely repeated.
 """
 
 import hashlib
@@ -181,7 +179,8 @@ class Masking:
                 self._rewritten[entry.number] = new = _with_body(entry, text, remake)
                 self._originals[new.number, new.digest] = entry
         rules = tuple(
-            replace(rule, text=self._masked(rule.text, self._hidden_in(rule.text))) for rule in self._target.rules
+            msgspec.structs.replace(rule, text=self._masked(rule.text, self._hidden_in(rule.text)))
+            for rule in self._target.rules
         )
         self.target = replace(self._target, rules=rules, has_masks=bool(masked) or rules != self._target.rules)
         self.conversation = _watched(self._source, self._rewritten)

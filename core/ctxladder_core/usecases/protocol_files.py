@@ -1,6 +1,6 @@
-"""Reads the files of the protocols, and writes a plan. Every error names its file.
+"""The files of the protocols: reading them, writing a plan, and their schemas. Every error names its file.
 
-JSON Schemas, generated from the models. `python -m ctxladder_core.usecases.schemas FOLDER` writes them.
+`python -m ctxladder_core.usecases.protocol_files FOLDER` writes the schemas.
 """
 
 import json

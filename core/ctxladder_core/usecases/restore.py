@@ -2,10 +2,6 @@
 
 What a plan removed stays out, and so does whatever a compaction has since replaced. The session's own entries
 keep their numbers and their order, so its inventory, and any plan for that, is still the one of its file.
-
-Makes entries again of what an export stored.
-
-A client may keep a long result in a file beside the session, and sweep that file away after some weeks.
 """
 
 import tempfile

@@ -2,8 +2,6 @@
 
 They are in no transcript, so the target's provider has not seen them. Only those that the project shares with
 everyone who has it go along, unless the person asks for their own too.
-
-Which files a project shares with everyone who has it.
 """
 
 import os

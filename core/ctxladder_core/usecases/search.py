@@ -1,8 +1,7 @@
 """Finds text in sessions and in all that lies behind them: before their compactions, and down their lineage.
 
-A search cannot tell who asks, so it masks every secret.
-
-Which sessions a search may read. An export whose session is gone is read as one with no entries of its own.
+A search cannot tell who asks, so it masks every secret. An export whose session is gone is searched as a session with
+no entries of its own.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -5,8 +5,6 @@ commands rewrite the settings too, and drop what they find invalid. So there are
 The *latest* is on disk while a command runs, and what the file lacks of it afterwards is put back: at once, or by the
 next run if this one is killed. The *first* is kept until the removal: if nothing else has changed by then, the file
 gets its very bytes back.
-
-Puts back into JSON settings what a program dropped when it rewrote them.
 """
 
 import hashlib

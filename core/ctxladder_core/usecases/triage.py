@@ -1,8 +1,6 @@
 """How the sessions on this machine stand, most urgent first, and which agents could take one over.
 
-The triage table, kept up to date, and the preview of one row.
-
-A row is read again when its session changes, or its time is up.
+The table on screen is kept up to date: a row is read again when its session changes, or its time is up.
 """
 
 import shlex

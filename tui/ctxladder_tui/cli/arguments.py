@@ -1,4 +1,4 @@
-"""The table of commands, the parser for the one that is asked for, and how it ends: in one line and a status.
+"""The table of commands, and how the one that is asked for is parsed and run.
 
 Whatever goes wrong ends in one line, or in one JSON error, and an exit status.
 """

@@ -1,7 +1,4 @@
-"""`ctxladder completion`: the script that makes a shell complete commands, flags and session ids.
-
-Answers a shell that asks how a command line may go on.
-"""
+"""`ctxladder completion` prints a shell's script, and `complete` answers that script."""
 
 from argparse import Action, ArgumentParser, Namespace
 from typing import Any

@@ -1,7 +1,4 @@
-"""The commands that open a screen: `ctxladder [SESSION]` and `demo`. Without a terminal they print what it would show.
-
-Without a terminal it prints what they would show.
-"""
+"""The commands that open a screen: `ctxladder [SESSION]` and `demo`. Without a terminal they print what it would show."""
 
 from __future__ import annotations
 

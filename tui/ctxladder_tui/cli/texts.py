@@ -1,11 +1,7 @@
 """The commands that print a session's texts: `search`, `recall` and `reveal`.
 
-Models may run it unasked with `--this-project`, so no other flag may undo that one, write, or read anything else.
-No flag shows a secret.
-
-Models may run it unasked, so no flag may show a secret that it would otherwise mask.
-
-It is for the person, and no agent is allowed it unasked.
+Models may run `recall`, and `search --this-project`, unasked. So no flag of those may show a secret, change a session
+or the store, or undo `--this-project`. `reveal` is for the person, and no agent is allowed it unasked.
 """
 
 import re

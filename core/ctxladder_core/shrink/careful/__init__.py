@@ -4,7 +4,7 @@ All that a history holds is put in one order, which does not depend on the budge
 work stopped, what the agent said, and then its calls and their output. The longest start of that order that fits
 is kept. So more room never keeps less, and a history is unfittable only if its last prompt is.
 
-Finds the most pieces that fit, and applies that layout one kind of loss at a time.
+This module finds the most pieces that fit, and applies that layout one kind of loss at a time.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -2,8 +2,6 @@
 
 An item with no piece among them is dropped. A call that is not kept whole is folded into a ledger, along with
 its neighbours and the short remarks between them. Any other entry that is not kept whole is cut to its pieces.
-
-The words of what is kept in part: excerpts, and the ledger that stands for a run of calls.
 """
 
 from bisect import bisect_left

@@ -3,7 +3,7 @@
 The order is made as far as it is asked for. Offers come in batches, each with the highest rank that it can
 hold, and a batch is read only when nothing better is left. So old work that no budget reaches is never read.
 
-Ranks where the work stopped. A little of it comes before the dialogue, since no one can go on without it.
+A little of where the work stopped comes before the dialogue, since no one can go on without it.
 """
 
 import heapq
