@@ -1,4 +1,4 @@
-"""The commands that open a screen: `ctxladder [SESSION]` and `demo`. Without a terminal they print what it would show."""
+"""The commands that open a screen: `ctxladder [SESSION]` and `demo`. Without a terminal they print instead."""
 
 from __future__ import annotations
 
