@@ -4,10 +4,10 @@ import json
 import os
 import re
 import shlex
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from ctxladder_core import Kind, Options, Store, export_session, inspect_session, read_session
 from ctxladder_core.conversation.entry import OWN_HAND_OVER
@@ -108,7 +108,7 @@ def test_a_shrunk_session_resumes_reads_back_and_is_deleted(opencode, tmp_path):
     assert texts(imported)[: len(written.entries)] == texts(written) and texts(imported)[-1] == "ok"
     assert export(location, to="opencode").resume_command.count("opencode session import") == (opencode.version == 2)
 
-    opencode.run(" && ".join(map(shlex.join, agent_here(opencode.target).sink.delete_commands(exported.session_id))))
+    opencode.run(" && ".join(map(shlex.join, agent_here(opencode.target).delete_commands(exported.session_id))))
     assert list(agent_here("opencode").listings()) == []
 
 

@@ -10,7 +10,8 @@ table   The growth from the first figure to the last is estimated with no calibr
 
 import statistics
 import sys
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ctxladder_core import inspect_session, read_session
 from ctxladder_core.tokens.calibration import Calibration

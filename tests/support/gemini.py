@@ -3,7 +3,7 @@
 import json
 from itertools import pairwise
 
-from ctxladder_core.agents.gemini.notices import FILLERS, GUARD
+from ctxladder_core.agents.gemini.records import FILLERS, GUARD
 from ctxladder_core.conversation.entry import OWN_OPENING
 from tests.support.sessions import FIXTURES, write_json
 

@@ -16,8 +16,7 @@ from ctxladder_core import (
     redact_session,
     session_snapshot,
 )
-from ctxladder_core.agents.kit.file_source import FileSource
-from ctxladder_core.records.json_lines import head_and_tail
+from ctxladder_core.records.ends import head_and_tail
 from ctxladder_core.store.texts import Store
 from tests.support.api_rules import check_file
 from tests.support.faults import FAULTY
@@ -101,11 +100,12 @@ def _with_another_value(line, donor, draw, random):
 
 def _read_in_other_ways(path, conversation):
     """By head and tail, and along each branch that a finding offers."""
-    source = agent_here(conversation.provider).source
-    new_reader = isinstance(source, FileSource) and partial(source.reader, path, conversation.decoder)
+    agent = agent_here(conversation.provider)
+    new_reader = hasattr(agent, "reader") and partial(agent.reader, path, agent.machine)
     # As a fork of itself, even a small file is read by head and tail.
     if new_reader and (summary := head_and_tail(path, new_reader, origin=path)):
         status_now(summary).row().to_json()
+    agent.glance(path)
     for finding in conversation.findings:
         if flag := re.search("`--leaf ([0-9a-f-]+)`", finding.message):
             with suppress(InputError):

@@ -4,7 +4,6 @@ The engine counts no steps, so the measure is how this thread's processor time g
 """
 
 import ast
-import dataclasses
 import importlib
 import pkgutil
 import random
@@ -16,6 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 from re import _compiler, _parser
 from typing import NamedTuple
+
+import msgspec
 
 _ANCHORED = {"match", "fullmatch"}
 _METHODS = {*_ANCHORED, "search", "sub", "subn", "split", "findall", "finditer"}
@@ -116,8 +117,8 @@ def _patterns(value, is_sure, holders=()):
     elif isinstance(value, dict | tuple | list | set | frozenset):
         for each in value.values() if isinstance(value, dict) else value:
             yield from _patterns(each, is_sure, holders)
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        yield from _patterns([getattr(value, field.name) for field in dataclasses.fields(value)], is_sure, holders)
+    elif isinstance(value, msgspec.Struct):
+        yield from _patterns(msgspec.structs.astuple(value), is_sure, holders)
 
 
 class Pumped(NamedTuple):

@@ -7,7 +7,7 @@ import uuid
 
 from PIL import Image
 
-from ctxladder_core.agents.claude.home import project_folder
+from ctxladder_core.agents.claude.config import project_folder
 from tests.support import gemini, pi
 from tests.support.sessions import EARLIER, RECORDERS, chat, write_json
 from tests.support.settings import write_files

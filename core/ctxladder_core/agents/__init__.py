@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ctxladder_core.base.machine import Machine
 
@@ -35,18 +35,18 @@ SOURCES = tuple(name for name, known in _KNOWN.items() if known.is_source)
 TARGETS = tuple(name for name, known in _KNOWN.items() if known.is_target)
 TOOLS_KNOWN_EVERYWHERE = tuple(name for name, known in _KNOWN.items() if known.tools_known_everywhere)
 WITH_STATUS_LINE = "claude"
-"""The one agent that runs a status line of ours. Its `events` module reads what that is told."""
+"""The one agent that runs a status line of ours. Its `hooks` module reads what that is told."""
 
 
-def agent_class(name: str) -> "type[Agent]":
+def agent_class(name: str) -> "type[Agent[Any]]":
     folder, _, title = _KNOWN[name].where.partition(".")
-    found: type[Agent] = getattr(import_module(f"{__name__}.{folder}.agent"), title)
+    found: type[Agent[Any]] = getattr(import_module(f"{__name__}.{folder}.agent"), title)
     return found
 
 
-def agent_named(name: str, machine: Machine) -> "Agent":
+def agent_named(name: str, machine: Machine) -> "Agent[Any]":
     return agent_class(name)(machine)
 
 
-def sources_on(machine: Machine) -> "Iterator[Agent]":
+def sources_on(machine: Machine) -> "Iterator[Agent[Any]]":
     return (agent_named(name, machine) for name in SOURCES)

@@ -14,6 +14,13 @@ class Document(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_field
         return data
 
 
+class Large(msgspec.Struct, frozen=True, eq=False):
+    """A frozen value that holds a whole session. It is never compared, and never printed into a log or a traceback."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+
 def plain(value: object) -> Any:
     """What `json.dumps` takes. A protocol's input, such as a capsule, may be part of the value."""
     return msgspec.to_builtins(value, enc_hook=lambda part: part.to_json())

@@ -6,9 +6,10 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TypeVar
+
+from msgspec import Struct
 
 from ctxladder_core.base import limits
 from ctxladder_core.base.errors import CtxladderError, InputError
@@ -79,8 +80,7 @@ def create_private(path: Path) -> IO[bytes]:
     return open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
-@dataclass(frozen=True, slots=True)
-class StagedFile:
+class StagedFile(Struct, frozen=True):
     """A file that is being written under a name that matches no agent's."""
 
     file: IO[bytes]

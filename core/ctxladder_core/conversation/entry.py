@@ -171,7 +171,7 @@ def written(kind: Kind, text: str, at: Entry, stands_for: tuple[Entry, ...] = ()
 
 
 def as_sent(entry: Entry, body: str) -> tuple[Entry, str]:
-    """An entry and its body as a sink is given them: a text that stood alone in an object is back in it, and a note
+    """An entry and its body as a writer is given them: a text that stood alone in an object is back in it, and a note
     says who sent it.
     """
     if entry.sender:

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.text import counted
@@ -169,8 +168,7 @@ class Availability(StrEnum):
     REJECTED = "rejected"
 
 
-@dataclass(frozen=True, slots=True)
-class Compaction:
+class Compaction(Struct, frozen=True):
     """A point at which the client replaced its history."""
 
     index: int
@@ -211,8 +209,7 @@ def _no_source(entry: Entry) -> str:
     raise LookupError(f"entry {entry.number} has no body")
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
-class Conversation:
+class Conversation(Struct, frozen=True, eq=False):
     """The live branch of a session, from its beginning, with the compactions that cut it."""
 
     id: str
@@ -235,7 +232,7 @@ class Conversation:
     lineage: Lineage | None = None
     subagent: bool = False
     findings: tuple[Finding, ...] = ()
-    fetch: Callable[[Entry], str] = field(default=_no_source, repr=False)
+    fetch: Callable[[Entry], str] = _no_source
     decoder: CallDecoder = field(default_factory=CallDecoder)
     git_branch: str = ""
     permissions: Permissions | None = None
@@ -247,7 +244,7 @@ class Conversation:
     side_files: Mapping[int, str] = field(default_factory=dict)
     """The file that holds all of a result of which the session has only a preview, by the result's number."""
     native: Mapping[str, str] = field(default_factory=dict)
-    """Settings that only the session's own agent understands, for its sink."""
+    """Settings that only the session's own agent understands. Lineages store them, so they are plain texts."""
     plan_name: str = ""
     """What its agent calls the file with its plan, which need not exist."""
     forked_from: Callable[[], tuple[str, ...]] = tuple

@@ -5,7 +5,6 @@ A plan is a proposal, never permission, and whatever a planner returns is untrus
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Protocol
 
@@ -121,8 +120,7 @@ def expand_plan(plan: CompactionPlan, snapshot: Snapshot, *, progress: Progress 
     )
 
 
-@dataclass(frozen=True, slots=True)
-class PlannerInput:
+class PlannerInput(Struct, frozen=True):
     snapshot: Snapshot
     required_reduction_tokens: int = 0
 

@@ -9,10 +9,10 @@ Applying a plan changes the new session only, and only mechanically.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 from msgspec import structs
+from msgspec.structs import replace
 
 from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.text import clip

@@ -16,7 +16,7 @@ from ctxladder_core.base.text import clip, counted
 from ctxladder_core.conversation.model import Findings
 
 T = TypeVar("T")
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
@@ -81,7 +81,7 @@ class LineDecoder(Generic[T]):
         return None
 
 
-ANY_RECORD = LineDecoder(Record)
+ANY_RECORD = LineDecoder(JsonObject)
 
 
 class WholeLine:

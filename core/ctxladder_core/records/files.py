@@ -15,7 +15,7 @@ from ctxladder_core.base import limits
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import too_large, zstd
 from ctxladder_core.conversation.model import Findings
-from ctxladder_core.records.decoding import ANY_RECORD, Record
+from ctxladder_core.records.decoding import ANY_RECORD, JsonObject
 
 MOST_OPENING_LINES = 2_000
 _CHUNK = 1 << 16
@@ -91,7 +91,7 @@ _NOT_A_SESSION = "not a session of a known client, nor a list of messages"
 
 
 class Sample(Struct, frozen=True):
-    record: Record
+    record: JsonObject
     is_document: bool = False
     """The record is the whole file, and not one of its lines. A list stands under the key `messages`."""
 
@@ -122,7 +122,7 @@ def samples_of(path: Path) -> Generator[Sample, None, None]:
     raise InputError("UNRECOGNISED", f"{_NOT_A_SESSION}: expected UTF-8, with one JSON record before each LF or CRLF")
 
 
-def _record(raw: bytes) -> Record | None:
+def _record(raw: bytes) -> JsonObject | None:
     # A record that needs zero bytes taken out of every character is UTF-16, not a damaged line.
     return None if b"\0" in raw[:4] and b'"\0' in raw else ANY_RECORD.decode(raw)
 

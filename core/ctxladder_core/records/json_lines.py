@@ -1,20 +1,15 @@
-"""A session in JSON Lines: streamed from disk, followed as it grows, with its bodies fetched on demand.
-
-For a provisional row in a list of thousands, only its head and its tail are read. The tail holds the whole last turn,
-so it shows the same open calls, ending, limit and refusal as the whole file.
-"""
+"""A session in JSON Lines: streamed from disk, followed as it grows, with its bodies fetched on demand."""
 
 import os
-import re
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from itertools import chain, islice, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import IO
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxladder_core.base import limits
 from ctxladder_core.base.errors import Refusal
@@ -23,8 +18,8 @@ from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.conversation.entry import Entry, Span, digest
 from ctxladder_core.conversation.model import Conversation, Finding, Findings
 from ctxladder_core.records.decoding import ANY_RECORD
-from ctxladder_core.records.files import MOST_OPENING_LINES, file_version, lines_of, open_session_file
-from ctxladder_core.records.session import OpenSession, Reader, RecentRecords, located, refuse_empty, title_of
+from ctxladder_core.records.files import file_version, lines_of, open_session_file
+from ctxladder_core.records.session import OpenSession, RecentRecords, RecordReader, located, refuse_empty
 
 _LINES_PER_REPORT = 2048
 _SEAM_BYTES = 4096
@@ -88,7 +83,7 @@ def _close_all(files: list[IO[bytes]]) -> None:
 class JsonLinesSession(OpenSession):
     """Each `read` after the first reads only what was added."""
 
-    def __init__(self, path: Path, new_reader: Callable[[], Reader], ancestors: Ancestors) -> None:
+    def __init__(self, path: Path, new_reader: Callable[[], RecordReader], ancestors: Ancestors) -> None:
         self._path, self._new_reader, self._ancestors = path, new_reader, ancestors
         self._reading = threading.Lock()
         self._pass: _Pass | None = None
@@ -107,7 +102,7 @@ class JsonLinesSession(OpenSession):
 class _Pass:
     """One reader, and how far through the file it has come."""
 
-    def __init__(self, path: Path, reader: Reader, ancestors: Ancestors, progress: Progress) -> None:
+    def __init__(self, path: Path, reader: RecordReader, ancestors: Ancestors, progress: Progress) -> None:
         self._path = path
         self._found = Findings()
         self._file = open_session_file(path, self._found)
@@ -183,97 +178,3 @@ class _Pass:
             findings=self._found.all() + conversation.findings + torn,
             fetch=self._bodies.fetch,
         )
-
-
-_SMALL = 1 << 16
-_FIRST_TAIL = 1 << 13
-_CHUNK = 1 << 15
-_LANDMARK_REACH = 1 << 16
-"""How far before the tail a title or a setting is looked for. Agents repeat them near the end, for their own lists."""
-
-
-def head_and_tail(path: Path, new_reader: Callable[[], Reader], origin: Path | None = None) -> Conversation | None:
-    """The end of a session, under its own id and title; or None if it is as well to read it whole.
-
-    `origin` is the file in which its history begins, if that is another.
-    """
-    with reporting_reads(path):
-        status = path.stat()
-        if status.st_size <= _SMALL and not origin:
-            return None
-        with open_session_file(path, Findings(), streamed=False) as file:
-            found = _tail(file, new_reader, may_be_whole=bool(origin))
-            if found is None:
-                return None
-            head = beginning = _head(file, new_reader())
-        if origin:
-            with open_session_file(origin, Findings(), streamed=False) as file:
-                beginning = _head(file, new_reader())
-    tail, has_moved = found
-    summary = replace(
-        tail,
-        id=head.id,
-        title=tail.title or head.title or title_of(beginning),
-        cwd=tail.cwd if has_moved else head.cwd or tail.cwd,
-        git_branch=tail.git_branch or head.git_branch,
-        permissions=tail.permissions or head.permissions,
-        native={**head.native, **tail.native},
-        model=tail.model or head.model,
-        lineage=tail.lineage or head.lineage or beginning.lineage,
-        subagent=head.subagent,
-    )
-    return located(summary, path, file_version(status), status.st_mtime)
-
-
-def _head(file: IO[bytes], reader: Reader) -> Conversation:
-    """Up to the first prompt."""
-    for line, (raw, offset) in enumerate(islice(lines_of(file), MOST_OPENING_LINES), 1):
-        reader.feed(raw, 0, line, offset)
-        if reader.has_read_a_prompt:
-            break
-    return reader.conversation()
-
-
-def _tail(file: IO[bytes], new_reader: Callable[[], Reader], may_be_whole: bool) -> tuple[Conversation, bool] | None:
-    """A short tail with a prompt, and with a usage figure or a compaction; and whether it states the folder."""
-    size, reader = file.seek(0, 2), new_reader()
-    for start in _starts(file, size, reader.turn_opening):
-        if not start and not may_be_whole:
-            break
-        lines = lines_of(file, start and start + 1)
-        for line, (raw, offset) in enumerate(chain(_landmarks(file, start, reader.landmarks), lines), 1):
-            reader.feed(raw, 0, line, offset)
-        tail = reader.conversation()
-        if reader.has_read_a_prompt and (tail.readings or tail.compactions):
-            return tail, reader.has_read_a_move
-        reader = new_reader()
-    return None
-
-
-def _starts(file: IO[bytes], size: int, turn_opening: bytes) -> Iterator[int]:
-    """Line ends to read on from, each at least twice as far from the end as the last. The last is 0."""
-    start = size if turn_opening else max(0, size - _FIRST_TAIL)
-    while start := _last_place(file, b"\n", _last_place(file, turn_opening, start) if turn_opening else start):
-        yield start
-        start = max(0, 2 * start - size)
-    yield 0
-
-
-def _last_place(file: IO[bytes], wanted: bytes, end: int) -> int:
-    """Where `wanted` last begins before `end`; or else 0."""
-    while end:
-        start = file.seek(max(0, end - _CHUNK))
-        if (place := file.read(end - start + len(wanted) - 1).rfind(wanted)) >= 0:
-            return start + place
-        end = start
-    return 0
-
-
-def _landmarks(file: IO[bytes], end: int, pattern: re.Pattern[bytes] | None) -> list[tuple[bytes, int]]:
-    """The lines with a landmark among those that lead up to the line end at `end`."""
-    if pattern is None or not end:
-        return []
-    start = file.seek(max(0, end - _LANDMARK_REACH))
-    text = file.read(end + 1 - start)
-    firsts = [text.rfind(b"\n", 0, match.start()) + 1 for match in pattern.finditer(text)]
-    return [(text[first : text.find(b"\n", first) + 1], start + first) for first in firsts]

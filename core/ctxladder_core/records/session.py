@@ -8,10 +8,11 @@ decode once for each, and keeping those would make memory follow the session's s
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar
+
+from msgspec.structs import replace
 
 from ctxladder_core.base import limits
 from ctxladder_core.base.errors import InputError
@@ -33,15 +34,17 @@ class OpenSession(ABC):
         """Return the conversation as it is now: the very same value, if nothing has changed."""
 
 
-class Reader(ABC):
+class RecordReader(ABC):
     """Takes a session's records one by one. It can be asked for the conversation at any point, and then fed more."""
 
     keeps_bodies: ClassVar[bool] = False
-    """Its entries hold their text. So it can take a whole document as one record, but no file past a limit."""
+    """It holds the texts of its entries, so it takes no file past a limit."""
     turn_opening: ClassVar[bytes] = b""
     """Bytes that the first line of a turn usually has. They only save time in finding the last turn."""
     landmarks: ClassVar[re.Pattern[bytes] | None] = None
     """Finds the lines that state a title or a setting, and that can be read without those around them."""
+    stated_folder: ClassVar[re.Pattern[bytes] | None] = None
+    """Finds each JSON string that may name the session's folder."""
 
     @property
     @abstractmethod
@@ -60,8 +63,8 @@ class Reader(ABC):
     def conversation(self) -> Conversation:
         """The conversation so far."""
 
-    @staticmethod
-    def bodies(raw: bytes) -> list[str]:
+    @classmethod
+    def bodies(cls, raw: bytes) -> list[str]:
         """The bodies of one record's entries again, by slot. It is not asked if it keeps them."""
         return []
 
@@ -126,8 +129,8 @@ class RecentRecords:
 class DocumentSession(OpenSession):
     """It is read whole, and again whenever its file changes."""
 
-    def __init__(self, path: Path, new_reader: Callable[[], Reader]) -> None:
-        """The reader has to keep its bodies, and is fed the document as its only record."""
+    def __init__(self, path: Path, new_reader: Callable[[], RecordReader]) -> None:
+        """The reader is fed the document as its only record."""
         self._path, self._new_reader = path, new_reader
         self._conversation: Conversation | None = None
 
@@ -146,4 +149,7 @@ class DocumentSession(OpenSession):
         reader.feed(document, 0, 1, 0)
         conversation = reader.conversation()
         refuse_empty(conversation)
+        if not reader.keeps_bodies:
+            bodies = reader.bodies(document)
+            conversation = replace(conversation, fetch=lambda entry: bodies[entry.slot])
         return replace(conversation, findings=found.all() + conversation.findings)

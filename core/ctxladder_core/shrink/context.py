@@ -8,12 +8,12 @@ then the note. The ladder gets what they leave.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Self
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from ctxladder_core.base.documents import Large
 from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.text import counted
@@ -34,8 +34,7 @@ _NOTE_SHARE = 4
 _PLACEHOLDER_TOKENS = 60
 
 
-@dataclass
-class Fitting:
+class Fitting(Struct):
     """One history on its way through the steps. `draft.aside` counts the rules and the note."""
 
     draft: Draft
@@ -138,8 +137,7 @@ class Choices(Struct, frozen=True):
     """The numbers of all the units that it decides on."""
 
 
-@dataclass(frozen=True, slots=True)
-class ContextPlan:
+class ContextPlan(Large, frozen=True):
     kind: Outcome
     target: Target
     budget_tokens: int
@@ -147,11 +145,11 @@ class ContextPlan:
     """The size after stripping."""
     tokens_after: int
     steps: tuple[Step, ...]
-    unshrunk: tuple[Entry, ...] = field(repr=False)
-    unshrunk_costs: tuple[int, ...] = field(repr=False)
-    history: tuple[Entry, ...] = field(repr=False)
+    unshrunk: tuple[Entry, ...]
+    unshrunk_costs: tuple[int, ...]
+    history: tuple[Entry, ...]
     """What the target gets."""
-    left_behind: tuple[Entry, ...] = field(repr=False)
+    left_behind: tuple[Entry, ...]
     losses: tuple[Loss, ...]
     findings: tuple[Finding, ...]
     pinned: int = 0

@@ -7,11 +7,11 @@ What is dropped goes behind one marker, which indexes it and gets shorter when i
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum
 
 from msgspec import Struct
 
+from ctxladder_core.base.documents import Large
 from ctxladder_core.base.progress import Progress
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.calls import CallDecoder
@@ -50,15 +50,14 @@ class Change(Struct, frozen=True, gc=False):
     why: str
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Large, frozen=True):
     """What one rung did."""
 
     rung: str
     purpose: str
     tokens_before: int
     tokens_after: int
-    changes: tuple[Change, ...] = field(repr=False)
+    changes: tuple[Change, ...]
 
 
 class DraftTools(Struct, frozen=True):

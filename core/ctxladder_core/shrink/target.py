@@ -1,9 +1,9 @@
 """Where a history is going."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ctxladder_core.conversation.calls import Call, EncodedCall
 from ctxladder_core.conversation.model import Finding
@@ -27,8 +27,7 @@ def _no_counterpart(call: Call) -> None:
     return None
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     provider: str
     """The name of its agent."""
     model: str | None = None
@@ -57,14 +56,14 @@ class Target:
     cwd: str = ""
     tools: frozenset[str] = frozenset()
     """The tools that its model is offered."""
-    encode: Callable[[Call], EncodedCall | None] = field(default=_no_counterpart, compare=False)
+    encode: Callable[[Call], EncodedCall | None] = _no_counterpart
     """Writes an exact call as one of those tools, if one does just the same."""
     rules: tuple[RuleFile, ...] = ()
     loaded_rules: frozenset[str] = frozenset()
     """The paths of the rule files that it loads by itself."""
     withheld_rules: tuple[str, ...] = ()
     """The paths of the person's own rule files, which it does not get."""
-    may_see: Callable[[str], bool] = field(default=bool, compare=False)
+    may_see: Callable[[str], bool] = bool
     """Whether it may get an earlier export's copy of the rule file at a path."""
     source_tokens: int | None = None
     """The tokens that the source has in use."""
@@ -82,8 +81,8 @@ class Target:
     """Both are for its lineage."""
     needs_model: bool = False
     """Its provider is not one that the person chose for this work, and they have named no model."""
-    settings: Mapping[str, str] = field(default_factory=dict)
-    """What its sink decided, for the sink alone."""
+    setup: Any = None
+    """What its agent has decided about resuming, for that agent alone."""
     withheld: frozenset[int] = frozenset()
     """The numbers of the entries that the server refused. Placeholders stand for them."""
     has_masks: bool = False

@@ -8,11 +8,10 @@ recording it, all parts shrink alike.
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from operator import attrgetter
 
-from ctxladder_core.base.documents import Document
+from ctxladder_core.base.documents import Document, Large
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, CALL, PROMPT, Act, Entry, Kind
 from ctxladder_core.conversation.model import Conversation
@@ -74,8 +73,7 @@ class Breakdown(Document):
     by_turn: tuple[Share, ...]
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class TokenMap:
+class TokenMap(Large, frozen=True):
     """What each entry that the agent sends adds to the tokens in use."""
 
     entries: Sequence[Entry]

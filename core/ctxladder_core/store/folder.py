@@ -4,11 +4,12 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from io import BufferedIOBase
 from pathlib import Path
+
+from msgspec import Struct
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import reporting_reads, zstd
@@ -20,8 +21,7 @@ TEXT = ".zst"
 _DAMAGED = "the stored text does not match its hash"
 
 
-@dataclass(frozen=True)
-class ExportFolder:
+class ExportFolder(Struct, frozen=True, dict=True):
     path: Path
 
     @property

@@ -130,7 +130,7 @@ class Index(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def key_of(entry: Entry, body: str | None = None) -> str:
-    """What an entry is known by when it is read back. A sink may respell inputs, empty results and images."""
+    """What an entry is known by when it is read back. A writer may respell inputs, empty results and images."""
     if entry.kind in (CALL, RESULT, IMAGE):
         return f"{entry.kind} {entry.call_id}"
     return f"{entry.digest if body is None else digest(body):x}"

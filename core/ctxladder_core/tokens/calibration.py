@@ -6,11 +6,11 @@ few intervals refine it and many replace it.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.entry import IMAGE, LEFT_BEHIND, PROMPT, REASONING, RESULT, Entry

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxladder_core.tokens.meter import ImageLimits, Meter, by_patches_of_28, by_patches_of_32, by_scaled_area, by_tiles
 
@@ -20,8 +22,7 @@ class Maker(StrEnum):
     GOOGLE = "gemini"
 
 
-@dataclass(frozen=True, slots=True)
-class Model:
+class Model(Struct, frozen=True):
     meter: Meter
     """Its rates when it is called directly, before calibration."""
     window: int

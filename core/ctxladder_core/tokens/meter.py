@@ -6,16 +6,17 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Final
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxladder_core.conversation.entry import CALL, OPAQUE, REASONING, Entry, Kind, Picture
 from ctxladder_core.conversation.weight import UNIT
 
 
-@dataclass(frozen=True)
-class ImageLimits:
+class ImageLimits(Struct, frozen=True):
     """What a model's API accepts in one request."""
 
     count: int = 100
@@ -89,8 +90,7 @@ def _by_area(width: int, height: int) -> int:
     return min(1600, width * height // 750)
 
 
-@dataclass(frozen=True)
-class Meter:
+class Meter(Struct, frozen=True, dict=True):
     """A model family's rates. The catalogue lists them, and a session's own figures refine them."""
 
     family: str = "generic"

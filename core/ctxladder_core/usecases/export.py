@@ -12,19 +12,21 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import replace
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from ctxladder_core.agents import agent_class
-from ctxladder_core.agents.sink import NewSession, Sink
+from ctxladder_core.agents import agent_named
+from ctxladder_core.agents.agent import Agent
+from ctxladder_core.agents.kit.writer import History, NewSession
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.files import make_folders, reporting_writes
+from ctxladder_core.base.files import StagedFile, make_folders, reporting_writes, staged_file
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import (
@@ -95,15 +97,16 @@ def export_session(
     `allow_wider` is their consent to go without the limits that the target cannot hold.
     """
     enforce(inspection.check, inspection.review, reconciled, allow_wider)
-    sink, machine = _sink(inspection), inspection.source.machine
+    machine = inspection.source.machine
+    agent = agent_named(inspection.context.target.provider, machine)
     if out and out.suffix == ".zst":
         raise InputError("BAD_OPTION", f"{out}: an export is not compressed, so its name must not end in .zst")
-    session = _new_session(inspection, sink, now or datetime.now(UTC))
-    path = out.absolute() if out else sink.destination(session)
+    session = _new_session(inspection, agent, now or datetime.now(UTC))
+    path = out.absolute() if out else agent.destination(session)
     if not out:
         with reporting_writes(path.parent):
             make_folders(path.parent)
-    left_behind, past = _write(inspection, session, path, store or Store.on(machine), progress)
+    left_behind, past = _write(inspection, agent, session, path, store or Store.on(machine), progress)
     # The store may have changed since the preview.
     findings = [*(each for each in inspection.findings if each.code != STORE_GONE), *past.findings]
     if has_changed(inspection.conversation, machine):
@@ -111,14 +114,14 @@ def export_session(
         findings.append(Finding("SOURCE_CHANGED", None, message))
     try:
         if not out:
-            sink.announce(session)
+            agent.announce(session)
     except OSError as error:
         message = f"The client was not told the title or the goal: {error.strerror}."
         findings.append(Finding("NOT_ANNOUNCED", None, message))
     return Exported(
         path=str(path),
         session_id=session.id,
-        resume_command=_resume_command(sink, session, path),
+        resume_command=_resume_command(agent, session, path),
         title=session.lineage.title,
         context=ContextInfo.of(inspection.context, inspection.conversation, inspection.options.policy, no_progress),
         left_behind_ref=left_behind,
@@ -132,11 +135,11 @@ def file_sha256(path: Path) -> str:
 
 
 def _write(
-    prepared: Prepared, session: NewSession, path: Path, store: Store, progress: Progress
+    prepared: Prepared, agent: Agent[Any], session: NewSession[Any], path: Path, store: Store, progress: Progress
 ) -> tuple[str | None, StoredPast]:
     """Return the reference of what is left behind, and what was inherited."""
-    sink, stores = _sink(prepared), prepared.options.store
-    is_own_name = path == sink.destination(session)
+    stores = prepared.options.store
+    is_own_name = path == agent.destination(session)
     # Even if nothing new is stored, the placeholders and masks of an earlier export have to outlive its store.
     uses_store = stores or prepared.source.past.texts or prepared.source.past.masks
     with store.deposit(session.id, path) if uses_store else nullcontext() as deposit:
@@ -144,7 +147,7 @@ def _write(
         if deposit:
             deposit.hold((*past.texts, *past.indexes))
         store_writer = StoreWriter(prepared, deposit if stores else None, progress)
-        with sink.stage(session, store_writer.history(), path) as staged:
+        with _staged(agent, session, store_writer.history(), path) as staged:
             left_behind = store_writer.store_the_rest()
             if deposit:
                 staged.file.flush()
@@ -157,7 +160,7 @@ def _write(
                     at_destination=is_own_name,
                     budget=prepared.context.budget_tokens,
                     sha256=file_sha256(staged.draft),
-                    resume_command=_resume_command(sink, session, path),
+                    resume_command=_resume_command(agent, session, path),
                     marks=store_writer.marks(),
                     holds_source=stores and past.is_whole,
                     dead_references=past.dead_references,
@@ -173,11 +176,25 @@ def _write(
     return left_behind, past
 
 
-def _new_session(prepared: Prepared, sink: Sink, now: datetime) -> NewSession:
+@contextmanager
+def _staged(agent: Agent[Any], session: NewSession[Any], history: History, path: Path) -> Iterator[StagedFile]:
+    """Write the session under a name that no agent reads. Unless the block commits it, nothing is left."""
+    with staged_file(path) as staged:
+        staged.file.writelines(agent.encode(session, history))
+        try:
+            agent.write_companions(session)
+            yield staged
+        except BaseException:
+            with suppress(OSError):
+                agent.retract(session.id)
+            raise
+
+
+def _new_session(prepared: Prepared, agent: Agent[Any], now: datetime) -> NewSession[Any]:
     source, context = prepared.conversation, prepared.context
     if manifest := prepared.source.past.manifest:  # A client may leave the lineage out of a fork.
         source = replace(source, lineage=manifest.lineage)
-    session_id = sink.new_id(now)
+    session_id = agent.new_id(now)
     lineage = Lineage(
         source_provider=source.provider,
         source_id=clip(source.id, SOURCE_ID_CHARS),
@@ -198,17 +215,13 @@ def _new_session(prepared: Prepared, sink: Sink, now: datetime) -> NewSession:
     removed = frozenset(
         each.digest for each in source.entries if each.number in context.removed and each.kind is PROMPT
     )
-    return NewSession(session_id, context.target.cwd, now, lineage, context.target, tokens, removed)
+    return NewSession(
+        session_id, context.target.cwd, now, lineage, context.target, context.target.setup, tokens, removed
+    )
 
 
-def _sink(prepared: Prepared) -> Sink:
-    sink = agent_class(prepared.context.target.provider).sink
-    assert sink
-    return sink
-
-
-def _resume_command(sink: Sink, session: NewSession, path: Path) -> str:
-    commands = sink.resume_commands(session, path)
+def _resume_command(agent: Agent[Any], session: NewSession[Any], path: Path) -> str:
+    commands = agent.commands(session, path)
     change_folder = [["cd", session.cwd]] if commands and os.path.isdir(session.cwd) else []  # noqa: PTH112
     return " && ".join(map(shlex.join, [*change_folder, *commands]))
 

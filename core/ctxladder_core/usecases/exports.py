@@ -105,7 +105,7 @@ def sessions_since(name: str, moment: datetime, index: SessionIndex, progress: P
             yield read_session(listing.location, machine=index.machine)
         except CtxladderError as error:
             # A file that does not read is no session, but a database that does not may hold any.
-            if agent.sink and agent.sink.is_imported and error.code != "NO_CONVERSATION":
+            if agent.is_imported and error.code != "NO_CONVERSATION":
                 raise
 
 
@@ -141,7 +141,7 @@ def _describe(export: ExportFolder, index: SessionIndex) -> ExportInfo:
 
 def is_gone(manifest: Manifest, index: SessionIndex) -> bool:
     agent = agent_named(manifest.target, index.machine) if manifest.target in SOURCES else None
-    if not (agent and agent.sink and manifest.at_destination) or agent.sink.is_imported:
+    if not (agent and manifest.at_destination) or agent.is_imported:
         return False
     looks_there = any(manifest.path.is_relative_to(folder) and folder.is_dir() for folder in agent.folders())
     return looks_there and _is_missing(manifest) and manifest.lineage.session_id not in index.by_id
@@ -209,14 +209,14 @@ def undo_export(name: str, machine: Machine, force: bool = False, progress: Prog
         for path in deleted:
             with reporting_writes(path):
                 path.unlink(missing_ok=True)
-        if sink := agent_class(agent).sink if agent in TARGETS else None:
+        if target := agent_named(agent, machine) if agent in TARGETS else None:
             with suppress(OSError):  # A title without its session does no harm.
-                sink.retract(session_id)
+                target.retract(session_id)
         if export:
             store.forget(session_id)
             deleted.append(export.path)
         index.forget([session_id])
-    commands = sink.delete_commands(session_id) if sink else []
+    commands = target.delete_commands(session_id) if target else []
     return Undone(session_id=session_id, deleted=tuple(map(str, deleted)), commands=tuple(map(shlex.join, commands)))
 
 

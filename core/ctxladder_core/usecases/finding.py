@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
 
-from ctxladder_core.agents.agent import Glance
-from ctxladder_core.agents.source import Listing
+from ctxladder_core.agents.agent import Listing
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import repository_of
 from ctxladder_core.base.machine import Machine
+from ctxladder_core.records.ends import Glance
 from ctxladder_core.status.facts import SessionInfo
 from ctxladder_core.store.folder import exports_in
 from ctxladder_core.store.texts import Store

@@ -25,7 +25,7 @@ from ctxladder_core.status.standing import (
 )
 from ctxladder_core.store.figures import is_news, is_session_id, keep_figures
 
-_events = import_module(f"ctxladder_core.agents.{WITH_STATUS_LINE}.events")
+_events = import_module(f"ctxladder_core.agents.{WITH_STATUS_LINE}.hooks")
 
 
 class Event(NamedTuple):

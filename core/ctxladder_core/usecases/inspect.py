@@ -4,16 +4,17 @@ The urgency of that advice follows the next step, not any one verdict: a gate th
 an export that is refused.
 """
 
-from dataclasses import dataclass, replace
+import dataclasses
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from ctxladder_core.agents import agent_class
-from ctxladder_core.base.documents import Document
+from ctxladder_core.base.documents import Document, Large
 from ctxladder_core.base.errors import Refusal
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress
@@ -93,8 +94,7 @@ class Report(Document, kw_only=True):
     findings: tuple[Finding, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Survey:
+class Survey(Large, frozen=True):
     """What can be shown of a session before any ladder has run."""
 
     source: Source
@@ -105,8 +105,7 @@ class Survey:
     timeline: tuple[Point, ...]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Inspection(Prepared):
+class Inspection(Prepared, frozen=True, dict=True):
     """A prepared export with its report, and what a screen needs in order to show the entries behind that."""
 
     survey: Survey
@@ -126,7 +125,9 @@ class Inspection(Prepared):
 
     def under(self, policy: str, progress: Progress = no_progress) -> ContextInfo:
         """What another policy would do, with all else the same."""
-        context = fit(self.source, self.target, self.choices, replace(self.options, policy=policy), progress).context
+        context = fit(
+            self.source, self.target, self.choices, dataclasses.replace(self.options, policy=policy), progress
+        ).context
         return ContextInfo.of(context, self.conversation, policy, progress)
 
     def prepare(self) -> None:
@@ -203,7 +204,7 @@ def inspect(survey: Survey, options: Options, snapshot: Snapshot | None, progres
         replacement_intent=gate.replacement_intent,
         findings=prepared.findings,
     )
-    return Inspection(**vars(prepared), survey=survey, report=report)
+    return Inspection(**asdict(prepared), survey=survey, report=report)
 
 
 def session_snapshot(conversation: Conversation, *, machine: Machine | None = None) -> Snapshot:
@@ -215,9 +216,9 @@ def session_snapshot(conversation: Conversation, *, machine: Machine | None = No
 def rescue_options(source: Source, options: Options) -> Options:
     """The options that an inspector starts with: with the quota out, the target is another agent."""
     if options.to or options.model or not source.status.quota.exhausted:
-        return replace(options, to=options.to or default_agent(source.conversation))
+        return dataclasses.replace(options, to=options.to or default_agent(source.conversation))
     with SessionIndex(source.machine) as index:
-        return replace(options, to=other_agent(source.status, index))
+        return dataclasses.replace(options, to=other_agent(source.status, index))
 
 
 def _check(capsule: Capsule) -> CapsuleCheck:

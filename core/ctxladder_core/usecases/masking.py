@@ -8,13 +8,14 @@ turns out to have read or kept. If that changes an entry, the context is planned
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from itertools import count, groupby
 
 import msgspec
+from msgspec import field
+from msgspec.structs import asdict, replace
 
-from ctxladder_core.agents.remaking import Remaker
+from ctxladder_core.agents.kit.reader import EntryMaker, Piece
 from ctxladder_core.base.masks import (
     ID_DIGITS,
     KnownSecrets,
@@ -30,7 +31,7 @@ from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.activity import last_turn, unanswered
 from ctxladder_core.conversation.entry import CALL, LEFT_BEHIND, OWN_TEXT, Act, Entry
-from ctxladder_core.conversation.model import RESTORED, Conversation, Finding, count_spoken
+from ctxladder_core.conversation.model import RESTORED, Conversation, Finding, Findings, count_spoken
 from ctxladder_core.shrink.context import ContextPlan
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.store.formats import Masks, Secret, teach
@@ -43,8 +44,7 @@ _LONGEST_TITLE = 200
 _SHORTEST_PART = 6
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False)
-class _Watched(Conversation):
+class _Watched(Conversation, frozen=True):
     """Notes which of its entries are read."""
 
     numbers: set[int] = field(default_factory=set)
@@ -166,7 +166,7 @@ class Masking:
             if (found or entry.number in self._with_masks) and entry.kind not in LEFT_BEHIND:
                 holding.append((entry, found))
         returning = {secret.id: secret.value for secret in self._earlier.secrets if not self._is_hidden(secret.value)}
-        ours, remake = set(self._earlier.call_ids), Remaker(self._source.provider)
+        ours, make = set(self._earlier.call_ids), EntryMaker(self._source.provider, Findings())
         self._rewritten, masked = {}, self._with_masks - {entry.number for entry, _ in holding}
         for entry, found in reporting(holding, self._progress, 16):
             original = self._source.read(entry)
@@ -176,7 +176,7 @@ class Masking:
             if has_masks(text):
                 masked.add(entry.number)
             if text != original:
-                self._rewritten[entry.number] = new = _with_body(entry, text, remake)
+                self._rewritten[entry.number] = new = _with_body(entry, text, make)
                 self._originals[new.number, new.digest] = entry
         rules = tuple(
             msgspec.structs.replace(rule, text=self._masked(rule.text, self._hidden_in(rule.text)))
@@ -254,9 +254,10 @@ def _scans_of(path: str) -> dict[int, tuple[list[Occurrence], bool]]:
     return {}
 
 
-def _with_body(entry: Entry, text: str, remake: Remaker) -> Entry:
+def _with_body(entry: Entry, text: str, make: EntryMaker) -> Entry:
     """A subject is cut from the body, so it is made again too."""
-    made = remake.entry(entry.kind, text, entry.span, entry.call_id, entry.tool, entry.failed, entry.freeform)
+    piece = Piece(entry.kind, text, entry.call_id, entry.tool, text if entry.freeform else None, entry.failed)
+    made = make.entry(piece, entry.span, 0)
     return msgspec.structs.replace(
         entry, text=text, chars=made.chars, weight=made.weight, digest=made.digest, subject=made.subject,
         extra_bytes=made.extra_bytes,
@@ -269,4 +270,4 @@ def _watched(source: Conversation, rewritten: dict[int, Entry]) -> _Watched:
 
     compactions = tuple(replace(each, history=swapped(each.history)) for each in source.compactions)
     source = replace(source, entries=swapped(source.entries), compactions=compactions)
-    return _Watched(**{each.name: getattr(source, each.name) for each in fields(source)})
+    return _Watched(**asdict(source))

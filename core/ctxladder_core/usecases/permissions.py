@@ -9,13 +9,14 @@ import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxladder_core.agents import AGENTS, agent_named
 from ctxladder_core.agents.agent import Agent
-from ctxladder_core.agents.sink import Resume
+from ctxladder_core.agents.kit.writer import Resume
 from ctxladder_core.base.files import make_folders, new_file, reporting_writes
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.masks import detected, with_masks
@@ -46,7 +47,9 @@ class Inherited(Struct, frozen=True):
     """Those that it would."""
 
 
-def inherit(source: Conversation, lineage: Lineage | None, target: Agent, cwd: Path, source_cwd: Path) -> Inherited:
+def inherit(
+    source: Conversation, lineage: Lineage | None, target: Agent[Any], cwd: Path, source_cwd: Path
+) -> Inherited:
     lineage, agent = lineage or Lineage(), agent_named(source.provider, target.machine)
     stated = agent.permissions_of(source, lineage.granted)
     earlier = _earlier_settings(source, lineage, stated or agent.usual_permissions)
@@ -67,13 +70,13 @@ def inherit(source: Conversation, lineage: Lineage | None, target: Agent, cwd: P
     return Inherited(earlier, own, permissions, restrictions, in_force)
 
 
-def borrowed_by(resume: Resume, inherited: Inherited, target: Agent, cwd: Path) -> tuple[Restriction, ...]:
+def borrowed_by(resume: Resume[Any], inherited: Inherited, target: Agent[Any], cwd: Path) -> tuple[Restriction, ...]:
     """What would be read as the target's own restrictions, and is only our translation of another agent's."""
-    added = (each for each in target.restrictions(resume.settings, cwd) if each not in inherited.in_force)
+    added = (each for each in target.restrictions(resume.native, cwd) if each not in inherited.in_force)
     return tuple(dict.fromkeys((*(inherited.own.borrowed if inherited.own else ()), *added)))
 
 
-def in_words(resume: Resume) -> str:
+def in_words(resume: Resume[Any]) -> str:
     return resume.in_words or _IN_WORDS[resume.permissions or Permissions.UNRESTRICTED]
 
 

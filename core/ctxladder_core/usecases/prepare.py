@@ -6,14 +6,14 @@ Whether an export is allowed is decided here alone: the report says it, and the 
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
+from msgspec.structs import replace
 
 from ctxladder_core.agents import TARGETS
-from ctxladder_core.base.documents import Document
+from ctxladder_core.base.documents import Document, Large
 from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress
@@ -70,8 +70,7 @@ class ExportCheck(Document):
         return self.allowed or self.lifted_by_reconciling or self.code == WIDER
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Source:
+class Source(Large, frozen=True):
     """A session as it was read, and how it stands."""
 
     conversation: Conversation
@@ -89,8 +88,7 @@ class Fitted(NamedTuple):
     masking: Masking
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Prepared:
+class Prepared(Large, frozen=True):
     """An export that is ready to be written, if its check allows."""
 
     source: Source

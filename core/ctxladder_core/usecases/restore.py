@@ -9,13 +9,13 @@ import threading
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from operator import itemgetter
 
 from msgspec import structs
+from msgspec.structs import replace
 
-from ctxladder_core.agents.remaking import Remaker
+from ctxladder_core.agents.kit.reader import EntryMaker, Piece
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.base.text import counted
@@ -30,7 +30,7 @@ from ctxladder_core.conversation.entry import (
     Entry,
     OutsideSpan,
 )
-from ctxladder_core.conversation.model import RESTORED, Conversation, Finding, count_spoken
+from ctxladder_core.conversation.model import RESTORED, Conversation, Finding, Findings, count_spoken
 from ctxladder_core.shrink.context import usable_history
 from ctxladder_core.shrink.stand_ins import Wording, stand_in
 from ctxladder_core.shrink.target import Target
@@ -76,7 +76,7 @@ class Originals:
     def __init__(self, export: ExportFolder, agent: str) -> None:
         self.index: Index = export.index()
         self._export, self._spool = export, _Spool()
-        self._remake = Remaker(agent)
+        self._make = EntryMaker(agent, Findings())
         self._unpacked: dict[int, list[Placed]] = {}
 
     def can_restore(self, text: int) -> bool:
@@ -91,16 +91,17 @@ class Originals:
         return self._unpacked[text]
 
     def _unpack(self, contents: Contents, line: int, progress: Progress) -> Iterator[Placed]:
-        for piece, at in zip(
+        for stored, at in zip(
             self._export.pieces(contents), reporting(range(len(contents.sizes)), progress), strict=True
         ):
             place, kind, call_id = contents.places[at], contents.kinds[at], contents.call_ids[at]
             settled = self.index.settled.get(place)
-            body = contents.body(piece) if settled is None else settled.encode()
+            body = contents.body(stored) if settled is None else settled.encode()
             text, span = body.decode(errors="replace"), self._spool.add(body, line)
             kind = NOTE if kind is IMAGE and settled else kind
             freeform = contents.freeform[at] or settled is not None
-            entry = self._remake.entry(kind, text, span, call_id, contents.tools[at], contents.failed[at], freeform)
+            piece = Piece(kind, text, call_id, contents.tools[at], text if freeform else None, contents.failed[at])
+            entry = self._make.entry(piece, span, 0)
             qualifier, input_key = contents.qualifiers[at], contents.input_keys[at]
             yield place, structs.replace(entry, number=RESTORED + place, qualifier=qualifier, input_key=input_key)
 

@@ -7,7 +7,7 @@ everyone who has it go along, unless the person asks for their own too.
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ctxladder_core.agents import agent_named
 from ctxladder_core.agents.agent import Agent
@@ -27,10 +27,10 @@ class RuleFiles(NamedTuple):
     findings: tuple[Finding, ...]
 
 
-def rules_for(earlier: Sequence[OwnSettings], target: Agent, cwd: Path, with_personal: bool) -> RuleFiles:
+def rules_for(earlier: Sequence[OwnSettings], target: Agent[Any], cwd: Path, with_personal: bool) -> RuleFiles:
     """The files that the agents which had the work loaded, and that `target` would not."""
 
-    def files_of(agent: Agent) -> list[Path]:
+    def files_of(agent: Agent[Any]) -> list[Path]:
         own = (dict(each.native) for each in earlier if each.agent == agent.name)
         return [*agent.rule_files(cwd), *(path for native in own for path in agent.role_files(native, cwd))]
 

@@ -6,9 +6,10 @@ output.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from ctxladder_core.agents import agent_named
 from ctxladder_core.base.files import reporting_reads

@@ -9,22 +9,22 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
 import msgspec
+from msgspec.structs import replace
 from xxhash import xxh3_64_digest
 
 from ctxladder_core.agents import SOURCES, agent_named, sources_on
-from ctxladder_core.agents.agent import Glance
-from ctxladder_core.agents.source import Listing
+from ctxladder_core.agents.agent import Listing
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.files import make_folders, new_file, reporting_writes
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.records.ends import Glance
 from ctxladder_core.records.files import file_version
 from ctxladder_core.status.facts import Facts, SessionInfo, facts_of
 from ctxladder_core.usecases.sessions import calibration_of, read_session
@@ -95,6 +95,7 @@ class SessionIndex:
         """Provisional, unless the session is small. None if it is empty. Raises CtxladderError or OSError."""
         known = self._known(listing)
         if known.quick is None:
+            self._glance(listing)  # While the file is in memory anyway.
             if summary := agent_named(listing.agent, self.machine).summary(listing.location):
                 known.quick = _Read(self._facts(summary, listing).provisional())
             else:
@@ -119,13 +120,10 @@ class SessionIndex:
     def readable(
         self, listings: Iterable[Listing], is_wanted: Callable[[Glance], bool] | None = None
     ) -> Iterator[tuple[Listing, Facts]]:
-        """Each with its quick facts. One that a glance shows not to be wanted may be passed over unread."""
+        """Each with its quick facts. One that a glance shows not to be wanted is passed over unread."""
         for listing in listings:
             with suppress(CtxladderError, OSError):
-                known = self._known(listing)
-                if is_wanted and known.quick is None and not is_wanted(self._glance(listing, known)):
-                    continue
-                if facts := self.quick_facts(listing):
+                if (not is_wanted or is_wanted(self._glance(listing))) and (facts := self.quick_facts(listing)):
                     yield listing, facts
 
     def successor_of(self, session: SessionInfo) -> str | None:
@@ -168,7 +166,7 @@ class SessionIndex:
                 self._listed[agent] = list(source.listings())
             except (CtxladderError, OSError) as error:
                 self._listed[agent] = []
-                self.failures.append((Listing(agent, source.folders()[0], 0, 0, agent=agent), error))
+                self.failures.append((Listing(agent, agent, source.folders()[0], 0, 0), error))
         return self._listed[agent]
 
     def _known(self, listing: Listing) -> _Known:
@@ -179,12 +177,12 @@ class SessionIndex:
         if not (known and known.stamp == stamp and known.other_files == _versions(known.other_files)):
             agent = agent_named(listing.agent, self.machine)
             others = _versions(map(str, agent.other_files(listing.location)))
-            known = _Known(stamp, others, agent.is_fork(listing.location))
+            known = _Known(stamp, others, bool(agent.origin(listing.location)))
         self._checked[key] = known
         return known
 
-    def _glance(self, listing: Listing, known: _Known) -> Glance:
-        if known.glance is None:
+    def _glance(self, listing: Listing) -> Glance:
+        if (known := self._known(listing)).glance is None:
             known.glance = agent_named(listing.agent, self.machine).glance(listing.location)
             self._learned.add(_key(listing))
         return known.glance

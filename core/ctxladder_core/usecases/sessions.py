@@ -4,6 +4,7 @@ import os
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -21,7 +22,7 @@ from ctxladder_core.tokens.calibration import Calibration, calibrate
 from ctxladder_core.tokens.catalogue import Model
 
 
-def recognise(location: Path, machine: Machine) -> tuple[Agent, Sample | None]:
+def recognise(location: Path, machine: Machine) -> tuple[Agent[Any], Sample | None]:
     """The agent whose session is at `location`, and the record that shows it. Raises InputError if there is none."""
     try:
         with closing(samples_of(location)) as samples:

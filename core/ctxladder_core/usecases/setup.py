@@ -16,12 +16,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.agents import agent_class, sources_on
-from ctxladder_core.agents.integration import PLUGIN, Integration, JsonObject
+from ctxladder_core.agents import sources_on
+from ctxladder_core.agents.agent import PLUGIN, Agent
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import make_folders, new_file, read_document, reporting_writes
 from ctxladder_core.base.machine import Machine
+from ctxladder_core.records.decoding import JsonObject
 
 _HOOK_SECONDS = 30
 _ABSENT = b"absent\n"
@@ -49,17 +50,18 @@ class Setup:
         self._program, self._remove = program, remove
         self._folder = machine.data_folder / "setup" / "v1"
         self.plugin_folder = self._folder / "marketplace"
-        self._integrations = {agent.name: agent.integration for agent in sources_on(machine) if agent.integration}
+        self._agents = [agent for agent in sources_on(machine) if agent.plugin_verbs]
+        self._settings = [(agent, path) for agent in self._agents if (path := agent.settings_file())]
         self.kept_copies: list[Path] = []
         """After a removal, the first copies that hold something which the settings no longer do."""
-        self.agents = [self._plan(name, integration) for name, integration in self._integrations.items()]
+        self.agents = list(map(self._plan, self._agents))
 
     def begin(self) -> None:
         self._mend()
         if self._remove:
             return
-        for integration in self._integrations.values():
-            if (path := integration.settings_file()) and not self._first_copy(path).exists():
+        for _, path in self._settings:
+            if not self._first_copy(path).exists():
                 _write(self._first_copy(path), _read(path))
         for name, content in _plugin_files(self._program).items():
             _write(self.plugin_folder / name, _encoded(content))
@@ -67,72 +69,74 @@ class Setup:
     @contextmanager
     def guarding_settings(self) -> Iterator[None]:
         """Run each of the agents' commands in this. However it ends, the settings hold all that they held."""
-        for integration in self._integrations.values():
-            if path := integration.settings_file():
-                _write(self._latest_copy(path), _read(path))
+        for _, path in self._settings:
+            _write(self._latest_copy(path), _read(path))
         try:
             yield
         finally:
             self._mend()
 
     def finish(self, all_succeeded: bool) -> None:
-        for name, integration in self._integrations.items():
-            if path := integration.settings_file():
-                self._write_settings(name, path)
-                if self._remove:
-                    self._release_first_copy(integration, path)
+        for agent, path in self._settings:
+            self._write_settings(agent, path)
+            if self._remove:
+                self._release_first_copy(agent, path)
         # The plugin stays while another account uses it, or an agent has failed to let go of it.
         if self._remove and all_succeeded and self._folder.exists() and not any(self._folder.glob("settings-*")):
             with reporting_writes(self._folder):
                 shutil.rmtree(self._folder.parent)
 
-    def _plan(self, name: str, integration: Integration) -> AgentSetup:
-        path = integration.settings_file()
-        commands = integration.remove_commands() if self._remove else integration.install_commands(self.plugin_folder)
+    def _plan(self, agent: Agent[Any]) -> AgentSetup:
+        path = agent.settings_file()
+        assert agent.program and agent.plugin_verbs
+        plugin, (install, uninstall), ours = [agent.program, "plugin"], agent.plugin_verbs, f"{PLUGIN}@{PLUGIN}"
+        if self._remove:
+            commands = [[*plugin, uninstall, ours], [*plugin, "marketplace", "remove", PLUGIN]]
+        else:
+            commands = [[*plugin, "marketplace", "add", str(self.plugin_folder)], [*plugin, install, ours]]
         return AgentSetup(
-            agent=name,
-            title=agent_class(name).title,
+            agent=agent.name,
+            title=agent.title,
             commands=[] if self._remove and not self.plugin_folder.exists() else commands,
             settings_file=str(path) if path else None,
-            changes=list(_changes(*self._before_and_after(name, path))) if path else [],
-            note="" if self._remove else integration.first_use,
+            changes=list(_changes(*self._before_and_after(agent, path))) if path else [],
+            note="" if self._remove else agent.first_use,
         )
 
-    def _before_and_after(self, name: str, path: Path) -> tuple[JsonObject, JsonObject]:
-        integration = self._integrations[name]
+    def _before_and_after(self, agent: Agent[Any], path: Path) -> tuple[JsonObject, JsonObject]:
         with _understanding(path):
-            now, whole = _parsed(_read(path)), self._mended(integration, path)
+            now, whole = _parsed(_read(path)), self._mended(agent, path)
             if self._remove:
                 copy = self._first_copy(path)
-                return now, integration.without_ours(whole, _parsed(_read(copy)) if copy.exists() else None)
-            return now, integration.with_ours(whole, self._program)
+                return now, agent.without_ours(whole, _parsed(_read(copy)) if copy.exists() else None)
+            return now, agent.with_ours(whole, self._program)
 
-    def _mended(self, integration: Integration, path: Path) -> JsonObject:
+    def _mended(self, agent: Agent[Any], path: Path) -> JsonObject:
         """The settings, with whatever a command has dropped from them."""
-        latest = integration.without_plugin(_parsed(_read(self._latest_copy(path))))
+        latest = agent.without_plugin(_parsed(_read(self._latest_copy(path))))
         whole: JsonObject = put_back(latest, _parsed(_read(path)))
         return whole
 
     def _mend(self) -> None:
-        for integration in self._integrations.values():
-            if (path := integration.settings_file()) and self._latest_copy(path).exists():
+        for agent, path in self._settings:
+            if self._latest_copy(path).exists():
                 with _understanding(path):
-                    if (whole := self._mended(integration, path)) != _parsed(_read(path)):
+                    if (whole := self._mended(agent, path)) != _parsed(_read(path)):
                         _write(path, _encoded(whole))
                 self._latest_copy(path).unlink()
 
-    def _release_first_copy(self, integration: Integration, path: Path) -> None:
+    def _release_first_copy(self, agent: Agent[Any], path: Path) -> None:
         """What the settings lack of it, the person may have deleted; or a command did, under an earlier release."""
         copy = self._first_copy(path)
         first, now = _read(copy), _parsed(_read(path))
-        if not holds_all(now, integration.without_plugin(_parsed(first))):
+        if not holds_all(now, agent.without_plugin(_parsed(first))):
             kept = path.with_name(f"{path.name}.before-ctxladder-{hashlib.sha256(first).hexdigest()[:8]}")
             _write(kept, first)
             self.kept_copies.append(kept)
         copy.unlink(missing_ok=True)
 
-    def _write_settings(self, name: str, path: Path) -> None:
-        (before, after), copy = self._before_and_after(name, path), self._first_copy(path)
+    def _write_settings(self, agent: Agent[Any], path: Path) -> None:
+        (before, after), copy = self._before_and_after(agent, path), self._first_copy(path)
         if self._remove and copy.exists() and after == _parsed(first := _read(copy)):
             if first == _ABSENT:
                 path.resolve().unlink(missing_ok=True)

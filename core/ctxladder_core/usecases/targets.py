@@ -1,13 +1,14 @@
 """Where a session can go, and the target that the source and the operator's options make."""
 
 import os
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ctxladder_core.agents import AGENTS, TARGETS, agent_class, agent_named
-from ctxladder_core.agents.sink import ResumeRequest
+from ctxladder_core.agents.kit.writer import ResumeRequest
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, sanitize
@@ -72,8 +73,7 @@ def choose_target(
     if agent.maker and maker and maker is not agent.maker:
         owner = next((other for other in AGENTS if agent_class(other).maker is maker), "another maker")
         raise InputError("BAD_OPTION", f"{model} is a model of {owner}, and the target is {to}")
-    assert agent.sink
-    sink, pressure, diagnosis = agent.sink, status.pressure, status.facts.diagnosis  # Its cure is chosen by default.
+    pressure, diagnosis = status.pressure, status.facts.diagnosis  # Its cure is chosen by default.
     at_home = (agent.variant_of or to) == conversation.provider
     same_model = at_home and model in (None, conversation.model)
     cwd, folder_findings = _working_folder(conversation, options.cwd, machine)
@@ -85,9 +85,9 @@ def choose_target(
         pressure.window_source is WindowSource.ASSUMED, inherited.own, inherited.permissions,
         tuple(each for each in inherited.restrictions if each.reach is not Reach.UNKNOWN or not agent.program),
     )  # fmt: skip
-    resume = sink.resume(request)
+    resume = agent.plan_resume(request)
     unheld = (*(each for each in inherited.restrictions if each not in request.restrictions), *resume.unheld)
-    recipient = agent.recipient(resume.model, resume.settings)
+    recipient = agent.recipient(resume.model, resume.native)
     source_recipient = source_agent.recipient(conversation.model, conversation.native)
     sees_all_rules = options.personal_rules or recipient == source_recipient
     known, tools = agent.model(resume.model), resume.tools or agent.tools
@@ -104,7 +104,7 @@ def choose_target(
         calibrated_rate=meter.rate if calibrated else None,
         images=known.images,
         input_chars=known.input_chars,
-        has_error_flags=sink.has_error_flags,
+        has_error_flags=agent.has_error_flags,
         keeps_sealed=not (options.raw_history or (diagnosis and diagnosis.raw_history)),
         at_home=at_home,
         recipient=recipient,
@@ -123,7 +123,7 @@ def choose_target(
         earlier=inherited.earlier,
         borrowed=borrowed_by(resume, inherited, agent, Path(cwd)),
         needs_model=resume.needs_model and model is None,
-        settings=resume.settings,
+        setup=resume.setup,
         findings=resume.findings + folder_findings + rules.findings + _warn_of_wider(agent.title, unheld),
         withheld=frozenset(diagnosis.withheld if diagnosis else ()),
         rules=rules.carried,

@@ -2,11 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
 from msgspec import Struct
 
+from ctxladder_core.base.documents import Large
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.conversation.calls import Edit, Output, Replacement, Todo, Write
 from ctxladder_core.conversation.entry import CALL, PROMPT, REASONING, RESULT, SUMMARY, Entry
@@ -39,8 +39,7 @@ class Turn(Struct, frozen=True, gc=False):
     tokens: int
 
 
-@dataclass(frozen=True, slots=True)
-class ItemText:
+class ItemText(Struct, frozen=True):
     """What an item says."""
 
     text: str
@@ -49,8 +48,7 @@ class ItemText:
     output: Output | None = None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Transcript:
+class Transcript(Large, frozen=True):
     conversation: Conversation
     items: Sequence[TranscriptItem]
     turns: Sequence[Turn]

@@ -11,13 +11,13 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, structs
 from msgspec.structs import replace
 
 from ctxladder_core.agents import TARGETS, agent_named, sources_on
-from ctxladder_core.agents.agent import Agent
-from ctxladder_core.agents.source import Listing
+from ctxladder_core.agents.agent import Agent, Listing
 from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress, reporting
@@ -186,7 +186,7 @@ def known_quota(agent: str, source: Status, index: SessionIndex) -> Quota:
     return Quota(exhausted=False)
 
 
-def _is_installed(agent: Agent) -> bool:
+def _is_installed(agent: Agent[Any]) -> bool:
     return agent.machine.has_program(agent.program or "") or any(folder.is_dir() for folder in agent.folders())
 
 

@@ -11,11 +11,14 @@ import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
 
+from msgspec import Struct
+
+from ctxladder_core.base.documents import Large
 from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.files import new_file
 from ctxladder_core.base.machine import Machine
@@ -48,8 +51,7 @@ _BUDGETS = [
 ]
 
 
-@dataclass
-class _Derived:
+class _Derived(Struct):
     """What depends on the session alone, and so outlasts a change of options. Each part is made when first needed."""
 
     conversation: Conversation
@@ -214,11 +216,10 @@ def _path(name: str, view: View) -> Path:
 _BEFORE_CHARS, _AFTER_CHARS = 8, 120
 
 
-@dataclass(frozen=True, slots=True)
-class Hit:
+class Hit(Large, frozen=True):
     excerpt: str
     entry: Entry | None = None
-    stored: str = field(default="", repr=False)
+    stored: str = ""
     """All of the text, if it is no entry of the session but lies in the store."""
 
 

@@ -1,13 +1,15 @@
 """All that the inspector draws, the questions that it may ask of it without waiting, and the operator's marks."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from heapq import nlargest
 from itertools import pairwise
 from operator import itemgetter
 
+from msgspec import Struct
+
+from ctxladder_core.base.documents import Large
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.conversation.entry import LEFT_BEHIND, SUMMARY, Entry
 from ctxladder_core.protocols import unit_id, unit_number, unit_prefix
@@ -30,8 +32,7 @@ from ctxladder_core.usecases.sessions import has_changed
 from ctxladder_core.usecases.transcript import Transcript, TranscriptItem
 
 
-@dataclass(frozen=True, slots=True)
-class Mark:
+class Mark(Struct, frozen=True):
     action: Action
     in_bulk: bool = False
     """It was put on many units at once. It passes over those that would refuse it, and so never blocks an export."""
@@ -82,8 +83,7 @@ class Absence(StrEnum):
     """It is an earlier export's placeholder, and what it stood for comes back."""
 
 
-@dataclass(frozen=True, slots=True)
-class Jump:
+class Jump(Struct, frozen=True):
     """A rise in the timeline that has a cause."""
 
     point: int
@@ -91,8 +91,7 @@ class Jump:
     cause: str
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class View:
+class View(Large, frozen=True):
     inspection: Inspection
     advice: Advice
     plan_result: str

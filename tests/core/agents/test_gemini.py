@@ -3,16 +3,16 @@
 import base64
 import json
 import shlex
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from ctxladder_core import InputError, Kind, Options, export_session, inspect_session, read_session, redact_session
-from ctxladder_core.agents.gemini.home import project_hash
-from ctxladder_core.agents.gemini.notices import ACKNOWLEDGEMENT
+from ctxladder_core.agents.gemini.config import project_hash
+from ctxladder_core.agents.gemini.records import ACKNOWLEDGEMENT
 from ctxladder_core.agents.kit.tools import toolbox_of
 from ctxladder_core.conversation.calls import Call, Edit, Output, Read, Replacement, Search, Shell, Task, Todo, Write
 from ctxladder_core.conversation.model import Ending, Objection

@@ -1,12 +1,12 @@
 """The Markdown export, as a CommonMark parser sees it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from ctxladder_core import Options, export_session, inspect_session
 from ctxladder_core.conversation.entry import OWN_HAND_OVER

@@ -2,10 +2,10 @@
 
 import json
 import shlex
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from ctxladder_core import InputError, Kind, Options, export_session, inspect_session, read_session
 from ctxladder_core.agents.kit.tools import toolbox_of

@@ -3,10 +3,10 @@
 import itertools
 import json
 import shlex
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from ctxladder_core import Options, export_session, inspect_session, read_session, target_for
 from ctxladder_core.conversation.permissions import Permissions

@@ -2,12 +2,12 @@
 
 import json
 import shlex
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from ctxladder_core import Kind, Options, export_session, inspect_session, read_session, redact_session
 from ctxladder_core.agents.kit.tools import toolbox_of

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ctxladder_core import Kind, inspect_session, read_session, redact_session, session_snapshot
-from ctxladder_core.agents.codex import forks
+from ctxladder_core.agents.codex import branch
 from ctxladder_core.agents.codex.reader import CodexReader
 from ctxladder_core.agents.kit.redaction import lookalike
 from ctxladder_core.conversation.activity import open_calls
@@ -234,7 +234,7 @@ def test_an_archived_thread_is_found_by_id_under_its_indexed_title_but_not_liste
 
 def test_listing_chained_forks_takes_work_in_step_with_their_number(home, monkeypatch):
     work = []
-    for owner, name in ((CodexReader, "feed"), (forks, "first_line_of"), (forks, "rollouts")):
+    for owner, name in ((CodexReader, "feed"), (branch, "first_line_of"), (branch, "rollouts")):
         real = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *args, real=real, **more: work.append(1) or real(*args, **more))
     (folder := home / ".codex/sessions").mkdir(parents=True)

@@ -1,13 +1,13 @@
 """The careful policy. Each rung and each ranking rule has a test that fails without it."""
 
 import re
-from dataclasses import replace
 from itertools import pairwise
 from random import Random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from ctxladder_core import Kind, plan_conversation_context, target_for
 from ctxladder_core.conversation.entry import LEDGER_TOOL

@@ -1,9 +1,9 @@
 """What goes along with a history: the hand-over note, the target's own tools, and the project's rules."""
 
 import json
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from ctxladder_core import Kind, plan_conversation_context, read_session, target_for
 from ctxladder_core.conversation.activity import work_state

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxladder_core import Store, read_session
-from ctxladder_core.agents.claude.home import project_folder, projects
+from ctxladder_core.agents.claude.config import project_folder, projects
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.usecases.search_ranking import Ranking
 from tests.support.exports import released_export
 from tests.support.sessions import CLIENTS, EARLIER, HOSTILE, RECORDERS, export, hostile, story
@@ -67,7 +68,7 @@ def worked(client, cwd, name="test"):
 
 
 def listed(session, cwd):
-    (folder := projects() / project_folder(str(cwd))).mkdir(parents=True, exist_ok=True)
+    (folder := projects(Machine.current()) / project_folder(str(cwd))).mkdir(parents=True, exist_ok=True)
     return session.save(folder, EARLIER)
 
 

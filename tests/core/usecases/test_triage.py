@@ -212,7 +212,7 @@ def test_only_what_was_added_is_read_unless_the_file_was_rewritten(tmp_path, mon
     (file := open_session(path, here())).read()
     path.write_bytes(b"".join(lines))
     with monkeypatch.context() as patch:
-        patch.setattr(agent_class(client).source.reader, "__init__", None)  # A fresh pass would need a new reader.
+        patch.setattr(agent_class(client).reader, "__init__", None)  # A fresh pass would need a new reader.
         assert file.read().entries[-1].span.line > count
     path.write_bytes(b"".join(lines).replace(b"Customers", b"Patrons") + b"\n" * 99)
     assert texts(file.read())[0].startswith("Patrons")

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ctxladder_core.agents.claude.events import working_window
+from ctxladder_core.agents.claude.hooks import working_window
 from ctxladder_core.status.standing import Figures, QuotaUse
 from ctxladder_core.store.figures import keep_figures, kept_figures
 from ctxladder_core.usecases.running import recap

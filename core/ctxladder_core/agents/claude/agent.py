@@ -1,57 +1,245 @@
-"""Claude Code."""
+"""Claude Code: where its sessions are, how a new one resumes, and how we get into its settings."""
 
+import os
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from pathlib import Path
 
-from ctxladder_core.agents.agent import Agent
-from ctxladder_core.agents.claude.integration import ClaudeIntegration
-from ctxladder_core.agents.claude.permissions import agent_file, restrictions
-from ctxladder_core.agents.claude.reader import NAME
-from ctxladder_core.agents.claude.rules import rule_files
-from ctxladder_core.agents.claude.sink import ClaudeSink
-from ctxladder_core.agents.claude.source import ClaudeSource
+from msgspec.structs import replace
+
+from ctxladder_core.agents.agent import PLUGIN, Agent
+from ctxladder_core.agents.claude.config import Config, config_for, project_folder, projects, rule_files, settings_path
+from ctxladder_core.agents.claude.permissions import (
+    ALLOW_RULES,
+    agent_file,
+    as_settings,
+    finds_agent,
+    restrictions,
+    unknown_agent,
+)
+from ctxladder_core.agents.claude.reader import EFFORTS, PERMISSION_MODES, ClaudeReader
+from ctxladder_core.agents.claude.records import CHAIN_TYPES, SIDE_TYPES
 from ctxladder_core.agents.claude.tools import ClaudeTools
-from ctxladder_core.conversation.permissions import Restriction
-from ctxladder_core.tokens.catalogue import Maker, Model, is_current_claude
+from ctxladder_core.agents.claude.writer import (
+    ClaudeSetup,
+    copy_plan_and_tasks,
+    plan_and_tasks_of,
+    records,
+    remove_plan_and_tasks,
+)
+from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, json_lines
+from ctxladder_core.conversation.permissions import Permissions, Restriction
+from ctxladder_core.records.decoding import JsonObject
+from ctxladder_core.records.files import Sample
+from ctxladder_core.tokens.catalogue import LONG_WINDOW, Maker, Model, is_current_claude, look_up, maker_of
 
 _GUARD_TOKENS = 220
-
 _OWN_MODEL = re.compile("claude|opus|sonnet|haiku|fable|best|default", re.IGNORECASE)
+_SHORT_WINDOW = 200_000
+_COMPACTION_BUFFER = 33_000
+_MODES = {
+    Permissions.PLAN: "plan",
+    Permissions.READ_ONLY: "plan",
+    Permissions.ASK: "default",
+    Permissions.ACCEPT_EDITS: "acceptEdits",
+}
+"""With no mode stated, a session may open in auto mode. Every version takes `default`, the newer name is `manual`."""
+_ASKING_MODES = ("plan", "default", "manual", "dontAsk")
+_IN_WORDS = {
+    "auto": "auto mode: its own checks approve what it does",
+    "dontAsk": "does only what its settings allow, and never asks",
+}
+
+# The shell shows both, so the person's own line does not depend on us.
+_BOTH = """input=$(cat); printf '%s\\n' "$(printf '%s\\n' "$input" | (eval {theirs}))"; printf %s "$input" | {ours}"""
+_BEFORE, _BETWEEN, _ = re.split(r"\{\w+\}", _BOTH)
+_OURS = re.compile(r"(?:(?:[^\s']*/)?ctxladder|'/[^\n]*/ctxladder') statusline(?: [-\w. =]*)?")
+_PLUGIN_TABLES = {"enabledPlugins": f"{PLUGIN}@{PLUGIN}", "extraKnownMarketplaces": PLUGIN}
+"""Each with the key that the client's own commands add to it. They leave the tables behind, empty."""
 
 
-class Claude(Agent):
-    name = NAME
-    title = "Claude Code"
-    program = "claude"
-    source = ClaudeSource()
-    sink = ClaudeSink()
-    integration = ClaudeIntegration()
-    tools = ClaudeTools()
-    maker = Maker.ANTHROPIC
+class Claude(Agent[ClaudeSetup]):
+    name, title, program = "claude", "Claude Code", "claude"
+    reader, tools, maker = ClaudeReader, ClaudeTools(), Maker.ANTHROPIC
+    plugin_verbs = "install", "uninstall"
 
-    def rule_files(self, cwd: Path) -> list[Path]:
-        return rule_files(cwd)
+    def folders(self) -> list[Path]:
+        return [projects(self.machine)]
 
-    def personal_rule_files(self, cwd: Path) -> list[Path]:
-        shared = rule_files(cwd, only_shared=True)
-        return [path for path in rule_files(cwd) if path not in shared]
+    def files(self, archived: bool) -> dict[str, Path]:
+        paths = [] if archived else sorted(projects(self.machine).glob("*/*.jsonl"))
+        return {path.stem: path for path in paths if not path.name.startswith("agent-")}
 
-    def role_files(self, native: Mapping[str, str], cwd: Path) -> list[Path]:
-        return [path] if "agent" in native and (path := agent_file(native["agent"], cwd)) else []
+    def claims(self, location: Path, first: Sample | None) -> bool:
+        if not first or first.is_document:
+            return False
+        record, kind = first.record, str(first.record.get("type"))
+        if kind in CHAIN_TYPES:
+            return "uuid" in record or "message" in record
+        return kind in SIDE_TYPES and not {"sessionId", "leafUuid", "messageId"}.isdisjoint(record)
 
-    def restrictions(self, native: Mapping[str, str], cwd: Path) -> Iterable[Restriction]:
-        return restrictions(native, cwd)
+    def plan_resume(self, request: ResumeRequest) -> Resume[ClaudeSetup]:
+        cwd = Path(request.cwd)
+        config = config_for(self.machine, cwd)
+        model, mode = _model(request, config), _permission_mode(request, config) or ""
+        window = min(filter(None, (_window(model, config), config.window_limit)))
+        compacts_at = min(window - _COMPACTION_BUFFER, window * (config.compacts_at_percent or 100) // 100)
+        agent, effort = request.native.get("agent", ""), request.native.get("effort", "")
+        lost = agent and not finds_agent(self.machine, agent, cwd)
+        plan, tasks = plan_and_tasks_of(self.machine, request.source) if request.at_home else (None, None)
+        setup = ClaudeSetup(
+            mode, "" if lost else agent, effort if effort in EFFORTS and not request.model else "", plan, tasks
+        )
+        return Resume(
+            model,
+            min(window, request.stated_window or window),
+            setup,
+            native={"agent": setup.agent},
+            compacts_at=compacts_at if compacts_at > 0 else None,
+            permissions=PERMISSION_MODES.get(mode),
+            in_words=_IN_WORDS.get(mode, ""),
+            unheld=(unknown_agent(agent),) if lost else (),
+        )
 
-    def recipient(self, model: str | None, settings: Mapping[str, str]) -> str:
-        """Another maker's model is behind a gateway."""
-        return NAME if not model or _OWN_MODEL.search(model) else f"{NAME}/gateway"
+    def destination(self, session: NewSession[ClaudeSetup]) -> Path:
+        return projects(self.machine) / project_folder(os.path.realpath(session.cwd)) / f"{session.id}.jsonl"
 
-    def working_window(self, model: str | None, largest: int) -> int:
-        return min(largest, self.model(model).window) if is_current_claude(model) else largest
+    def encode(self, session: NewSession[ClaudeSetup], history: History) -> Iterator[bytes]:
+        return json_lines(records(session, history))
+
+    def write_companions(self, session: NewSession[ClaudeSetup]) -> None:
+        copy_plan_and_tasks(self.machine, session)
+
+    def retract(self, session_id: str) -> None:
+        remove_plan_and_tasks(self.machine, session_id)
+
+    def commands(self, session: NewSession[ClaudeSetup], path: Path) -> list[Command]:
+        target = session.target
+        options = {
+            "model": target.model,
+            "effort": session.setup.effort,
+            "agent": session.setup.agent,
+            "permission-mode": session.setup.permission_mode,
+            "settings": as_settings(target.restrictions, Path(session.cwd)) if target.restrictions else None,
+            "allowedTools": ",".join(ALLOW_RULES),
+        }
+        flags = [f"--{name}={value}" for name, value in options.items() if value]
+        if path.suffix == ".jsonl" and path != self.destination(session):
+            return [["claude", "--resume", str(path), *flags]]
+        return [*super().commands(session, path), ["claude", "--resume", session.id, *flags]]
 
     def model(self, name: str | None) -> Model:
         model = super().model(name)
         overhead = 26_000 if is_current_claude(name) else 20_000
         return replace(model, meter=replace(model.meter, overhead=overhead, guard=_GUARD_TOKENS))
+
+    def recipient(self, model: str | None, native: Mapping[str, str]) -> str:
+        """Another maker's model is behind a gateway."""
+        return self.name if not model or _OWN_MODEL.search(model) else f"{self.name}/gateway"
+
+    def working_window(self, model: str | None, largest: int) -> int:
+        return min(largest, self.model(model).window) if is_current_claude(model) else largest
+
+    def rule_files(self, cwd: Path) -> list[Path]:
+        return rule_files(self.machine, cwd)
+
+    def personal_rule_files(self, cwd: Path) -> list[Path]:
+        shared = rule_files(self.machine, cwd, only_shared=True)
+        return [path for path in self.rule_files(cwd) if path not in shared]
+
+    def role_files(self, native: Mapping[str, str], cwd: Path) -> list[Path]:
+        return [path] if "agent" in native and (path := agent_file(self.machine, native["agent"], cwd)) else []
+
+    def restrictions(self, native: Mapping[str, str], cwd: Path) -> Iterable[Restriction]:
+        return restrictions(self.machine, native, cwd)
+
+    def settings_file(self) -> Path:
+        """It takes hooks from a plugin, but a status line and allow rules only from here."""
+        return settings_path(self.machine)
+
+    def without_plugin(self, settings: JsonObject) -> JsonObject:
+        settings = deepcopy(settings)
+        for table, key in _PLUGIN_TABLES.items():
+            if isinstance(settings.get(table), dict):
+                settings[table].pop(key, None)
+        return settings
+
+    def with_ours(self, settings: JsonObject, program: str) -> JsonObject:
+        settings = deepcopy(settings)
+        line, allowed = _parts(settings)
+        earlier, theirs = line.get("command", ""), _their_command(line)
+        flags = earlier.rpartition(" statusline")[2] if earlier != theirs else ""
+        ours = f"{shlex.quote(program)} statusline{flags}"
+        command = _BOTH.format(theirs=shlex.quote(theirs), ours=ours) if theirs else ours
+        settings["statusLine"] = line | {"type": "command", "command": command}
+        added = [rule for rule in ALLOW_RULES if rule not in allowed]
+        settings["permissions"] = settings.get("permissions", {}) | {"allow": allowed + added}
+        return settings
+
+    def without_ours(self, settings: JsonObject, original: JsonObject | None) -> JsonObject:
+        settings = deepcopy(settings)
+        line, allowed = _parts(settings)
+        command, theirs = line.get("command", ""), _their_command(line)
+        if original is None and command == theirs:
+            return settings  # Any rules like ours are the person's own.
+        original = original or {}
+        first_line, first_allowed = _parts(original)
+        if command not in (theirs, first_line.get("command")):
+            settings["statusLine"] = line | {"command": theirs} if theirs else first_line
+        allowed[:] = [rule for rule in allowed if rule not in ALLOW_RULES or rule in first_allowed]
+        _drop_if_emptied(settings.get("permissions", {}), original.get("permissions", {}), "allow")
+        _drop_if_emptied(settings, original, "statusLine", "permissions", *_PLUGIN_TABLES)
+        return settings
+
+
+def _model(request: ResumeRequest, config: Config) -> str | None:
+    model = request.model or request.own_model or config.model
+    if not model or not config.allows_long_window:
+        return model and model.removesuffix(LONG_WINDOW)
+    # A transcript seldom says that its model had the long window. Its size or the settings may show it.
+    long = model.removesuffix(LONG_WINDOW) + LONG_WINDOW
+    outgrown = (request.window or 0) > look_up(model, Maker.ANTHROPIC).window
+    return long if outgrown or (config.model == long and not request.model) else model
+
+
+def _window(model: str | None, config: Config) -> int:
+    """An alias, or no name at all, means another model in each version, so it gets the smaller candidate."""
+    if not (model and config.allows_long_window and (maker_of(model) or model.endswith(LONG_WINDOW))):
+        return _SHORT_WINDOW
+    # With no usage figure in it, a session on a current model starts in the working window, suffix or not.
+    return look_up(model, Maker.ANTHROPIC).window
+
+
+def _permission_mode(request: ResumeRequest, config: Config) -> str | None:
+    """No file of ours switches the checks off: an unrestricted session gets whatever the person has configured."""
+    permissions, own = request.permissions, request.native.get("permission_mode", "")
+    if own in _IN_WORDS and PERMISSION_MODES[own] is permissions:
+        return own
+    if not request.own and permissions is Permissions.ACCEPT_EDITS and config.permission_mode in _ASKING_MODES:
+        return config.permission_mode
+    return _MODES.get(permissions)
+
+
+def _parts(settings: JsonObject) -> tuple[JsonObject, list[object]]:
+    """The status line and the allow rules."""
+    line, permissions = settings.get("statusLine", {}), settings.get("permissions", {})
+    if not (isinstance(line, dict) and isinstance(line.get("command", ""), str)):
+        raise ValueError("statusLine is not an object with a command")
+    if not (isinstance(permissions, dict) and isinstance(allowed := permissions.get("allow", []), list)):
+        raise ValueError("permissions.allow is not a list")
+    return line, allowed
+
+
+def _their_command(line: JsonObject) -> str:
+    command: str = line.get("command", "")
+    if command.startswith(_BEFORE) and _BETWEEN in command:
+        return " ".join(shlex.split(command.removeprefix(_BEFORE).rpartition(_BETWEEN)[0]))
+    return "" if _OURS.fullmatch(command) else command
+
+
+def _drop_if_emptied(table: JsonObject, original: JsonObject, *keys: str) -> None:
+    for key in keys:
+        if key not in original and table.get(key) in ({}, []):
+            del table[key]

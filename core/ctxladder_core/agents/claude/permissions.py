@@ -6,12 +6,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from ctxladder_core.agents.claude.config import managed_folder, settings_files
-from ctxladder_core.agents.claude.home import home
+from ctxladder_core.agents.claude.config import home, managed_folder, settings_files
 from ctxladder_core.agents.kit.config import Settings, existing, text_of
-from ctxladder_core.agents.kit.permissions import PROJECT, absolute, in_project, unread_denials
+from ctxladder_core.agents.kit.permissions import OWN_COMMANDS, PROJECT, absolute, in_project, unread_denials
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.permissions import Reach, Restriction
+
+ALLOW_RULES = tuple(f"Bash({command})" for command in OWN_COMMANDS)
+"""All that a model may do unasked because of us."""
 
 _TOOLS = {
     Reach.READ: ("Read",),
@@ -32,23 +35,29 @@ _BUILT_IN_AGENTS = {
 _RULE_IN_A_LIST = re.compile(r"[\w*][\w*-]*+(?:\([^()]*+\))?")
 
 
-def restrictions(native: Mapping[str, str], cwd: Path) -> Iterator[Restriction]:
-    files = settings_files(cwd)
+def restrictions(machine: Machine, native: Mapping[str, str], cwd: Path) -> Iterator[Restriction]:
+    files = settings_files(machine, cwd)
     if is_sandboxed := Settings.read(*files).value("sandbox", "enabled") is True:
         yield Restriction(Reach.FETCH, asks=True)
     for path in files:
         settings = Settings.read(path)
         yield from () if settings.value() else unread_denials([path])
-        anchor = home() if path.parent == home() else path.parent.parent if path.parent.name == ".claude" else cwd
+        anchor = (
+            home(machine)
+            if path.parent == home(machine)
+            else path.parent.parent
+            if path.parent.name == ".claude"
+            else cwd
+        )
         for key in ("deny", "ask"):
             for rule in settings.texts("permissions", key):
-                yield from _of_rule(rule, anchor, cwd, asks=key == "ask")
+                yield from _of_rule(machine, rule, anchor, cwd, asks=key == "ask")
         if is_sandboxed:
             for key, reach in (("denyRead", Reach.READ), ("denyWrite", Reach.EDIT)):
                 for pattern in settings.texts("sandbox", "filesystem", key):
-                    yield Restriction(reach, in_project(pattern.replace("//", "/"), anchor, cwd))
+                    yield Restriction(reach, in_project(machine.expand(pattern.replace("//", "/")), anchor, cwd))
     if agent := native.get("agent"):
-        yield from _of_agent(agent, cwd)
+        yield from _of_agent(machine, agent, cwd)
 
 
 def as_settings(restrictions: Iterable[Restriction], cwd: Path) -> str:
@@ -61,9 +70,13 @@ def as_settings(restrictions: Iterable[Restriction], cwd: Path) -> str:
     return json.dumps({"permissions": {key: list(dict.fromkeys(each)) for key, each in rules.items()}})
 
 
-def agent_file(name: str, cwd: Path) -> Path | None:
+def agent_file(machine: Machine, name: str, cwd: Path) -> Path | None:
     """The definition of a custom agent. Its name is in the file, which may lie in any subfolder."""
-    folders = (managed_folder() / ".claude", *(above / ".claude" for above in (cwd, *cwd.parents)), home())
+    folders = (
+        managed_folder(machine) / ".claude",
+        *(above / ".claude" for above in (cwd, *cwd.parents)),
+        home(machine),
+    )
     for folder in folders:
         files = sorted(Path(parent, file) for parent, _, names in os.walk(folder / "agents") for file in names)
         for path in existing(file for file in files if file.suffix == ".md"):
@@ -72,22 +85,22 @@ def agent_file(name: str, cwd: Path) -> Path | None:
     return None
 
 
-def finds_agent(name: str, cwd: Path) -> bool:
+def finds_agent(machine: Machine, name: str, cwd: Path) -> bool:
     """Whether the client will find it. A name with a colon is a plugin's."""
-    return name in _BUILT_IN_AGENTS or ":" in name or agent_file(name, cwd) is not None
+    return name in _BUILT_IN_AGENTS or ":" in name or agent_file(machine, name, cwd) is not None
 
 
 def unknown_agent(name: str) -> Restriction:
     return Restriction(Reach.UNKNOWN, f"the tools of Claude Code's agent `{clip(name, 80)}`, whose file was not found")
 
 
-def _of_agent(name: str, cwd: Path) -> Iterator[Restriction]:
-    if (path := agent_file(name, cwd)) is None:
+def _of_agent(machine: Machine, name: str, cwd: Path) -> Iterator[Restriction]:
+    if (path := agent_file(machine, name, cwd)) is None:
         yield from _BUILT_IN_AGENTS.get(name, (unknown_agent(name),))
         return
     fields = _front_matter(path)
     for rule in _RULE_IN_A_LIST.findall(fields.get("disallowedTools", "")):
-        yield from _of_rule(rule, cwd, cwd, asks=False)
+        yield from _of_rule(machine, rule, cwd, cwd, asks=False)
     listed = _RULE_IN_A_LIST.findall(fields["tools"]) if fields.get("tools", "").strip() else ["*"]
     if "*" not in listed:
         tools = {rule.partition("(")[0] for rule in listed} | ({"Read"} if {"Grep", "Bash"} & {*listed} else set())
@@ -107,7 +120,7 @@ def _front_matter(path: Path) -> dict[str, str]:
     return fields
 
 
-def _of_rule(rule: str, anchor: Path, cwd: Path, asks: bool) -> list[Restriction]:
+def _of_rule(machine: Machine, rule: str, anchor: Path, cwd: Path, asks: bool) -> list[Restriction]:
     tool, _, pattern = (part.strip() for part in rule.strip().removesuffix(")").partition("("))
     if tool == "*":
         return [Restriction(reach, asks=asks) for reach in (*_TOOLS, Reach.MCP)]
@@ -124,15 +137,15 @@ def _of_rule(rule: str, anchor: Path, cwd: Path, asks: bool) -> list[Restriction
     elif reach is Reach.FETCH:
         pattern = pattern.removeprefix("domain:").lstrip("*.")
     else:
-        pattern = _path(pattern, anchor, cwd)
+        pattern = _path(machine, pattern, anchor, cwd)
     return [Restriction(reach, pattern, asks)]
 
 
-def _path(pattern: str, anchor: Path, cwd: Path) -> str:
+def _path(machine: Machine, pattern: str, anchor: Path, cwd: Path) -> str:
     """`//` is the root and `/` the anchor of the settings. As in `.gitignore`, a lone name matches at any depth."""
     if pattern.startswith("/"):
         return in_project(pattern[1:], anchor, cwd)
-    relative = in_project(pattern, cwd, cwd)
+    relative = in_project(machine.expand(pattern), cwd, cwd)
     is_name = "/" not in relative and relative != PROJECT and not pattern.startswith("~")
     return f"**/{relative}" if is_name else relative
 

@@ -4,15 +4,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.agents.claude import notices, origins
-from ctxladder_core.agents.claude.pieces import (
+from ctxladder_core.agents.claude import notices
+from ctxladder_core.agents.claude.reader import ENTERS_PLAN_MODE, LEAVES_PLAN_MODE, PERMISSION_MODES
+from ctxladder_core.agents.claude.records import (
     ATTACHMENT_TEXTS,
     CARRIED_ATTACHMENTS,
+    CHAIN_TYPES,
+    SIDE_TYPES,
     SYNTHETIC,
     UNSENT_ATTACHMENTS,
 )
-from ctxladder_core.agents.claude.records import CHAIN_TYPES, SIDE_TYPES
-from ctxladder_core.agents.claude.settings import ENTERS_PLAN_MODE, LEAVES_PLAN_MODE, PERMISSION_MODES
 from ctxladder_core.agents.kit.redaction import (
     ERROR,
     FOLDER,
@@ -67,9 +68,9 @@ BLOCK["content"] = BLOCK
 _NESTED_TEXT: dict[str, Fields] = dict.fromkeys(("type", "source", "base64"), TEXT)
 _NESTED_TEXT |= dict.fromkeys(("content", "file", "text"), _NESTED_TEXT)
 
-_ORIGIN_KIND = one_of(*origins.KINDS)
+_ORIGIN_KIND = one_of(*notices.ORIGINS)
 _ORIGIN = for_text(
-    _ORIGIN_KIND, {**dict.fromkeys(origins.DETAILS, TEXT), "kind": _ORIGIN_KIND, "subkind": one_of(*origins.SUBKINDS)}
+    _ORIGIN_KIND, {**dict.fromkeys(notices.DETAILS, TEXT), "kind": _ORIGIN_KIND, "subkind": one_of(*notices.SUBKINDS)}
 )
 _USAGE = dict.fromkeys(
     ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"), NUMBER

@@ -2,12 +2,12 @@
 
 import re
 import shlex
-from typing import Any
 
 from ctxladder_core.agents.kit.tools import (
     Arguments,
     Tools,
     count_at,
+    edit_call,
     has_only,
     json_call,
     objects_at,
@@ -76,9 +76,9 @@ class ClaudeTools(Tools):
                 plain = has_only(arguments, "file_path", "offset", "limit")
                 return Call((read,), plain and not path.lower().endswith(_RENDERED_FILES))
             case "Edit", {"file_path": str(path)}:
-                return _edit(path, [arguments])
+                return edit_call(path, [arguments], "old_string", "new_string")
             case "MultiEdit", {"file_path": str(path)}:
-                return _edit(path, objects_at(arguments, "edits"))
+                return edit_call(path, objects_at(arguments, "edits"), "old_string", "new_string")
             case "Write", {"file_path": str(path), "content": str(content)}:
                 return Call((Write(path, content),), has_only(arguments, "file_path", "content"))
             case "Grep", {"pattern": str(pattern)}:
@@ -140,16 +140,6 @@ def _without_reminders(text: str) -> str:
             break
         text = before.rstrip("\n")
     return text
-
-
-def _edit(path: str, edits: list[dict[str, Any]]) -> Call:
-    replacements = tuple(
-        Replacement(path, old, new, edit.get("replace_all") is True)
-        for edit in edits
-        if isinstance(old := edit.get("old_string"), str) and isinstance(new := edit.get("new_string"), str)
-    )
-    exact = len(replacements) == len(edits) and all(each.old for each in replacements)
-    return Call((Edit(replacements),), exact) if replacements else Call()
 
 
 def _in_folder(shell: Shell) -> str:

@@ -16,7 +16,8 @@ from ctxladder_core.agents.codex.config import Config, config_for
 from ctxladder_core.agents.codex.sandbox import DENY, READ, READ_ONLY, WORKSPACE, WRITE, Sandbox
 from ctxladder_core.agents.kit.config import text_of
 from ctxladder_core.agents.kit.permissions import PROJECT, absolute, is_glob, unread_denials
-from ctxladder_core.agents.sink import ResumeRequest
+from ctxladder_core.agents.kit.writer import ResumeRequest
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.permissions import Permissions, Reach, Restriction
 
 OWN_PROFILE = "ctxladder"
@@ -24,8 +25,8 @@ _MOST_COMMANDS = 100
 """Of one rule, whose pattern may have several choices in each place."""
 
 
-def restrictions(native: Mapping[str, str], cwd: Path) -> Iterator[Restriction]:
-    config = config_for(cwd)
+def restrictions(machine: Machine, native: Mapping[str, str], cwd: Path) -> Iterator[Restriction]:
+    config = config_for(machine, cwd)
     for each in filter(None, (Sandbox.decode(native.get("sandbox")), config.sandbox)):
         yield from each.restrictions(cwd)
     for path in config.command_rules:

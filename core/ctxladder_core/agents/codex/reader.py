@@ -2,43 +2,41 @@
 
 import re
 from collections import deque
+from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from ctxladder_core.agents.codex import pieces as items
-from ctxladder_core.agents.codex.goals import Objectives
-from ctxladder_core.agents.codex.pieces import compaction_pieces, pieces_of
-from ctxladder_core.agents.codex.quota import when_usable, windows_of
+from ctxladder_core.agents.codex.branch import forks_on, titles
+from ctxladder_core.agents.codex.config import ThreadSettings
 from ctxladder_core.agents.codex.records import (
     BARE_DECODER,
     BOOKKEEPING,
+    CALLS,
+    CREATE_GOAL,
+    CREATE_GOAL_IN_SCRIPT,
     DECODER,
+    GOAL_ACT,
+    OUTPUTS,
     RECORD_TYPES,
     Payload,
     RateLimits,
+    RateWindow,
     Record,
+    compaction_pieces,
+    pieces_of,
 )
-from ctxladder_core.agents.codex.settings import Settings
-from ctxladder_core.agents.codex.titles import titles
 from ctxladder_core.agents.kit.errors import read_error
-from ctxladder_core.agents.kit.reader import EntryReader
-from ctxladder_core.agents.kit.tools import Toolbox, parse_arguments
-from ctxladder_core.base.instants import parse_time
-from ctxladder_core.base.text import clip
+from ctxladder_core.agents.kit.reader import Piece, Reader, skip_unknown, stating
+from ctxladder_core.base.instants import from_epoch, parse_time
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.entry import (
-    BOILERPLATE,
     CALL,
-    NOTE,
-    OPAQUE,
     PROMPT,
     REASONING,
     REPLY,
     RESULT,
-    SUMMARY,
     Entry,
-    Kind,
     Span,
     digest,
 )
@@ -46,15 +44,11 @@ from ctxladder_core.conversation.model import (
     Compaction,
     Conversation,
     Ending,
-    Limit,
-    Lineage,
-    RefusedRequest,
+    Findings,
+    QuotaWindow,
     UsageSample,
 )
-from ctxladder_core.conversation.weight import UNIT
 from ctxladder_core.records.json_lines import LineSpan
-
-NAME = "codex"
 
 EXIT_STATUS = re.compile(r'(?:Process exited with code |Exit code: |"exit_code": ?)(-?\d{1,5})')
 FAILURES = (
@@ -67,6 +61,7 @@ FAILURES = (
 _KEPT_PROMPT_CHARS = 80_000
 """What the client keeps of earlier prompts at a compaction that lists no history: 20,000 of its tokens."""
 _REPLAY_REACH = 256
+_MOST_SECONDS = 1e8
 _BY_MODEL = frozenset({REASONING, REPLY, CALL})
 _FINISHED, _UNFINISHED, _STOPPED = Ending.FINISHED, Ending.UNFINISHED, Ending.STOPPED
 
@@ -79,11 +74,42 @@ class _Mark(NamedTuple):
     compactions: int
 
 
-class CodexReader(EntryReader):
-    turn_opening = b'"task_started"'
+class _Objectives:
+    """Tells the statements that are prompts from the repeats, and from those of a goal that the model set itself."""
 
-    def __init__(self, path: Path, toolbox: Toolbox) -> None:
-        super().__init__(path, toolbox)
+    def __init__(self) -> None:
+        self._in_history = self._by_model = ""
+        self._model_is_setting = False
+
+    def read_call(self, call: Piece) -> None:
+        self._model_is_setting |= call.tool == CREATE_GOAL or (
+            call.tool == "exec" and CREATE_GOAL_IN_SCRIPT in call.text
+        )
+
+    def is_prompt(self, objective: str, qualifier: str) -> bool:
+        objective = objective.strip()
+        if qualifier == GOAL_ACT:
+            self._in_history = self._by_model = ""
+        elif self._model_is_setting and objective != self._in_history:
+            self._by_model = objective
+        self._model_is_setting = False
+        if objective in (self._in_history, self._by_model):
+            return False
+        self._in_history = objective
+        return True
+
+    def forget(self) -> None:
+        """The history has been cut, so the next statement may be the only one in it."""
+        self._in_history = ""
+
+
+class CodexReader(Reader[Record]):
+    agent, decoder = "codex", DECODER
+    turn_opening = b'"task_started"'
+    stated_folder = stating("cwd")
+
+    def __init__(self, path: Path, machine: Machine, leaf: str | None = None) -> None:
+        super().__init__(path, machine, leaf)
         self._entries: list[Entry] = []
         self._readings: list[UsageSample] = []
         self._compactions: list[Compaction] = []
@@ -92,20 +118,16 @@ class CodexReader(EntryReader):
         self._reply: tuple[int, int] | None = None
         """The model's entries since the last usage figure, as a range."""
         self._header, self._header_file = Payload(), -1
-        self._lineage: Lineage | None = None
-        self._settings = Settings()
-        self._objectives = Objectives()
+        self._settings = ThreadSettings(machine)
+        self._objectives = _Objectives()
         self._has_moved = False
         self._compaction_ids: dict[int, str] = {}
         """The id that the server gave each summary in ciphertext, by its entry's number."""
         self._window: int | None = None
-        self._title = self._git_branch = self._time = self._latest = ""
+        self._title = self._git_branch = self._latest = ""
         self._previous, self._replaying = b"", False
         self._recent: deque[tuple[str, int]] = deque(maxlen=_REPLAY_REACH)
-        self._ending = _FINISHED
         self._has_turn_events = self._command_failed = False
-        self._limit: Limit | None = None
-        self._refused: RefusedRequest | None = None
         self._rate_limits = RateLimits(), ""
         """The latest that had a window, and their timestamp."""
 
@@ -114,19 +136,13 @@ class CodexReader(EntryReader):
         return self._has_moved
 
     @staticmethod
-    def bodies(raw: bytes) -> list[str]:
-        record = DECODER.decode(raw)
-        payload = record and (record.payload or BARE_DECODER.decode(raw))
-        if not record or not payload:
+    def pieces(record: Record, raw: bytes) -> list[Piece]:
+        if not (payload := record.payload or BARE_DECODER.decode(raw)):
             return []
-        pieces = compaction_pieces(payload) if record.type == "compacted" else pieces_of(payload, raw, record.is_note)
-        return [text for _, text, _ in pieces]
+        return compaction_pieces(payload) if record.type == "compacted" else pieces_of(payload, raw, record.is_note)
 
-    def feed(self, raw: bytes, file: int, line: int, offset: int) -> None:
-        record = DECODER.decode(raw, self.findings, line)
-        if record is None:
-            self.feed_spliced(DECODER, raw, file, line, offset)
-            return
+    def take(self, record: Record, raw: bytes, span: LineSpan) -> None:
+        line = span.line
         if record.timestamp <= self._latest and self._is_repeat(record, raw):
             self.findings.add("DUPLICATE_RECORD", line, "A record is written twice; it is used once.")
             return
@@ -135,48 +151,44 @@ class CodexReader(EntryReader):
         if payload is None:
             kind, payload = self._unwrapped(record, raw, line)
         if record.timestamp:
-            self._time = record.timestamp
-            if self._time > self._latest:
-                self._latest, self._replaying = self._time, False
+            self.time = record.timestamp
+            if self.time > self._latest:
+                self._latest, self._replaying = self.time, False
         if kind == "response_item":
             self._recent.append((record.timestamp, len(raw)))
-            self._read_item(payload, record, raw, LineSpan(line, file, offset, len(raw)))
+            self._read_item(payload, record, raw, span)
         elif kind == "event_msg":
             self._read_event(payload, line)
         elif kind == "turn_context":
             self._read_settings(payload)
         elif kind == "compacted":
-            self._read_compaction(payload, LineSpan(line, file, offset, len(raw)))
+            self._read_compaction(payload, span)
         elif kind == "session_meta":
-            self._read_header(payload, file)
+            self._read_header(payload, span.file)
         elif kind not in BOOKKEEPING:
-            self.findings.add("UNKNOWN_RECORD", line, f"A record of the unknown type {clip(kind, 40)!r}; skipped.")
+            skip_unknown(self.findings, line, kind)
 
-    def conversation(self) -> Conversation:
-        header, lineage, settings = self._header, self._lineage, self._settings
+    def lay_out(self, findings: Findings) -> Conversation:
+        header, lineage, settings = self._header, self.lineage, self._settings
         return Conversation(
             id=header.id or self.path.stem,
-            provider=NAME,
+            provider=self.agent,
             entries=tuple(self._entries),
             compactions=tuple(self._compactions),
             readings=tuple(self._readings),
-            title=titles().get(header.id or "") or self._title or (lineage.title if lineage else ""),
+            title=titles(self.machine).get(header.id or "") or self._title or (lineage.title if lineage else ""),
             cwd=settings.cwd,
             git_branch=self._git_branch,
             permissions=settings.permissions,
             native=settings.native | self._compaction_id(),
-            prompt_times=self.prompt_times(self._entries),
-            quota_windows=windows_of(*self._rate_limits),
-            model=settings.model or (lineage.model if lineage else None),
+            quota_windows=_windows_of(*self._rate_limits),
+            model=settings.model,
             host_window=self._window if self._window and 0 < self._window < 1e9 else None,
-            ending=self._ending,
-            last_active=parse_time(self._time),
-            limit=self._limit,
-            refused=self._refused,
-            lineage=lineage,
+            ending=self.state.ending,
+            limit=self.state.limit,
+            refused=self.state.refused,
             subagent=isinstance(header.source, dict) and "subagent" in header.source,
-            decoder=self.toolbox,
-            findings=self.findings.all(),
+            forked_from=partial(forks_on(self.machine).forked_from, self.path),
         )
 
     def _compaction_id(self) -> dict[str, str]:
@@ -191,7 +203,7 @@ class CodexReader(EntryReader):
             self._title = self._title if header.id == self._header.id else ""
             self._header, self._header_file = header, file
             self._settings.read(header)
-            self._lineage = header.ctxladder or self._lineage
+            self.lineage = header.ctxladder or self.lineage
         if header.git and header.id == self._header.id:
             self._git_branch = header.git.branch or ""
 
@@ -209,7 +221,7 @@ class CodexReader(EntryReader):
         is_candidate = self._replaying and (record.timestamp, len(raw)) in self._recent
         if not is_candidate or not (pieces := pieces_of(record.payload, raw)):
             return False
-        identity = digest(pieces[0][1]), record.payload.call_id or ""
+        identity = digest(pieces[0].text), record.payload.call_id or ""
         return any((entry.digest, entry.call_id) == identity for entry in self._entries[-_REPLAY_REACH:])
 
     def _unwrapped(self, record: Record, raw: bytes, line: int) -> tuple[str, Payload]:
@@ -218,91 +230,61 @@ class CodexReader(EntryReader):
         if record.type in RECORD_TYPES or payload.record_type:
             return "world_state", payload
         if not record.type and payload.id and not payload.role:
-            message = "This rollout is in the oldest format, with no envelope; read its bare items."
+            message = "This rollout is in the oldest format, with no envelope; read its bare "
             self.findings.add("OLD_FORMAT", line, message)
             return "session_meta", payload
-        is_item = payload.role or record.type == "reasoning" or record.type in items.CALLS | items.OUTPUTS
+        is_item = payload.role or record.type == "reasoning" or record.type in CALLS | OUTPUTS
         return "response_item" if is_item else record.type, payload
 
     def _read_item(self, item: Payload, record: Record, raw: bytes, span: Span) -> None:
-        entries = self._entries
-        for slot, (kind, text, part) in enumerate(pieces_of(item, raw, record.is_note)):
-            if kind is RESULT:
-                entries.append(self._result(text, item, span, slot, record.failed))
+        entries, state = self._entries, self.state
+        for slot, piece in enumerate(pieces_of(item, raw, record.is_note)):
+            if piece.kind is RESULT:
+                is_failed_script = self._command_failed and item.type == "custom_tool_call_output"
+                piece.failed = is_failed_script or _has_failed(piece.text) if record.failed is None else record.failed
+                entries.append(self.make.entry(piece, span, slot))
                 continue
-            if not self._is_new(text, part):
+            if not (entry := self._entry(piece, span, slot)):
                 continue
-            entry = self._entry(kind, text, part, span, slot)
             if entry.kind in _BY_MODEL:
                 self._reply = self._reply[0] if self._reply else len(entries), len(entries) + 1
-                self._limit = self._refused = None
                 # Without turn events, only the shape of the history shows that a turn has ended.
-                final = kind is REPLY and not self._has_turn_events and item.phase != "commentary"
-                self._ending = _FINISHED if final else _UNFINISHED
+                final = entry.kind is REPLY and not self._has_turn_events and item.phase != "commentary"
+                state.ending = _FINISHED if final else _UNFINISHED
+                state.answered()
             elif entry.kind is PROMPT:
                 self.sent_at(record.timestamp, entry)
                 self._turns.append(self._turn_start or self._mark(slot))
-                self._turn_start, self._reply, self._ending = None, None, _UNFINISHED
+                self._turn_start, self._reply, state.ending = None, None, _UNFINISHED
             elif entry.sealed:
                 self._compactions.append(Compaction(len(entries), span.line, (entry,)))
-                self._refused = None
+                state.refused = None
                 self._objectives.forget()
                 return
             entries.append(entry)
 
-    def _is_new(self, text: str, item: Payload) -> bool:
-        """Whether a piece becomes an entry. Only a goal's objective may not."""
-        return item.type != items.GOAL or self._objectives.is_prompt(text, item.name or "")
-
-    def _call(self, text: str, item: Payload, span: Span, slot: int) -> Entry:
-        arguments = text if item.type == "custom_tool_call" else parse_arguments(text)
-        decoded = text if arguments is None else arguments
-        self._command_failed = False
-        self._objectives.read_call(item, text)
-        tool = item.name or ("local_shell" if item.type == "local_shell_call" else "")
-        return self.make.call(text, span, slot, item.call_id or "", tool, decoded, item.namespace or "")
-
-    def _result(self, text: str, item: Payload, span: Span, slot: int, failed: bool | None = None) -> Entry:
-        if failed is None:
-            failed = (self._command_failed and item.type == "custom_tool_call_output") or _has_failed(text)
-        return self.make.result(text, span, slot, item.call_id or "", failed)
-
-    def _entry(self, kind: Kind, text: str, item: Payload, span: Span, slot: int) -> Entry:
-        if kind is REASONING:
-            return self.make.hidden(kind, text, span, slot, _sealed_weight(item))
-        if kind is CALL:
-            return self._call(text, item, span, slot)
-        if kind is RESULT:
-            return self._result(text, item, span, slot)
-        if item.type == items.GOAL:
-            return replace(self.make.text(kind, text, span, slot), qualifier=item.name or "")
-        if kind is NOTE and item.type not in items.OUTPUTS:
-            return self.make.text(kind, text, span, slot, sender=items.sender_of(item, text))
-        if kind is REPLY and item.phase in items.PHASES:
-            return replace(self.make.text(kind, text, span, slot), qualifier=str(item.phase))
-        if kind is SUMMARY and item.type in items.SEALED:
-            summary = self.make.hidden(kind, text, span, slot, _sealed_weight(item), sealed=True)
-            if item.id:
-                self._compaction_ids[summary.number] = item.id
-            return summary
-        if kind is BOILERPLATE and item.role not in items.ROLES:
-            message = f"A message with the unknown role {clip(item.role, 40)!r}; left out."
-            self.findings.add("UNKNOWN_RECORD", span.line, message)
-        if kind is OPAQUE and item.type in items.DOCUMENTS:
-            return self.make.document(text, span, slot, items.DOCUMENTS[item.type])
-        if kind is OPAQUE and item.type not in items.SERVER_SIDE and item.type not in ("message", "agent_message"):
-            message = f"An item or part of the unknown type {clip(item.type, 40)!r}; left out."
-            self.findings.add("UNKNOWN_BLOCK", span.line, message)
-        return self.make.text(kind, text, span, slot, (item.call_id or "?") if item.type in items.OUTPUTS else "")
+    def _entry(self, piece: Piece, span: Span, slot: int) -> Entry | None:
+        """Only a goal's objective may have none."""
+        if piece.kind is CALL:
+            self._command_failed = False
+            self._objectives.read_call(piece)
+        elif piece.kind is RESULT:
+            piece.failed = _has_failed(piece.text)
+        elif piece.kind is PROMPT and piece.qualifier and not self._objectives.is_prompt(piece.text, piece.qualifier):
+            return None
+        entry = self.make.entry(piece, span, slot)
+        if piece.sealed and piece.call_id:
+            self._compaction_ids[entry.number] = piece.call_id
+        return entry
 
     def _read_compaction(self, payload: Payload, span: Span) -> None:
         self._objectives.forget()
         pieces = enumerate(compaction_pieces(payload))
-        history = [self._entry(*piece, span, slot) for slot, piece in pieces if self._is_new(*piece[1:])]
+        history = [entry for slot, piece in pieces if (entry := self._entry(piece, span, slot))]
         if payload.replacement_history is None:
             history[:0] = self._recent_prompts()
         self._compactions.append(Compaction(len(self._entries), span.line, tuple(history)))
-        self._reply = self._refused = None
+        self._reply = self.state.refused = None
 
     def _recent_prompts(self) -> list[Entry]:
         prompts, room = [], _KEPT_PROMPT_CHARS
@@ -318,15 +300,15 @@ class CodexReader(EntryReader):
         if kind == "token_count":
             self._read_usage(event, line)
         elif kind in ("task_started", "turn_started"):
-            self._turn_start, self._ending, self._has_turn_events = self._mark(), _UNFINISHED, True
+            self._turn_start, self.state.ending, self._has_turn_events = self._mark(), _UNFINISHED, True
             self._window = event.model_context_window or self._window
         elif kind == "error" or (kind in ("task_complete", "turn_complete") and event.error):
             self._read_error(event, line)
         elif kind in ("task_complete", "turn_complete"):
             self._turn_start = None
-            self._ending = _STOPPED if self._ending is _STOPPED else _FINISHED
+            self.state.ending = _STOPPED if self.state.ending is _STOPPED else _FINISHED
         elif kind == "turn_aborted":
-            self._turn_start, self._ending = None, _STOPPED
+            self._turn_start, self.state.ending = None, _STOPPED
         elif kind == "item_completed" and event.item and event.item.exit_code:
             self._command_failed = True
         elif kind == "thread_rolled_back" and event.num_turns > 0 and self._turns:
@@ -338,7 +320,7 @@ class CodexReader(EntryReader):
 
     def _read_usage(self, event: Payload, line: int) -> None:
         if (limits := event.rate_limits) and (limits.primary or limits.secondary):
-            self._rate_limits = limits, self._time
+            self._rate_limits = limits, self.time
         if event.info is None:
             return
         self._window = event.info.model_context_window or self._window
@@ -355,17 +337,13 @@ class CodexReader(EntryReader):
         self._reply = None
 
     def _read_error(self, event: Payload, line: int) -> None:
-        self._turn_start, self._ending = None, _STOPPED
+        self._turn_start, self.state.ending = None, _STOPPED
         fields = event.error if isinstance(event.error, dict) else {}
         message = str(fields.get("message") or event.message or event.error or "")
         code = str(fields.get("codex_error_info") or event.codex_error_info)
-        at = parse_time(self._time)
-        resets_at = when_usable(windows_of(*self._rate_limits), at)
-        trouble = read_error(message, line, at, code=code, resets_at=resets_at, bare_429_passes=True)
-        if isinstance(trouble, Limit):
-            self._limit = trouble
-        elif trouble:
-            self._refused = trouble
+        at = parse_time(self.time)
+        resets_at = _when_usable(_windows_of(*self._rate_limits), at)
+        self.state.failed(read_error(message, line, at, code=code, resets_at=resets_at, bare_429_passes=True))
 
     def _mark(self, back: int = 0) -> _Mark:
         return _Mark(len(self._entries) - back, len(self._readings), len(self._compactions))
@@ -375,8 +353,8 @@ class CodexReader(EntryReader):
         del self._turns[-turns:], self._entries[mark.entries :]
         del self._readings[mark.readings :], self._compactions[mark.compactions :]
         self._objectives.forget()
-        self._reply = self._turn_start = self._refused = None
-        self._ending = _FINISHED
+        self._reply = self._turn_start = self.state.refused = None
+        self.state.ending = _FINISHED
 
 
 def _has_failed(output: str) -> bool:
@@ -391,6 +369,26 @@ def _has_failed(output: str) -> bool:
     return status is not None and status[1] != "0"
 
 
-def _sealed_weight(item: Payload) -> int:
-    """The client's own rule for ciphertext: three quarters of its length less 650, at four bytes a token."""
-    return max(0, len(item.encrypted_content or "") * 3 // 4 - 650) * UNIT // 4
+def _windows_of(limits: RateLimits, timestamp: str) -> tuple[QuotaWindow, ...]:
+    seen_at = parse_time(timestamp)
+    return tuple(_window(window, seen_at) for window in (limits.primary, limits.secondary) if window)
+
+
+def _when_usable(windows: tuple[QuotaWindow, ...], hit_at: datetime | None) -> datetime | None:
+    """When the last of the windows that are used up resets."""
+    resets = [window.resets_at for window in windows if window.used_percent >= 100]
+    return max((reset for reset in resets if reset and (not hit_at or reset > hit_at)), default=None)
+
+
+def _window(window: RateWindow, seen_at: datetime | None) -> QuotaWindow:
+    minutes = window.window_minutes if 0 < (window.window_minutes or 0) < _MOST_SECONDS / 60 else None
+    return QuotaWindow(minutes, min(100.0, max(0.0, window.used_percent)), _reset(window, seen_at))
+
+
+def _reset(window: RateWindow, seen_at: datetime | None) -> datetime | None:
+    if isinstance(window.resets_at, str):
+        return parse_time(window.resets_at)
+    if window.resets_at:
+        return from_epoch(window.resets_at)
+    delay = window.resets_in_seconds
+    return seen_at + timedelta(seconds=delay) if seen_at and delay and 0 < delay < _MOST_SECONDS else None

@@ -4,11 +4,19 @@ import html
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.agents.codex import goals, pieces, sandbox
+from ctxladder_core.agents.codex import records, sandbox
+from ctxladder_core.agents.codex.config import APPROVAL_POLICIES, REVIEWERS
 from ctxladder_core.agents.codex.reader import EXIT_STATUS, FAILURES
-from ctxladder_core.agents.codex.records import RECORD_TYPES
-from ctxladder_core.agents.codex.settings import APPROVAL_POLICIES, REVIEWERS
-from ctxladder_core.agents.kit import reader
+from ctxladder_core.agents.codex.records import (
+    CREATE_GOAL,
+    CREATE_GOAL_IN_SCRIPT,
+    GOAL_OUTPUT,
+    GOAL_SET,
+    RECORD_TYPES,
+    goal_as_act,
+    objective_stated_in,
+)
+from ctxladder_core.agents.kit.reader import OBJECTIVE_TAGS, split_objective
 from ctxladder_core.agents.kit.redaction import (
     ARGUMENTS,
     ERROR,
@@ -36,11 +44,11 @@ from ctxladder_core.agents.kit.redaction import (
 _ITEMS = (
     "message",
     "reasoning",
-    *pieces.CALLS,
-    *pieces.OUTPUTS,
-    *pieces.SEALED,
-    *pieces.SETTINGS,
-    *pieces.SERVER_SIDE,
+    *records.CALLS,
+    *records.OUTPUTS,
+    *records.SEALED,
+    *records.SETTINGS,
+    *records.SERVER_SIDE,
 )
 _EVENTS = (
     "agent_message", "error", "item_completed", "task_complete", "task_started", "thread_name_updated",
@@ -51,16 +59,16 @@ _EVENTS = (
 
 def _text(redactor: Redactor, text: str) -> str:
     """An objective is masked by itself, so that its repeats stay equal."""
-    if not (objective := goals.stated_in(text)):
+    if not (objective := objective_stated_in(text)):
         return redactor.text(text)
-    if text.startswith(goals.SET):
-        return goals.as_act(redactor.text(objective))
-    before, _, after = reader.split(text)
+    if text.startswith(GOAL_SET):
+        return goal_as_act(redactor.text(objective))
+    before, _, after = split_objective(text)
     return redactor.text(before) + html.escape(redactor.text(objective), quote=False) + redactor.text(after)
 
 
 _PART: Fields = {
-    "type": one_of("input_text", "output_text", "summary_text", "input_image", *pieces.DOCUMENTS),
+    "type": one_of("input_text", "output_text", "summary_text", "input_image", *records.DOCUMENTS),
     "text": for_text(_text),
     "encrypted_content": TEXT,
     "image_url": IMAGE_URL,
@@ -72,7 +80,7 @@ _RATE_WINDOW: Fields = {
 }
 _LABEL = for_text(
     lambda redactor, label: next(
-        (known for known in (*pieces.LABELS, "unknown", "") if label.partition(".")[0] == known), "other"
+        (known for known in (*records.LABELS, "unknown", "") if label.partition(".")[0] == known), "other"
     )
 )
 
@@ -83,13 +91,13 @@ _SANDBOX_ENTRY: Fields = {
 _PAYLOAD: dict[str, Rule | Fields] = {
     "type": one_of(*_ITEMS, *_EVENTS, *RECORD_TYPES),
     "role": ROLE,
-    "phase": one_of(*pieces.PHASES),
+    "phase": one_of(*records.PHASES),
     "record_type": one_of("state"),
     "timestamp": TIME,
     "cli_version": VERSION,
     "cwd": FOLDER,
     "model": MODEL,
-    "name": lambda redactor, name: name if name in (goals.OUTPUT, goals.CREATE) else TOOL(redactor, name),
+    "name": lambda redactor, name: name if name in (GOAL_OUTPUT, CREATE_GOAL) else TOOL(redactor, name),
     "arguments": ARGUMENTS,
     **dict.fromkeys(("input", "action"), INPUT),
     **dict.fromkeys(("id", "call_id", "namespace"), ID),
@@ -134,12 +142,12 @@ def allow_list(path: Path) -> AllowList:
             **dict.fromkeys(("ordinal", "ctxladder_failed", "ctxladder_note"), NUMBER),
         },
         (
-            *pieces.CLIENT_CONTEXT,
-            *pieces.CLIENT_NOTES,
-            *pieces.EDITOR_CONTEXT,
-            pieces.REQUEST_HEADING,
-            *reader.TAGS,
-            goals.CREATE_IN_SCRIPT,
+            *records.CLIENT_CONTEXT,
+            *records.CLIENT_NOTES,
+            *records.EDITOR_CONTEXT,
+            records.REQUEST_HEADING,
+            *OBJECTIVE_TAGS,
+            CREATE_GOAL_IN_SCRIPT,
             *FAILURES,
             "<image ",
             "<image>",

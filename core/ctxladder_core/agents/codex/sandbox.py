@@ -10,6 +10,7 @@ import msgspec
 
 from ctxladder_core.agents.kit.config import Settings
 from ctxladder_core.agents.kit.permissions import PROJECT, absolute, in_project, is_glob
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.permissions import Permissions, Reach, Restriction
 
 ACCESS = DENY, READ, WRITE = "deny", "read", "write"
@@ -114,16 +115,17 @@ MODES = {
 }
 
 
-def of_workspace(options: Settings, cwd: Path) -> Sandbox:
+def of_workspace(machine: Machine, options: Settings, cwd: Path) -> Sandbox:
     """`workspace-write`, with the options that a rollout's policy and `sandbox_workspace_write` share."""
-    paths = dict(WORKSPACE.paths) | {in_project(root, cwd, cwd): WRITE for root in options.texts("writable_roots")}
+    roots = map(machine.expand, options.texts("writable_roots"))
+    paths = dict(WORKSPACE.paths) | {in_project(root, cwd, cwd): WRITE for root in roots}
     for place, key in zip(_TEMPORARY, ("exclude_slash_tmp", "exclude_tmpdir_env_var"), strict=True):
         if options.value(key) is True:
             del paths[place]
     return Sandbox(paths, options.value("network_access") is True)
 
 
-def of_record(profile: Settings, cwd: Path) -> Sandbox:
+def of_record(machine: Machine, profile: Settings, cwd: Path) -> Sandbox:
     """A rollout's `permission_profile`."""
     if profile.text("type") in ("disabled", "external") or profile.text("file_system", "type") == "unrestricted":
         return FULL_ACCESS if profile.text("type") == "disabled" else WORKSPACE
@@ -132,12 +134,12 @@ def of_record(profile: Settings, cwd: Path) -> Sandbox:
     for entry in (Settings((each,)) for each in (entries if isinstance(entries, list) else ())):
         special = entry.text("path", "value", "kind")
         path = f":{special}" if special else entry.text("path", "path") or entry.text("path", "pattern")
-        paths |= _entry(path, entry.text("path", "value", "subpath"), entry.text("access"), [cwd], cwd)
+        paths |= _entry(machine, path, entry.text("path", "value", "subpath"), entry.text("access"), [cwd], cwd)
     own = {path: how for path, how in paths.items() if how != READ or Path(path).name not in _ALWAYS_PROTECTED}
     return Sandbox(own or READ_ONLY.paths, profile.text("network") == "enabled")
 
 
-def of_profile(name: str, settings: Settings, cwd: Path) -> Sandbox:
+def of_profile(machine: Machine, name: str, settings: Settings, cwd: Path) -> Sandbox:
     """A profile of the configuration, with those that it extends."""
     chain: list[str] = []
     while name and name not in (*chain, *BUILT_IN_PROFILES):
@@ -145,21 +147,24 @@ def of_profile(name: str, settings: Settings, cwd: Path) -> Sandbox:
         name = settings.text("permissions", name, "extends")
     base = BUILT_IN_PROFILES.get(name, Sandbox({}))
     profile = Settings(tuple(layer for each in chain for layer in settings.values("permissions", each)))
-    roots = [cwd, *(Path(absolute(root, cwd)) for root, is_on in profile.items("workspace_roots") if is_on)]
+    named = (machine.expand(root) for root, is_on in profile.items("workspace_roots") if is_on)
+    roots = [cwd, *(Path(absolute(root, cwd)) for root in named)]
     paths = dict(base.paths)
     for path, stated in profile.items("filesystem"):
         for subpath, access in stated.items() if isinstance(stated, dict) else [("", stated)]:
-            paths |= _entry(path, subpath, access, roots, cwd) if isinstance(access, str) else {}
+            paths |= _entry(machine, path, subpath, access, roots, cwd) if isinstance(access, str) else {}
     network = profile.value("network", "enabled")
     return Sandbox(paths or READ_ONLY.paths, base.network if network is None else network is True)
 
 
-def _entry(path: str, subpath: str, access: str, roots: list[Path], cwd: Path) -> dict[str, str]:
+def _entry(machine: Machine, path: str, subpath: str, access: str, roots: list[Path], cwd: Path) -> dict[str, str]:
     access = access if access in ACCESS else DENY
     if path in _SPECIAL:
         return {path: access}
-    bases = roots if path in _PROJECT_ROOTS else [Path(absolute(path, cwd))] if path[:1] not in ("", ":") else []
-    return {in_project(subpath, base, cwd): access for base in bases}
+    named = [] if path[:1] in ("", ":") else [Path(absolute(machine.expand(path), cwd))]
+    return {
+        in_project(machine.expand(subpath), base, cwd): access for base in (roots if path in _PROJECT_ROOTS else named)
+    }
 
 
 def _recorded_path(path: str, cwd: Path) -> dict[str, Any]:

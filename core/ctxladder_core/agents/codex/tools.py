@@ -1,13 +1,25 @@
-"""Codex's tools. Most models get them inside one tool, `exec`, which takes a script; the others get them directly."""
+"""Codex's tools, and what it wraps around their output.
 
+Most models get them inside one tool, `exec`, which takes a script; the others get them directly.
+"""
+
+import re
 import shlex
+from typing import Any
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents.codex import outputs
-from ctxladder_core.agents.codex.catalogue import is_listed, writes_scripts
 from ctxladder_core.agents.kit.scripts import PATCH_START, read_patch, read_script, write_patch
-from ctxladder_core.agents.kit.tools import Arguments, Tools, has_only, json_call, objects_at, text_at, todo_call
+from ctxladder_core.agents.kit.tools import (
+    Arguments,
+    Tools,
+    has_only,
+    json_call,
+    objects_at,
+    parse_arguments,
+    text_at,
+    todo_call,
+)
 from ctxladder_core.conversation.calls import Ask, Call, Delegate, EncodedCall, Output, Read, Shell
 from ctxladder_core.conversation.entry import Act
 from ctxladder_core.records.decoding import compact_json
@@ -20,6 +32,43 @@ _SHELL_OPTIONS = (
 )  # fmt: skip
 """They say where a command runs, how long to wait and whom to ask, and do not change what it does."""
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+
+
+_HEADER = re.compile(
+    r"(?:Command: .{0,20000}?\n(?=Chunk ID: ))?"
+    r"(?P<lines>(?:(?:Chunk ID:|Wall time|Process |Exit code:|Original token count:|Total output lines:|Script )"
+    r"[^\n]*+\n){1,20})"
+    r"Output:(?:\n|\Z)",
+    re.DOTALL,
+)
+_EXIT_CODE = re.compile(r"(?:exited with code|Exit code:) (-?\d{1,10})\n")
+_PRINTED_EXIT_CODE = re.compile(r"(?:\A|\n)exit(?:_code)?=(-?\d{1,10}|undefined)\Z")
+_PRINTED_RESULT = re.compile(r'^\{\s*"chunk_id":(?:[^"{}\\]++|"(?:[^"\\]++|\\.)*+")*+\}', re.MULTILINE)
+_DECLINED = re.compile(r"(?:exec command|patch) rejected by user|exec_command failed .*Rejected\(\"rejected by user")
+
+_LISTED = re.compile(r"gpt-(?:5\.[5-9]|[6-9]|daybreak)|codex-auto-review")
+_DIRECT = "gpt-5.5"
+COMMON_MODEL = "gpt-6.1-sol"
+"""One that every version that we know lists, for a record that must name a model."""
+
+
+def is_listed(model: str | None) -> bool:
+    """One that the client does not list gets plainer tools and shorter results. With none named, it takes the first."""
+    return model is None or bool(_LISTED.match(model))
+
+
+def writes_scripts(model: str | None) -> bool:
+    return is_listed(model) and not (model or "").startswith(_DIRECT)
+
+
+def result_bytes(model: str | None) -> int:
+    """The client cuts a longer result before it sends it."""
+    return 48_000 if is_listed(model) else 12_000
+
+
+def largest_context(model: str | None) -> int:
+    """The most that `model_context_window` can ask for."""
+    return 872_000 if writes_scripts(model) else 272_000
 
 
 class CodexTools(Tools):
@@ -56,7 +105,7 @@ class CodexTools(Tools):
         return Call(tuple(action for call in calls for action in call.actions), exact)
 
     def unwrap(self, tool: str, output: str) -> Output:
-        return outputs.conclusions(output) if tool in _SUBAGENT_TOOLS else outputs.unwrap(output)
+        return _conclusions(output) if tool in _SUBAGENT_TOOLS else _unwrapped(output)
 
     def offered(self, model: str | None) -> frozenset[str]:
         if writes_scripts(model):
@@ -109,3 +158,54 @@ def _reading(read: Read) -> str:
     first = read.first_line or 1
     lines = f"sed -n '{first},{first + read.line_count - 1 if read.line_count else '$'}p'"
     return f"{whole} | {lines}" if read.numbered else f"{lines} {path}"
+
+
+def _unwrapped(output: str) -> Output:
+    if _DECLINED.match(output):
+        return Output("", declined=True)
+    if header := _HEADER.match(output):
+        lines, text = header["lines"], output[header.end() :]
+        code = _EXIT_CODE.search(lines)
+        inner = _printed(text.removeprefix("\n")) if lines.startswith("Script ") else Output(text)
+        running = inner.running or " running with " in lines
+        return replace(inner, exit_code=int(code[1]) if code else inner.exit_code, running=running)
+    match parse_arguments(output) if output.startswith('{"output":') else None:
+        case {"output": str(text), "metadata": {"exit_code": int(exit_code)}}:
+            return Output(text, exit_code)
+    return Output(output)
+
+
+def _printed(text: str) -> Output:
+    """What a script printed, which is often the whole result of each command as JSON."""
+    if text.startswith("Script error:\n") and _DECLINED.match(text.partition("\n")[2]):
+        return Output("", declined=True)
+    if code := _PRINTED_EXIT_CODE.search(text):
+        running = code[1] == "undefined"
+        return Output(text[: code.start()], None if running else int(code[1]), running=running)
+    results: list[dict[str, Any]] = []
+
+    def output_of(printed: re.Match[str]) -> str:
+        result = parse_arguments(printed[0]) or {}
+        if not isinstance(output := result.get("output"), str):
+            return printed[0]
+        results.append(result)
+        return output
+
+    text = _PRINTED_RESULT.sub(output_of, text)
+    codes = [code for result in results if type(code := result.get("exit_code")) is int]
+    worst = max(codes, key=bool, default=None)
+    return Output(text, worst, running=len(codes) < len(results))
+
+
+def _conclusions(output: str) -> Output:
+    """What the subagents that a call waited for, or closed, have concluded."""
+    match parse_arguments(output):
+        case {"status": dict(by_agent)}:
+            states = list(by_agent.values())
+        case {"previous_status": state}:
+            states = [state]
+        case _:
+            states = []
+    texts = [state.get("completed") if isinstance(state, dict) else None for state in states]
+    finished = [text for text in texts if isinstance(text, str)]
+    return Output("\n\n".join(finished) if finished and len(finished) == len(texts) else output)

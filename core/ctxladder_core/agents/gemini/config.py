@@ -1,15 +1,84 @@
-"""What Gemini CLI's settings say, and what it does with a model."""
+"""Where Gemini CLI keeps its files, what its settings say, and what it does with a model.
 
+A session is `~/.gemini/tmp/<slug>/chats/session-<time>-<start of id>.jsonl`, and names its project only by a hash. The
+slug's folder has the path in a marker, and `projects.json` has it too.
+"""
+
+import hashlib
 import os
+import re
 import sys
+from itertools import count
 from pathlib import Path
 
-from ctxladder_core.agents.gemini.home import home
 from ctxladder_core.agents.kit.config import Settings, existing
 from ctxladder_core.agents.kit.permissions import absolute
-from ctxladder_core.base.files import repository_of
+from ctxladder_core.base.files import new_file, repository_of
+from ctxladder_core.base.machine import Machine
+from ctxladder_core.records.files import first_line_of
 from ctxladder_core.tokens.catalogue import Maker, look_up, maker_of
 from ctxladder_core.tokens.meter import ImageLimits
+
+_MARKER = ".project_root"
+_LONGEST_SLUG = 240
+
+
+def home(machine: Machine) -> Path:
+    return machine.folder("GEMINI_CLI_HOME", "") / ".gemini"
+
+
+def projects(machine: Machine) -> Path:
+    return home(machine) / "tmp"
+
+
+def project_hash(cwd: str) -> str:
+    return hashlib.sha256(cwd.encode(errors="replace")).hexdigest()
+
+
+def project_files(machine: Machine, folder: Path) -> list[Path]:
+    """Those that `project_of` reads."""
+    return [folder / _MARKER, *([] if _owner(folder) else [home(machine) / "projects.json"])]
+
+
+def project_of(machine: Machine, folder: Path, hashed: str) -> str:
+    """The project that a folder under `projects(machine)` is for, or else the known one that has this hash."""
+    return _owner(folder) or next((path for path in _slugs(machine) if project_hash(path) == hashed), "")
+
+
+def project_folder(machine: Machine, cwd: str) -> Path:
+    """The folder that the client has for a project, or the one that it will take."""
+    path, slugs = os.path.realpath(cwd), _slugs(machine)
+    if path in slugs and _owner(projects(machine) / slugs[path]) in ("", path):
+        return projects(machine) / slugs[path]
+    marked = (
+        marker.parent for marker in sorted(projects(machine).glob(f"*/{_MARKER}")) if _owner(marker.parent) == path
+    )
+    slug = re.sub(r"[^a-z0-9]+", "-", Path(path).name.lower()).strip("-")[:_LONGEST_SLUG] or "project"
+    names = (f"{slug}-{clashes}" if clashes else slug for clashes in count())
+    free = (
+        projects(machine) / name
+        for name in names
+        if name not in slugs.values() and not _owner(projects(machine) / name)
+    )
+    return next(marked, None) or next(free)
+
+
+def claim(folder: Path, cwd: str) -> None:
+    """Mark a folder as a project's, so that no other project of that name takes it first."""
+    if not os.path.lexists(folder / _MARKER):
+        with new_file(folder / _MARKER) as file:
+            file.write(os.fsencode(os.path.realpath(cwd)))
+
+
+def _owner(folder: Path) -> str:
+    return first_line_of(folder / _MARKER).decode(errors="replace").strip()
+
+
+def _slugs(machine: Machine) -> dict[str, str]:
+    slugs = Settings.read(home(machine) / "projects.json").value("projects")
+    known = slugs.items() if isinstance(slugs, dict) else ()
+    return {path: slug for path, slug in known if isinstance(slug, str) and re.fullmatch(r"[a-z0-9-]{1,255}", slug)}
+
 
 OVERHEAD = 10_000
 _GEMMA_WINDOW = 256_000
@@ -22,25 +91,27 @@ IMAGES = ImageLimits(chars=48 * 1024, total_chars=48 * 1024)
 _SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
 
 
-def settings(cwd: Path) -> Settings:
-    system = _system_settings()
-    defaults = Path(os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.parent / "system-defaults.json")
-    return Settings.read(defaults, home() / "settings.json", cwd / ".gemini/settings.json", system)
+def settings(machine: Machine, cwd: Path) -> Settings:
+    system = _system_settings(machine)
+    defaults = Path(machine.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.parent / "system-defaults.json")
+    return Settings.read(defaults, home(machine) / "settings.json", cwd / ".gemini/settings.json", system)
 
 
-def own_policies(cwd: Path) -> list[Path]:
+def own_policies(machine: Machine, cwd: Path) -> list[Path]:
     """The files and folders of the person's policies."""
-    return [Path(absolute(each, cwd)) for each in settings(cwd).all_texts("policyPaths")] or [home() / "policies"]
+    return [Path(absolute(machine.expand(each), cwd)) for each in settings(machine, cwd).all_texts("policyPaths")] or [
+        home(machine) / "policies"
+    ]
 
 
-def admin_policies(cwd: Path) -> list[Path]:
-    named = (Path(absolute(each, cwd)) for each in settings(cwd).all_texts("adminPolicyPaths"))
-    return [_system_settings().with_name("policies"), *named]
+def admin_policies(machine: Machine, cwd: Path) -> list[Path]:
+    named = (Path(absolute(machine.expand(each), cwd)) for each in settings(machine, cwd).all_texts("adminPolicyPaths"))
+    return [_system_settings(machine).with_name("policies"), *named]
 
 
-def default_model(cwd: Path) -> str | None:
+def default_model(machine: Machine, cwd: Path) -> str | None:
     """With none, the client chooses a Gemini model for each prompt."""
-    return os.environ.get("GEMINI_MODEL") or settings(cwd).text("model", "name") or None
+    return machine.environ.get("GEMINI_MODEL") or settings(machine, cwd).text("model", "name") or None
 
 
 def window_of(model: str | None) -> int | None:
@@ -49,19 +120,19 @@ def window_of(model: str | None) -> int | None:
     return _GEMMA_WINDOW if model and model.startswith("gemma-4") else None
 
 
-def compacts_at(cwd: Path, window: int) -> int:
-    share = settings(cwd).value("model", "compressionThreshold")
+def compacts_at(machine: Machine, cwd: Path, window: int) -> int:
+    share = settings(machine, cwd).value("model", "compressionThreshold")
     return min(_PRUNES_AT, int(window * (share if type(share) in (int, float) and 0 < share <= 1 else _COMPACTS_AT)))
 
 
-def rule_files(cwd: Path) -> list[Path]:
+def rule_files(machine: Machine, cwd: Path) -> list[Path]:
     """The person's own, and those from the repository's root down to `cwd`."""
-    names = (*settings(cwd).texts("context", "fileName"), "GEMINI.md")
+    names = (*settings(machine, cwd).texts("context", "fileName"), "GEMINI.md")
     root = repository_of(cwd) or cwd
-    folders = (home(), *(folder for folder in reversed(cwd.parents) if folder.is_relative_to(root)), cwd)
+    folders = (home(machine), *(folder for folder in reversed(cwd.parents) if folder.is_relative_to(root)), cwd)
     return existing(folder / name for folder in folders for name in names)
 
 
-def _system_settings() -> Path:
+def _system_settings(machine: Machine) -> Path:
     usual = Path(_SYSTEM.get(sys.platform, "/etc/gemini-cli"), "settings.json")
-    return Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or usual)
+    return Path(machine.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or usual)

@@ -1,7 +1,20 @@
 """The fields of a Gemini CLI session that survive redaction."""
 
-from ctxladder_core.agents.gemini import notices
-from ctxladder_core.agents.gemini.records import NOTICE_TYPES, SPOKEN_TYPES
+from pathlib import Path
+
+from ctxladder_core.agents.gemini.records import (
+    CANCELLED,
+    CONTEXT,
+    FILLERS,
+    GUARD,
+    INJECTED,
+    MODES,
+    NOTICE_TYPES,
+    REFERENCED_FILES,
+    SPOKEN_TYPES,
+    STEERING,
+    SWITCH,
+)
 from ctxladder_core.agents.gemini.tools import DECLINED, IN_BACKGROUND, GeminiTools
 from ctxladder_core.agents.kit.redaction import (
     ERROR,
@@ -56,7 +69,7 @@ _FIELDS: Fields = {
         "freeform": each(ID),
         "lineage": LINEAGE,
         "cwd": FOLDER,
-        "approvalMode": one_of(*notices.MODES),
+        "approvalMode": one_of(*MODES),
     },
 }
 _HEADER: Fields = {
@@ -85,10 +98,12 @@ _RECORD: Fields = {
     "$rewindTo": ID,
 }
 _PHRASES = (
-    *notices.CONTEXT, *notices.FILLERS, *notices.INJECTED, notices.GUARD, notices.CANCELLED, *DECLINED, *IN_BACKGROUND,
-    notices.REFERENCED_FILES, *notices.STEERING,
+    *CONTEXT, *FILLERS, *INJECTED, GUARD, CANCELLED, *DECLINED, *IN_BACKGROUND,
+    REFERENCED_FILES, *STEERING,
     "<untrusted_context>\nOutput: ", "\n</untrusted_context>", "\nProcess Group PGID: ", "\nSignal: ",
 )  # fmt: skip
-_PATTERNS = (r"\A[/?]", r"\nExit Code: \d{1,3}(?=\n)", notices.SWITCH)
+_PATTERNS = (r"\A[/?]", r"\nExit Code: \d{1,3}(?=\n)", SWITCH)
 
-ALLOW_LIST = AllowList(_with_message(_RECORD), _PHRASES, _PATTERNS)
+
+def allow_list(path: Path) -> AllowList:
+    return AllowList(_with_message(_RECORD), _PHRASES, _PATTERNS)

@@ -3,32 +3,37 @@
 import os
 import uuid
 from collections.abc import Iterator
-from itertools import chain, groupby, pairwise
+from itertools import chain, pairwise
 
 import msgspec
+from msgspec import Struct
 
-from ctxladder_core.agents.gemini import notices
-from ctxladder_core.agents.gemini.home import project_hash
-from ctxladder_core.agents.gemini.records import FREEFORM_KEY, Own
+from ctxladder_core.agents.gemini.config import project_hash
+from ctxladder_core.agents.gemini.records import DROPPED, GUARD, Own, user_kind
 from ctxladder_core.agents.gemini.tools import shell_failed
 from ctxladder_core.agents.kit.reader import image_data
-from ctxladder_core.agents.kit.tools import parse_arguments
-from ctxladder_core.agents.sink import History, NewSession
+from ctxladder_core.agents.kit.writer import History, NewSession, Sent, input_object, messages_of
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.conversation.entry import CALL, OWN_OPENING, REPLY, RESULT, Entry
-from ctxladder_core.records.decoding import Record
-
-Item = tuple[Entry, str]
+from ctxladder_core.records.decoding import JsonObject
 
 _NOTHING_SHOWN = " "
 """With no `displayContent`, the client's screen shows `[Function Call: …]` for each part that is no text."""
 
 
-def records(session: NewSession, history: History, approval_mode: str) -> Iterator[Record]:
+class GeminiSetup(Struct, frozen=True):
+    approval_mode: str
+    policy: str
+    """The text of a policy file, if it needs one."""
+
+
+def records(session: NewSession[GeminiSetup], history: History) -> Iterator[JsonObject]:
     time = stamp(session.created_at)  # The client deletes a session whose dates are old.
     header = {"sessionId": session.id, "projectHash": project_hash(os.path.realpath(session.cwd))}
     yield {**header, "startTime": time, "lastUpdated": time, "kind": "main", "summary": session.lineage.title}
-    origin = msgspec.to_builtins(Own(lineage=session.lineage, cwd=session.cwd, approval_mode=approval_mode))
+    origin = msgspec.to_builtins(
+        Own(lineage=session.lineage, cwd=session.cwd, approval_mode=session.setup.approval_mode)
+    )
     for count, (message, following) in enumerate(pairwise(chain(_messages(history), [{}]))):
         # The first has the lineage for a reader of the head; the last, to show that no turn is running.
         if count == 0 or not following:
@@ -36,10 +41,9 @@ def records(session: NewSession, history: History, approval_mode: str) -> Iterat
         yield {"id": str(uuid.uuid4()), "timestamp": time, **message}
 
 
-def _messages(history: History) -> Iterator[Record]:
-    groups = (list(group) for _, group in groupby(history, _message_key))
+def _messages(history: History) -> Iterator[JsonObject]:
     tools: dict[str, str] = {}
-    for count, (items, following) in enumerate(pairwise(chain(groups, [[]]))):
+    for count, (items, following) in enumerate(pairwise(chain(messages_of(history, shares_results=True), [[]]))):
         first, text = items[0]
         if first.kind in (REPLY, CALL):
             if count == 0:
@@ -53,27 +57,17 @@ def _messages(history: History) -> Iterator[Record]:
             yield _said(first, text)
 
 
-def _message_key(item: Item) -> object:
-    """Entries with one key, side by side, go in one message."""
-    entry = item[0]
-    if entry.kind in (REPLY, CALL):
-        return "gemini"
-    return "results" if entry.call_id else id(entry)
-
-
-def _reply(items: list[Item], failed: set[str]) -> Record:
+def _reply(items: list[Sent], failed: set[str]) -> JsonObject:
     """The client sends `content`, and shows the rest."""
-    parts: list[Record] = []
-    shown: list[Record] = []
+    parts: list[JsonObject] = []
+    shown: list[JsonObject] = []
     freeform = []
     for entry, text in items:
         if entry.kind is REPLY:
             parts.append({"text": text})
             continue
-        arguments = None if entry.freeform else parse_arguments(text)
-        if arguments is None:
-            arguments = {FREEFORM_KEY: text}
-            freeform.append(entry.call_id)
+        arguments, is_wrapped = input_object(entry, text)
+        freeform += [entry.call_id] if is_wrapped else []
         call = {"id": f"{entry.tool}__{entry.call_id}", "name": entry.tool, "args": arguments}
         parts.append({"functionCall": call})
         shown.append(
@@ -85,22 +79,22 @@ def _reply(items: list[Item], failed: set[str]) -> Record:
     return {"type": "gemini", "content": parts, **display, **own}
 
 
-def _answer(entry: Entry, text: str, tool: str) -> Record:
+def _answer(entry: Entry, text: str, tool: str) -> JsonObject:
     if entry.kind is not RESULT:
         return _part(entry, text)
     key = "error" if entry.failed and not shell_failed(tool, text) else "output"
     return {"functionResponse": {"id": f"{tool}__{entry.call_id}", "name": tool, "response": {key: text}}}
 
 
-def _said(entry: Entry, text: str) -> Record:
+def _said(entry: Entry, text: str) -> JsonObject:
     # JavaScript trims a byte-order mark too.
-    guard = [{"text": notices.GUARD}] if text.replace("\ufeff", " ").lstrip().startswith(notices.DROPPED) else []
-    is_plain = entry.picture or notices.user_kind(text) is entry.kind
+    guard = [{"text": GUARD}] if text.replace("\ufeff", " ").lstrip().startswith(DROPPED) else []
+    is_plain = entry.picture or user_kind(text) is entry.kind
     own = {} if is_plain else {"ctxladder": msgspec.to_builtins(Own(entry.kind))}
     return {"type": "user", "content": [*guard, _part(entry, text)], **own}
 
 
-def _part(entry: Entry, text: str) -> Record:
+def _part(entry: Entry, text: str) -> JsonObject:
     if not entry.picture:
         return {"text": text}
     return {"inlineData": {"mimeType": entry.picture.media_type, "data": image_data(text)}}

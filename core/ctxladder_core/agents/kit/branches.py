@@ -1,7 +1,11 @@
-"""The branches of a tree of records that are not being read, and how to ask for one."""
+"""A tree of records: the branch that is read, and how to ask for one of the others.
+
+Where the client would silently lose history, at a missing parent or in a cycle, we bridge the gap to the record
+written before, and say so.
+"""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import islice
 from typing import TypeVar
 
@@ -30,6 +34,14 @@ class TreeNode(Struct, gc=False):
     progress: bool = False
     """It only reports on work that is running, and never ends a branch."""
 
+    def is_cut_off(self, nodes: Container[str]) -> bool:
+        """Whether it needs a parent that it does not have."""
+        return self.parent is not None and self.parent not in nodes
+
+    def may_lack_its_parent(self) -> bool:
+        """Whether that is no damage, since the client does not look for it."""
+        return False
+
 
 N = TypeVar("N", bound=TreeNode)
 
@@ -41,6 +53,43 @@ class _Way(Struct, gc=False):
     last: TreeNode
     turns: int
     has_reply: bool
+
+
+def add_node(node: N, nodes: dict[str, N], findings: Findings) -> N | None:
+    """Return the earlier record of the same id, whose place it takes."""
+    if earlier := nodes.get(node.uuid):
+        findings.add("DUPLICATE_RECORD", node.line, "A record is written twice; the later one is used.")
+        node.position = earlier.position
+    nodes[node.uuid] = node
+    return earlier
+
+
+def branch_to(leaf: N, nodes: Mapping[str, N], findings: Findings) -> list[N]:
+    """The records from the first to `leaf`. `nodes` is in file order."""
+    written, branch, seen = list(nodes.values()), [], bytearray(len(nodes))
+    node, earliest = leaf, leaf.position
+    while True:
+        branch.append(node)
+        seen[node.position] = True
+        if node.position < earliest:
+            earliest = node.position
+        parent = nodes.get(node.parent or "")
+        if parent is not None and not seen[parent.position]:
+            node = parent
+            continue
+        if parent is not None:
+            findings.add("PARENT_CYCLE", node.line, "The parent links form a cycle; cut it, and went on in file order.")
+        elif not node.is_cut_off(nodes):
+            break
+        elif earliest and not node.may_lack_its_parent():
+            message = "A record's parent is missing; recovered the history before it, which the client would lose."
+            findings.add("BROKEN_CHAIN", node.line, message)
+        elif node.parent and not node.may_lack_its_parent():
+            findings.add("BROKEN_CHAIN", node.line, "The file starts in the middle of a session; read from there.")
+        if not earliest:
+            break
+        node = written[earliest - 1]
+    return branch[::-1]
 
 
 def named_leaf(nodes: Mapping[str, N], name: str) -> N:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import jsonc
 from msgspec import Struct
 
 from ctxladder_core.base.errors import InputError
@@ -92,11 +93,9 @@ def unknown_model(model: str | None) -> Finding:
 
 def parse_settings(text: str) -> Mapping[str, Any]:
     """The object in a text of JSON with comments; or else an empty one."""
-    import pyjson5  # Every start would wait for it.
-
     try:
-        settings = pyjson5.decode(text)
-    except (pyjson5.Json5Exception, ValueError, RecursionError):
+        settings = jsonc.loads(text)
+    except (ValueError, RecursionError):
         return {}
     return settings if isinstance(settings, dict) else {}
 

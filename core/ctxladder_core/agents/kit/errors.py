@@ -1,9 +1,7 @@
-"""Tells from the words of a failed request what it means: no quota, a refusal, or a trouble that passes.
+"""Tells from the words of a failed request what it means: no quota and until when, a refusal, or a passing trouble.
 
 Every pattern here matches only servers' and clients' fixed words, and figures. So redaction can keep what they
 match, and a redacted error means what the original did.
-
-Reads the reset time out of a usage-limit notice.
 """
 
 import json

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from ctxladder_core.agents.kit.config import text_of
-from ctxladder_core.agents.sink import ResumeRequest
+from ctxladder_core.agents.kit.writer import ResumeRequest
 from ctxladder_core.conversation.permissions import Permissions, Reach, Restriction
 
 OWN_COMMANDS = ("ctxladder recall *", "ctxladder search --this-project *")
@@ -43,13 +43,12 @@ def is_glob(pattern: str) -> bool:
     return bool(_WILD.search(pattern))
 
 
-def absolute(pattern: str, base: Path) -> str:
-    """It may start with `~`. A last `/**` goes, since a restriction is on all below its pattern anyway."""
-    start = Path.home() / pattern[2:] if pattern.partition("/")[0] == "~" else base / pattern
-    return Path(os.path.normpath(start)).as_posix().removesuffix("/**") or "/"
+def absolute(pattern: str | Path, base: Path) -> str:
+    """A last `/**` goes, since a restriction is on all below its pattern anyway."""
+    return Path(os.path.normpath(base / pattern)).as_posix().removesuffix("/**") or "/"
 
 
-def in_project(pattern: str, base: Path, project: Path) -> str:
+def in_project(pattern: str | Path, base: Path, project: Path) -> str:
     """A pattern that starts at `base`, as a restriction has it: relative if it is in the project, so it moves along."""
     path = PurePosixPath(absolute(pattern, base))
     return str(path.relative_to(project.as_posix()) if path.is_relative_to(project.as_posix()) else path)

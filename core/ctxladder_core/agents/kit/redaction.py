@@ -19,10 +19,11 @@ import string
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from typing import Any
+
+from msgspec import Struct
 
 from ctxladder_core.agents.kit.errors import READ_CHARS, fixed_words, reset_phrase, reset_time
 from ctxladder_core.agents.kit.reader import data_url, inspect_image
@@ -61,8 +62,7 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d:\
 _SALT_LETTERS = 8
 
 
-@dataclass(frozen=True)
-class AllowList:
+class AllowList(Struct, frozen=True):
     fields: Rule | Fields
     phrases: Iterable[str] = ()
     """The client's own words, by which a reader tells what a text is."""

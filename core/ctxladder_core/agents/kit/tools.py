@@ -1,6 +1,6 @@
 """An agent's tools: what each call does, in the neutral terms of `conversation.calls`, and the way back.
 
-Takes typed values from the input of a call, which a model wrote and which may hold anything.
+A model wrote the input of a call, so it may hold anything.
 """
 
 import zlib
@@ -12,12 +12,25 @@ import msgspec
 
 from ctxladder_core.agents import TOOLS_KNOWN_EVERYWHERE, agent_class
 from ctxladder_core.agents.kit.scripts import PATCH_START, patched_files, scripted_commands
-from ctxladder_core.conversation.calls import Call, CallDecoder, EncodedCall, Output, Task, TaskState, Todo
+from ctxladder_core.conversation.calls import (
+    Call,
+    CallDecoder,
+    Edit,
+    EncodedCall,
+    Output,
+    Replacement,
+    Task,
+    TaskState,
+    Todo,
+)
 from ctxladder_core.conversation.entry import Act
 from ctxladder_core.records.decoding import compact_json
 
 Arguments = dict[str, Any] | str
 """A call's input: an object, or a text such as a patch or a script."""
+
+FREEFORM_KEY = "input"
+"""Where a call's input has to be an object, a plain text goes in one under this key."""
 
 _LONGEST_SUBJECT = 300
 _OTHER, _EDIT, _RUN = Act.OTHER, Act.EDIT, Act.RUN
@@ -142,6 +155,17 @@ def todo_call(items: Iterable[Mapping[str, Any]], text_key: str, exact: bool = T
     """A call that states a whole to-do list, of items that each have a `status`."""
     tasks = (Task(text_at(item, text_key), task_state(item) or TaskState.PENDING) for item in items)
     return Call((Todo(tuple(task for task in tasks if task.text)),), exact)
+
+
+def edit_call(path: str, edits: Sequence[Mapping[str, Any]], old_key: str, new_key: str) -> Call:
+    """A call that replaces texts in one file."""
+    replacements = tuple(
+        Replacement(path, old, new, edit.get("replace_all") is True)
+        for edit in edits
+        if isinstance(old := edit.get(old_key), str) and isinstance(new := edit.get(new_key), str)
+    )
+    exact = len(replacements) == len(edits) and all(each.old for each in replacements)
+    return Call((Edit(replacements),), exact) if replacements else Call()
 
 
 def json_call(tool: str, **fields: object) -> EncodedCall:

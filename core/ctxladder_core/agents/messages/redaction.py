@@ -16,7 +16,7 @@ from ctxladder_core.agents.kit.redaction import (
     Rule,
     one_of,
 )
-from ctxladder_core.agents.messages.reader import DOCUMENTS, SENDERS
+from ctxladder_core.agents.messages.agent import DOCUMENTS, SENDERS
 
 _FUNCTION: Fields = {"name": TOOL, "arguments": ARGUMENTS, "input": TEXT}
 _BLOCK: dict[str, Rule | Fields] = {

@@ -13,12 +13,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from ctxladder_core.agents.opencode.records import MessageSpan, Row, Version
-from ctxladder_core.agents.source import Listing
+from ctxladder_core.agents.agent import Listing
+from ctxladder_core.agents.opencode.records import NAME, MessageSpan, Row, Version
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import reporting_reads
 from ctxladder_core.conversation.model import Findings
-from ctxladder_core.records.decoding import ANY_RECORD, Record
+from ctxladder_core.records.decoding import ANY_RECORD, JsonObject
 from ctxladder_core.records.sqlite import DatabaseView, as_text, snapshot
 
 
@@ -97,10 +97,10 @@ class Rows:
         self._own_messages = f"FROM {layout.messages} WHERE session_id = ?"
         self.version = layout.version
 
-    def info(self, findings: Findings) -> Record:
+    def info(self, findings: Findings) -> JsonObject:
         """The session's own record, as the client would export it. Older databases lack some columns."""
         row = self._db.record(f"SELECT * FROM {self._layout.sessions} WHERE id = ?", self._id) or {}
-        info: Record = {key: as_text(row[column]) for column, key in _TEXT_COLUMNS.items() if row.get(column)}
+        info: JsonObject = {key: as_text(row[column]) for column, key in _TEXT_COLUMNS.items() if row.get(column)}
         for column in _JSON_COLUMNS:
             if isinstance(value := row.get(column), bytes):
                 info |= ANY_RECORD.decode(b'{"%b":%b}' % (column.encode(), value), findings, 1) or {}
@@ -139,7 +139,7 @@ class Rows:
             count = self.count()
             times += self._latest_changes()
         modified_ns = max(map(_number, times)) * 1_000_000
-        return Listing(self._id, self._path / self._id, modified_ns, count * _USUAL_MESSAGE_BYTES)
+        return Listing(self._id, NAME, self._path / self._id, modified_ns, count * _USUAL_MESSAGE_BYTES)
 
     def _latest_changes(self) -> Iterator[object]:
         """Unlike `stamp`, this looks only at the end, where a session grows."""
@@ -172,3 +172,14 @@ class Rows:
 
 def _number(value: Any) -> int:
     return int(value) if isinstance(value, int | float) and abs(value) < 1e30 else 0
+
+
+def as_exported(rows: Rows) -> Iterator[JsonObject]:
+    """The messages of a session in the database, as the client would export them."""
+    for row in rows.messages():
+        own = {"id": row.id, **(ANY_RECORD.decode(row.data) or {})}
+        parts = [(key, ANY_RECORD.decode(data) or {}) for key, data in row.parts]
+        if rows.version is Version.V1:
+            yield {"info": own, "parts": [{"id": key, **part} for key, part in parts]}
+        else:
+            yield {"type": row.type, **own, **({"content": [part for _, part in parts]} if parts else {})}

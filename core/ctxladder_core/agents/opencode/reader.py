@@ -1,25 +1,43 @@
-"""Lays the messages of a session out as a conversation, whichever version wrote them and wherever they are kept."""
+"""Reads a session of either version as a conversation: from the database, or from the JSON that the client exports."""
 
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
-from itertools import chain
+from itertools import chain, islice
+from pathlib import Path
 
 import msgspec
+from msgspec.json import encode
+from msgspec.structs import replace
 
 from ctxladder_core.agents.kit.errors import read_error
-from ctxladder_core.agents.kit.reader import EntryMaker, opening_of
-from ctxladder_core.agents.kit.tools import Toolbox
-from ctxladder_core.agents.opencode import home, v1, v2
-from ctxladder_core.agents.opencode.config import Config
-from ctxladder_core.agents.opencode.message import Failure, Message, Piece
+from ctxladder_core.agents.kit.reader import EntryMaker, Piece, SessionState
+from ctxladder_core.agents.kit.tools import toolbox_of
+from ctxladder_core.agents.opencode import v1, v2
+from ctxladder_core.agents.opencode.config import config_for, is_side_file
+from ctxladder_core.agents.opencode.database import Rows, rows_at
 from ctxladder_core.agents.opencode.permissions import Mode, level_of, rules_of
-from ctxladder_core.agents.opencode.records import INFO, NAME, Info, MessageSpan, Revert, Row, Tokens, Version, moment
-from ctxladder_core.base.errors import Refusal
+from ctxladder_core.agents.opencode.records import (
+    INFO,
+    NAME,
+    Failure,
+    Info,
+    Message,
+    MessageSpan,
+    Revert,
+    Row,
+    Tokens,
+    Version,
+    moment,
+)
+from ctxladder_core.base.errors import InputError, Refusal
+from ctxladder_core.base.files import reporting_reads
+from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.text import clip
-from ctxladder_core.conversation.entry import CALL, OPAQUE, PROMPT, REASONING, REPLY, RESULT, Entry, Span, digest
+from ctxladder_core.conversation.entry import CALL, OPAQUE, PROMPT, REASONING, REPLY, Entry, Span, digest
 from ctxladder_core.conversation.model import (
     Compaction,
     Conversation,
@@ -29,9 +47,8 @@ from ctxladder_core.conversation.model import (
     RefusedRequest,
     UsageSample,
 )
-from ctxladder_core.conversation.weight import weigh
-from ctxladder_core.records.decoding import Record
-from ctxladder_core.records.session import RecentRecords
+from ctxladder_core.records.decoding import ANY_RECORD, JsonObject
+from ctxladder_core.records.session import OpenSession, RecentRecords, RecordReader, located, refuse_empty
 
 UNTITLED = r"(?:New|Child) session - [\d:.TZ-]{24}"
 
@@ -41,13 +58,16 @@ _SAID = frozenset({REPLY, CALL, REASONING})
 _RETRY_SECONDS = 300
 """A shorter wait than this is the time to the next try, and no quota's reset."""
 _LONGEST_WAIT_SECONDS = 400 * 86400
+_FEW_MESSAGES = 16
+_TAIL_LENGTHS = (3, 12, 48, 192)
+_ROWS_PER_REPORT = 256
 
 
 class SessionReader:
-    def __init__(self, version: Version, info: Record, toolbox: Toolbox, findings: Findings) -> None:
-        self._version, self._toolbox, self._findings = version, toolbox, findings
+    def __init__(self, version: Version, info: JsonObject, machine: Machine, findings: Findings) -> None:
+        self._version, self._machine, self._findings = version, machine, findings
         self.info = INFO.decode(msgspec.json.encode(info), findings, 1) or Info()
-        self._make = EntryMaker(findings, toolbox)
+        self._make = EntryMaker(NAME, findings)
         self._entries: list[Entry] = []
         self._readings: list[UsageSample] = []
         self._compactions: list[Compaction] = []
@@ -56,9 +76,7 @@ class SessionReader:
         self._kept_from: dict[str, str] = {}
         self._prompt_times: dict[int, datetime] = {}
         self._side_files: dict[int, str] = {}
-        self._ending = Ending.FINISHED
-        self._limit: Limit | None = None
-        self._refused: RefusedRequest | None = None
+        self._state = SessionState()
         self._model: str | None = None
         self._agent = ""
         self._latest = 0.0
@@ -91,31 +109,18 @@ class SessionReader:
         if sent_at := moment(message.times.created):
             self._prompt_times |= {entry.number: sent_at for entry in entries if entry.kind is PROMPT}
         self._latest = max(self._latest, message.times.created, message.times.completed)
-        self._ending = message.ending or self._ending
+        self._state.ending = message.ending or self._state.ending
         self._model, self._agent = message.model or self._model, message.agent or self._agent
         if message.is_answer:
-            self._limit = self._refused = None
+            self._state.answered()
         elif message.failure:
-            trouble = _trouble(message.failure, span.line, moment(self._latest))
-            self._limit = trouble if isinstance(trouble, Limit) else self._limit
-            self._refused = trouble if isinstance(trouble, RefusedRequest) else self._refused
+            self._state.failed(_trouble(message.failure, span.line, moment(self._latest)))
 
     def _entry(self, piece: Piece, span: Span, slot: int) -> Entry:
-        if piece.kind is CALL:
-            return self._make.call(piece.text, span, slot, piece.call_id, piece.tool, piece.arguments)
-        if piece.kind is REASONING:
-            return self._make.hidden(REASONING, piece.text, span, slot, weigh(piece.text))
-        if piece.media_type:
-            return self._make.document(piece.text, span, slot, piece.media_type, piece.call_id)
-        if piece.typed:
-            prompt = self._make.text(piece.kind, piece.text, span, slot)
-            return msgspec.structs.replace(prompt, subject=opening_of(piece.typed))
-        if piece.kind is not RESULT:
-            return self._make.text(piece.kind, piece.text, span, slot, piece.call_id, piece.sender)
-        entry = self._make.result(piece.text, span, slot, piece.call_id, piece.failed)
-        if piece.side_file and home.is_side_file(piece.side_file):
+        entry = self._make.entry(piece, span, slot)
+        if piece.side_file and is_side_file(self._machine, piece.side_file):
             self._note_side_file(entry, piece.side_file)
-        return msgspec.structs.replace(entry, qualifier=str(piece.exit_code)) if piece.exit_code else entry
+        return entry
 
     def _note_side_file(self, result: Entry, name: str) -> None:
         if os.path.isfile(name):  # noqa: PTH113  (it never raises)
@@ -148,7 +153,7 @@ class SessionReader:
         model = (info.model and info.model.name) or self._model or (lineage.model if lineage else None)
         mode = Mode(info.agent or self._agent, rules_of([*info.permission, *info.permissions]))
         variant = info.model.variant if info.model else None
-        config = Config(cwd)
+        config = config_for(self._machine, cwd)
         # All that we write has the time of the session itself.
         is_as_exported = lineage is not None and self._latest <= info.time.created
         return Conversation(
@@ -160,16 +165,16 @@ class SessionReader:
             title="" if re.fullmatch(UNTITLED, title) else title,
             cwd=cwd,
             model=model,
-            ending=Ending.FINISHED if is_as_exported else self._ending,
+            ending=Ending.FINISHED if is_as_exported else self._state.ending,
             last_active=moment(self._latest),
-            limit=self._limit,
+            limit=self._state.limit,
             lineage=lineage,
             subagent=bool(info.parent_id),
             findings=self._findings.all(),
             fetch=fetch,
-            decoder=self._toolbox,
+            decoder=toolbox_of(NAME),
             permissions=level_of(mode, config),
-            refused=self._refused,
+            refused=self._state.refused,
             prompt_times=self._prompt_times,
             side_files=self._side_files,
             native=mode.as_settings() | ({"variant": variant} if variant and variant != "default" else {}),
@@ -219,3 +224,101 @@ class _Bodies:
         row = self._fetch_row(span)
         message = row and _standing(self._version, row, self._info.revert or Revert(), Findings(), 0)
         return [piece.text for piece in message.pieces] if message else []
+
+
+class DatabaseSession(OpenSession):
+    """It is read anew when it has changed, since the client rewrites its rows. No body is kept."""
+
+    def __init__(self, location: Path, machine: Machine) -> None:
+        self._location, self._machine = location.absolute(), machine
+        self._conversation: Conversation | None = None
+
+    def read(self, progress: Progress = no_progress) -> Conversation:
+        with reporting_reads(self._location), rows_at(self._location) as rows:
+            stamp = rows.stamp()
+            if self._conversation is None or self._conversation.version != stamp:
+                conversation = self._reader(rows).read(_reporting(rows, progress), rows.fetch)
+                refuse_empty(conversation)
+                self._conversation = located(conversation, self._location, stamp, 0)
+            return self._conversation
+
+    def summarise(self) -> Conversation | None:
+        """The shortest tail that ends in a usage figure; or None if it is as well to read the session whole."""
+        with reporting_reads(self._location), rows_at(self._location) as rows:
+            count = rows.count()
+            for length in (length for length in _TAIL_LENGTHS if max(length, _FEW_MESSAGES) < count):
+                reader = self._reader(rows)
+                if reader.info.revert:
+                    return None
+                tail = reader.read(rows.last_messages(length), rows.fetch)
+                if tail.readings and all(each.index <= tail.readings[-1].start for each in tail.compactions):
+                    return replace(located(tail, self._location, (), 0), title=tail.title or self._opening(rows))
+        return None
+
+    def _opening(self, rows: Rows) -> str:
+        """The title of a session that has none."""
+        head = self._reader(rows).read(islice(rows.messages(), _TAIL_LENGTHS[0]), rows.fetch)
+        return located(head, self._location, (), 0).title
+
+    def _reader(self, rows: Rows) -> SessionReader:
+        findings = Findings()
+        return SessionReader(rows.version, rows.info(findings), self._machine, findings)
+
+
+def _reporting(rows: Rows, progress: Progress) -> Iterator[Row]:
+    count = rows.count()
+    for done, row in enumerate(rows.messages()):
+        if not done % _ROWS_PER_REPORT:
+            progress(done / max(count, done + 1))
+        yield row
+
+
+class ExportReader(RecordReader):
+    """Takes `{"info": …, "messages": […]}` as its only record."""
+
+    keeps_bodies = True
+    has_read_a_prompt = False
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine, self._findings = machine, Findings()
+        self._document: JsonObject = {}
+
+    def feed(self, raw: bytes, file: int, line: int, offset: int) -> None:
+        self._document = ANY_RECORD.decode(raw, self._findings, line) or {}
+
+    def conversation(self) -> Conversation:
+        if not is_export(self._document):
+            raise InputError("UNRECOGNISED", "it is not one JSON document with an OpenCode session in it")
+        messages = [message if isinstance(message, dict) else {} for message in self._document["messages"]]
+        version = _version_of(messages)
+        rows = [*map(_v1_row if version is Version.V1 else _v2_row, messages)]
+        reader = SessionReader(version, self._document["info"], self._machine, self._findings)
+        return reader.read(rows, lambda span: rows[span.line - 1])
+
+
+def is_export(document: JsonObject) -> bool:
+    info = document.get("info")
+    return isinstance(info, dict) and "id" in info and isinstance(document.get("messages"), list)
+
+
+def _version_of(messages: list[JsonObject]) -> Version:
+    for message in messages:
+        if "parts" in message or "type" in message:
+            return Version.V1 if "parts" in message else Version.V2
+    if messages:
+        raise InputError("UNKNOWN_VERSION", "its messages are those of neither OpenCode 1.x nor 2.x")
+    return Version.V2
+
+
+def _v1_row(message: JsonObject) -> Row:
+    info, parts = message.get("info"), message.get("parts")
+    parts = parts if isinstance(parts, list) else []
+    return Row(_id_of(info), "", encode(info), [(_id_of(part), encode(part)) for part in parts])
+
+
+def _v2_row(message: JsonObject) -> Row:
+    return Row(_id_of(message), str(message.get("type")), encode(message), [])
+
+
+def _id_of(record: object) -> str:
+    return str(record.get("id", "")) if isinstance(record, dict) else ""

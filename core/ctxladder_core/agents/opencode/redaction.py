@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.agents.kit import reader
+from ctxladder_core.agents.kit.reader import OBJECTIVE_TAGS
 from ctxladder_core.agents.kit.redaction import (
     ERROR,
     FOLDER,
@@ -28,16 +28,21 @@ from ctxladder_core.agents.kit.redaction import (
     for_text,
     one_of,
     only,
-    redact_files,
 )
-from ctxladder_core.agents.kit.tools import Toolbox
+from ctxladder_core.agents.kit.tools import toolbox_of
 from ctxladder_core.agents.opencode import tools, v1, v2
-from ctxladder_core.agents.opencode.database import Rows
-from ctxladder_core.agents.opencode.message import CALLS_FOLLOW, GOAL_SET, PLAN_REMINDERS, SENDERS, SOURCES
+from ctxladder_core.agents.opencode.database import Rows, as_exported
 from ctxladder_core.agents.opencode.permissions import ACTIONS, BUILT_IN_AGENTS, EFFECTS, V1_ACTIONS
 from ctxladder_core.agents.opencode.reader import UNTITLED
-from ctxladder_core.agents.opencode.records import OWN_PROVIDER
-from ctxladder_core.agents.opencode.sessions import as_exported
+from ctxladder_core.agents.opencode.records import (
+    CALLS_FOLLOW,
+    GOAL_SET,
+    NAME,
+    OWN_PROVIDER,
+    PLAN_REMINDERS,
+    SENDERS,
+    SOURCES,
+)
 from ctxladder_core.base.files import new_file
 from ctxladder_core.conversation.model import Findings
 
@@ -154,19 +159,18 @@ _INFO: Fields = {
     "metadata": {"ctxladder": LINEAGE},
 }
 _EITHER_MESSAGE: Fields = {**_MESSAGE, "info": _MESSAGE, "parts": _PART}
-_ALLOWED = AllowList(
-    {"info": _INFO, "messages": _EITHER_MESSAGE},
-    (*PLAN_REMINDERS, *SENDERS, GOAL_SET, *reader.TAGS, *v2.INLINED_FILE, *tools.DECLINED, *tools.DENIED),
-    (tools.EXIT_NOTICE,),
-)
 
 
-def redact_export(path: Path, out: Path, toolbox: Toolbox) -> list[Path]:
-    return redact_files(path, [], out, Redactor(_ALLOWED, toolbox.names), is_document=True)
+def allow_list(path: Path) -> AllowList:
+    return AllowList(
+        {"info": _INFO, "messages": _EITHER_MESSAGE},
+        (*PLAN_REMINDERS, *SENDERS, GOAL_SET, *OBJECTIVE_TAGS, *v2.INLINED_FILE, *tools.DECLINED, *tools.DENIED),
+        (tools.EXIT_NOTICE,),
+    )
 
 
-def redact_rows(rows: Rows, out: Path, toolbox: Toolbox) -> list[Path]:
-    redactor = Redactor(_ALLOWED, toolbox.names)
+def redact_rows(rows: Rows, out: Path) -> list[Path]:
+    redactor = Redactor(allow_list(out), toolbox_of(NAME).names)
     with new_file(out) as file:
         file.write(f'{{"info":{json.dumps(redactor.apply(_INFO, rows.info(Findings())))},"messages":['.encode())
         for count, message in enumerate(as_exported(rows)):

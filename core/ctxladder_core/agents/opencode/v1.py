@@ -4,9 +4,22 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ctxladder_core.agents.opencode.message import Failure, Message, Piece, attachment, call, ending_after, note, result
-from ctxladder_core.agents.opencode.records import Metadata, ModelRef, Row, Times, Tokens
-from ctxladder_core.base.text import clip
+from ctxladder_core.agents.kit.reader import Piece, skip_unknown
+from ctxladder_core.agents.opencode.records import (
+    Failure,
+    Message,
+    Metadata,
+    ModelRef,
+    Row,
+    Times,
+    Tokens,
+    attachment,
+    call,
+    ending_after,
+    note,
+    pass_over,
+    result,
+)
 from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OPAQUE, PROMPT, REASONING, REPLY, SUMMARY
 from ctxladder_core.conversation.model import Ending, Findings
 from ctxladder_core.records.decoding import LineDecoder
@@ -87,7 +100,7 @@ def read_message(row: Row, findings: Findings, line: int) -> Message | None:
         return _user(record, parts, findings, line)
     if record.role == "assistant":
         return _assistant(record, parts, findings, line)
-    findings.add("UNKNOWN_RECORD", line, f"A message of the unknown role {clip(record.role, 40)!r}; skipped.")
+    skip_unknown(findings, line, record.role, "A message of the unknown role")
     return None
 
 
@@ -112,8 +125,8 @@ def _user(record: _Record, parts: list[_Part], findings: Findings, line: int) ->
             message.keeps_from = part.tail_start_id
         elif part.type == "subtask":
             pieces.append(Piece(NOTE, _BEFORE_SUBTASK))
-        else:
-            _pass_over(part, findings, line)
+        elif part.type not in UNSENT_PARTS:
+            pass_over(findings, line, part.type)
     if prompt and more:
         prompt.text = "\n".join([prompt.text, *more])
     return message
@@ -151,8 +164,8 @@ def _reply(parts: list[_Part], findings: Findings, line: int) -> list[Piece]:
         elif part.type == "step-start":  # Early versions keep several requests in one message.
             pieces += results
             results.clear()
-        else:
-            _pass_over(part, findings, line)
+        elif part.type not in UNSENT_PARTS:
+            pass_over(findings, line, part.type)
     return pieces + results
 
 
@@ -177,8 +190,3 @@ def _failure(error: _Error) -> Failure:
         if (value := data.response_headers.get(header, "")).replace(".", "", 1).isdecimal()
     )
     return Failure(f"{data.message}\n{data.response_body}".strip(), error.name, data.status_code, next(waits, None))
-
-
-def _pass_over(part: _Part, findings: Findings, line: int) -> None:
-    if part.type not in UNSENT_PARTS:
-        findings.add("UNKNOWN_BLOCK", line, f"A part of the unknown type {clip(part.type, 40)!r}; left out.")

@@ -6,20 +6,24 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ctxladder_core.agents.kit.reader import data_url
-from ctxladder_core.agents.opencode.message import (
+from ctxladder_core.agents.kit.reader import Piece, data_url, skip_unknown
+from ctxladder_core.agents.opencode.records import (
     Failure,
+    Location,
     Message,
-    Piece,
+    Metadata,
+    ModelRef,
+    Row,
+    Times,
+    Tokens,
     attachment,
     call,
     ending_after,
     goal,
     note,
+    pass_over,
     result,
 )
-from ctxladder_core.agents.opencode.records import Location, Metadata, ModelRef, Row, Times, Tokens
-from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OPAQUE, PROMPT, REASONING, REPLY, SUMMARY
 from ctxladder_core.conversation.model import Ending, Findings
 from ctxladder_core.records.decoding import LineDecoder, compact_json
@@ -144,7 +148,7 @@ def read_message(row: Row, findings: Findings, line: int) -> Message | None:
         case "agent-switched" | "compaction" | "shell":
             pass
         case _:
-            findings.add("UNKNOWN_RECORD", line, f"A message of the unknown type {clip(row.type, 40)!r}; skipped.")
+            skip_unknown(findings, line, row.type, "A message of the unknown type")
             return None
     # While the client waits to try again, the error is not yet the reply's own.
     if error := record.error or (None if record.time.completed else record.retry.error):
@@ -163,7 +167,7 @@ def _typed(text: str) -> list[Piece]:
     opening, closing = INLINED_FILE
     words, found, files = text.partition(opening)
     if found and words.strip() and files.endswith(closing):
-        return [Piece(PROMPT, text, typed=words)]
+        return [Piece(PROMPT, text, subject=words)]
     return [Piece(PROMPT, text)] if text.strip() else []
 
 
@@ -189,7 +193,7 @@ def _reply(items: list[_Item], findings: Findings, line: int) -> list[Piece]:
             pieces.append(call(item.id, item.name, item.state.input, item.state.metadata))
             results += _result(item.id, item.state)
         else:
-            findings.add("UNKNOWN_BLOCK", line, f"A part of the unknown type {clip(item.type, 40)!r}; left out.")
+            pass_over(findings, line, item.type)
     return pieces + results
 
 

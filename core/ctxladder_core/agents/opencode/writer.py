@@ -15,18 +15,23 @@ import msgspec
 from msgspec import Struct, field
 
 from ctxladder_core.agents.kit.reader import data_url, image_data
-from ctxladder_core.agents.kit.tools import parse_arguments
+from ctxladder_core.agents.kit.writer import History, NewSession, input_object
 from ctxladder_core.agents.opencode.permissions import Mode
-from ctxladder_core.agents.opencode.records import FREEFORM_KEY, NAME, OWN_PROVIDER, Marks, Version
+from ctxladder_core.agents.opencode.records import NAME, OWN_PROVIDER, Marks, Version
 from ctxladder_core.agents.opencode.v2 import TOOL_ERROR
-from ctxladder_core.agents.sink import History, NewSession
 from ctxladder_core.conversation.entry import CALL, NOTE, OWN_OPENING, PROMPT, REPLY, RESULT, SUMMARY, Entry, Kind
-from ctxladder_core.records.decoding import Record
+from ctxladder_core.records.decoding import JsonObject
 
 _NO_TOKENS = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
 _NO_MODEL = f"{OWN_PROVIDER}/unknown"
 _ID_BITS = (1 << 48) - 1
 _IDS_PER_MILLISECOND = 4096
+
+
+class OpenCodeSetup(Struct, frozen=True):
+    version: Version
+    mode: Mode
+    variant: str | None
 
 
 def _milliseconds(moment: datetime) -> int:
@@ -46,8 +51,8 @@ def session_id(now: datetime) -> str:
     return _id("ses", ~(_milliseconds(now) * _IDS_PER_MILLISECOND), _random_ending())
 
 
-def document(version: Version, session: NewSession, history: History) -> Iterator[bytes]:
-    writer = _V1(session) if version is Version.V1 else _V2(session)
+def document(session: NewSession[OpenCodeSetup], history: History) -> Iterator[bytes]:
+    writer = _V1(session) if session.setup.version is Version.V1 else _V2(session)
     yield b'{"info":%b,"messages":[' % msgspec.json.encode(writer.info())
     for count, message in enumerate(writer.messages(history)):
         yield (b",\n" if count else b"\n") + msgspec.json.encode(message)
@@ -87,13 +92,13 @@ class _Exchange(Struct):
         text = "\n".join(self.texts)
         return text if text.strip() or not self.is_error else "(no output)"
 
-    def state(self) -> Record:
+    def state(self) -> JsonObject:
         """What both versions have of it."""
-        arguments = None if self.call.freeform else parse_arguments(self.input)
-        marks = Marks(freeform=arguments is None, failed=self.failed and bool(self.images))
+        arguments, is_wrapped = input_object(self.call, self.input)
+        marks = Marks(freeform=is_wrapped, failed=self.failed and bool(self.images))
         return {
             "status": "error" if self.is_error else "completed",
-            "input": {FREEFORM_KEY: self.input} if arguments is None else arguments,
+            "input": arguments,
             "metadata": _marked(marks) | ({"exit": self.exit_code} if self.exit_code else {}),
         }
 
@@ -101,22 +106,22 @@ class _Exchange(Struct):
 _Reply = list[str | _Exchange]
 
 
-def _marked(marks: Marks) -> Record:
+def _marked(marks: Marks) -> JsonObject:
     return {} if marks == Marks() else {"ctxladder": marks}
 
 
 class _Writer(ABC):
-    def __init__(self, session: NewSession) -> None:
+    def __init__(self, session: NewSession[OpenCodeSetup]) -> None:
         self.session, self.now = session, _milliseconds(session.created_at)
-        self.mode = Mode.from_settings(session.target.settings)
+        self.mode = session.setup.mode
         self.provider, _, self.model_id = (session.target.model or _NO_MODEL).partition("/")
-        self.variant = {"variant": variant} if (variant := session.target.settings.get("variant")) else {}
+        self.variant = {"variant": session.setup.variant} if session.setup.variant else {}
         self._numbers, self._ending = itertools.count(self.now * _IDS_PER_MILLISECOND), _random_ending()
 
     def new_id(self, prefix: str) -> str:
         return _id(prefix, next(self._numbers), self._ending)
 
-    def info(self) -> Record:
+    def info(self) -> JsonObject:
         return {
             "id": self.session.id,
             "title": self.session.lineage.title,
@@ -125,7 +130,7 @@ class _Writer(ABC):
             "agent": self.mode.agent,
         }
 
-    def messages(self, history: History) -> Iterator[Record]:
+    def messages(self, history: History) -> Iterator[JsonObject]:
         """One message for each of the model's requests, and one for each other entry."""
         at_home = self.session.lineage.source_provider == NAME
         reply: _Reply = []
@@ -150,10 +155,10 @@ class _Writer(ABC):
             yield self.assistant(reply)
 
     @abstractmethod
-    def user(self, kind: Kind, body: str | _Image) -> Record: ...
+    def user(self, kind: Kind, body: str | _Image) -> JsonObject: ...
 
     @abstractmethod
-    def assistant(self, reply: _Reply) -> Record: ...
+    def assistant(self, reply: _Reply) -> JsonObject: ...
 
 
 def _answer(exchange: _Exchange, entry: Entry, body: str, at_home: bool) -> None:
@@ -173,7 +178,7 @@ def _finish(reply: _Reply) -> str:
 class _V1(_Writer):
     _parent_id = ""
 
-    def info(self) -> Record:
+    def info(self) -> JsonObject:
         return super().info() | {
             "slug": OWN_PROVIDER,
             "version": "1.0.0",
@@ -181,7 +186,7 @@ class _V1(_Writer):
             "permission": [rule.record(Version.V1) for rule in self.mode.rules],
         }
 
-    def user(self, kind: Kind, body: str | _Image) -> Record:
+    def user(self, kind: Kind, body: str | _Image) -> JsonObject:
         part = self._file(body) if isinstance(body, _Image) else {"type": "text", "text": body}
         if kind is not PROMPT and isinstance(body, str):
             part |= {"synthetic": True, "metadata": _marked(Marks(summary=kind is SUMMARY))}
@@ -189,7 +194,7 @@ class _V1(_Writer):
         model = {"providerID": self.provider, "modelID": self.model_id, **self.variant}
         return self._message(self._parent_id, {"role": "user", "time": {"created": self.now}, "model": model}, [part])
 
-    def assistant(self, reply: _Reply) -> Record:
+    def assistant(self, reply: _Reply) -> JsonObject:
         own = self.new_id("msg")
         info = {
             "role": "assistant",
@@ -206,17 +211,17 @@ class _V1(_Writer):
         parts = [{"type": "text", "text": item} if isinstance(item, str) else self._tool(item, own) for item in reply]
         return self._message(own, info, parts)
 
-    def _message(self, own: str, info: Record, parts: list[Record]) -> Record:
+    def _message(self, own: str, info: JsonObject, parts: list[JsonObject]) -> JsonObject:
         place = {"id": own, "sessionID": self.session.id, "agent": self.mode.agent}
         return {"info": place | info, "parts": [self._part(part, own) for part in parts]}
 
-    def _part(self, part: Record, message_id: str) -> Record:
+    def _part(self, part: JsonObject, message_id: str) -> JsonObject:
         return {"id": self.new_id("prt"), "sessionID": self.session.id, "messageID": message_id, **part}
 
-    def _file(self, image: _Image) -> Record:
+    def _file(self, image: _Image) -> JsonObject:
         return {"type": "file", "mime": image.media_type, "url": image.url}
 
-    def _tool(self, exchange: _Exchange, message_id: str) -> Record:
+    def _tool(self, exchange: _Exchange, message_id: str) -> JsonObject:
         state = exchange.state() | {"time": {"start": self.now, "end": self.now}}
         if exchange.is_error:
             state["error"] = exchange.output
@@ -227,7 +232,7 @@ class _V1(_Writer):
 
 
 class _V2(_Writer):
-    def info(self) -> Record:
+    def info(self) -> JsonObject:
         # Its screen takes no `--model`, so the session has to name it.
         model = {"providerID": self.provider, "id": self.model_id, **self.variant}
         return super().info() | {
@@ -239,11 +244,11 @@ class _V2(_Writer):
             **({"model": model} if self.session.target.model else {}),
         }
 
-    def messages(self, history: History) -> Iterator[Record]:
+    def messages(self, history: History) -> Iterator[JsonObject]:
         yield from super().messages(history)
         yield self._message("idle", outcome="succeeded")
 
-    def user(self, kind: Kind, body: str | _Image) -> Record:
+    def user(self, kind: Kind, body: str | _Image) -> JsonObject:
         if isinstance(body, _Image):
             file = {"data": body.data, "mime": body.media_type, "source": {"type": "inline"}}
             return self._message("user", text="", files=[file])
@@ -251,7 +256,7 @@ class _V2(_Writer):
             return self._message("user", text=body)
         return self._message("synthetic", text=body, metadata=_marked(Marks(summary=kind is SUMMARY)))
 
-    def assistant(self, reply: _Reply) -> Record:
+    def assistant(self, reply: _Reply) -> JsonObject:
         return self._message(
             "assistant",
             time={"created": self.now, "completed": self.now},  # Import drops a reply that has not completed.
@@ -261,10 +266,10 @@ class _V2(_Writer):
             finish=_finish(reply),
         )
 
-    def _message(self, kind: str, **fields: object) -> Record:
+    def _message(self, kind: str, **fields: object) -> JsonObject:
         return {"id": self.new_id("msg"), "type": kind, "time": {"created": self.now}, **fields}
 
-    def _tool(self, exchange: _Exchange) -> Record:
+    def _tool(self, exchange: _Exchange) -> JsonObject:
         state = exchange.state()
         if exchange.is_error:
             state["error"] = {"type": TOOL_ERROR, "message": exchange.output}

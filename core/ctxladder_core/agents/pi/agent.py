@@ -1,35 +1,127 @@
-"""Pi."""
+"""Pi: where its sessions are, and how a new one resumes within its source's limits."""
 
-from dataclasses import replace
+import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ctxladder_core.agents.agent import Agent
-from ctxladder_core.agents.pi import config, home
-from ctxladder_core.agents.pi.reader import NAME
-from ctxladder_core.agents.pi.sink import PiSink
-from ctxladder_core.agents.pi.source import PiSource
-from ctxladder_core.agents.pi.tools import PiTools
-from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.tokens.catalogue import Model
+from ctxladder_core.agents.kit.config import SMALL_WINDOW, unknown_model
+from ctxladder_core.agents.kit.permissions import absolute, command_regex, path_regex, protecting
+from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, json_lines
+from ctxladder_core.agents.pi import config
+from ctxladder_core.agents.pi.reader import PiReader
+from ctxladder_core.agents.pi.records import RECORD_TYPES, THINKING_LEVELS, Guard, GuardRule
+from ctxladder_core.agents.pi.tools import READING, USUAL, PiTools
+from ctxladder_core.agents.pi.writer import PiSetup, records
+from ctxladder_core.base.instants import stamp
+from ctxladder_core.conversation.permissions import Permissions, Reach, Restriction
+from ctxladder_core.records.files import Sample
+from ctxladder_core.tokens.catalogue import Model, look_up, maker_of
+
+_EXTENSION = Path(__file__).with_name("guard.js")
+"""It finds a `Guard` in the session, and holds Pi to it."""
+_COMMAND_START, _COMMAND_END = r"(?:^|[\s;&|(`'\"/])", r"\s*(?:$|[\n;&|)`'\"])"
+_IN_WORDS = {
+    Permissions.PLAN: "asks before it edits a file or runs a command, and is told that it is planning",
+    Permissions.UNRESTRICTED: "edits files and runs commands unasked",
+}
 
 
-class Pi(Agent):
-    name = NAME
-    title = "Pi"
-    program = "pi"
-    source = PiSource()
-    sink = PiSink()
-    tools = PiTools()
+class Pi(Agent[PiSetup]):
+    name, title, program = "pi", "Pi", "pi"
+    reader, tools, overhead = PiReader, PiTools(), 1_500
     names_providers = True
-    overhead = 1_500
     usual_permissions = Permissions.UNRESTRICTED
 
-    def rule_files(self, cwd: Path) -> list[Path]:
-        return home.rule_files(cwd)
+    def folders(self) -> list[Path]:
+        return [self.own_folder() / "sessions", *filter(None, [config.chosen_folder(self.machine)])]
 
-    def personal_rule_files(self, cwd: Path) -> list[Path]:
-        return [path for path in self.rule_files(cwd) if path.is_relative_to(home.home())]
+    def files(self, archived: bool) -> dict[str, Path]:
+        if archived:
+            return {}
+        usual, *chosen = self.folders()
+        paths = [*usual.glob("*/*_*.jsonl"), *(path for folder in chosen for path in folder.glob("*_*.jsonl"))]
+        return {path.stem.partition("_")[2]: path for path in sorted(paths)}
+
+    def claims(self, location: Path, first: Sample | None) -> bool:
+        if not first or first.is_document:
+            return False
+        record, kind = first.record, str(first.record.get("type"))
+        if kind == "session":
+            return "id" in record and "cwd" in record
+        return kind in RECORD_TYPES and "parentId" in record
+
+    def plan_resume(self, request: ResumeRequest) -> Resume[PiSetup]:
+        cwd = Path(request.cwd)
+        model = request.model or request.own_model or config.default_model(self.machine, cwd)
+        window = request.stated_window or config.configured_window(self.machine, model) or _known_window(request, model)
+        thinking, guard = request.native.get("thinking", ""), _guard(request)
+        return Resume(
+            model,
+            window or SMALL_WINDOW,
+            PiSetup(thinking if thinking in THINKING_LEVELS and not request.model else "", guard),
+            findings=() if window else (unknown_model(model),),
+            tools=PiTools(USUAL | READING) if guard else None,
+            compacts_at=config.compacts_at(self.machine, cwd, window or SMALL_WINDOW),
+            permissions=request.permissions,
+            in_words=_IN_WORDS.get(request.permissions, ""),
+        )
+
+    def destination(self, session: NewSession[PiSetup]) -> Path:
+        time = re.sub(r"[:.]", "-", stamp(session.created_at))
+        return config.project_folder(self.machine, Path(session.cwd)) / f"{time}_{session.id}.jsonl"
+
+    def encode(self, session: NewSession[PiSetup], history: History) -> Iterator[bytes]:
+        return json_lines(records(session, history))
+
+    def commands(self, session: NewSession[PiSetup], path: Path) -> list[Command]:
+        command = ["pi", "--session", session.id if path == self.destination(session) else str(path)]
+        if session.target.model:
+            command += ["--model", session.target.model]
+        if session.setup.thinking:
+            command += ["--thinking", session.setup.thinking]
+        if session.setup.guard:
+            # With these, a look at the project needs no command, and so no approval.
+            tools = ",".join(f"+{tool}" for tool in sorted(READING - USUAL))
+            command += ["--tools", tools, "--extension", str(_EXTENSION)]
+        return [command]
 
     def model(self, name: str | None) -> Model:
-        model, window = super().model(name), config.configured_window(name)
+        model, window = super().model(name), config.configured_window(self.machine, name)
         return replace(model, window=window, largest_window=0) if window else model
+
+    def own_folder(self) -> Path:
+        return config.home(self.machine)
+
+    def rule_files(self, cwd: Path) -> list[Path]:
+        return config.rule_files(self.machine, cwd)
+
+
+def _known_window(request: ResumeRequest, model: str | None) -> int | None:
+    if maker_of(model):
+        return request.window or look_up(model).window
+    # A model that we do not know has at least the room that it was seen to use.
+    peak = max((reading.input for reading in request.source.readings), default=0) if request.window else 0
+    return min(peak, request.window or 0) if peak > SMALL_WINDOW else None
+
+
+def _guard(request: ResumeRequest) -> Guard | None:
+    """None if Pi may be as it is. It has no tools for the web, so a restriction on those needs no rule."""
+    restrictions = (*protecting(request), *request.restrictions)
+    rules = [GuardRule(each.reach, regex, each.asks) for each in restrictions if (regex := _regex(each, request.cwd))]
+    return None if request.permissions is Permissions.UNRESTRICTED and not rules else Guard(request.permissions, rules)
+
+
+def _regex(restriction: Restriction, cwd: str) -> str:
+    reach, pattern = restriction.reach, restriction.pattern
+    if reach in (Reach.READ, Reach.EDIT):
+        spellings = {absolute(pattern or "/*", Path(folder)) for folder in (cwd, os.path.realpath(cwd))}
+        return f"^(?:{'|'.join(map(path_regex, sorted(spellings)))})(?:/|$)"
+    if reach is Reach.RUN:
+        return _COMMAND_START + command_regex(pattern or "*", _COMMAND_END)
+    if reach is Reach.MCP:
+        return f"^mcp__{path_regex(pattern.replace('/', '__') or '*')}(?:__|$)"
+    return ""

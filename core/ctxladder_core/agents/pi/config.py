@@ -1,30 +1,65 @@
-"""What Pi's configuration says about models. Pi names one as `provider/id`."""
+"""Where Pi keeps its files, and what its configuration says. It names a model as `provider/id`.
 
+A session is `<agent folder>/sessions/--<project>--/<time>_<id>.jsonl`.
+"""
+
+import os
+import re
 from pathlib import Path
 
-from ctxladder_core.agents.kit.config import Settings
+from ctxladder_core.agents.kit.config import Settings, existing
 from ctxladder_core.agents.kit.tools import objects_at
-from ctxladder_core.agents.pi.home import home, settings
+from ctxladder_core.base.machine import Machine
+
+_RULE_NAMES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
+_LONGEST_NAME = 255
+
+
+def home(machine: Machine) -> Path:
+    return machine.cwd / machine.expand(machine.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")
+
+
+def settings(machine: Machine, cwd: Path | None = None) -> Settings:
+    return Settings.read(home(machine) / "settings.json", *([cwd / ".pi/settings.json"] if cwd else []))
+
+
+def chosen_folder(machine: Machine, cwd: Path | None = None) -> Path | None:
+    """The one folder for the sessions of all projects, if the person has set one."""
+    chosen = machine.environ.get("PI_CODING_AGENT_SESSION_DIR") or settings(machine, cwd).text("sessionDir")
+    return (cwd or machine.cwd) / machine.expand(chosen) if chosen else None
+
+
+def project_folder(machine: Machine, cwd: Path) -> Path:
+    name = re.sub(r"[/\\:]", "-", re.sub(r"^[/\\]", "", os.path.realpath(cwd)))
+    fitting = os.fsencode(name)[: _LONGEST_NAME - 4].decode(errors="ignore")
+    return chosen_folder(machine, cwd) or home(machine) / "sessions" / f"--{fitting}--"
+
+
+def rule_files(machine: Machine, cwd: Path) -> list[Path]:
+    """Of each folder, the client loads the first that it finds."""
+    folders = (home(machine), *reversed(cwd.parents), cwd)
+    return [path for folder in folders for path in existing(folder / name for name in _RULE_NAMES)[:1]]
+
 
 _UNSTATED_WINDOW = 128_000
 _RESERVED_TOKENS = 16_384
 
 
-def default_model(cwd: Path) -> str | None:
-    chosen = settings(cwd)
+def default_model(machine: Machine, cwd: Path) -> str | None:
+    chosen = settings(machine, cwd)
     provider, model = chosen.text("defaultProvider"), chosen.text("defaultModel")
     return f"{provider}/{model}" if provider and model else model or None
 
 
-def configured_window(model: str | None) -> int | None:
+def configured_window(machine: Machine, model: str | None) -> int | None:
     """The window of a model that the person has described, or else that the client has saved from its catalogue."""
-    described = Settings.read(home() / "models.json").value("providers")
-    saved = Settings.read(home() / "models-store.json").value()
+    described = Settings.read(home(machine) / "models.json").value("providers")
+    saved = Settings.read(home(machine) / "models-store.json").value()
     return (_smallest_window(described, model) or _smallest_window(saved, model)) if model else None
 
 
-def compacts_at(cwd: Path, window: int) -> int | None:
-    chosen = settings(cwd)
+def compacts_at(machine: Machine, cwd: Path, window: int) -> int | None:
+    chosen = settings(machine, cwd)
     if chosen.value("compaction", "enabled") is False:
         return None
     room = window - (chosen.count("compaction", "reserveTokens") or _RESERVED_TOKENS)

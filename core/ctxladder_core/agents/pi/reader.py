@@ -1,4 +1,4 @@
-"""Reads a Pi session."""
+"""Reads a Pi session: a tree of records, of which one branch is live."""
 
 import re
 from pathlib import Path
@@ -6,12 +6,10 @@ from sys import intern
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents.kit.branches import named_leaf, note_other_branches
+from ctxladder_core.agents.kit.branches import TreeNode, add_node, branch_to, named_leaf, note_other_branches
 from ctxladder_core.agents.kit.config import existing
 from ctxladder_core.agents.kit.errors import read_error
-from ctxladder_core.agents.kit.reader import EntryReader
-from ctxladder_core.agents.kit.tools import Toolbox
-from ctxladder_core.agents.pi.pieces import UNSENT, Piece, arguments_of, pieces_of, sender_of
+from ctxladder_core.agents.kit.reader import Piece, Reader, SessionState, skip_unknown, stating
 from ctxladder_core.agents.pi.records import (
     DECODER,
     OWN_DECODER,
@@ -19,104 +17,101 @@ from ctxladder_core.agents.pi.records import (
     OWN_TYPE,
     RECORD_TYPES,
     ROLES,
+    UNSENT,
     VERSION,
     Message,
     Record,
     Usage,
+    pieces_of,
 )
 from ctxladder_core.agents.pi.tools import READING
-from ctxladder_core.agents.pi.tree import Node, lay_out, live_branch
 from ctxladder_core.base.instants import parse_time
-from ctxladder_core.base.text import clip
-from ctxladder_core.conversation.entry import CALL, PROMPT, REASONING, REPLY, RESULT, Entry, Span
-from ctxladder_core.conversation.model import Conversation, Ending, Findings, Limit, Lineage, RefusedRequest
+from ctxladder_core.base.machine import Machine
+from ctxladder_core.conversation.entry import CALL, OPAQUE, PROMPT, REASONING, REPLY, RESULT, Entry, Span
+from ctxladder_core.conversation.model import (
+    Compaction,
+    Conversation,
+    Ending,
+    Findings,
+    Limit,
+    RefusedRequest,
+    UsageSample,
+)
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.records.json_lines import LineSpan
 
-NAME = "pi"
+
+class Node(TreeNode, gc=False):
+    ending: Ending | None = None
+    """How the turn stands after it, if it is part of one."""
+    model: str | None = None
+    thinking: str = ""
+    usage: Usage | None = None
+    """Only a reply that the server gave in full has one."""
+    trouble: Limit | RefusedRequest | None = None
+    keeps_from: str | None = None
+    """Of a compaction: the first of the records that it keeps."""
+    edits: str | None = None
+    """Of an edit: the record whose entries its own replace."""
 
 
-class PiReader(EntryReader):
+class PiReader(Reader[Record]):
+    agent, decoder, pieces = "pi", DECODER, staticmethod(pieces_of)
     has_branches = True
     turn_opening = b'"role":"user"'
     landmarks = re.compile(rb'\{"type":"session_info"')
+    stated_folder = stating("cwd")
 
-    def __init__(self, path: Path, toolbox: Toolbox) -> None:
-        super().__init__(path, toolbox)
+    def __init__(self, path: Path, machine: Machine, leaf: str | None = None) -> None:
+        super().__init__(path, machine, leaf)
         self._nodes: dict[str, Node] = {}
         self._latest: str | None = None
         self._header = Record()
-        self._title = self._time = ""
-        self._lineage: Lineage | None = None
+        self._title = ""
         self._tools: set[str] | None = None
         self._guarded: Permissions | None = None
         self._side_files: dict[int, str] = {}
 
-    @staticmethod
-    def bodies(raw: bytes) -> list[str]:
-        record = DECODER.decode(raw)
-        return [text for _, text, _ in pieces_of(record, raw)] if record else []
-
-    def feed(self, raw: bytes, file: int, line: int, offset: int) -> None:
-        record = DECODER.decode(raw, self.findings, line)
-        if record is None:
-            self.feed_spliced(DECODER, raw, file, line, offset)
-            return
+    def take(self, record: Record, raw: bytes, span: LineSpan) -> None:
         if record.type == "session":
-            self._read_header(record, line)
+            self._read_header(record, span.line)
             return
         if record.type not in RECORD_TYPES:
-            sentence = f"A record of the unknown type {clip(record.type, 40)!r}; skipped."
-            self.findings.add("UNKNOWN_RECORD", line, sentence)
-        self._time = record.timestamp or self._time
-        node = self._link(record, line)
-        span, pieces = LineSpan(line, file, offset, len(raw)), pieces_of(record, raw)
+            skip_unknown(self.findings, span.line, record.type)
+        self.time = record.timestamp or self.time
+        node, pieces = self._link(record, span.line), pieces_of(record, raw)
         if record.type == "context_edit":
             self._read_edit(record, pieces, span, node)
             return
-        message = record.message or Message()
-        call_id = (message.tool_call_id or "?") if message.role == "toolResult" else ""
-        node.entries = [
-            self._entry(piece, span, slot, call_id, message.is_error, sender_of(record))
-            for slot, piece in enumerate(pieces)
-        ]
+        node.entries = [self.entry(piece, span, slot) for slot, piece in enumerate(pieces)]
         if record.type == "message":
-            self._read_message(message, node)
+            self._read_message(record.message or Message(), node)
         else:
             self._read_event(record, raw, node)
 
-    def conversation(self) -> Conversation:
-        found = Findings()
-        leaf = self._latest if self.leaf is None else named_leaf(self._nodes, self.leaf).uuid
-        branch = live_branch(self._nodes, leaf, found)
-        note_other_branches(branch, self._nodes, found)
-        entries, readings, compactions = lay_out(branch)
-        limit, refused = _trouble(branch)
-        model = next((node.model for node in reversed(branch) if node.model), None)
+    def lay_out(self, findings: Findings) -> Conversation:
+        leaf = self._nodes.get(self._latest or "") if self.leaf is None else named_leaf(self._nodes, self.leaf)
+        branch = branch_to(leaf, self._nodes, findings) if leaf else []
+        note_other_branches(branch, self._nodes, findings)
+        entries, readings, compactions = _history_of(branch)
+        state = _state_after(branch)
         thinking = next((node.thinking for node in reversed(branch) if node.thinking), "")
         return Conversation(
             id=self._header.id or self.path.stem.split("_", 1)[-1],
-            provider=NAME,
+            provider=self.agent,
             entries=tuple(entries),
             compactions=tuple(compactions),
             readings=tuple(readings),
             title=self._title,
             cwd=self._header.cwd,
-            model=model or (self._lineage.model if self._lineage else None),
-            ending=next((node.ending for node in reversed(branch) if node.ending), Ending.FINISHED),
-            last_active=parse_time(self._time),
-            limit=limit,
-            refused=refused,
-            lineage=self._lineage,
+            model=next((node.model for node in reversed(branch) if node.model), None),
+            ending=state.ending,
+            limit=state.limit,
+            refused=state.refused,
             # Pi itself never asks, but an extension may. So only a lack of tools, or our own guard, says anything.
             permissions=Permissions.READ_ONLY if self._tools is not None and self._tools <= READING else self._guarded,
             native={"thinking": thinking} if thinking else {},
-            prompt_times=self.prompt_times(entries),
             side_files=dict(self._side_files),
-            decoder=self.toolbox,
-            findings=self.findings.all() + found.all(),
-            longer_branch=found.longer_branch,
         )
 
     def _read_header(self, record: Record, line: int) -> None:
@@ -134,24 +129,9 @@ class PiReader(EntryReader):
             self.findings.add("BROKEN_CHAIN", line, message)
         own = record.id or _listed(len(self._nodes) + 1)
         node = Node(own, record.parent_id if record.id else self._latest, len(self._nodes), line, [])
-        if earlier := self._nodes.get(own):
-            self.findings.add("DUPLICATE_RECORD", line, "A record is written twice; the later one is used.")
-            node.position = earlier.position
-        self._nodes[own], self._latest = node, own
+        add_node(node, self._nodes, self.findings)
+        self._latest = own
         return node
-
-    def _entry(self, piece: Piece, span: Span, slot: int, call_id: str, failed: bool, sender: str) -> Entry:
-        kind, text, block = piece
-        if kind is RESULT:
-            return self.make.result(text, span, slot, call_id, failed)
-        if kind is REASONING:
-            return self.make.hidden(kind, text, span, slot, weigh(text))
-        if block and kind is CALL:
-            return self.make.call(text, span, slot, block.id, block.name, arguments_of(block))
-        if block:
-            message = f"A block of the unknown type {clip(block.type, 40)!r}; left out."
-            self.findings.add("UNKNOWN_BLOCK", span.line, message)
-        return self.sent_at(self._time, self.make.text(kind, text, span, slot, call_id, sender))
 
     def _read_edit(self, record: Record, pieces: list[Piece], span: Span, node: Node) -> None:
         node.edits = record.target_id or "?"
@@ -161,9 +141,10 @@ class PiReader(EntryReader):
         first = next((entry for entry in target.entries if entry.kind is PROMPT), target.entries[0])
         kind = REPLY if first.kind in (REASONING, CALL) else first.kind
         call_id = first.call_id if kind is RESULT else ""
-        for slot, piece in enumerate([(kind, *pieces[0][1:]), *pieces[1:]]):
-            if slot or kind is RESULT or piece[1].strip():
-                node.entries.append(self._entry(piece, span, slot, call_id, first.failed, first.sender))
+        pieces[0] = replace(pieces[0], kind=kind, failed=first.failed, sender=first.sender)
+        for slot, piece in enumerate(pieces):
+            if slot or kind is RESULT or piece.text.strip():
+                node.entries.append(self.entry(replace(piece, call_id=piece.call_id or call_id), span, slot))
         if node.entries:
             node.entries[0] = replace(node.entries[0], number=first.number)
 
@@ -180,8 +161,7 @@ class PiReader(EntryReader):
             )
             self._tools = ((self._tools or set()) - removed) | added
         elif message.role not in ROLES:
-            sentence = f"A message in the unknown role {clip(message.role, 40)!r}; skipped."
-            self.findings.add("UNKNOWN_RECORD", node.line, sentence)
+            skip_unknown(self.findings, node.line, message.role, "A message in the unknown role")
 
     def _read_reply(self, message: Message, node: Node) -> None:
         node.reply = node.uuid
@@ -194,7 +174,7 @@ class PiReader(EntryReader):
             return
         node.ending = Ending.STOPPED
         if message.stop_reason == "error":
-            node.trouble = read_error(message.error_message or "", node.line, parse_time(self._time))
+            node.trouble = read_error(message.error_message or "", node.line, parse_time(self.time))
 
     def _read_event(self, record: Record, raw: bytes, node: Node) -> None:
         if record.type == "compaction":
@@ -208,7 +188,7 @@ class PiReader(EntryReader):
         elif record.type == "custom" and record.custom_type == OWN_TYPE:
             own = OWN_DECODER.decode(raw, self.findings, node.line)
             if own and own.data:
-                self._lineage, node.ending = own.data.lineage, Ending.FINISHED
+                self.lineage, node.ending = own.data.lineage, Ending.FINISHED
                 self._tools = set(READING) if own.data.read_only else None
                 self._guarded = own.data.guard.permissions if own.data.guard else None
 
@@ -228,14 +208,35 @@ def _full_output(result: Message) -> str:
     return path if isinstance(path, str) and Path(path).name.startswith("pi-") and existing([Path(path)]) else ""
 
 
-def _trouble(branch: list[Node]) -> tuple[Limit | None, RefusedRequest | None]:
-    """The latest of each that no reply has followed. A compaction shows that the server answers too."""
-    since: list[Limit | RefusedRequest | None] = []
-    for node in reversed(branch):
-        if node.usage or node.keeps_from is not None:
-            break
-        since.append(node.trouble)
-    return (
-        next((each for each in since if isinstance(each, Limit)), None),
-        next((each for each in since if isinstance(each, RefusedRequest)), None),
-    )
+def _state_after(branch: list[Node]) -> SessionState:
+    state = SessionState()
+    for node in branch:
+        state.ending = node.ending or state.ending
+        if node.usage or node.keeps_from is not None:  # A compaction shows that the server answers too.
+            state.answered()
+        state.failed(node.trouble)
+    return state
+
+
+def _history_of(branch: list[Node]) -> tuple[list[Entry], list[UsageSample], list[Compaction]]:
+    """As the client would send it."""
+    entries: list[Entry] = []
+    readings: list[UsageSample] = []
+    compactions: list[Compaction] = []
+    edits = {node.edits: node for node in branch if node.edits}
+    starts: dict[str, int] = {}
+    stale_until = 0  # A figure from between a record and its edit counts text that is no longer sent.
+    for node in branch:
+        start = starts[node.uuid] = len(entries)
+        if node.keeps_from is not None:
+            kept = entries[starts.get(node.keeps_from, start) :]
+            compactions.append(Compaction(start, node.line, (*node.entries, *kept)))
+        elif (edit := edits.get(node.uuid)) and node.entries and node.entries[0].kind is not OPAQUE:
+            entries += edit.entries
+            stale_until = max(stale_until, edit.line)
+        elif not node.edits:
+            entries += node.entries
+        usage = node.usage
+        if usage and node.line > stale_until and (sent := usage.input + usage.cache_read + usage.cache_write):
+            readings.append(UsageSample(start, len(entries), node.line, sent, usage.output, usage.reasoning))
+    return entries, readings, compactions

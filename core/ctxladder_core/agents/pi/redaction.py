@@ -1,5 +1,7 @@
 """The fields of a Pi session that survive redaction."""
 
+from pathlib import Path
+
 from ctxladder_core.agents.kit.redaction import (
     ERROR,
     FOLDER,
@@ -17,7 +19,7 @@ from ctxladder_core.agents.kit.redaction import (
     Fields,
     one_of,
 )
-from ctxladder_core.agents.pi import pieces
+from ctxladder_core.agents.pi import records
 from ctxladder_core.agents.pi.records import OWN_PROVIDER, OWN_SUMMARY, OWN_TYPE, RECORD_TYPES, ROLES
 
 _BLOCK: Fields = {
@@ -62,7 +64,10 @@ _RECORD: Fields = {
     "data": {"lineage": LINEAGE, "readOnly": NUMBER, "guard": {"permissions": PERMISSIONS}},
 }
 _PHRASES = (
-    pieces.SKILL_OPENING, pieces.SKILL_LOCATION, pieces.SKILL_CLOSING, pieces.FILE_OPENING, pieces.FILE_CLOSING,
+    records.SKILL_OPENING, records.SKILL_LOCATION, records.SKILL_CLOSING, records.FILE_OPENING, records.FILE_CLOSING,
 )  # fmt: skip
+_PATTERNS = (r"Command exited with code \d{1,3}\Z",)
 
-ALLOW_LIST = AllowList(_RECORD, _PHRASES, patterns=(r"Command exited with code \d{1,3}\Z",))
+
+def allow_list(path: Path) -> AllowList:
+    return AllowList(_RECORD, _PHRASES, _PATTERNS)

@@ -3,9 +3,17 @@
 import re
 import shlex
 from itertools import combinations
-from typing import Any
 
-from ctxladder_core.agents.kit.tools import Arguments, Tools, count_at, has_only, json_call, objects_at, text_at
+from ctxladder_core.agents.kit.tools import (
+    Arguments,
+    Tools,
+    count_at,
+    edit_call,
+    has_only,
+    json_call,
+    objects_at,
+    text_at,
+)
 from ctxladder_core.conversation.calls import Call, Edit, EncodedCall, Output, Read, Replacement, Search, Shell, Write
 from ctxladder_core.conversation.entry import Act
 
@@ -37,7 +45,7 @@ class PiTools(Tools):
                 return Call((read,), has_only(arguments, "path", "offset", "limit"))
             case "edit", {"path": str(path)}:
                 # Old sessions have the one edit at the top level.
-                return _edit(path, objects_at(arguments, "edits") or [arguments])
+                return edit_call(path, objects_at(arguments, "edits") or [arguments], "oldText", "newText")
             case "write", {"path": str(path), "content": str(content)}:
                 return Call((Write(path, content),), has_only(arguments, "path", "content"))
             case "grep", {"pattern": str(pattern)}:
@@ -61,16 +69,6 @@ class PiTools(Tools):
     def encode(self, call: Call, model: str | None) -> EncodedCall | None:
         encoded = _encode(call) if call.exact else None
         return encoded if encoded and encoded.tool in self._offered else None
-
-
-def _edit(path: str, edits: list[dict[str, Any]]) -> Call:
-    replacements = tuple(
-        Replacement(path, old, new)
-        for edit in edits
-        if isinstance(old := edit.get("oldText"), str) and isinstance(new := edit.get("newText"), str)
-    )
-    exact = len(replacements) == len(edits) and all(each.old for each in replacements)
-    return Call((Edit(replacements),), exact) if replacements else Call()
 
 
 def _encode(call: Call) -> EncodedCall | None:

@@ -5,46 +5,47 @@ zero: the client crashes on none, and would compact on the source's.
 """
 
 from collections.abc import Iterator
-from itertools import groupby
 
 import msgspec
+from msgspec import Struct
 
 from ctxladder_core.agents.kit.reader import image_data
-from ctxladder_core.agents.kit.tools import parse_arguments
-from ctxladder_core.agents.pi.records import FREEFORM_KEY, OWN_PROVIDER, OWN_SUMMARY, OWN_TYPE, VERSION, Guard, Origin
-from ctxladder_core.agents.sink import History, NewSession
+from ctxladder_core.agents.kit.writer import History, NewSession, Sent, input_object, messages_of
+from ctxladder_core.agents.pi.records import OWN_PROVIDER, OWN_SUMMARY, OWN_TYPE, VERSION, Guard, Origin
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.conversation.entry import CALL, IMAGE, OWN_OPENING, PROMPT, REPLY, SUMMARY, Entry
-from ctxladder_core.records.decoding import Record
-
-Item = tuple[Entry, str]
+from ctxladder_core.records.decoding import JsonObject
 
 _NOTHING = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)
 _NO_USAGE = {**_NOTHING, "totalTokens": 0, "cost": {**_NOTHING, "total": 0}}
 
 
-def records(session: NewSession, history: History, guard: Guard | None) -> Iterator[Record]:
+class PiSetup(Struct, frozen=True):
+    thinking: str
+    guard: Guard | None
+
+
+def records(session: NewSession[PiSetup], history: History) -> Iterator[JsonObject]:
     time = stamp(session.created_at)
     yield {"type": "session", "version": VERSION, "id": session.id, "timestamp": time, "cwd": session.cwd}
     parent = None
-    for count, record in enumerate(_chain(session, history, guard), 1):
+    for count, record in enumerate(_chain(session, history), 1):
         own = f"{count:08x}"
         yield {"type": record["type"], "id": own, "parentId": parent, "timestamp": time, **record}
         parent = own
 
 
-def _chain(session: NewSession, history: History, guard: Guard | None) -> Iterator[Record]:
-    data = msgspec.to_builtins(Origin(session.lineage, guard=guard))
+def _chain(session: NewSession[PiSetup], history: History) -> Iterator[JsonObject]:
+    data = msgspec.to_builtins(Origin(session.lineage, guard=session.setup.guard))
     origin = {"type": "custom", "customType": OWN_TYPE, "data": data}
     # First, for a reader of the head and for a fork from any point; and last, to show that no turn is running.
     yield origin
     yield {"type": "session_info", "name": session.lineage.title}
-    if thinking := session.target.settings.get("thinking"):
+    if thinking := session.setup.thinking:
         yield {"type": "thinking_level_change", "thinkingLevel": thinking}
     sent_at = int(session.created_at.timestamp() * 1000)
     tools: dict[str, str] = {}
-    for count, (_, group) in enumerate(groupby(history, _message_key)):
-        items = list(group)
+    for count, items in enumerate(messages_of(history, shares_results=False)):
         first, text = items[0]
         if first.kind in (REPLY, CALL):
             if count == 0:
@@ -62,18 +63,12 @@ def _chain(session: NewSession, history: History, guard: Guard | None) -> Iterat
     yield origin
 
 
-def _message_key(item: Item) -> object:
-    """Entries with one key, side by side, go in one record."""
-    entry = item[0]
-    return None if entry.kind in (REPLY, CALL) else entry.call_id or id(entry)
-
-
-def _note(text: str, custom_type: str) -> Record:
+def _note(text: str, custom_type: str) -> JsonObject:
     """The client sends it in the person's role, and does not show it as theirs."""
     return {"type": "custom_message", "customType": custom_type, "content": text, "display": True}
 
 
-def _assistant(items: list[Item]) -> Record:
+def _assistant(items: list[Sent]) -> JsonObject:
     return {
         "role": "assistant",
         "content": [_block(entry, text) for entry, text in items],
@@ -83,7 +78,7 @@ def _assistant(items: list[Item]) -> Record:
     }
 
 
-def _result(items: list[Item], tool: str) -> Record:
+def _result(items: list[Sent], tool: str) -> JsonObject:
     result = items[0][0]
     # An API refuses an empty text, and an error that says nothing.
     content = [_block(entry, text) for entry, text in items if text.strip()]
@@ -98,13 +93,11 @@ def _result(items: list[Item], tool: str) -> Record:
     }
 
 
-def _block(entry: Entry, text: str) -> Record:
+def _block(entry: Entry, text: str) -> JsonObject:
     if entry.picture:
         return {"type": "image", "data": image_data(text), "mimeType": entry.picture.media_type}
     if entry.kind is not CALL:
         return {"type": "text", "text": text}
-    call = {"type": "toolCall", "id": entry.call_id, "name": entry.tool}
-    arguments = None if entry.freeform else parse_arguments(text)
-    if arguments is None:
-        return {**call, "arguments": {FREEFORM_KEY: text}, "ctxladderFreeform": True}
-    return {**call, "arguments": arguments}
+    arguments, is_wrapped = input_object(entry, text)
+    call = {"type": "toolCall", "id": entry.call_id, "name": entry.tool, "arguments": arguments}
+    return call | ({"ctxladderFreeform": True} if is_wrapped else {})

@@ -16,7 +16,8 @@ from ctxladder_core.agents.kit.permissions import (
     protecting,
     unread_denials,
 )
-from ctxladder_core.agents.sink import ResumeRequest
+from ctxladder_core.agents.kit.writer import ResumeRequest
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.permissions import Reach, Restriction
 
 _SHELL = "run_shell_command"
@@ -42,8 +43,8 @@ _DENY, _ASK = 999, 998
 """The highest priorities, so that ours win over what the person allows in general."""
 
 
-def restrictions(cwd: Path) -> Iterator[Restriction]:
-    settings = config.settings(cwd)
+def restrictions(machine: Machine, cwd: Path) -> Iterator[Restriction]:
+    settings = config.settings(machine, cwd)
     if core := settings.texts("tools", "core"):
         listed = {_REACH_OF.get(each.partition("(")[0]) for each in core} | {Reach.READ, Reach.MCP}
         yield from (Restriction(reach) for reach in _TOOLS if reach not in listed)
@@ -53,7 +54,7 @@ def restrictions(cwd: Path) -> Iterator[Restriction]:
         tool, _, command = excluded.removesuffix(")").partition("(")
         if reach := _REACH_OF.get(tool):
             yield Restriction(reach, f"{command} *" if command and reach is Reach.RUN else "")
-    for place in (*config.own_policies(cwd), *config.admin_policies(cwd)):
+    for place in (*config.own_policies(machine, cwd), *config.admin_policies(machine, cwd)):
         for path in existing([place, *sorted(place.glob("*.toml"))]):
             stated = read_toml(path, faults := dict[Path, str]()).get("rule")
             yield from unread_denials([path] if faults else [])

@@ -1,21 +1,57 @@
-"""What a rollout's header says about those before it.
+"""Finds the rollouts that a thread's history lies in: `$CODEX_HOME/sessions/YYYY/MM/DD/rollout-<time>-<uuid>.jsonl`.
 
 A fork or a revert may hold none of its earlier history, and point into another rollout. Or a fork holds a copy,
 and only names the thread that it came from.
 """
 
+import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
 
-from ctxladder_core.agents.codex.home import FOLDERS, home, rollouts
-from ctxladder_core.agents.codex.records import DECODER, HistoryBase
+from ctxladder_core.agents.codex.config import home
+from ctxladder_core.agents.codex.records import BARE_DECODER, DECODER, HistoryBase
+from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.machine import Machine, once_per_pass
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.model import Findings
 from ctxladder_core.records.decoding import UUID
-from ctxladder_core.records.files import first_line_of
+from ctxladder_core.records.files import first_line_of, lines_of, open_session_file
 from ctxladder_core.records.json_lines import Ancestor
+
+INDEX = "session_index.jsonl"
+LIVE, ARCHIVED = FOLDERS = "sessions", "archived_sessions"
+_ROLLOUT = re.compile(rf"rollout-.*?-(?P<thread>{UUID.pattern})(?:_(?P<revert>{UUID.pattern}))?\.jsonl(?P<zst>\.zst)?")
+
+
+def threads(machine: Machine, folder: str) -> dict[str, Path]:
+    """A revert adds a file to its thread, and the latest one holds the live history."""
+    found = sorted(
+        rollouts(home(machine) / folder),
+        key=lambda pair: (bool(pair[0]["revert"]), pair[1].name[:27], pair[0]["revert"] or "", not pair[0]["zst"]),
+    )
+    return {name["thread"]: path for name, path in found}
+
+
+def rollouts(folder: Path, recursive: bool = True) -> Iterator[tuple[re.Match[str], Path]]:
+    """Each with the parts of its name."""
+    for parent, _, names in os.walk(folder):
+        yield from ((match, Path(parent, name)) for name in names if (match := _ROLLOUT.fullmatch(name)))
+        if not recursive:
+            break
+
+
+@once_per_pass
+def titles(machine: Machine) -> dict[str, str]:
+    """By thread id. They are in an index, and not in the rollouts. One that cannot be read has none."""
+    try:
+        with open_session_file(home(machine) / INDEX, Findings()) as file:
+            rows = (BARE_DECODER.decode(raw) for raw, _ in lines_of(file))
+            return {row.id: row.thread_name for row in rows if row and row.id and row.thread_name}
+    except (OSError, InputError):
+        return {}
 
 
 class _Origin(msgspec.Struct):
@@ -29,7 +65,8 @@ class _Header(msgspec.Struct):
 class Forks:
     """Remembers where it found each rollout, so that a list of chained forks walks no folder or chain twice."""
 
-    def __init__(self) -> None:
+    def __init__(self, machine: Machine) -> None:
+        self._home = home(machine)
         self._folders: dict[Path, dict[str, Path]] = {}
         self._origins: dict[Path, Path] = {}
 
@@ -77,7 +114,7 @@ class Forks:
             return None
         child = child.absolute()
         stores = [parent.parent for parent in child.parents if parent.name in FOLDERS][:1]
-        trees = [store / name for store in (*stores, home()) for name in FOLDERS]
+        trees = [store / name for store in (*stores, self._home) for name in FOLDERS]
         for folder in trees if stores else [child.parent, *trees]:
             known = self._folders.get(folder, {}).get(rollout_id)
             if not (known and known.is_file()):
@@ -87,6 +124,9 @@ class Forks:
             if known and known.is_file():
                 return known
         return None
+
+
+forks_on = once_per_pass(Forks)
 
 
 def _forked_from_id(path: Path) -> str | None:
