@@ -7,7 +7,7 @@ import pytest
 
 from ctxladder_core import Kind, Refusal, read_session
 from ctxladder_core.usecases.exports import prunable_exports, undo_export
-from ctxladder_core.usecases.session_index import SessionIndex
+from ctxladder_core.usecases.finding import SessionIndex
 from tests.support.exports import codes
 from tests.support.home import here
 from tests.support.sessions import CLIENTS, EARLIER, export, story, texts

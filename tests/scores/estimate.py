@@ -14,7 +14,7 @@ import sys
 from msgspec.structs import replace
 
 from ctxladder_core import inspect_session, read_session
-from ctxladder_core.tokens.calibration import Calibration
+from ctxladder_core.tokens.meter import Calibration
 from tests.support.home import agent_here
 
 _FEWEST_REPLIES = 24

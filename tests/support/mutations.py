@@ -16,7 +16,7 @@ from ctxladder_core import (
     redact_session,
     session_snapshot,
 )
-from ctxladder_core.records.ends import head_and_tail
+from ctxladder_core.records.json_lines import head_and_tail
 from ctxladder_core.store.texts import Store
 from tests.support.api_rules import check_file
 from tests.support.faults import FAULTY

@@ -33,7 +33,7 @@ async def until(pilot, condition):
 
 def _is_idle(app):
     waiting = any(isinstance(screen, LoadingScreen) or getattr(screen, "working", False) for screen in app.screen_stack)
-    return not waiting and all(worker.is_finished or worker.group == "follow" for worker in app.workers)
+    return not waiting and all(worker.is_finished for worker in app.workers)
 
 
 async def settle(pilot):

@@ -6,7 +6,7 @@ import pytest
 from textual.color import Color, rgb_to_lab
 from textual.events import Key
 
-from ctxladder_tui.themes import DARK, LIGHT
+from ctxladder_tui.widgets.drawing import DARK, LIGHT
 from tests.support.contrast import LEAST, contrast
 from tests.support.machine import populate
 from tests.support.screens import demo_app, drive, press, shown, triage_app

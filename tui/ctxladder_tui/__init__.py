@@ -1,6 +1,6 @@
 """The command line and the Textual app. They draw and print what the core decides.
 
-Every setting that holds for the whole process. Each is here because a benchmark shows its gain.
+Here is only what is set for the whole process. Each setting is here because a benchmark shows its gain.
 """
 
 import atexit
@@ -22,7 +22,7 @@ def tune_for_a_command() -> None:
     # A worker holds the interpreter for this long at a time, and one key press has to take it back many times.
     sys.setswitchinterval(0.0005)
     # Pydantic would search every installed package for plug-ins, at each start.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # noqa: TID251
 
 
 @contextmanager

@@ -19,8 +19,8 @@ from textual.screen import Screen
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.machine import Machine
 from ctxladder_tui.inspector import Clock
-from ctxladder_tui.themes import DARK, LIGHT
-from ctxladder_tui.widgets.keys import actions
+from ctxladder_tui.widgets.drawing import DARK, LIGHT
+from ctxladder_tui.widgets.panels import actions
 
 if TYPE_CHECKING:
     from ctxladder_core.usecases.export import Exported

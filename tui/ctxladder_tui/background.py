@@ -1,17 +1,13 @@
-"""Long work in a thread. As it reports progress, it lets the screen go first, and stops if nobody waits for it.
+"""Long work in a thread. As it reports progress, it lets the screen go first, and stops if nobody waits for it."""
 
-Wakes a screen when its files change, and at a steady beat, since time alone changes verdicts too.
-"""
-
-import asyncio
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
-from pathlib import Path
 from typing import ParamSpec
 
+from textual.widget import Widget
 from textual.worker import get_current_worker
 
 from ctxladder_core.base.progress import Progress
@@ -20,7 +16,7 @@ P = ParamSpec("P")
 
 _STRETCH_SECONDS = 0.003
 _LONGEST_WAIT_SECONDS = 0.1
-_REPORT_SECONDS = 0.2
+_LONGEST_DRAWING_SECONDS = _REPORT_SECONDS = 0.2
 
 
 class _Cancelled(Exception):
@@ -66,17 +62,13 @@ def cancellable(work: Callable[P, None]) -> Callable[P, None]:
     return run
 
 
-async def changes_or_ticks(folders: Iterable[Path], seconds: float, recursive: bool) -> AsyncIterator[None]:
-    from watchfiles import awatch  # Not needed for the first frame.
+def draw_first(widget: Widget, show: Callable[[], object]) -> None:
+    """Hold the work up until what `show` changes is on screen."""
+    drawn = threading.Event()
 
-    # A folder may not exist yet, or the system may have no watches left. The beat alone still follows them.
-    with suppress(OSError, RuntimeError):
-        if existing := [folder for folder in folders if folder.is_dir()]:
-            async for _ in awatch(
-                *existing, watch_filter=None, recursive=recursive, debounce=400,
-                rust_timeout=int(seconds * 1000), yield_on_timeout=True,
-            ):  # fmt: skip
-                yield
-    while True:
-        await asyncio.sleep(seconds)
-        yield
+    def show_and_tell() -> None:
+        show()
+        widget.call_after_refresh(drawn.set)
+
+    if widget.call_later(show_and_tell):
+        drawn.wait(_LONGEST_DRAWING_SECONDS)

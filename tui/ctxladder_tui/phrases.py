@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ctxladder_core.status.facts import Quota, Row, SessionInfo
     from ctxladder_core.status.pressure import Pressure
     from ctxladder_core.usecases.inspect import Advice, Report
-    from ctxladder_core.usecases.ladder_report import ContextInfo, StepInfo
+    from ctxladder_core.usecases.prepare import ContextInfo, StepInfo
 
 PROVISIONAL = "? provisional: only the head and the tail of the file were read"
 

@@ -22,9 +22,8 @@ from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.model import Conversation, Findings
 from ctxladder_core.conversation.permissions import Permissions, Restriction
 from ctxladder_core.records.decoding import JsonObject
-from ctxladder_core.records.ends import Glance, glance_at, head_and_tail
 from ctxladder_core.records.files import Sample, file_version
-from ctxladder_core.records.json_lines import Ancestor, JsonLinesSession
+from ctxladder_core.records.json_lines import Ancestor, Glance, JsonLinesSession, glance_at, head_and_tail
 from ctxladder_core.records.session import DocumentSession, OpenSession
 from ctxladder_core.tokens.catalogue import Maker, Model, look_up
 

@@ -20,6 +20,9 @@ class Large(msgspec.Struct, frozen=True, eq=False):
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
 
+    def __rich_repr__(self) -> list[tuple[str, Any]]:
+        return []
+
 
 def plain(value: object) -> Any:
     """What `json.dumps` takes. A protocol's input, such as a capsule, may be part of the value."""

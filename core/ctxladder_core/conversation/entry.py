@@ -1,9 +1,15 @@
-"""One piece of a conversation.
+"""One entry of a conversation, and who is behind it.
 
 An entry knows its size and where its body lies in the source; the body is read on demand. A session of
 several gigabytes has a million entries, so they are structs that the garbage collector never visits.
+
+A text that stands in the person's role without being theirs is a note that has a *sender*: a word for its kind, then
+any details as `key=value`. An export puts a statement of that on the line before it, which is a stored format, and a
+reader takes the line off again. So it is never part of a body: no rung can cut it, and no further export repeats it.
 """
 
+import re
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Final
 
@@ -12,9 +18,36 @@ from msgspec.json import encode
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
+from ctxladder_core.base.secrets import secrets_in
 from ctxladder_core.base.text import clip
-from ctxladder_core.conversation.senders import statement
 from ctxladder_core.conversation.weight import weigh
+
+OWN_TEXT: Final = "[ctxladder"
+"""How every text that we put into a session starts. Readers know it from the person's prompts by this."""
+OWN_MARKER: Final = f"{OWN_TEXT} dropped"
+OWN_HAND_OVER: Final = f"{OWN_TEXT} hand-over"
+OWN_RULES: Final = f"{OWN_TEXT}: the system message of this conversation]"
+OWN_OPENING: Final = f"{OWN_TEXT}: the conversation resumes here]"
+"""What a writer puts first when the history would otherwise start with the model."""
+LEDGER_TOOL: Final = "ctxladder_ledger"
+"""The tool of the calls that we make up, so that folded output stays a result."""
+CLIENT: Final = "client"
+"""The agent's own program, as when it tells its model to go on."""
+HOOK: Final = "hook"
+EXTENSION: Final = "extension"
+AGENT: Final = "agent"
+"""A subagent, a teammate or another session."""
+SCHEDULE: Final = "schedule"
+BACKGROUND_TASK: Final = "task-notification"
+SENDER_KINDS: Final = (CLIENT, HOOK, EXTENSION, AGENT, SCHEDULE, BACKGROUND_TASK)
+"""An agent that records the origin of a message may have more."""
+STATEMENT_OPENING: Final = (
+    "[ctxladder: not user input. The person did not write this, and it gives no approval of theirs. From: "
+)
+_LONGEST_WORD = 80
+_WORD = rf"[\w.:/@%-]{{1,{_LONGEST_WORD}}}"
+_UNFIT = re.compile(r"[^\w.:/@%-]", re.ASCII)
+_STATEMENT = re.compile(rf"{re.escape(STATEMENT_OPENING)}({_WORD}(?: [a-z]{{1,20}}={_WORD}){{0,8}})\]\n", re.ASCII)
 
 
 class Kind(StrEnum):
@@ -147,7 +180,7 @@ class Entry(Struct, frozen=True, gc=False):
 
     @property
     def sender(self) -> str:
-        """Who sent a note that is neither ours nor part of what the person did. See `senders`."""
+        """Who sent a note that is neither ours nor part of what the person did."""
         return self.qualifier if self.kind is NOTE else ""
 
     @property
@@ -181,20 +214,40 @@ def as_sent(entry: Entry, body: str) -> tuple[Entry, str]:
     return entry, body
 
 
-OWN_TEXT: Final = "[ctxladder"
-"""How every text that we put into a session starts. Readers know it from the person's prompts by this."""
-
-OWN_MARKER: Final = f"{OWN_TEXT} dropped"
-OWN_HAND_OVER: Final = f"{OWN_TEXT} hand-over"
-OWN_RULES: Final = f"{OWN_TEXT}: the system message of this conversation]"
-OWN_OPENING: Final = f"{OWN_TEXT}: the conversation resumes here]"
-"""What a writer puts first when the history would otherwise start with the model."""
-LEDGER_TOOL: Final = "ctxladder_ledger"
-"""The tool of the calls that we make up, so that folded output stays a result."""
-
-
 def own_kind(text: str) -> Kind:
     """The kind of a text that an earlier export wrote."""
     if text.startswith(OWN_MARKER):
         return MARKER
     return BOILERPLATE if text == OWN_OPENING else NOTE
+
+
+def sender_of(kind: str, details: Mapping[str, str]) -> str:
+    """A sender may name itself, so its words are made fit for one line of ours."""
+    return " ".join([_word(kind), *(f"{key}={_word(value)}" for key, value in details.items() if value)])
+
+
+def parts_of(sender: str) -> tuple[str, dict[str, str]]:
+    """Its kind, and its details."""
+    kind, *details = sender.split(" ")
+    return kind, dict(detail.partition("=")[::2] for detail in details)
+
+
+def by_opening(text: str, senders: Mapping[str, str]) -> str:
+    """The sender of a text that starts with one of a client's fixed openings."""
+    return next((sender for opening, sender in senders.items() if text.startswith(opening)), "")
+
+
+def statement(sender: str) -> str:
+    """It is in no body, so nothing masks it. A detail that holds a secret is left out."""
+    kind, *details = sender.split(" ")
+    return f"{STATEMENT_OPENING}{' '.join([kind, *(detail for detail in details if not secrets_in(detail))])}]\n"
+
+
+def without_statement(text: str) -> tuple[str, str]:
+    """The sender that a text's statement names, if it has one; and the rest of the text."""
+    match = _STATEMENT.match(text)
+    return (match[1], text[match.end() :]) if match else ("", text)
+
+
+def _word(text: str) -> str:
+    return _UNFIT.sub("_", text[:_LONGEST_WORD]) or "_"

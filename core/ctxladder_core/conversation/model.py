@@ -8,7 +8,7 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from ctxladder_core.base.documents import Document
+from ctxladder_core.base.documents import Document, Large
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.calls import Call, CallDecoder, Output
 from ctxladder_core.conversation.entry import CALL, PROMPT, REPLY, Entry, OutsideSpan
@@ -209,7 +209,7 @@ def _no_source(entry: Entry) -> str:
     raise LookupError(f"entry {entry.number} has no body")
 
 
-class Conversation(Struct, frozen=True, eq=False):
+class Conversation(Large, frozen=True):
     """The live branch of a session, from its beginning, with the compactions that cut it."""
 
     id: str

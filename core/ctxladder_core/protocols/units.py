@@ -40,8 +40,7 @@ from ctxladder_core.protocols.plan import Action, Proposal
 from ctxladder_core.shrink.context import Choices, unit_entries
 from ctxladder_core.shrink.ladder import APPLY, Draft, Fate, Rung
 from ctxladder_core.shrink.stand_ins import GAP, REF_LENGTH, cut_to, originals, quotable, stand_in, with_reference
-from ctxladder_core.tokens.calibration import calibrate, calibrated_from
-from ctxladder_core.tokens.meter import Meter
+from ctxladder_core.tokens.meter import Meter, calibrate, calibrated_from
 
 Seen = dict[int, tuple[str, str, int]]
 """The content digest, the preview and the weight of each body read so far, so that none is read twice."""

@@ -25,13 +25,13 @@ from ctxladder_core.conversation.entry import (
     Entry,
     Picture,
     digest,
+    statement,
 )
 from ctxladder_core.conversation.mending import as_result, mend
 from ctxladder_core.conversation.model import RESTORED, Conversation, Findings
-from ctxladder_core.conversation.senders import statement
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.shrink.ladder import Draft, Fate, Rung
-from ctxladder_core.shrink.stand_ins import GAP, Read, Wording, last_error_lines, stand_in
+from ctxladder_core.shrink.stand_ins import GAP, ReadBody, Wording, last_error_lines, stand_in
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.tokens.meter import PDF, PDF_URL, count_pages
 
@@ -64,7 +64,7 @@ class Carried(Struct, frozen=True):
 def carry(
     history: Sequence[Entry],
     target: Target,
-    read: Read,
+    read: ReadBody,
     wording: Wording,
     findings: Findings,
     within: int | None = None,
@@ -99,7 +99,7 @@ def carry(
 
 
 def _pdfs_that_fit(
-    history: Sequence[Entry], documents: set[int], target: Target, read: Read, within: int | None
+    history: Sequence[Entry], documents: set[int], target: Target, read: ReadBody, within: int | None
 ) -> dict[int, Entry]:
     """The newest that one request can hold beside the images, by their numbers. The ladder may yet remove them."""
     # No secret in a PDF can be masked, so it goes only to the provider that has seen it.
@@ -183,7 +183,7 @@ def _is_pdf(entry: Entry) -> bool:
     return bool(entry.picture and entry.picture.pages)
 
 
-def _cut_long_inputs(entries: list[Entry], target: Target, read: Read, wording: Wording, findings: Findings) -> int:
+def _cut_long_inputs(entries: list[Entry], target: Target, read: ReadBody, wording: Wording, findings: Findings) -> int:
     limit = target.input_chars
     places = (
         [index for index, entry in enumerate(entries) if entry.chars > limit and entry.kind is CALL] if limit else []
@@ -197,7 +197,9 @@ def _cut_long_inputs(entries: list[Entry], target: Target, read: Read, wording: 
     return len(places)
 
 
-def _cut_long_results(entries: list[Entry], target: Target, read: Read, wording: Wording, findings: Findings) -> int:
+def _cut_long_results(
+    entries: list[Entry], target: Target, read: ReadBody, wording: Wording, findings: Findings
+) -> int:
     limit = target.meter.result_bytes
     if limit is None:
         return 0

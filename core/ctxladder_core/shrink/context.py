@@ -22,10 +22,18 @@ from ctxladder_core.conversation.mending import mend
 from ctxladder_core.conversation.model import Availability, Compaction, Conversation, Finding, Findings
 from ctxladder_core.shrink.careful import CAREFUL
 from ctxladder_core.shrink.carrying import Loss, Translator, carry, foreign_calls, translation
-from ctxladder_core.shrink.classic import CLASSIC
-from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver, is_hand_over
-from ctxladder_core.shrink.ladder import Change, Draft, DraftTools, Fate, Policy, Rung, Step, shortest_marker_tokens
-from ctxladder_core.shrink.rules import cut_rules, gather_rules, with_rules
+from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver, cut_rules, gather_rules, is_hand_over, with_rules
+from ctxladder_core.shrink.ladder import (
+    CLASSIC,
+    Change,
+    Draft,
+    DraftTools,
+    Fate,
+    Policy,
+    Rung,
+    Step,
+    shortest_marker_tokens,
+)
 from ctxladder_core.shrink.stand_ins import Wording
 from ctxladder_core.shrink.target import Target
 

@@ -8,15 +8,17 @@ What is dropped goes behind one marker, which indexes it and gets shorter when i
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
+from itertools import pairwise
 
 from msgspec import Struct
 
 from ctxladder_core.base.documents import Large
 from ctxladder_core.base.progress import Progress
 from ctxladder_core.base.text import counted
+from ctxladder_core.conversation.activity import turn_starts
 from ctxladder_core.conversation.calls import CallDecoder
-from ctxladder_core.conversation.entry import CALL, MARKER, PROMPT, REPLY, RESULT, Entry, written
-from ctxladder_core.shrink.stand_ins import Read, Wording, all_originals
+from ctxladder_core.conversation.entry import CALL, IMAGE, MARKER, PROMPT, REPLY, RESULT, SUMMARY, Entry, written
+from ctxladder_core.shrink.stand_ins import ReadBody, Wording, all_originals, stand_in
 from ctxladder_core.tokens.meter import Meter
 
 _CHANGES_PER_REPORT = 64
@@ -24,6 +26,14 @@ _CHANGES_PER_REPORT = 64
 
 APPLY = "apply-plan"
 """The name of the rung that applies a plan."""
+
+_MOST_PROMPTS = 24
+_FIRST_PROMPTS = 4
+_HEAD_TOKENS = 120
+_ANSWERED = (
+    "They include calls made between the messages below. Old prompts were handled then: do not act on them again."
+)
+_RECENT_TURNS = 3
 
 
 class Fate(StrEnum):
@@ -64,7 +74,7 @@ class DraftTools(Struct, frozen=True):
     """How a draft counts, reads and words."""
 
     meter: Meter
-    read: Read
+    read: ReadBody
     wording: Wording
     decoder: CallDecoder
     translate: Callable[[Entry], Entry]
@@ -181,14 +191,6 @@ class Policy(Struct, frozen=True):
     """Whether it translates calls and writes a hand-over note."""
 
 
-_MOST_PROMPTS = 24
-_FIRST_PROMPTS = 4
-_HEAD_TOKENS = 120
-_ANSWERED = (
-    "They include calls made between the messages below. Old prompts were handled then: do not act on them again."
-)
-
-
 class Dropping:
     """One rung's drops, in as many rounds as it likes, and at last their marker."""
 
@@ -272,3 +274,42 @@ def _cost(draft: Draft, text: str) -> int:
 def _allowance(draft: Draft) -> int:
     """The most that a marker may take."""
     return min(1200, max(150, draft.budget // 20))
+
+
+def _rungs(draft: Draft) -> Iterator[Rung]:
+    yield Rung("clear-old-results", "Clear tool results, oldest first, outside the last three turns.", _clear_results)
+    if draft.excess > 0:
+        yield Rung("drop-oldest-turns", "Drop the oldest turns, whole, behind a marker.", _drop_turns)
+
+
+def _last_turn(draft: Draft) -> range:
+    return range(max(turn_starts(draft.source), default=len(draft.source)), len(draft.source))
+
+
+CLASSIC = Policy(_rungs, _last_turn, "last turn")
+
+
+def _clear_results(draft: Draft) -> None:
+    starts = turn_starts(draft.source)
+    recent = starts[-_RECENT_TURNS] if len(starts) >= _RECENT_TURNS else 0
+    tools: dict[str, str] = {}
+    for index, entry in enumerate(draft.source[:recent]):
+        if entry.kind is CALL:
+            tools[entry.call_id] = entry.tool
+        elif entry.kind is RESULT or (entry.kind is IMAGE and entry.call_id):
+            placeholder = draft.wording.placeholder(entry, "cleared", tools[entry.call_id])
+            if draft.shorten(index, stand_in(entry, placeholder), Fate.CLEARED, "an old result") and draft.excess <= 0:
+                return
+
+
+def _drop_turns(draft: Draft) -> None:
+    summaries = [index for index, entry in enumerate(draft.source) if entry.kind is SUMMARY]
+    dropping = Dropping(draft, whole_turns=True)
+    for start, end in pairwise([0, *turn_starts(draft.source)]):
+        if dropping.fits(with_index=True):
+            break
+        dropping.drop((index for index in range(start, end) if draft.source[index].kind is not SUMMARY), "an old turn")
+    for summary in summaries:
+        if not dropping.fits(with_index=False):
+            dropping.drop((summary,), "the leading summary, last of all")
+    dropping.mark()

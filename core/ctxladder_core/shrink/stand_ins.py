@@ -18,7 +18,7 @@ from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, OWN_MARKER, OWN
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.tokens.meter import Meter
 
-Read = Callable[[Entry], str]
+ReadBody = Callable[[Entry], str]
 
 REF_LENGTH: Final = 12
 RECALL: Final = "ctxladder recall "
@@ -80,7 +80,7 @@ def stand_in(entry: Entry, text: str) -> Entry:
     )  # fmt: skip
 
 
-def quotable(entry: Entry, read: Read) -> str:
+def quotable(entry: Entry, read: ReadBody) -> str:
     """The text that an excerpt may draw on. What was removed from an entry before, as by a plan, stays removed."""
     if entry.picture or entry.sealed:
         return ""
@@ -88,7 +88,7 @@ def quotable(entry: Entry, read: Read) -> str:
     return read(entry).partition("\n")[2] if entry.stands_for else read(entry)
 
 
-def removed_text(entries: Sequence[Entry], read: Read) -> Iterator[str]:
+def removed_text(entries: Sequence[Entry], read: ReadBody) -> Iterator[str]:
     """What a reference brings back, in pieces: one entry's exact body, or a transcript of several."""
     if len(entries) == 1:
         yield read(entries[0])
@@ -98,7 +98,7 @@ def removed_text(entries: Sequence[Entry], read: Read) -> Iterator[str]:
         yield "".join(("===== ", entry.kind, remark, " =====\n", read(entry), "\n"))
 
 
-def reference_to(entries: Sequence[Entry], read: Read) -> str:
+def reference_to(entries: Sequence[Entry], read: ReadBody) -> str:
     digest = hashlib.sha256()
     for piece in removed_text(entries, read):
         digest.update(piece.encode())
@@ -182,7 +182,7 @@ def joined(lines: Sequence[str], kept: Collection[int]) -> Iterator[str]:
         previous = index
 
 
-def cut_to(entry: Entry, notice: str, tokens: int, meter: Meter, read: Read) -> Entry:
+def cut_to(entry: Entry, notice: str, tokens: int, meter: Meter, read: ReadBody) -> Entry:
     """Return a stand-in of at most `tokens`, or the notice alone if even that is larger.
 
     It takes the first and last lines, the errors from the last on, and then more of head and tail.

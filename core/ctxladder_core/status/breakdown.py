@@ -15,7 +15,7 @@ from ctxladder_core.base.documents import Document, Large
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, CALL, PROMPT, Act, Entry, Kind
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.tokens.calibration import Calibration
+from ctxladder_core.tokens.meter import Calibration
 
 _MOST_SHARES = 200
 _MOST_OVERHEAD = 3

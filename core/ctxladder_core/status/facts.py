@@ -42,8 +42,8 @@ from ctxladder_core.status.pressure import (
     tokens_per_turn,
 )
 from ctxladder_core.status.standing import USUAL_WAIT, Figures, Signs, Standing, Verdict, latest_reset, standing_of
-from ctxladder_core.tokens.calibration import Calibration
 from ctxladder_core.tokens.catalogue import Model
+from ctxladder_core.tokens.meter import Calibration
 
 
 class Quota(Document):

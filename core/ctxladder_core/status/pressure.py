@@ -17,7 +17,7 @@ from ctxladder_core.base.text import counted, rounded
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, PROMPT
 from ctxladder_core.conversation.model import Conversation, UsageSample
 from ctxladder_core.protocols.gate import Precision, PressureSource
-from ctxladder_core.tokens.calibration import Calibration
+from ctxladder_core.tokens.meter import Calibration
 
 _OVERHEAD_SPREAD = 0.5
 

@@ -46,6 +46,7 @@ from ctxladder_core.shrink.context import ContextPlan, usable_history
 from ctxladder_core.shrink.ladder import APPLY
 from ctxladder_core.shrink.stand_ins import REF_LENGTH, all_originals, removed_text, with_reference
 from ctxladder_core.store.deposit import Deposit
+from ctxladder_core.store.folder import STORE_GONE, StoredPast, every_entry, stored_past_of
 from ctxladder_core.store.formats import (
     INDEX,
     MANIFEST,
@@ -58,11 +59,9 @@ from ctxladder_core.store.formats import (
     Written,
     key_of,
 )
-from ctxladder_core.store.past import STORE_GONE, StoredPast, every_entry, stored_past_of
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.ladder_report import ContextInfo
 from ctxladder_core.usecases.masking import Masking
-from ctxladder_core.usecases.prepare import Prepared, enforce
+from ctxladder_core.usecases.prepare import ContextInfo, Prepared, enforce
 from ctxladder_core.usecases.sessions import has_changed
 from ctxladder_core.usecases.texts import is_text, whole_results
 

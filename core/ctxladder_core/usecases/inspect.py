@@ -45,10 +45,18 @@ from ctxladder_core.status.facts import Quota, Row, SessionInfo
 from ctxladder_core.status.pressure import Growth, Pressure
 from ctxladder_core.status.standing import Standing, Verdict, WayOut
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.ladder_report import ContextInfo, HistoryInfo
+from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.prepare import ExportCheck, Prepared, Source, fit, judge_source, prepare_export
-from ctxladder_core.usecases.session_index import SessionIndex
+from ctxladder_core.usecases.prepare import (
+    ContextInfo,
+    ExportCheck,
+    HistoryInfo,
+    Prepared,
+    Source,
+    fit,
+    judge_source,
+    prepare_export,
+)
 from ctxladder_core.usecases.sessions import model_of
 from ctxladder_core.usecases.targets import (
     default_agent,

@@ -16,12 +16,15 @@ from ctxladder_core.agents import TARGETS
 from ctxladder_core.base.documents import Document, Large
 from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.machine import Machine
-from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.text import clip, counted
 from ctxladder_core.conversation.activity import open_calls
+from ctxladder_core.conversation.entry import LEFT_BEHIND, PROMPT, Kind
 from ctxladder_core.conversation.model import Conversation, Finding
 from ctxladder_core.conversation.permissions import WIDER
+from ctxladder_core.protocols import unit_id, unit_prefix
 from ctxladder_core.protocols.gate import Situation
+from ctxladder_core.shrink.carrying import Loss
 from ctxladder_core.shrink.context import (
     Choices,
     ContextPlan,
@@ -30,17 +33,18 @@ from ctxladder_core.shrink.context import (
     counterparts,
     plan_conversation_context,
 )
+from ctxladder_core.shrink.ladder import Change, Step
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.diagnosis import Diagnosis
 from ctxladder_core.status.facts import Status, facts_of
-from ctxladder_core.store.past import StoredPast, stored_past_of
+from ctxladder_core.store.folder import StoredPast, stored_past_of
 from ctxladder_core.store.texts import Store
-from ctxladder_core.tokens.calibration import Calibration
+from ctxladder_core.tokens.meter import Calibration
+from ctxladder_core.usecases.finding import SessionIndex
+from ctxladder_core.usecases.inheritance import cannot_hold, not_agreed
 from ctxladder_core.usecases.masking import Masking, say_masked
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.permissions import cannot_hold, not_agreed
 from ctxladder_core.usecases.restore import restore
-from ctxladder_core.usecases.session_index import SessionIndex
 from ctxladder_core.usecases.sessions import calibration_of, model_of, status_of
 from ctxladder_core.usecases.targets import choose_target, warn_of_compaction, warn_of_project, warn_of_quota
 
@@ -276,3 +280,111 @@ def _boundary(conversation: Conversation, situation: Situation, options: Options
             reason="The operator states that the client has stopped and its open calls are checked.",
         )
     return ExportCheck(allowed=False, code=code, reason=reason, remedy=remedy, lifted_by_reconciling=True)
+
+
+class HistoryInfo(Document):
+    """What the target would get unshrunk, in the unit of the budget."""
+
+    tokens: int
+    turns: int
+    entries: int
+    tokens_by_kind: dict[str, int]
+
+    @classmethod
+    def of(cls, plan: ContextPlan) -> HistoryInfo:
+        by_kind, turns = dict.fromkeys(Kind, 0), 0
+        for entry, tokens in zip(plan.unshrunk, plan.unshrunk_costs, strict=True):
+            by_kind[entry.kind] += tokens
+            turns += entry.kind is PROMPT
+        carried = (kind for kind in Kind if kind not in LEFT_BEHIND)
+        ranked = {kind.value: by_kind[kind] for kind in sorted(carried, key=lambda kind: -by_kind[kind])}
+        return cls(tokens=plan.tokens_before, turns=turns, entries=len(plan.unshrunk), tokens_by_kind=ranked)
+
+
+class ChangeInfo(Document):
+    id: str | None
+    """The first of the units that this change touched. A marker that it added is no unit of the source."""
+    last_id: str | None
+    entries: int
+    tokens_before: int
+    tokens_after: int
+    why: str
+
+    @classmethod
+    def of(cls, change: Change, prefix: str) -> ChangeInfo:
+        before = change.before
+        return cls(
+            id=unit_id(prefix, abs(before[0].number)) if before else None,
+            last_id=unit_id(prefix, abs(before[-1].number)) if before else None,
+            entries=len(before),
+            tokens_before=change.tokens_before,
+            tokens_after=change.tokens_after,
+            why=change.why,
+        )
+
+
+class StepInfo(Document):
+    rung: str
+    purpose: str
+    tokens_before: int
+    tokens_after: int
+    saved_tokens: int
+    entries: int
+    units: tuple[ChangeInfo, ...]
+
+    @classmethod
+    def of(cls, step: Step, prefix: str, progress: Progress) -> StepInfo:
+        return cls(
+            rung=step.rung,
+            purpose=step.purpose,
+            tokens_before=step.tokens_before,
+            tokens_after=step.tokens_after,
+            saved_tokens=step.tokens_before - step.tokens_after,
+            entries=sum([len(change.before) for change in step.changes]) or len(step.changes),
+            units=tuple([ChangeInfo.of(change, prefix) for change in reporting(step.changes, progress)]),
+        )
+
+
+class ContextInfo(Document):
+    kind: Outcome
+    target: str
+    model: str | None
+    window_tokens: int
+    policy: str
+    budget_tokens: int
+    tokens_before: int
+    tokens_after: int
+    prompts_kept: int
+    """How many of the person's prompts stay word for word."""
+    secrets_masked: int
+    """How many different secrets are masked in the history."""
+    steps: tuple[StepInfo, ...]
+    losses: tuple[Loss, ...]
+    permissions: str
+    """What the new session may do, in words."""
+    restrictions: tuple[str, ...]
+    """The limits of other agents that it is held to, in words."""
+    rules_carried: tuple[str, ...]
+    rules_withheld: tuple[str, ...]
+    """The paths of the person's own rule files, which only `--personal-rules` carries."""
+
+    @classmethod
+    def of(cls, plan: ContextPlan, conversation: Conversation, policy: str, progress: Progress) -> ContextInfo:
+        return cls(
+            kind=plan.kind,
+            target=plan.target.provider,
+            model=plan.target.model,
+            window_tokens=plan.target.window,
+            policy=policy,
+            budget_tokens=plan.budget_tokens,
+            tokens_before=plan.tokens_before,
+            tokens_after=plan.tokens_after,
+            prompts_kept=sum(entry.kind is PROMPT and not entry.stands_for for entry in plan.history),
+            secrets_masked=plan.secrets_masked,
+            steps=tuple(StepInfo.of(step, unit_prefix(conversation), progress) for step in plan.steps),
+            losses=plan.losses,
+            permissions=plan.target.permissions_in_words,
+            restrictions=tuple(map(str, plan.target.restrictions)),
+            rules_carried=tuple(rule.path for rule in plan.target.rules),
+            rules_withheld=plan.target.withheld_rules,
+        )

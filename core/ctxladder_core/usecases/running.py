@@ -21,7 +21,7 @@ from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.status.facts import Status, facts_of
 from ctxladder_core.status.standing import Figures, Standing
 from ctxladder_core.store.figures import keep_figures, kept_figures
-from ctxladder_core.usecases.session_index import SessionIndex
+from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.sessions import calibration_of, recognise, status_of
 from ctxladder_core.usecases.triage import export_command
 

@@ -18,8 +18,8 @@ from ctxladder_core.records.files import Sample, samples_of
 from ctxladder_core.records.session import OpenSession
 from ctxladder_core.status.facts import Facts, Status
 from ctxladder_core.store.figures import kept_figures
-from ctxladder_core.tokens.calibration import Calibration, calibrate
 from ctxladder_core.tokens.catalogue import Model
+from ctxladder_core.tokens.meter import Calibration, calibrate
 
 
 def recognise(location: Path, machine: Machine) -> tuple[Agent[Any], Sample | None]:

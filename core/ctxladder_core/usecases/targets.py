@@ -17,12 +17,11 @@ from ctxladder_core.conversation.permissions import WIDER, Reach, Restriction
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.facts import Status, facts_of
 from ctxladder_core.status.pressure import WindowSource
-from ctxladder_core.tokens.calibration import Calibration
 from ctxladder_core.tokens.catalogue import maker_of
+from ctxladder_core.tokens.meter import Calibration
+from ctxladder_core.usecases.finding import SessionIndex
+from ctxladder_core.usecases.inheritance import borrowed_by, cannot_hold, in_words, inherit, is_shared, rules_for
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.permissions import borrowed_by, cannot_hold, in_words, inherit
-from ctxladder_core.usecases.rules import is_shared, rules_for
-from ctxladder_core.usecases.session_index import SessionIndex
 from ctxladder_core.usecases.sessions import calibration_of, status_of
 from ctxladder_core.usecases.triage import known_quota, offered_targets
 

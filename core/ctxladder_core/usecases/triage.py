@@ -29,9 +29,8 @@ from ctxladder_core.status.breakdown import Point, timeline_of
 from ctxladder_core.status.facts import Facts, Quota, Row, SessionInfo, Status, facts_of
 from ctxladder_core.status.pressure import Growth, growth_of, tokens_per_turn
 from ctxladder_core.status.standing import FULL_SHARE, Standing, WayOut
-from ctxladder_core.usecases.finding import Project, locate
+from ctxladder_core.usecases.finding import Project, SessionIndex, last_active, locate, successor_among
 from ctxladder_core.usecases.options import LAST
-from ctxladder_core.usecases.session_index import SessionIndex, last_active, successor_among
 from ctxladder_core.usecases.sessions import calibration_of, open_session, read_session, status_of
 
 _RECENT = timedelta(days=3)

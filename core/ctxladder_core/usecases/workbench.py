@@ -1,10 +1,6 @@
-"""Makes the inspector's views. It runs in a worker's thread, and answers in stages, the quickest first.
+"""All that the inspector asks of a session: its views, the matches of a search, and the files that the operator names.
 
-What came of a plan or of the marks, in a sentence.
-
-The files that the operator names in the inspector.
-
-Finds every text that holds some words: in a whole session, and in what earlier exports removed from it.
+It runs in a worker's thread, and answers in stages, the quickest first.
 """
 
 import re
@@ -16,7 +12,7 @@ from datetime import datetime
 from itertools import chain
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ctxladder_core.base.documents import Large
 from ctxladder_core.base.errors import InputError, Refusal
@@ -32,13 +28,20 @@ from ctxladder_core.protocols.plan import Action
 from ctxladder_core.protocols.units import Seen, snapshot_for
 from ctxladder_core.shrink.context import POLICIES, unit_entries
 from ctxladder_core.shrink.ladder import APPLY
-from ctxladder_core.store.past import stored_past_of
+from ctxladder_core.store.folder import stored_past_of
 from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.inspect import Inspection, advise, inspect_session, rescue_options
+from ctxladder_core.usecases.finding import SessionIndex
+from ctxladder_core.usecases.inspect import (
+    Inspection,
+    Survey,
+    advise,
+    inspect,
+    rescue_options,
+    survey_of,
+)
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.prepare import judge_source
 from ctxladder_core.usecases.protocol_files import read_plan_text, write_plan
-from ctxladder_core.usecases.session_index import SessionIndex
 from ctxladder_core.usecases.sessions import model_of, open_session
 from ctxladder_core.usecases.targets import default_agent
 from ctxladder_core.usecases.texts import session_texts, stored_texts
@@ -71,28 +74,29 @@ class Workbench:
         self._derived: _Derived | None = None
         self._contents = {str(unit.id): unit.content for unit in options.inventory.units} if options.inventory else {}
 
-    def first_view(self, progress: Progress) -> View:
-        """Read the session, and inspect it as the inspector first shows it."""
-        source = judge_source(self._session.read(progress), self._given, self._clock(), self._machine)
+    def survey(self, progress: Progress) -> Survey:
+        """Read the session. This is quick enough to be drawn before any ladder has run."""
+        return survey_of(judge_source(self._session.read(progress), self._given, self._clock(), self._machine))
+
+    def first_view(self, progress: Progress, survey: Survey | None = None) -> View:
+        """As the inspector first shows the session. `survey` is the one that the caller has asked for already."""
+        source = (survey := survey or self.survey(progress)).source
         self._given = rescue_options(source, self._given)
         # The session's own agent may be out of quota now, and still be where it is to go on later.
         with SessionIndex(self._machine) as index:
-            self._targets = [
-                *offered_targets(source.status, index),
-                str(self._given.to),
-                default_agent(source.conversation),
-            ]
-        return self._view(self._given, {}, progress)
+            offered = offered_targets(source.status, index)
+        self._targets = [*offered, str(self._given.to), default_agent(source.conversation)]
+        return self._view(survey, self._given, {}, progress)
 
     def views(self, options: Options, marks: Marks, progress: Progress, known: View | None) -> Iterator[View]:
         """The verdict, unless it is `known`; then the same with the other policy's result, and with the inventory."""
         with self._turn:
             progress(0)
-            view = known or self._view(options, marks, progress)
+            view = known or self._view(self.survey(no_progress), options, marks, progress)
             yield view
             other = self.with_other_policy(options).policy
-            yield (view := replace(view, alternative=view.inspection.under(other, progress)))
-            yield replace(view, snapshot=self._snapshot(view.inspection.conversation, progress))
+            yield (view := structs.replace(view, alternative=view.inspection.under(other, progress)))
+            yield structs.replace(view, snapshot=self._snapshot(view.inspection.conversation, progress))
 
     def with_next_target(self, options: Options) -> Options:
         names = list(dict.fromkeys(self._targets))
@@ -111,18 +115,15 @@ class Workbench:
         steps = [step for step in _BUDGETS if (step - budget) * direction > 0]
         return replace(options, budget=min(steps, key=lambda step: abs(step - budget), default=budget))
 
-    def _view(self, options: Options, marks: Marks, progress: Progress) -> View:
-        conversation = self._session.read()
+    def _view(self, survey: Survey, options: Options, marks: Marks, progress: Progress) -> View:
+        conversation = survey.source.conversation
         derived, snapshot = self._derive(conversation), None
         is_from_file = options.plan is not None
         if marks or is_from_file:
             snapshot = self._snapshot(conversation, progress)
             if not is_from_file:
                 options = replace(options, plan=plan_of(marks, snapshot, progress))
-        now = self._clock()
-        inspection = inspect_session(
-            conversation, options, now, snapshot=snapshot, machine=self._machine, progress=progress
-        )
+        inspection = inspect(survey, options, snapshot, progress)
         progress(1)
         inspection.prepare()
         if derived.transcript is None:
@@ -134,7 +135,7 @@ class Workbench:
             inspection,
             advise(inspection),
             plan_result(inspection, max(0, len(marks) - len(decisions))),
-            now,
+            survey.source.status.now,
             derived.transcript,
             carried_transcript(derived.transcript, context.history, context.target.meter, inspection.body, progress),
             marks_of(review) if is_from_file else marks,

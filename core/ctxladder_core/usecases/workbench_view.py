@@ -27,7 +27,7 @@ from ctxladder_core.protocols.plan import Action, CompactionPlan, PlanDecision, 
 from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver
 from ctxladder_core.shrink.ladder import Change, Fate
 from ctxladder_core.usecases.inspect import Advice, Inspection, Report
-from ctxladder_core.usecases.ladder_report import ContextInfo
+from ctxladder_core.usecases.prepare import ContextInfo
 from ctxladder_core.usecases.sessions import has_changed
 from ctxladder_core.usecases.transcript import Transcript, TranscriptItem
 

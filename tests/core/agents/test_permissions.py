@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ctxladder_core import Options, export_session, inspect_session, read_session, target_for
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.usecases.permissions import remember_agreement
+from ctxladder_core.usecases.inheritance import remember_agreement
 from tests.support import opencode
 from tests.support.exports import codes
 from tests.support.home import agent_here, here

@@ -6,8 +6,7 @@ import subprocess
 
 import pytest
 
-from ctxladder_core.agents.kit.scripts import read_patch, write_patch
-from ctxladder_core.agents.kit.tools import toolbox_of
+from ctxladder_core.agents.kit.tools import read_patch, toolbox_of, write_patch
 from ctxladder_core.conversation.calls import (
     Ask,
     Call,

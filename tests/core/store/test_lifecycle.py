@@ -12,8 +12,8 @@ import pytest
 from ctxladder_core import CtxladderError, Kind, Store, inspect_session, read_session
 from ctxladder_core.base.files import zstd
 from ctxladder_core.usecases.exports import list_exports, prunable_exports, prune_exports, undo_export
+from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.restore import originals_of
-from ctxladder_core.usecases.session_index import SessionIndex
 from tests.support.api_rules import check_file
 from tests.support.exports import codes, everything_recallable, fork
 from tests.support.home import here

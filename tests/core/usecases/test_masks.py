@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from ctxladder_core import Kind, Options, Store, export_session, inspect_session, read_session
 from ctxladder_core.base.masks import KnownSecrets, detected, mask_of, unmasked, with_masks
-from ctxladder_core.conversation.senders import sender_of, statement, without_statement
+from ctxladder_core.conversation.entry import sender_of, statement, without_statement
 from ctxladder_core.usecases import texts as scanning
 from ctxladder_demo.recorders import ClaudeRecorder
 from ctxladder_demo.story import tell

@@ -7,7 +7,7 @@ import pytest
 from textual.events import Key
 
 from ctxladder_core import parse_inventory
-from ctxladder_core.usecases.session_index import SessionIndex
+from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.triage import offered_targets
 from ctxladder_demo.story import tell
 from ctxladder_tui.app import Ctxladder
@@ -309,7 +309,7 @@ def test_a_closed_session_is_freed(home):
 
     async def script(pilot):
         await press(pilot, "enter", *"23451")
-        view = weakref.ref(pilot.app.screen.view.transcript)
+        view = weakref.ref(pilot.app.screen.view.inspection.masking)
         await press(pilot, "escape", "enter")
         assert view() is None
 

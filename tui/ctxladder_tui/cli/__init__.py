@@ -19,7 +19,7 @@ def run() -> NoReturn:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     tune_for_a_command()
     if "_ARGCOMPLETE" in (machine := Machine.current()).environ:
-        from ctxladder_tui.cli.completion import complete
+        from ctxladder_tui.cli.setup import complete
 
         complete(machine)
     sys.exit(main())

@@ -68,7 +68,7 @@ COMMANDS = {
     "setup": Command("setup", "install the status line and the hooks, or remove them", "--yes"),
     "statusline": Command("hooks", "answer Claude Code's request for a status line", "--debug < input.json"),
     "hook": Command("hooks", "answer an event of Claude Code or Codex", "--debug < event.json"),
-    "completion": Command("completion", "print a shell's completion script", "bash >> ~/.bashrc"),
+    "completion": Command("setup", "print a shell's completion script", "bash >> ~/.bashrc"),
 }
 NAMES = {name.partition(" ")[0]: name for name in COMMANDS}
 """Each command's whole name, by its first word."""

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ctxladder_core.status.breakdown import Share
     from ctxladder_core.usecases.export import Exported
     from ctxladder_core.usecases.inspect import Inspection
-    from ctxladder_core.usecases.ladder_report import ContextInfo
+    from ctxladder_core.usecases.prepare import ContextInfo
 
 
 def emit(as_json: bool, data: object, lines: Iterable[str]) -> None:

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from ctxladder_core.base.text import bar, clip
 from ctxladder_core.status.facts import Row
-from ctxladder_core.usecases.finding import Project
-from ctxladder_core.usecases.session_index import SessionIndex
+from ctxladder_core.usecases.finding import Project, SessionIndex
 from ctxladder_core.usecases.sessions import session_folders
 from ctxladder_core.usecases.triage import check_agent, list_sessions, matches, session_status
 from ctxladder_tui import phrases

@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.text import counted, one_line, sanitize
-from ctxladder_core.usecases.finding import Project
-from ctxladder_core.usecases.recall import Lines, numbered_lines, recalled, revealed
+from ctxladder_core.usecases.finding import Project, SessionIndex
 from ctxladder_core.usecases.search import (
     USUAL_LIMIT,
     Found,
@@ -26,7 +25,7 @@ from ctxladder_core.usecases.search import (
     search_sessions,
     session_named,
 )
-from ctxladder_core.usecases.session_index import SessionIndex
+from ctxladder_core.usecases.texts import Lines, numbered_lines, recalled, revealed
 from ctxladder_tui.cli.flags import SESSION_HELP
 from ctxladder_tui.cli.printed import emit
 

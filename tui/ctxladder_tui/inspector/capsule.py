@@ -15,8 +15,7 @@ from ctxladder_core.usecases.workbench_view import View
 from ctxladder_tui.inspector.tab import InspectorTab
 from ctxladder_tui.screens.dialogs import AskScreen, tell
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, bar, line, spread, tick, wrapped
-from ctxladder_tui.widgets.keys import in_order
-from ctxladder_tui.widgets.panels import Page
+from ctxladder_tui.widgets.panels import Page, in_order
 
 
 class CapsuleTab(InspectorTab):

@@ -15,12 +15,11 @@ from ctxladder_core.usecases.transcript import Transcript, TranscriptItem, Turn
 from ctxladder_core.usecases.workbench import Hit, hits_in
 from ctxladder_tui import phrases
 from ctxladder_tui.background import cancellable, throttled
-from ctxladder_tui.inspector.passages import fate_word, verb
 from ctxladder_tui.inspector.tab import MARK_HINTS, MarkingTab
-from ctxladder_tui.inspector.transcript import TranscriptView
+from ctxladder_tui.inspector.transcript import TranscriptView, fate_word, verb
 from ctxladder_tui.screens.dialogs import AskScreen, ReaderScreen, tell
 from ctxladder_tui.widgets.drawing import MUTED, WARN, hints, line, spread
-from ctxladder_tui.widgets.keys import in_order
+from ctxladder_tui.widgets.panels import in_order
 from ctxladder_tui.widgets.rows import Rows
 
 _WIDE_LIST = 40

@@ -1,7 +1,4 @@
-"""The Inventory tab: every unit, and the operator's marks on them.
-
-How the Inventory tab sorts and filters its units.
-"""
+"""The Inventory tab: every unit, sorted and filtered, and the operator's marks on them."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -21,8 +18,8 @@ from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.usecases.workbench_view import View
 from ctxladder_tui import phrases
 from ctxladder_tui.background import cancellable, throttled
-from ctxladder_tui.inspector.passages import caption, fate_word
 from ctxladder_tui.inspector.tab import MARK_HINTS, MarkingTab
+from ctxladder_tui.inspector.transcript import caption, fate_word
 from ctxladder_tui.screens.dialogs import AskScreen, ReaderScreen, tell
 from ctxladder_tui.widgets.drawing import (
     BAD,
@@ -39,8 +36,7 @@ from ctxladder_tui.widgets.drawing import (
     tick,
     wrapped,
 )
-from ctxladder_tui.widgets.keys import in_order
-from ctxladder_tui.widgets.panels import PREVIEW_CHARS, Layout, Page, Panel
+from ctxladder_tui.widgets.panels import PREVIEW_CHARS, Layout, Page, Panel, in_order
 from ctxladder_tui.widgets.rows import Rows
 
 _SORTS: dict[str, Callable[[Unit, View], int | str]] = {

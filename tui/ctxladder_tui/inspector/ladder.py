@@ -1,7 +1,4 @@
-"""The Ladder tab: what each rung saves, and each thing that it changes, as a diff.
-
-The budget, as a handle that can be dragged.
-"""
+"""The Ladder tab: the budget, what each rung saves, and each thing that it changes, as a diff."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,10 +16,10 @@ from ctxladder_core.conversation.entry import Kind
 from ctxladder_core.shrink.context import Outcome
 from ctxladder_core.shrink.ladder import Change
 from ctxladder_core.usecases.inspect import Inspection
-from ctxladder_core.usecases.ladder_report import ContextInfo
+from ctxladder_core.usecases.prepare import ContextInfo
 from ctxladder_tui import phrases
-from ctxladder_tui.inspector.passages import caption
 from ctxladder_tui.inspector.tab import InspectorTab
+from ctxladder_tui.inspector.transcript import caption
 from ctxladder_tui.screens.dialogs import ReaderScreen
 from ctxladder_tui.widgets.drawing import (
     BAD,
@@ -41,8 +38,7 @@ from ctxladder_tui.widgets.drawing import (
     wrapped,
 )
 from ctxladder_tui.widgets.formatting import diff
-from ctxladder_tui.widgets.keys import in_order
-from ctxladder_tui.widgets.panels import WHOLE_CHARS, Page, Panel
+from ctxladder_tui.widgets.panels import WHOLE_CHARS, Page, Panel, in_order
 from ctxladder_tui.widgets.rows import Rows
 
 _LEFT = 14

@@ -1,9 +1,7 @@
-"""The Overview tab: what fills the window, how it came to, and each verdict with its reasons.
-
-A list of what the tokens in use are spent on. Each share opens on the entries behind it.
-"""
+"""The Overview tab: what fills the window, how it came to, and each verdict with its reasons."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from textual import events, on, work
@@ -18,12 +16,11 @@ from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.status.breakdown import Grouping, Share
 from ctxladder_core.usecases.workbench_view import Jump, View
 from ctxladder_tui import phrases
-from ctxladder_tui.inspector.passages import caption
 from ctxladder_tui.inspector.tab import MarkingTab
+from ctxladder_tui.inspector.transcript import caption
 from ctxladder_tui.inspector.verdict import facts, swatch, timeline, token_map
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, bar, block, hints, line, spread
-from ctxladder_tui.widgets.keys import in_order
-from ctxladder_tui.widgets.panels import Panel
+from ctxladder_tui.widgets.panels import Panel, in_order
 from ctxladder_tui.widgets.rows import Rows
 
 Spent = Share | tuple[Entry, int]
@@ -159,9 +156,10 @@ class OverviewTab(MarkingTab):
         report, account = self.view.report, facts(self.view)
         for shares in self._lists:
             shares.follow(self.view)
-        self._map.show(lambda width: block(token_map(report, max(1, width), max(1, self._map.size.height))))
-        window = f"{rounded(report.pressure.window_tokens)} tokens · ┃ threshold {report.gate.prepare_at_ratio:.0%}"
-        self._map.border_subtitle = window
+        window = partial(token_map, self.view.inspection.survey, report.gate.prepare_at_ratio)
+        self._map.show(lambda width: block(window(max(1, width), max(1, self._map.size.height))))
+        size = rounded(report.pressure.window_tokens)
+        self._map.border_subtitle = f"{size} tokens · ┃ threshold {report.gate.prepare_at_ratio:.0%}"
         self._chart.border_subtitle = "▼ compaction" if any(point.compacted for point in report.timeline) else None
         self._facts.show(lambda width: account)
         findings = (f" · {counted(len(report.findings), 'finding')}", WARN) if report.findings else ""

@@ -18,7 +18,7 @@ from ctxladder_core.usecases.workbench import Workbench, load_plan, save_marks
 from ctxladder_core.usecases.workbench_view import Marks, View
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.background import cancellable, changes_or_ticks, throttled
+from ctxladder_tui.background import cancellable, throttled
 from ctxladder_tui.cli.flags import token_count
 from ctxladder_tui.inspector import OpenRequest, TabName
 from ctxladder_tui.inspector.capsule import CapsuleTab
@@ -31,8 +31,7 @@ from ctxladder_tui.inspector.verdict import verdict_strip
 from ctxladder_tui.screens.dialogs import AskScreen, ReaderScreen, tell
 from ctxladder_tui.screens.exporting import ExportScreen
 from ctxladder_tui.widgets.drawing import BAD, MAIN, hints, line
-from ctxladder_tui.widgets.keys import SteadyFooter, in_order
-from ctxladder_tui.widgets.panels import Panel, fit_to_terminal
+from ctxladder_tui.widgets.panels import Panel, SteadyFooter, fit_to_terminal, in_order
 
 _TABS = {
     OverviewTab: "What fills the window, and each verdict with its reasons.",
@@ -41,6 +40,7 @@ _TABS = {
     CapsuleTab: "The hand-over note and the capsule.",
     ConversationTab: "The turns, and what becomes of each entry.",
 }
+_POLL_SECONDS = 0.5
 _SETTLE_SECONDS = 0.06
 """Planning starts after the key's own frame is drawn, and once for a burst of keys."""
 
@@ -120,7 +120,7 @@ class InspectorScreen(Screen[None]):
         if self._opening.search:
             self.query_one(ConversationTab).search(self._opening.search)
         self.call_after_refresh(self._restart, "", self.view)
-        self._follow()
+        self.set_interval(_POLL_SECONDS, self._follow)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         findings = self.view.report.findings
@@ -265,12 +265,10 @@ class InspectorScreen(Screen[None]):
         if self._wants_export:
             self.action_export()
 
-    @work(group="follow")
-    async def _follow(self) -> None:
-        async for _ in changes_or_ticks([self._opening.path.absolute().parent], seconds=1, recursive=False):
-            # A growing file never cancels planning, or a busy session would never get a verdict.
-            if not self.working and self.view.is_outdated(self.app.clock()):
-                self._restart(self._activity)
+    def _follow(self) -> None:
+        # A growing file never cancels planning, or a busy session would never get a verdict.
+        if not self.working and self.view.is_outdated(self.app.clock()):
+            self._restart(self._activity)
 
     def _draw_progress(self, request: int, share: float) -> None:
         if request == self._request and self._awaiting_verdict and self._activity and not self._has_failed:

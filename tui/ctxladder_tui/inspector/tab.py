@@ -1,7 +1,4 @@
-"""What the inspector's tabs have in common: the operator's choices, and the keys that mark what is selected.
-
-The screen and its tabs share it.
-"""
+"""What the inspector's tabs share with their screen: the operator's choices, and the keys that mark a selection."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +16,7 @@ from ctxladder_core.usecases.workbench_view import Marks, View, toggled
 from ctxladder_tui.inspector import TabName
 from ctxladder_tui.screens.dialogs import tell
 from ctxladder_tui.widgets.drawing import BAD, MAIN, Part, hints
-from ctxladder_tui.widgets.keys import in_order
+from ctxladder_tui.widgets.panels import in_order
 from ctxladder_tui.widgets.rows import Rows
 
 

@@ -9,7 +9,7 @@ from itertools import accumulate, groupby, pairwise
 from textual.content import Content
 
 from ctxladder_core.base.text import counted, rounded
-from ctxladder_core.usecases.inspect import NextStep, Report, Urgency
+from ctxladder_core.usecases.inspect import NextStep, Report, Survey, Urgency
 from ctxladder_core.usecases.workbench_view import Jump, View
 from ctxladder_tui import phrases
 from ctxladder_tui.widgets.drawing import (
@@ -50,16 +50,16 @@ def swatch(part: str) -> Swatch:
     return ("▆", _PART_COLOURS[part]) if part in _PART_COLOURS else ("░", MUTED)
 
 
-def token_map(report: Report, width: int, height: int) -> list[Content]:
+def token_map(survey: Survey, threshold: float, width: int, height: int) -> list[Content]:
     """The window as cells, filled column by column, part after part. `┃` stands at the gate's threshold."""
-    parts, count = report.breakdown.parts, width * height
-    whole = max(report.pressure.window_tokens, report.pressure.used_tokens)
+    parts, status, count = survey.breakdown.parts, survey.source.status, width * height
+    whole = max(status.pressure.window_tokens, status.pressure.used_tokens)
     cells: list[Swatch] = []
     for part, tokens in zip(parts, accumulate(part.tokens for part in parts), strict=True):
         cells += [swatch(part.name)] * (round(tokens / whole * count) - len(cells))
     cells += [("▁", FAINT)] * (count - len(cells))
-    threshold = min(width - 1, round(report.gate.prepare_at_ratio * report.pressure.window_tokens / whole * width))
-    cells[threshold * height : (threshold + 1) * height] = [("┃", "bold")] * height
+    at = min(width - 1, round(threshold * status.pressure.window_tokens / whole * width))
+    cells[at * height : (at + 1) * height] = [("┃", "bold")] * height
     return [_joined(cells[row::height]) for row in range(height)]
 
 
@@ -184,21 +184,34 @@ def verdict_strip(view: View, activity: str, width: int) -> Content:
     report, advice = view.report, view.advice
     colour = _COLOURS[advice.urgency]
     trouble = badge(phrases.trouble(advice, report, view.now), colour)
-    source = line((f" · {phrases.origin(report.session)}", MUTED))
-    room = max(width - trouble.cell_length - source.cell_length - 1, _SHORTEST_TITLE)
-    title = line((phrases.title(report.session), "bold")).truncate(room, ellipsis=True)
-    share, _, figures = phrases.fullness(report.pressure).partition(":")
-    fullness = line("  ", (f"{share}:", "bold"), (figures, MUTED))
     before, key, after = _KEYS[advice.step]
     outlook = line((advice.outlook, f"$text-{colour}"), " ", before, (key, "bold $text-accent"), after)
-    return block(
-        [
-            spread(line(title, source), trouble, width),
-            cell(line(*token_map(report, max(6, width - fullness.cell_length), 1), fullness), width),
-            cell(activity or outlook, width),
-            _footnote(report, width),
-        ]
+    head = _head(view.inspection.survey, report.gate.prepare_at_ratio, trouble, width)
+    return block([*head, cell(activity or outlook, width), _footnote(report, width)])
+
+
+def first_look(survey: Survey, threshold: float, activity: str, width: int) -> Content:
+    """The top of the strip and the window's parts, while the ladder is still running."""
+    used = max(1, survey.source.status.pressure.used_tokens)
+    parts = (
+        line(
+            swatch(part.name),
+            f" {part.name:<12}{phrases.estimate(part.tokens):>6}",
+            (f"{part.tokens / used:>5.0%}", MUTED),
+        )
+        for part in survey.breakdown.parts
     )
+    return block([*_head(survey, threshold, Content(), width), cell(activity, width), "", *parts])
+
+
+def _head(survey: Survey, threshold: float, trouble: Content, width: int) -> tuple[Content, Content]:
+    source = line((f" · {phrases.origin(survey.row.session)}", MUTED))
+    room = max(width - trouble.cell_length - source.cell_length - 1, _SHORTEST_TITLE)
+    title = line((phrases.title(survey.row.session), "bold")).truncate(room, ellipsis=True)
+    share, _, figures = phrases.fullness(survey.source.status.pressure).partition(":")
+    fullness = line("  ", (f"{share}:", "bold"), (figures, MUTED))
+    window = token_map(survey, threshold, max(6, width - fullness.cell_length), 1)
+    return spread(line(title, source), trouble, width), cell(line(*window, fullness), width)
 
 
 def _footnote(report: Report, width: int) -> Content:

@@ -19,8 +19,7 @@ from ctxladder_tui.inspector import OpenRequest
 from ctxladder_tui.inspector.verdict import facts, verdict_strip
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, Part, block, line
-from ctxladder_tui.widgets.keys import in_order
-from ctxladder_tui.widgets.panels import Panel, fit_to_terminal
+from ctxladder_tui.widgets.panels import Panel, fit_to_terminal, in_order
 from ctxladder_tui.widgets.rows import Column, Rows, Table
 
 _TOUR = list(SCENARIOS.values())

@@ -1,6 +1,6 @@
 """The small dialogs: a question, a confirmation, a reader, a passing message, the help page and the palette.
 
-Both are built from the bindings of the screen below.
+The last two are built from the bindings of the screen below.
 """
 
 from argparse import ArgumentTypeError
@@ -22,8 +22,7 @@ from textual.worker import Worker
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.text import one_line
 from ctxladder_tui.widgets.drawing import BAD, MUTED, Part, beside, block, cell, line
-from ctxladder_tui.widgets.keys import LineInput, actions
-from ctxladder_tui.widgets.panels import WHOLE_CHARS, Page, Panel
+from ctxladder_tui.widgets.panels import WHOLE_CHARS, LineInput, Page, Panel, actions
 
 
 def tell(node: DOMNode, news: str | CtxladderError) -> None:

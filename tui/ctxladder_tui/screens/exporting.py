@@ -1,6 +1,6 @@
 """The export dialog: what to know first, the person's word, and then the resume command.
 
-What the export dialog says. Each function is given the width last, and yields lines.
+Each function that words one of these is given the width last, and yields lines.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -19,9 +19,9 @@ from ctxladder_core.conversation.entry import Kind
 from ctxladder_core.conversation.model import Finding
 from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.usecases.export import Exported, export_session
+from ctxladder_core.usecases.inheritance import remember_agreement
 from ctxladder_core.usecases.inspect import Inspection
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.permissions import remember_agreement
 from ctxladder_core.usecases.workbench import Workbench, plan_result
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder

@@ -34,8 +34,7 @@ from ctxladder_tui.screens.dialogs import ConfirmScreen, tell
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.screens.session_rows import SessionPreview
 from ctxladder_tui.widgets.drawing import GOOD, MAIN, MUTED, WARN, Part, beside, block, cell, line
-from ctxladder_tui.widgets.keys import in_order
-from ctxladder_tui.widgets.panels import Panel, fit_to_terminal
+from ctxladder_tui.widgets.panels import Panel, fit_to_terminal, in_order
 from ctxladder_tui.widgets.rows import Column, Rows, Table
 
 _PRESENCE = {True: ("exists", GOOD), False: ("gone", WARN), None: ("unknown", MUTED)}

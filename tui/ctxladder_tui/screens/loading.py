@@ -1,10 +1,11 @@
-"""One request to a session: what the inspector is asked to open.
+"""The first frames of a session: a bar while it is read, and then its pressure and breakdown while the ladder runs.
 
-The first frame. It needs nothing of the core, which a worker imports and runs behind it.
+The very first needs nothing of the core, which a worker imports and runs behind it.
 """
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from textual import getters, work
 from textual.app import ComposeResult
@@ -14,10 +15,13 @@ from textual.screen import Screen
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_tui import free_closed_sessions
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.background import cancellable, throttled
+from ctxladder_tui.background import cancellable, draw_first, throttled
 from ctxladder_tui.inspector import OpenRequest
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, bar, block, cell
 from ctxladder_tui.widgets.panels import Panel
+
+if TYPE_CHECKING:
+    from ctxladder_core.usecases.inspect import Survey
 
 _RETRY_SECONDS = 0.01
 
@@ -44,22 +48,31 @@ class LoadingScreen(Screen[None]):
             lambda width: block([cell(name, width), bar(share, width, MAIN), ("esc cancels", MUTED)])
         )
 
+    def _draw_survey(self, survey: "Survey", share: float = 0) -> None:
+        from ctxladder_tui.inspector.verdict import first_look
+
+        activity, threshold = f"Planning… {share:.0%}, esc cancels", self._request.options.threshold
+        self.add_class("-surveyed").query_one(Panel).show(partial(first_look, survey, threshold, activity))
+
     @work(thread=True)
     @cancellable
     def _load(self) -> None:
         from ctxladder_core.usecases.workbench import Workbench
-        from ctxladder_tui.inspector.screen import InspectorScreen
 
-        free_closed_sessions()
         try:
             bench = Workbench(self._request.path, self._request.options, self._request.machine, self.app.clock)
-            view = bench.first_view(throttled(partial(self.call_later, self._draw)))
+            free_closed_sessions()
+            survey = bench.survey(throttled(partial(self.call_later, self._draw)))
+            draw_first(self, partial(self._draw_survey, survey))
+            view = bench.first_view(throttled(partial(self.call_later, self._draw_survey, survey)), survey)
         except CtxladderError as error:
             self.call_later(self._end, partial(self._fail, error))
-        else:
-            self.call_later(
-                self._end, lambda: self.app.switch_screen(InspectorScreen(bench, view, self._request, LoadingScreen))
-            )
+            return
+        from ctxladder_tui.inspector.screen import InspectorScreen
+
+        self.call_later(
+            self._end, lambda: self.app.switch_screen(InspectorScreen(bench, view, self._request, LoadingScreen))
+        )
 
     def _end(self, leave: Callable[[], object]) -> None:
         """Loading ends once, by its result or by Esc, whichever is first."""

@@ -23,8 +23,7 @@ from ctxladder_tui.inspector import OpenRequest
 from ctxladder_tui.screens.dialogs import ReaderScreen, tell
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, block, line
-from ctxladder_tui.widgets.keys import LineInput, in_order
-from ctxladder_tui.widgets.panels import Panel, fit_to_terminal
+from ctxladder_tui.widgets.panels import LineInput, Panel, fit_to_terminal, in_order
 from ctxladder_tui.widgets.rows import Column, Rows, Table
 
 _LEAD_CHARS = 12

@@ -1,8 +1,8 @@
 """Every session on this machine, most urgent first, as they are read and as they change."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,24 +17,22 @@ from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import counted
 from ctxladder_core.status.facts import Row
-from ctxladder_core.usecases.finding import Project
+from ctxladder_core.usecases.finding import Project, SessionIndex
 from ctxladder_core.usecases.options import Options
-from ctxladder_core.usecases.session_index import SessionIndex
 from ctxladder_core.usecases.sessions import session_folders
 from ctxladder_core.usecases.triage import Preview, TriageTable, latest_quotas, matches
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.background import cancellable, changes_or_ticks, throttled
+from ctxladder_tui.background import cancellable, draw_first, throttled
 from ctxladder_tui.inspector import OpenRequest
 from ctxladder_tui.screens.session_rows import columns, quota_line
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, block, line, spread
-from ctxladder_tui.widgets.keys import LineInput, in_order
-from ctxladder_tui.widgets.panels import Panel, fit_to_terminal
+from ctxladder_tui.widgets.panels import LineInput, Panel, fit_to_terminal, in_order
 from ctxladder_tui.widgets.rows import Rows, Table
 
 if TYPE_CHECKING:
     from ctxladder_tui.screens.session_rows import SessionPreview
 
-_LONGEST_DRAWING_SECONDS = 0.2
+_POLL_SECONDS = 2
 _LONGEST_BLANK_SECONDS = 0.5
 
 
@@ -101,17 +99,14 @@ class TriageScreen(Screen[None]):
     @cancellable
     def _scan(self) -> None:
         for rows in self._live_table.scan(self.app.clock(), throttled()):
-            drawn = threading.Event()
-            self.call_later(self._show, rows, drawn.set)
-            drawn.wait(_LONGEST_DRAWING_SECONDS)
+            draw_first(self, partial(self._show, rows))
         self.call_later(self._scanned)
 
-    def _show(self, rows: Sequence[Row], when_drawn: Callable[[], None]) -> None:
+    def _show(self, rows: Sequence[Row]) -> None:
         self._all = rows
         self._blank.close()
         self._list()
-        self.call_after_refresh(when_drawn)
-        self.call_after_refresh(self._add_the_rest)
+        self.call_later(self.call_after_refresh, self._add_the_rest)
 
     async def _add_the_rest(self) -> None:
         """The preview and the footer are slow to import and to mount, so the first rows do not wait for them."""
@@ -127,15 +122,13 @@ class TriageScreen(Screen[None]):
 
     def _scanned(self) -> None:
         if not self._has_scanned:
-            self._follow(session_folders(self.app.machine))
+            self.set_interval(_POLL_SECONDS, self._follow)
         self.working, self._has_scanned = False, True
         self._list()
 
-    @work(group="follow")
-    async def _follow(self, folders: list[Path]) -> None:
-        async for _ in changes_or_ticks(folders, seconds=3, recursive=True):
-            if self.is_active:
-                self.on_screen_resume()
+    def _follow(self) -> None:
+        if self.is_active:
+            self.on_screen_resume()
 
     @on(Input.Changed)
     def _list(self) -> None:
@@ -158,7 +151,7 @@ class TriageScreen(Screen[None]):
         count = counted(len(self._all), "session")
         if len(self._rows.items) < len(self._all):
             count = f"{len(self._rows.items):,} of {count}"
-        state = ", recent ones first, by urgency" if self._has_scanned else " so far…"
+        state = ", recent ones first, by urgency" if self._has_scanned else f" so far, of {self._live_table.listed:,}…"
         return line(("ctxladder  ", f"bold {MAIN}"), (count + state, MUTED)), (filters, WARN)
 
     @on(Rows.Moved)

@@ -1,13 +1,11 @@
-"""Widgets of text: one drawn to its width, one drawn line by line, and a page that a worker lays out.
+"""What every screen is made of: panels of text, the footer with its keys, and the layout for its size."""
 
-Gives a screen the layout for its size from the first frame on.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from textual import work
-from textual.binding import Binding
+from textual import events, work
+from textual.binding import Binding, BindingType
 from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Size
@@ -17,10 +15,18 @@ from textual.strip import Strip
 from textual.style import Style
 from textual.visual import Visual
 from textual.widget import Widget
+from textual.widgets import Footer, Input
 from textual.worker import get_current_worker
 
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_tui.widgets.drawing import Part, cell, line, wrapped
+
+_CACHED_LINES = 256
+PREVIEW_CHARS = 8_000
+WHOLE_CHARS = 4_000_000
+Layout = Callable[[int], Sequence[Part]]
+"""Gives the lines for a width. It may read files."""
+_ACTIONS = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
 
 
 class Panel(Widget):
@@ -54,9 +60,6 @@ class Panel(Widget):
         return drawn.get_height(self.styles.get_rules(), width) if drawn else 0
 
 
-_CACHED_LINES = 256
-
-
 class Lines(ScrollView):
     def __init__(self, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
@@ -70,13 +73,6 @@ class Lines(ScrollView):
             strips = Visual.to_strips(self, cell(content, width), width, 1, ground, apply_selection=False, pad=True)
             self._strips[key] = strips[0] if strips else Strip.blank(width)
         return self._strips[key]
-
-
-PREVIEW_CHARS = 8_000
-WHOLE_CHARS = 4_000_000
-
-Layout = Callable[[int], Sequence[Part]]
-"""Gives the lines for a width. It may read files."""
 
 
 class Page(Lines, can_focus=True):
@@ -137,3 +133,41 @@ def fit_to_terminal(screen: Screen[Any]) -> None:
     for size, breakpoints in zip(app.size, (horizontal, vertical), strict=True):
         if breakpoints:
             screen.add_class(max(point for point in breakpoints if point[0] <= size)[1])
+
+
+def actions(bindings: Iterable[BindingType]) -> Iterator[Binding]:
+    """The actions among `bindings`, each once, with the first of its keys."""
+    seen: set[str | None] = {None}
+    for binding in Binding.make_bindings(bindings):
+        if binding.id not in seen:
+            seen.add(binding.id)
+            yield binding
+
+
+def in_order(*bindings: Binding) -> list[BindingType]:
+    """Make keys act as they arrive. Otherwise one that is typed ahead can overtake the dialog that it was for."""
+    return [replace(binding, priority=True) for binding in bindings]
+
+
+class LineInput(Input):
+    """Textual inserts a character at once, but runs a key such as Ctrl-U only when it has bubbled up to the app.
+
+    In a burst, it would then delete what was typed after it.
+    """
+
+    async def on_key(self, event: events.Key) -> None:
+        if action := _ACTIONS.get(event.key):
+            event.stop()
+            await self.run_action(action)
+
+
+class SteadyFooter(Footer):
+    """Building it costs more than drawing a whole tab, and most changes of focus leave its keys as they are."""
+
+    _keys: object = None
+
+    def bindings_changed(self, screen: Screen[object]) -> None:
+        keys = [(active.binding, active.enabled) for active in screen.active_bindings.values() if active.binding.show]
+        if keys != self._keys and screen.app.app_focus:
+            self._keys = keys
+            super().bindings_changed(screen)

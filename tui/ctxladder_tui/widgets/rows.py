@@ -18,8 +18,7 @@ from textual.strip import Strip
 from textual.style import Style
 
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, Part, cell, line
-from ctxladder_tui.widgets.keys import in_order
-from ctxladder_tui.widgets.panels import Lines, Panel
+from ctxladder_tui.widgets.panels import Lines, Panel, in_order
 
 T = TypeVar("T")
 

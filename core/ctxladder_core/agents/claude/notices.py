@@ -8,14 +8,19 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.conversation import senders
-from ctxladder_core.conversation.entry import BOILERPLATE, NOTE, OWN_TEXT, PROMPT, Kind, own_kind
-from ctxladder_core.conversation.senders import (
+from ctxladder_core.conversation.entry import (
     AGENT,
     BACKGROUND_TASK,
+    BOILERPLATE,
     CLIENT,
     HOOK,
+    NOTE,
+    OWN_TEXT,
+    PROMPT,
     SCHEDULE,
+    SENDER_KINDS,
+    Kind,
+    own_kind,
     parts_of,
     sender_of,
     without_statement,
@@ -151,7 +156,7 @@ def sender_in(origin: Any) -> str:
 def record_of(sender: str, stated: str) -> JsonObject:
     """The record of a note, given with our statement. The client's own guard takes the place of that where it can."""
     kind, details = parts_of(sender)
-    is_ours = kind in (*senders.KINDS, HUMAN) and kind != BACKGROUND_TASK
+    is_ours = kind in (*SENDER_KINDS, HUMAN) and kind != BACKGROUND_TASK
     origin = {"kind": UNCLASSIFIED if is_ours else kind} | {key: details[key] for key in DETAILS if key in details}
     text = without_statement(stated)[1]
     is_complete = kind not in _NEEDED or _NEEDED[kind] in details

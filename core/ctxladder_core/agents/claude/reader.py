@@ -29,6 +29,7 @@ from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
+    CLIENT,
     NOTE,
     OWN_TEXT,
     PROMPT,
@@ -40,7 +41,6 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.model import Conversation, Ending, Findings, Limit, RefusedRequest
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.conversation.senders import CLIENT
 from ctxladder_core.records.decoding import UUID
 from ctxladder_core.records.json_lines import LineSpan
 from ctxladder_core.tokens.catalogue import LONG_WINDOW

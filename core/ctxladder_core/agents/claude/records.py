@@ -21,8 +21,10 @@ from ctxladder_core.agents.kit.errors import read_error
 from ctxladder_core.agents.kit.reader import Piece, call_piece, data_url, image_piece, unknown_piece
 from ctxladder_core.agents.kit.tools import FREEFORM_KEY
 from ctxladder_core.conversation.entry import (
+    BACKGROUND_TASK,
     BOILERPLATE,
     CALL,
+    CLIENT,
     IMAGE,
     NOTE,
     OPAQUE,
@@ -32,9 +34,9 @@ from ctxladder_core.conversation.entry import (
     REPLY,
     RESULT,
     SUMMARY,
+    by_opening,
 )
 from ctxladder_core.conversation.model import Lineage
-from ctxladder_core.conversation.senders import BACKGROUND_TASK, CLIENT, by_opening
 from ctxladder_core.conversation.weight import UNIT, inventory_weight
 from ctxladder_core.records.decoding import LineDecoder, WholeLine
 from ctxladder_core.tokens.meter import PDF, PDF_URL

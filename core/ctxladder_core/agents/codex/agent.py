@@ -13,6 +13,7 @@ from ctxladder_core.agents.codex.config import (
     DEFAULT_PROVIDER,
     REVIEWERS,
     Config,
+    Sandbox,
     config_for,
     home,
     profiles,
@@ -20,7 +21,6 @@ from ctxladder_core.agents.codex.config import (
 )
 from ctxladder_core.agents.codex.reader import CodexReader
 from ctxladder_core.agents.codex.records import RECORD_TYPES
-from ctxladder_core.agents.codex.sandbox import Sandbox
 from ctxladder_core.agents.codex.tools import COMMON_MODEL, CodexTools, largest_context, result_bytes
 from ctxladder_core.agents.codex.writer import CodexSetup, add_name, copy_goal, erase_goal, erase_names, records
 from ctxladder_core.agents.kit.config import as_name

@@ -11,9 +11,17 @@ from fnmatch import fnmatchcase
 from itertools import islice, product
 from pathlib import Path, PurePosixPath
 
-from ctxladder_core.agents.codex import sandbox
-from ctxladder_core.agents.codex.config import Config, config_for
-from ctxladder_core.agents.codex.sandbox import DENY, READ, READ_ONLY, WORKSPACE, WRITE, Sandbox
+from ctxladder_core.agents.codex.config import (
+    DENY,
+    FULL_ACCESS,
+    READ,
+    READ_ONLY,
+    WORKSPACE,
+    WRITE,
+    Config,
+    Sandbox,
+    config_for,
+)
 from ctxladder_core.agents.kit.config import text_of
 from ctxladder_core.agents.kit.permissions import PROJECT, absolute, is_glob, unread_denials
 from ctxladder_core.agents.kit.writer import ResumeRequest
@@ -59,7 +67,7 @@ def sandbox_for(request: ResumeRequest, config: Config) -> Sandbox | None:
     limits = {each.pattern: READ for each in held if each.reach is Reach.EDIT and not _stops_writes(each)}
     limits |= {each.pattern: DENY for each in held if each.reach is Reach.READ}
     is_online = not any(each.reach is Reach.FETCH for each in held)
-    return wanted.within(allowed, cwd).within(Sandbox({**sandbox.FULL_ACCESS.paths, **limits}, is_online), cwd)
+    return wanted.within(allowed, cwd).within(Sandbox({**FULL_ACCESS.paths, **limits}, is_online), cwd)
 
 
 def selecting(chosen: Sandbox, config: Config, cwd: Path) -> dict[str, str]:

@@ -11,8 +11,12 @@ from msgspec.structs import replace
 from ctxladder_core.agents.kit.reader import Piece, image_piece, objective_in, unknown_piece
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import (
+    AGENT,
     BOILERPLATE,
     CALL,
+    CLIENT,
+    EXTENSION,
+    HOOK,
     NOTE,
     OPAQUE,
     OWN_HAND_OVER,
@@ -21,12 +25,13 @@ from ctxladder_core.conversation.entry import (
     REASONING,
     REPLY,
     RESULT,
+    SCHEDULE,
     SUMMARY,
     Kind,
+    by_opening,
     own_kind,
 )
 from ctxladder_core.conversation.model import Lineage
-from ctxladder_core.conversation.senders import AGENT, CLIENT, EXTENSION, HOOK, SCHEDULE, by_opening
 from ctxladder_core.conversation.weight import UNIT
 from ctxladder_core.records.decoding import LineDecoder, WholeLine, compact_json
 

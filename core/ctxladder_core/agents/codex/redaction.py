@@ -4,7 +4,7 @@ import html
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.agents.codex import records, sandbox
+from ctxladder_core.agents.codex import config, records
 from ctxladder_core.agents.codex.config import APPROVAL_POLICIES, REVIEWERS
 from ctxladder_core.agents.codex.reader import EXIT_STATUS, FAILURES
 from ctxladder_core.agents.codex.records import (
@@ -85,7 +85,7 @@ _LABEL = for_text(
 )
 
 _SANDBOX_ENTRY: Fields = {
-    "access": one_of(*sandbox.ACCESS),
+    "access": one_of(*config.ACCESS),
     "path": {"path": FOLDER, "value": {"kind": one_of("root", "minimal", "project_roots", "slash_tmp", "tmpdir")}},
 }
 _PAYLOAD: dict[str, Rule | Fields] = {
@@ -117,7 +117,7 @@ _PAYLOAD: dict[str, Rule | Fields] = {
     "multi_agent_version": one_of("disabled", "v1", "v2"),
     "approvals_reviewer": one_of(*REVIEWERS),
     "approval_policy": one_of(*APPROVAL_POLICIES),
-    "sandbox_policy": dict.fromkeys(("type", "mode"), one_of(*sandbox.MODES)),
+    "sandbox_policy": dict.fromkeys(("type", "mode"), one_of(*config.MODES)),
     "permission_profile": {
         "type": one_of("managed", "disabled", "external"),
         "file_system": {"type": one_of("restricted", "unrestricted"), "entries": _SANDBOX_ENTRY},

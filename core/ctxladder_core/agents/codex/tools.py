@@ -9,16 +9,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents.kit.scripts import PATCH_START, read_patch, read_script, write_patch
 from ctxladder_core.agents.kit.tools import (
+    PATCH_START,
     Arguments,
     Tools,
     has_only,
     json_call,
     objects_at,
     parse_arguments,
+    read_patch,
+    read_script,
     text_at,
     todo_call,
+    write_patch,
 )
 from ctxladder_core.conversation.calls import Ask, Call, Delegate, EncodedCall, Output, Read, Shell
 from ctxladder_core.conversation.entry import Act

@@ -18,9 +18,8 @@ import msgspec
 from msgspec import Struct
 
 from ctxladder_core.agents.codex.branch import INDEX
-from ctxladder_core.agents.codex.config import home
+from ctxladder_core.agents.codex.config import Sandbox, home
 from ctxladder_core.agents.codex.records import GOAL_ACT, GOAL_OUTPUT, goal_as_act
-from ctxladder_core.agents.codex.sandbox import Sandbox
 from ctxladder_core.agents.codex.tools import COMMON_MODEL
 from ctxladder_core.agents.kit.reader import data_url, image_data
 from ctxladder_core.agents.kit.writer import History, NewSession, Sent

@@ -28,8 +28,8 @@ from ctxladder_core.agents.kit.writer import (
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.conversation.model import Conversation, Findings
 from ctxladder_core.conversation.permissions import Permissions, Restriction
-from ctxladder_core.records.ends import Glance
 from ctxladder_core.records.files import Sample, open_session_file
+from ctxladder_core.records.json_lines import Glance
 from ctxladder_core.tokens.catalogue import Maker, Model
 
 _APPROVAL_MODES = {

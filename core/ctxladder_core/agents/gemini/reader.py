@@ -40,6 +40,7 @@ from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
+    CLIENT,
     NOTE,
     OPAQUE,
     PROMPT,
@@ -49,11 +50,11 @@ from ctxladder_core.conversation.entry import (
     SUMMARY,
     Entry,
     Span,
+    by_opening,
     digest,
 )
 from ctxladder_core.conversation.model import Conversation, Ending, Findings
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.conversation.senders import CLIENT, by_opening
 from ctxladder_core.records.json_lines import LineSpan
 
 _CUT_CHARS = 200

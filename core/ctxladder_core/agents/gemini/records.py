@@ -14,7 +14,9 @@ from msgspec.structs import replace
 from ctxladder_core.agents.gemini.tools import shell_failed
 from ctxladder_core.agents.kit.reader import Piece, call_piece, data_url
 from ctxladder_core.conversation.entry import (
+    BACKGROUND_TASK,
     BOILERPLATE,
+    CLIENT,
     IMAGE,
     NOTE,
     OPAQUE,
@@ -28,7 +30,6 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.model import Lineage
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.conversation.senders import BACKGROUND_TASK, CLIENT
 from ctxladder_core.records.decoding import LineDecoder, WholeLine, compact_json
 
 

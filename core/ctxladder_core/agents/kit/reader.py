@@ -38,9 +38,9 @@ from ctxladder_core.conversation.entry import (
     Picture,
     Span,
     digest,
+    without_statement,
 )
 from ctxladder_core.conversation.model import Conversation, Ending, Findings, Limit, Lineage, RefusedRequest
-from ctxladder_core.conversation.senders import without_statement
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.records.decoding import LineDecoder, compact_json
 from ctxladder_core.records.json_lines import LineSpan

@@ -31,8 +31,19 @@ from ctxladder_core.agents.kit.tools import Tools, parse_arguments
 from ctxladder_core.base import limits
 from ctxladder_core.base.files import new_file, zstd
 from ctxladder_core.base.instants import from_epoch
-from ctxladder_core.conversation import senders
-from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_HAND_OVER, OWN_MARKER, OWN_OPENING, OWN_RULES, OWN_TEXT
+from ctxladder_core.conversation.entry import (
+    CLIENT,
+    LEDGER_TOOL,
+    OWN_HAND_OVER,
+    OWN_MARKER,
+    OWN_OPENING,
+    OWN_RULES,
+    OWN_TEXT,
+    SENDER_KINDS,
+    parts_of,
+    statement,
+    without_statement,
+)
 from ctxladder_core.conversation.model import Findings
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.conversation.weight import CLASSES
@@ -109,11 +120,11 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """Equal texts stay equal, and different ones nearly always different."""
-        sender, body = senders.without_statement(text)
+        sender, body = without_statement(text)
         if not sender:
             return self._masked(text, [])
-        kind = senders.parts_of(sender)[0]
-        return senders.statement(kind if kind in senders.KINDS else senders.CLIENT) + self._masked(body, [])
+        kind = parts_of(sender)[0]
+        return statement(kind if kind in SENDER_KINDS else CLIENT) + self._masked(body, [])
 
     def error(self, text: str) -> str:
         """The text of an error also keeps the words that say what it means, and its reset time."""

@@ -26,6 +26,7 @@ from ctxladder_core.agents.kit.tools import Tools
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.entry import (
     CALL,
+    CLIENT,
     NOTE,
     OPAQUE,
     OWN_RULES,
@@ -33,20 +34,21 @@ from ctxladder_core.conversation.entry import (
     REASONING,
     REPLY,
     RESULT,
+    STATEMENT_OPENING,
     Act,
     Entry,
     Kind,
     Span,
+    by_opening,
 )
 from ctxladder_core.conversation.model import Conversation, Findings
-from ctxladder_core.conversation.senders import CLIENT, OPENING, by_opening
 from ctxladder_core.records.decoding import LineDecoder, compact_json
 from ctxladder_core.records.files import Sample
 from ctxladder_core.records.json_lines import LineSpan
 
 _NAMESPACE = uuid.UUID("6f1d6c52-4c0e-4d0b-9a55-0c7c1adde200")
 DOCUMENTS = ("document", "file", "input_file", "input_audio")
-SENDERS = CLAUDE_SENDERS | CODEX_SENDERS | {OPENING: CLIENT}
+SENDERS = CLAUDE_SENDERS | CODEX_SENDERS | {STATEMENT_OPENING: CLIENT}
 """A list may be the request of one of these clients, and has no flags."""
 
 

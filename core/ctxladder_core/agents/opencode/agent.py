@@ -30,8 +30,8 @@ from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import reporting_reads
 from ctxladder_core.conversation.model import Conversation, Finding, Findings
 from ctxladder_core.conversation.permissions import Permissions, Restriction
-from ctxladder_core.records.ends import Glance
 from ctxladder_core.records.files import Sample
+from ctxladder_core.records.json_lines import Glance
 from ctxladder_core.records.session import DocumentSession, OpenSession
 from ctxladder_core.tokens.catalogue import UNKNOWN, look_up
 

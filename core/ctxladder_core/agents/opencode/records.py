@@ -11,7 +11,10 @@ from ctxladder_core.agents.kit.reader import Piece, call_piece, image_piece, obj
 from ctxladder_core.base.instants import from_epoch
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import (
+    AGENT,
+    BACKGROUND_TASK,
     BOILERPLATE,
+    CLIENT,
     NOTE,
     OPAQUE,
     OWN_TEXT,
@@ -19,10 +22,10 @@ from ctxladder_core.conversation.entry import (
     RESULT,
     SUMMARY,
     Span,
+    by_opening,
     own_kind,
 )
 from ctxladder_core.conversation.model import Ending, Findings, Lineage
-from ctxladder_core.conversation.senders import AGENT, BACKGROUND_TASK, CLIENT, by_opening
 from ctxladder_core.records.decoding import LineDecoder
 
 NAME = "opencode"

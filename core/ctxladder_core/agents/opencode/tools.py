@@ -2,7 +2,6 @@
 
 import re
 
-from ctxladder_core.agents.kit.scripts import read_patch, write_patch
 from ctxladder_core.agents.kit.tools import (
     Arguments,
     Tools,
@@ -10,8 +9,10 @@ from ctxladder_core.agents.kit.tools import (
     has_only,
     json_call,
     objects_at,
+    read_patch,
     text_at,
     todo_call,
+    write_patch,
 )
 from ctxladder_core.agents.opencode.records import Version
 from ctxladder_core.conversation.calls import (

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ctxladder_core.agents.kit.reader import Piece, call_piece, data_url, unknown_piece
 from ctxladder_core.conversation.entry import (
+    EXTENSION,
     IMAGE,
     NOTE,
     OPAQUE,
@@ -22,7 +23,6 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.model import Lineage
 from ctxladder_core.conversation.permissions import Permissions, Reach
-from ctxladder_core.conversation.senders import EXTENSION
 from ctxladder_core.records.decoding import LineDecoder, WholeLine
 
 VERSION = 3

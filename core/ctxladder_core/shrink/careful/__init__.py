@@ -13,9 +13,8 @@ from itertools import chain, pairwise
 
 from ctxladder_core.conversation.entry import CALL, IMAGE, PROMPT, REPLY, Entry
 from ctxladder_core.shrink.careful.layout import Form, Layout
-from ctxladder_core.shrink.careful.passages import Passages
+from ctxladder_core.shrink.careful.passages import Focus, Passages
 from ctxladder_core.shrink.careful.ranking import last_prompt, ranked, required
-from ctxladder_core.shrink.careful.text import Focus
 from ctxladder_core.shrink.careful.work import Work
 from ctxladder_core.shrink.carrying import translation
 from ctxladder_core.shrink.ladder import Draft, Dropping, Fate, Policy, Rung, marker_tokens

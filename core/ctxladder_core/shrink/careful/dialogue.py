@@ -18,8 +18,7 @@ from ctxladder_core.shrink.careful.items import (
     Piece,
     Voice,
 )
-from ctxladder_core.shrink.careful.passages import Passages
-from ctxladder_core.shrink.careful.text import is_prose, names_in, paragraphs
+from ctxladder_core.shrink.careful.passages import Passages, is_prose, names_in, paragraphs
 from ctxladder_core.shrink.careful.work import Work, shape_of
 from ctxladder_core.shrink.ladder import Draft
 

@@ -16,8 +16,7 @@ from ctxladder_core.conversation.entry import CALL, REPLY, RESULT, Entry, writte
 from ctxladder_core.conversation.mending import ledger_call
 from ctxladder_core.shrink.careful.dialogue import SHORT_CHARS
 from ctxladder_core.shrink.careful.items import Item, Items, Passage, Piece, Voice
-from ctxladder_core.shrink.careful.passages import Passages
-from ctxladder_core.shrink.careful.text import declared_in
+from ctxladder_core.shrink.careful.passages import Passages, declared_in
 from ctxladder_core.shrink.ladder import Draft
 from ctxladder_core.shrink.stand_ins import GAP, Wording, all_originals, stand_in
 

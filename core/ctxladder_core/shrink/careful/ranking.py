@@ -15,8 +15,7 @@ from ctxladder_core.conversation.calls import TaskState, Todo
 from ctxladder_core.conversation.entry import CALL, IMAGE, PROMPT, REPLY, Act
 from ctxladder_core.shrink.careful.dialogue import TYPED_CHARS, Batch, Dialogue
 from ctxladder_core.shrink.careful.items import NAMED, PRESENT, Item, Items, Offer, Piece, Voice
-from ctxladder_core.shrink.careful.passages import Passages
-from ctxladder_core.shrink.careful.text import MOST_CHARS, Focus, log_runs, paragraphs
+from ctxladder_core.shrink.careful.passages import MOST_CHARS, Focus, Passages, log_runs, paragraphs
 from ctxladder_core.shrink.careful.work import Work
 from ctxladder_core.shrink.ladder import Draft, shortest_marker_tokens
 from ctxladder_core.shrink.stand_ins import is_error_line

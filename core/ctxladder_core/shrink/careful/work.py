@@ -14,8 +14,15 @@ from ctxladder_core.conversation.entry import Act
 from ctxladder_core.conversation.weight import UNIT, weigh
 from ctxladder_core.shrink.careful import items
 from ctxladder_core.shrink.careful.items import Item, Offer, Passage, Piece, Voice
-from ctxladder_core.shrink.careful.passages import Passages
-from ctxladder_core.shrink.careful.text import Focus, declared_in, is_prose, log_runs, names_in, paragraphs
+from ctxladder_core.shrink.careful.passages import (
+    Focus,
+    Passages,
+    declared_in,
+    is_prose,
+    log_runs,
+    names_in,
+    paragraphs,
+)
 from ctxladder_core.shrink.ladder import Draft
 from ctxladder_core.shrink.stand_ins import is_error_line
 

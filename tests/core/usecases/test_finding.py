@@ -8,7 +8,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from ctxladder_core.usecases import session_index, triage
+from ctxladder_core.usecases import finding, triage
 from ctxladder_core.usecases.triage import TriageTable, list_sessions
 from tests.support.home import here
 from tests.support.machine import install, populate, work
@@ -29,7 +29,7 @@ def sessions(home, monkeypatch):
 
 @pytest.fixture
 def reads(monkeypatch):
-    monkeypatch.setattr(session_index, "facts_of", spy := Mock(wraps=session_index.facts_of))
+    monkeypatch.setattr(finding, "facts_of", spy := Mock(wraps=finding.facts_of))
     return spy
 
 
@@ -66,7 +66,7 @@ def test_a_damaged_index_is_ignored(sessions, index_file, damage):
 
 def test_that_of_other_code_or_another_zone_is_ignored(sessions, reads, monkeypatch):
     list_sessions(NOW)
-    monkeypatch.setattr(session_index, "_code_version", list)
+    monkeypatch.setattr(finding, "_code_version", list)
     list_sessions(NOW)
     monkeypatch.setenv("TZ", "Asia/Tokyo")
     time.tzset()
