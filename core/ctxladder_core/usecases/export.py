@@ -46,7 +46,6 @@ from ctxladder_core.shrink.context import ContextPlan, usable_history
 from ctxladder_core.shrink.ladder import APPLY
 from ctxladder_core.shrink.stand_ins import REF_LENGTH, all_originals, removed_text, with_reference
 from ctxladder_core.store.deposit import Deposit
-from ctxladder_core.store.folder import STORE_GONE, StoredPast, every_entry, stored_past_of
 from ctxladder_core.store.formats import (
     INDEX,
     MANIFEST,
@@ -59,7 +58,7 @@ from ctxladder_core.store.formats import (
     Written,
     key_of,
 )
-from ctxladder_core.store.texts import Store
+from ctxladder_core.store.texts import STORE_GONE, Store, StoredPast, every_entry, stored_past_of
 from ctxladder_core.usecases.masking import Masking
 from ctxladder_core.usecases.prepare import ContextInfo, Prepared, enforce
 from ctxladder_core.usecases.sessions import has_changed

@@ -24,9 +24,9 @@ from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.model import Conversation, Ending, Lineage, count_spoken
 from ctxladder_core.store.deposit import locked, locked_if_writable
-from ctxladder_core.store.folder import ExportFolder, exports_in, needed_by
+from ctxladder_core.store.folder import ExportFolder, exports_in
 from ctxladder_core.store.formats import Manifest
-from ctxladder_core.store.texts import Forgotten, Store
+from ctxladder_core.store.texts import Forgotten, Store, needed_by
 from ctxladder_core.usecases.export import SOURCE_ID_CHARS, file_sha256
 from ctxladder_core.usecases.finding import SessionIndex, locate
 from ctxladder_core.usecases.sessions import read_session

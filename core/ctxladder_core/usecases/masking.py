@@ -34,8 +34,8 @@ from ctxladder_core.conversation.entry import CALL, LEFT_BEHIND, OWN_TEXT, Act, 
 from ctxladder_core.conversation.model import RESTORED, Conversation, Finding, Findings, count_spoken
 from ctxladder_core.shrink.context import ContextPlan
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.store.folder import StoredPast, every_entry
 from ctxladder_core.store.formats import Masks, Secret, teach
+from ctxladder_core.store.texts import StoredPast, every_entry
 from ctxladder_core.usecases.texts import is_text, likely_sources
 
 _TITLE_MASK = "[masked]"

@@ -37,8 +37,7 @@ from ctxladder_core.shrink.ladder import Change, Step
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.diagnosis import Diagnosis
 from ctxladder_core.status.facts import Status, facts_of
-from ctxladder_core.store.folder import StoredPast, stored_past_of
-from ctxladder_core.store.texts import Store
+from ctxladder_core.store.texts import Store, StoredPast, stored_past_of
 from ctxladder_core.tokens.meter import Calibration
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.inheritance import cannot_hold, not_agreed

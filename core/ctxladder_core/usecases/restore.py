@@ -34,8 +34,9 @@ from ctxladder_core.conversation.model import RESTORED, Conversation, Finding, F
 from ctxladder_core.shrink.context import usable_history
 from ctxladder_core.shrink.stand_ins import Wording, stand_in
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.store.folder import ExportFolder, StoredPast
+from ctxladder_core.store.folder import ExportFolder
 from ctxladder_core.store.formats import NOWHERE, Contents, Index, Manifest, Written, key_of
+from ctxladder_core.store.texts import StoredPast
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.texts import whole_results
 

@@ -20,9 +20,9 @@ from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, PROMPT, REPLY, SUMMARY
 from ctxladder_core.conversation.model import Conversation, Finding, Lineage
 from ctxladder_core.status.facts import Row
-from ctxladder_core.store.folder import ExportFolder, every_entry, exports_in, stored_past_of
+from ctxladder_core.store.folder import ExportFolder, exports_in
 from ctxladder_core.store.formats import teach, values_of
-from ctxladder_core.store.texts import Store
+from ctxladder_core.store.texts import Store, every_entry, stored_past_of
 from ctxladder_core.usecases.finding import Project, SessionIndex, last_active, locate
 from ctxladder_core.usecases.search_ranking import Ranking
 from ctxladder_core.usecases.sessions import open_session, read_session

@@ -35,15 +35,7 @@ from ctxladder_core.conversation.entry import (
 )
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.shrink.stand_ins import RECALL, REF_LENGTH
-from ctxladder_core.store.folder import (
-    ExportFolder,
-    StoredPast,
-    checked_lines,
-    every_entry,
-    exports_in,
-    is_heading,
-    transcript_of,
-)
+from ctxladder_core.store.folder import ExportFolder, checked_lines, exports_in, is_heading, transcript_of
 from ctxladder_core.store.formats import (
     NOWHERE,
     Contents,
@@ -52,7 +44,7 @@ from ctxladder_core.store.formats import (
     teach,
     values_of,
 )
-from ctxladder_core.store.texts import Store
+from ctxladder_core.store.texts import Store, StoredPast, every_entry
 from ctxladder_core.usecases.finding import Project, SessionIndex
 
 SCANNED_CHARS = 4_000_000
@@ -274,13 +266,13 @@ def _learn(exports: Iterable[ExportFolder], known: KnownSecrets) -> None:
 
 def _masked(lines: Lines, known: KnownSecrets, first: int) -> Lines:
     """An entry is masked whole, since a private key has many lines. One that ends before `first` is passed over."""
-    for entry in _with_lines(lines):
+    for entry in _lines_by_entry(lines):
         if entry[-1][0] >= first:
             text = known.mask(b"".join(line for _, line in entry).decode())
             yield from enumerate(io.BytesIO(text.encode()), entry[0][0])
 
 
-def _with_lines(lines: Iterable[tuple[int, bytes]]) -> Iterator[list[tuple[int, bytes]]]:
+def _lines_by_entry(lines: Iterable[tuple[int, bytes]]) -> Iterator[list[tuple[int, bytes]]]:
     """The lines of each entry, and each heading by itself."""
     entry: list[tuple[int, bytes]] = []
     for numbered in lines:

@@ -28,8 +28,7 @@ from ctxladder_core.protocols.plan import Action
 from ctxladder_core.protocols.units import Seen, snapshot_for
 from ctxladder_core.shrink.context import POLICIES, unit_entries
 from ctxladder_core.shrink.ladder import APPLY
-from ctxladder_core.store.folder import stored_past_of
-from ctxladder_core.store.texts import Store
+from ctxladder_core.store.texts import Store, stored_past_of
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.inspect import (
     Inspection,

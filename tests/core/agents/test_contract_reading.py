@@ -1,4 +1,4 @@
-"""What every agent's source promises. A new agent joins by having files under `fixtures/recorded/NAME`."""
+"""What every agent's reader promises. A new agent joins by having files under `fixtures/recorded/NAME`."""
 
 import codecs
 import pickle
@@ -109,3 +109,10 @@ def test_a_refusal_can_cross_to_another_process(agent):
     plan = shrink(read_session(SAMPLES[agent][0]), 1, "classic", "claude")
     crossed = pickle.loads(pickle.dumps(Unfittable("too large", plan)))
     assert (crossed.code, crossed.message, crossed.plan.history) == ("UNFITTABLE", "too large", plan.history)
+
+
+@every_sample
+def test_a_glance_leaves_its_folder_possible(agent, path):
+    glance, conversation = agent_here(agent).glance(path), read_session(path)
+    assert glance.folders is None or conversation.cwd in glance.folders
+    assert glance.may_be_export or not conversation.lineage

@@ -1,4 +1,4 @@
-"""What every agent's sink promises. The real clients' side of it is in `tests/clients`."""
+"""What every agent's writer promises. The real clients' side of it is in `tests/clients`."""
 
 import re
 import shlex
@@ -9,29 +9,30 @@ import pytest
 from ctxladder_core import InputError, Kind, Options, Store, export_session, inspect_session, read_session
 from ctxladder_core.agents import SOURCES, TARGETS, agent_class
 from ctxladder_core.agents.kit.tools import toolbox_of
+from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.calls import Call, Shell
 from ctxladder_core.conversation.entry import OWN_HAND_OVER
 from tests.support.home import agent_here
 from tests.support.sessions import CLIENTS, EARLIER, SAMPLES, export, hostile, story, texts
 from tests.support.settings import with_recorded_provider
 
-every_sink = pytest.mark.parametrize("to", TARGETS)
+every_target = pytest.mark.parametrize("to", TARGETS)
 
 
 def reader_of(to):
     return agent_class(to).variant_of or to
 
 
-every_readable_sink = pytest.mark.parametrize("to", [name for name in TARGETS if reader_of(name) in SOURCES])
+every_readable_target = pytest.mark.parametrize("to", [name for name in TARGETS if reader_of(name) in SOURCES])
 
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
-    """A sink may write into the current folder."""
+    """An agent may write into the current folder."""
     monkeypatch.chdir(tmp_path)
 
 
-@every_sink
+@every_target
 @pytest.mark.parametrize("policy", ["careful", "classic"])
 def test_it_writes_one_private_file_whose_references_all_recall(tmp_path, to, policy):
     source = story("claude").save(tmp_path, EARLIER)
@@ -43,7 +44,7 @@ def test_it_writes_one_private_file_whose_references_all_recall(tmp_path, to, po
     assert references and all(Store().recall(reference) for reference in references)
 
 
-@every_sink
+@every_target
 def test_it_never_overwrites(tmp_path, to):
     (out := tmp_path / "taken.jsonl").write_text("mine")
     with pytest.raises(InputError, match="already exists"):
@@ -51,13 +52,13 @@ def test_it_never_overwrites(tmp_path, to):
     assert out.read_text() == "mine"
 
 
-@every_sink
+@every_target
 def test_deciding_writes_nothing(tmp_path, home, to):
     inspect_session(read_session(story("codex", slice(1)).save(tmp_path, EARLIER)), Options(to=to))
     assert list(home.iterdir()) == []
 
 
-@every_sink
+@every_target
 def test_its_command_takes_any_folder_as_one_word(tmp_path, to):
     (folder := tmp_path / "a b\u3000$(touch x);'\u200d").mkdir()
     command = export(hostile().save(tmp_path, EARLIER), to=to, budget=30_000, cwd=str(folder)).resume_command
@@ -65,7 +66,7 @@ def test_its_command_takes_any_folder_as_one_word(tmp_path, to):
     assert "\x1b" not in command
 
 
-@every_readable_sink
+@every_readable_target
 @pytest.mark.parametrize("client", CLIENTS)
 def test_what_it_writes_reads_back_as_the_same_conversation(tmp_path, to, client):
     source = read_session(story(client, slice(2)).save(tmp_path, EARLIER))
@@ -82,7 +83,7 @@ def test_what_it_writes_reads_back_as_the_same_conversation(tmp_path, to, client
     assert report.export.allowed and not back.findings
 
 
-@every_sink
+@every_target
 @pytest.mark.parametrize("agent", SOURCES)
 def test_it_takes_a_session_of_any_agent(home, agent, to):
     with_recorded_provider(home)
@@ -98,3 +99,18 @@ def test_a_shell_command_is_written_as_an_offered_tool_and_read_as_the_same(tmp_
     call = Call((Shell("printf '%s\\n' \"a`b`\" | wc -l"),), exact=True)
     encoded = target.encode(call)
     assert encoded.tool in target.tools and toolbox_of(reader_of(to)).call(encoded.tool, encoded.input) == call
+
+
+@every_readable_target
+def test_a_glance_shows_what_it_wrote_as_an_export(tmp_path, to):
+    written = Path(export(story("claude").save(tmp_path, EARLIER), to=to, budget=30_000).path)
+    glance = agent_here(reader_of(to)).glance(written)
+    assert glance.may_be_export and (glance.folders is None or read_session(written).cwd in glance.folders)
+
+
+@every_target
+def test_it_knows_only_the_machine_that_it_is_given(tmp_path, home, to):
+    (other := tmp_path / "other").mkdir()
+    source, machine = story("claude").save(tmp_path, EARLIER), Machine.inside(other)
+    exported = export_session(inspect_session(read_session(source, machine=machine), Options(to=to), machine=machine))
+    assert Path(exported.path).is_relative_to(other) and list(home.iterdir()) == []

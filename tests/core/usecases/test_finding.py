@@ -9,10 +9,11 @@ from unittest.mock import Mock
 import pytest
 
 from ctxladder_core.usecases import finding, triage
+from ctxladder_core.usecases.finding import locate_session
 from ctxladder_core.usecases.triage import TriageTable, list_sessions
 from tests.support.home import here
 from tests.support.machine import install, populate, work
-from tests.support.sessions import NOW, RECORDERS, chat, export, story
+from tests.support.sessions import CLIENTS, NOW, RECORDERS, chat, export, story
 
 
 @pytest.fixture
@@ -113,3 +114,18 @@ def test_a_path_that_is_no_unicode_is_listed_again(home):
     path = install(home, chat("claude"), NOW)
     path.parent.rename(path.parent.with_name(os.fsdecode(b"caf\xe9")))
     assert [row.verdict for row in list_sessions(NOW) + list_sessions(NOW)] == ["fine", "fine"]
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_folders_session_is_found_without_reading_any_other(sessions, reads, home, tmp_path, monkeypatch, client):
+    own = install(home, chat(client, cwd=str(tmp_path)), NOW - timedelta(days=30))
+    (inside := tmp_path / "src").mkdir()
+    monkeypatch.chdir(inside)
+    assert locate_session("last") == own and reads.call_count == 1
+
+
+def test_a_session_is_found_in_the_folder_that_it_has_moved_to(home, tmp_path, monkeypatch):
+    session = story("claude")
+    session.records.append({"type": "relocated", "relocatedCwd": str(tmp_path), "sessionId": session.id})
+    monkeypatch.chdir(tmp_path)
+    assert install(home, session, NOW) == locate_session("last")

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 import weakref
 from datetime import timedelta
 from pathlib import Path
@@ -7,12 +8,14 @@ import pytest
 from textual.events import Key
 
 from ctxladder_core import parse_inventory
+from ctxladder_core.usecases import workbench
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.triage import offered_targets
 from ctxladder_demo.story import tell
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.inspector.ladder import BudgetSlider
 from ctxladder_tui.inspector.screen import InspectorScreen
+from ctxladder_tui.phrases import fullness
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.widgets.drawing import plain
 from ctxladder_tui.widgets.panels import Page
@@ -302,6 +305,21 @@ def test_help_just_as_loading_ends(home, monkeypatch):
         assert len(pilot.app.screen_stack) == 3
 
     drive(triage_app(), script)
+
+
+def test_pressure_and_breakdown_are_drawn_before_the_ladder_has_run(source, monkeypatch):
+    may_run, real = threading.Event(), workbench.inspect
+    monkeypatch.setattr(workbench, "inspect", lambda *given: may_run.wait(60) and real(*given))
+
+    async def run():
+        async with session_app(source).run_test(size=(120, 40)) as pilot:
+            await until(pilot, lambda: "Planning" in shown(pilot.app))
+            first = shown(pilot.app)
+            may_run.set()
+            await settle(pilot)
+            assert fullness(pilot.app.screen.view.report.pressure) in first and "results" in first
+
+    asyncio.run(run())
 
 
 def test_a_closed_session_is_freed(home):
