@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
+from ctxladder_core.base.errors import FindingCode
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.activity import with_attachments
 from ctxladder_core.conversation.entry import CALL, LEDGER_TOOL, OWN_TEXT, REPLY, RESULT, Entry, written
@@ -170,7 +171,8 @@ def _rename(history: list[Entry], findings: Findings) -> list[Entry]:
         if entry.kind is CALL:
             current = entry.call_id
             if current in used or current != _clean(current, "call"):
-                code, why = ("REPEATED_CALL_ID", "repeats") if current in used else ("BAD_CALL_ID", "is not valid")
+                code: FindingCode = "REPEATED_CALL_ID" if current in used else "BAD_CALL_ID"
+                why = "repeats" if current in used else "is not valid"
                 current = f"{_clean(current, 'call')[:48]}_{entry.number}"
                 while current in taken:
                     current += "x"

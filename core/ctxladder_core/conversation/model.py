@@ -9,6 +9,7 @@ from typing import Final
 from msgspec import Struct, field
 
 from ctxladder_core.base.documents import Document, Large
+from ctxladder_core.base.errors import FindingCode
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.calls import Call, CallDecoder, Output
 from ctxladder_core.conversation.entry import CALL, PROMPT, REPLY, Entry, OutsideSpan
@@ -20,7 +21,7 @@ _MOST_OF_A_CODE = 10
 class Finding(Document):
     """What was wrong or unusual in a source, and what was done about it."""
 
-    code: str
+    code: FindingCode
     line: int | None
     message: str
 
@@ -38,11 +39,11 @@ class Findings:
 
     def __init__(self) -> None:
         self._listed: list[Finding] = []
-        self._counts: Counter[str] = Counter()
-        self._first_unlisted: dict[str, int | None] = {}
+        self._counts: Counter[FindingCode] = Counter()
+        self._first_unlisted: dict[FindingCode, int | None] = {}
         self.longer_branch: LongerBranch | None = None
 
-    def add(self, code: str, line: int | None, message: str) -> None:
+    def add(self, code: FindingCode, line: int | None, message: str) -> None:
         self.append(Finding(code, line, message))
 
     def append(self, finding: Finding) -> None:

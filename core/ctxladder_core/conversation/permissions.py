@@ -5,10 +5,11 @@ that asks where the source denied still holds the restriction.
 """
 
 from enum import StrEnum
+from typing import Final
 
 from msgspec import Struct
 
-WIDER = "PERMISSIONS_WIDER"
+WIDER: Final = "PERMISSIONS_WIDER"
 """The code of a refusal, or of a finding, over a limit that the target cannot hold."""
 
 

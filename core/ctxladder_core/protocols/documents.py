@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic.alias_generators import to_camel
 
 from ctxladder_core.base import limits
-from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.errors import ErrorCode, InputError
 from ctxladder_core.base.instants import instant
 from ctxladder_core.base.text import clip
 
@@ -53,7 +53,7 @@ Count = Annotated[int, Field(strict=True, ge=0, lt=2**53)]
 D = TypeVar("D", bound=Input)
 
 
-def validate(model: type[D], data: object, code: str) -> D:
+def validate(model: type[D], data: object, code: ErrorCode) -> D:
     """Check decoded JSON against `model`, or raise an InputError with `code` for the first fault."""
     try:
         return model.model_validate(data, by_alias=True, by_name=False)
@@ -73,7 +73,7 @@ _SENTENCES = {
 }
 
 
-def load_json(source: str | bytes, code: str) -> Any:
+def load_json(source: str | bytes, code: ErrorCode) -> Any:
     """Decode strict JSON: no repeated key, no NaN, no lone surrogate, no nesting past the limit."""
     if not source.strip():
         raise InputError(code, "not valid JSON: it is empty", "$")

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Final
 
 import rfc8785
 from pydantic import AfterValidator, Field
@@ -17,7 +17,7 @@ from ctxladder_core.protocols import session_prefix, unit_id
 from ctxladder_core.protocols.documents import Count, Input, Timestamp, load_json, validate
 from ctxladder_core.tokens.meter import Meter
 
-INVALID_INVENTORY = "INVALID_INVENTORY"
+INVALID_INVENTORY: Final = "INVALID_INVENTORY"
 NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,95}"
 PREVIEW_CHARS = 240
 

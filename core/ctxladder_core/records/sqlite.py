@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
-from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.errors import ErrorCode, InputError
 from ctxladder_core.records.files import file_version
 
 _LOCK_SECONDS = 1.0
 _QUERYING = frozenset({sqlite3.SQLITE_SELECT, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_TRANSACTION})
-_LOCKED = "DATABASE_LOCKED", "the database is locked by another program; try again once that is done"
-_DAMAGED = "DATABASE_DAMAGED", "the database is damaged"
-_FAULTS = {
+_LOCKED: Final = "DATABASE_LOCKED", "the database is locked by another program; try again once that is done"
+_DAMAGED: Final = "DATABASE_DAMAGED", "the database is damaged"
+_FAULTS: dict[int, tuple[ErrorCode, str]] = {
     sqlite3.SQLITE_BUSY: _LOCKED,
     sqlite3.SQLITE_LOCKED: _LOCKED,
     sqlite3.SQLITE_CORRUPT: _DAMAGED,

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxladder_core.base.documents import Document
+from ctxladder_core.base.errors import FindingCode
 from ctxladder_core.conversation.calls import Call, Operation, Shell
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
@@ -159,6 +160,7 @@ def _replace_bad_images(entries: list[Entry], target: Target, wording: Wording, 
     places = [index for index, entry in enumerate(entries) if entry.kind is IMAGE and not _is_pdf(entry)]
     errors = {entry.call_id for entry in entries if entry.failed} if places and target.has_error_flags else set()
     kept, widest, room = 0, 0, limits.total_chars
+    code: FindingCode
     for index in reversed(places):
         entry = entries[index]
         edge = max(entry.picture.width, entry.picture.height) if entry.picture else 0

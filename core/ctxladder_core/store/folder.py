@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from io import BufferedIOBase
 from pathlib import Path
+from typing import Final
 
 from msgspec import Struct
 
@@ -18,7 +19,7 @@ from ctxladder_core.shrink.stand_ins import REF_LENGTH
 from ctxladder_core.store.formats import INDEX, Contents, Index, Manifest, Masks, read_index, read_manifest, read_masks
 
 TEXT = ".zst"
-_DAMAGED = "the stored text does not match its hash"
+_DAMAGED: Final = "the stored text does not match its hash"
 
 
 class ExportFolder(Struct, frozen=True, dict=True):

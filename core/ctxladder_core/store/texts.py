@@ -16,11 +16,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
+from typing import Final
 
 from msgspec import Struct
 
 from ctxladder_core.base.documents import Document
-from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.errors import ErrorCode, InputError
 from ctxladder_core.base.files import make_folders, reporting_writes
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, counted
@@ -92,7 +93,8 @@ class Store:
                 export for export in exports_in(self.folder) if session_id and export.session_id.startswith(session_id)
             ]
             if len(found) != 1:
-                code, why = ("AMBIGUOUS", "ambiguous") if found else ("NOT_FOUND", "no export has this id")
+                code: ErrorCode = "AMBIGUOUS" if found else "NOT_FOUND"
+                why = "ambiguous" if found else "no export has this id"
                 held = [export.session_id for export in found or exports_in(self.folder)] or ["nothing"]
                 listed = ", ".join(held[:_MOST_LISTED]) + (", …" if len(held) > _MOST_LISTED else "")
                 raise InputError(code, f"{clip(session_id, 80)}: {why}; the store at {self.folder} holds {listed}")
@@ -139,7 +141,7 @@ def _hex_digits(reference: str) -> str:
     return wanted
 
 
-STORE_GONE = "EARLIER_STORE_GONE"
+STORE_GONE: Final = "EARLIER_STORE_GONE"
 
 
 class StoredPast(Struct, frozen=True):

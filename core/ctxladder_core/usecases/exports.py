@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Final
 
 from msgspec import Struct
 
@@ -154,7 +155,7 @@ def _is_missing(manifest: Manifest) -> bool:
     return False
 
 
-NEEDS_FORCE = "NEEDS_FORCE"
+NEEDS_FORCE: Final = "NEEDS_FORCE"
 
 
 class Undone(Document):

@@ -7,14 +7,14 @@ Whether an export is allowed is decided here alone: the report says it, and the 
 from __future__ import annotations
 
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from msgspec import structs
 from msgspec.structs import replace
 
 from ctxladder_core.agents import TARGETS
 from ctxladder_core.base.documents import Document, Large
-from ctxladder_core.base.errors import InputError, Refusal
+from ctxladder_core.base.errors import ErrorCode, InputError, Refusal
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.text import clip, counted
@@ -53,7 +53,7 @@ if TYPE_CHECKING:
 
 _RECONCILED = "pass --reconciled, or confirm on screen"
 _ALLOW_WIDER = "Choose another target; or pass --allow-wider, or agree on screen, to go on without."
-_BAD_OPTION = "BAD_OPTION"
+_BAD_OPTION: Final = "BAD_OPTION"
 
 
 class ExportCheck(Document):
@@ -62,7 +62,7 @@ class ExportCheck(Document):
     allowed: bool
     reason: str
     remedy: str | None = None
-    code: str | None = None
+    code: ErrorCode | None = None
     lifted_by_reconciling: bool = False
     wider: str | None = None
     """Names the limits that the target cannot hold, if only the person's consent can let those go."""
@@ -218,7 +218,7 @@ def enforce(check: ExportCheck, review: PlanReview | None, reconciled: bool, all
     if review and review.error and review.error.code == check.code:
         raise review.error
     error = InputError if check.code == _BAD_OPTION else Refusal
-    raise error(check.code or "REFUSED", f"{check.reason} {check.remedy or ''}".strip())
+    raise error(check.code or "BAD_OPTION", f"{check.reason} {check.remedy or ''}".strip())
 
 
 def _obstacle(
@@ -261,6 +261,7 @@ def _obstacle(
 
 def _boundary(conversation: Conversation, situation: Situation, options: Options) -> ExportCheck:
     """Export ignores the threshold, since quota can run out at 30%. It needs only a safe boundary."""
+    code: ErrorCode
     if situation.is_unreconciled:
         calls = [] if options.worker else open_calls(conversation)
         code, remedy = "UNKNOWN_EFFECT", f"Check what was done, then {_RECONCILED}."

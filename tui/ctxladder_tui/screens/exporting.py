@@ -30,7 +30,6 @@ from ctxladder_tui.screens.dialogs import Dialog
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, beside, block, cell, line
 from ctxladder_tui.widgets.panels import Panel
 
-_WIDER = "PERMISSIONS_WIDER"
 FROM_THE_DEMO = "This is a demo: it went to a scratch folder, where no agent will find it."
 
 
@@ -56,7 +55,9 @@ def before(inspection: Inspection, width: int) -> Iterator[Part]:
         yield ""
     of_the_source = {*inspection.conversation.findings, *inspection.context.findings}
     told = report.diagnosis.finding() if report.diagnosis else None
-    untold = (each for each in report.findings if each != told and not (check.wider and each.code == _WIDER))
+    untold = (
+        each for each in report.findings if each != told and not (check.wider and each.code == "PERMISSIONS_WIDER")
+    )
     if warnings := [finding for finding in untold if finding not in of_the_source]:
         yield from _warnings(warnings, width)
         yield ""

@@ -1,6 +1,6 @@
 """The fields of a Claude Code transcript that we read, and the pieces that each record splits into."""
 
-from typing import Any
+from typing import Any, Final
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -168,7 +168,10 @@ SIDE_TYPES = frozenset({
 """Bookkeeping, outside the chain."""
 
 SYNTHETIC = "<synthetic>"
-_UNSIGNED = "UNSIGNED_THINKING", "Thinking without a signature, which an API would refuse; left out like all thinking."
+_UNSIGNED: Final = (
+    "UNSIGNED_THINKING",
+    "Thinking without a signature, which an API would refuse; left out like all thinking.",
+)
 
 CARRIED_ATTACHMENTS = frozenset({
     "compact_file_reference", "directory", "edited_text_file", "file", "invoked_skills", "plan_file_reference",

@@ -57,10 +57,10 @@ class _Way(Struct, gc=False):
 
 def add_node(node: N, nodes: dict[str, N], findings: Findings) -> N | None:
     """Return the earlier record of the same id, whose place it takes."""
-    if earlier := nodes.get(node.uuid):
-        findings.add("DUPLICATE_RECORD", node.line, "A record is written twice; the later one is used.")
-        node.position = earlier.position
-    nodes[node.uuid] = node
+    if (earlier := nodes.setdefault(node.uuid, node)) is node:
+        return None
+    findings.add("DUPLICATE_RECORD", node.line, "A record is written twice; the later one is used.")
+    node.position, nodes[node.uuid] = earlier.position, node
     return earlier
 
 

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from ctxladder_core.agents.kit.tools import FREEFORM_KEY, parse_arguments, toolbox_of
 from ctxladder_core.base import limits
+from ctxladder_core.base.errors import FindingCode
 from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip
@@ -79,7 +80,7 @@ class Piece(Struct, gc=False):
     """Of a file that the model was given whole, and that is no image. `?` if it is not known."""
     side_file: str = ""
     """Where a result says that all of it was saved."""
-    fault: tuple[str, str] | None = None
+    fault: tuple[FindingCode, str] | None = None
     """The code and the message of a finding about it."""
 
 
