@@ -16,6 +16,13 @@ def first_frame(bench):
     print(f"first frame, 250 MB: {ours / base:.2f} x an empty app")
 
 
+def first_look(bench):
+    for megabytes in (4, 250):
+        jobs = (partial(drawn, text, *CTXLADDER, bench.session("claude", megabytes)) for text in ("full:", "Overview"))
+        base, pressure, whole = median_of(5, empty_app, *jobs)
+        print(f"{megabytes} MB: pressure at {pressure / base:.1f}, the inspector at {whole / base:.1f} x an empty app")
+
+
 def keys(bench):
     for client in CLIENTS:
         with Terminal(*CTXLADDER, bench.session(client, 250), "--budget", "100k") as terminal:
@@ -81,4 +88,4 @@ def reopening(bench):
     print(f"memory with a session of 40 MB open, ten times from triage: {', '.join(map(str, sizes))} MB")
 
 
-JOBS = (first_frame, keys, reopening)
+JOBS = (first_frame, first_look, keys, reopening)

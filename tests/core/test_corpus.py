@@ -10,6 +10,8 @@ from tests.support.api_rules import check_file
 from tests.support.histories import check_invariants, shrink
 from tests.support.sessions import CLIENTS, CORPUS, export
 
+pytestmark = pytest.mark.slow
+
 every_session = pytest.mark.parametrize("source", CORPUS, ids=lambda path: path.stem)
 
 

@@ -22,6 +22,8 @@ from tests.support.faults import FAULTY
 from tests.support.patterns import Pumped, Use, is_worse_than_linear, outgrows, slow_text, uses_in
 from tests.support.sessions import chat, load
 
+pytestmark = pytest.mark.slow
+
 # The agents run what is built from these pieces, and we never do.
 USES = [use for use in uses_in(ctxladder_core, ctxladder_tui) if not use.place.endswith("kit.permissions._REGEX_OF")]
 AGENTS = ("claude", "codex", "gemini", "pi", "opencode", "messages")

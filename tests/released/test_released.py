@@ -11,6 +11,8 @@ from tests.released import released
 from tests.released.fingerprints import fingerprints
 from tests.support.sessions import FIXTURES
 
+pytestmark = pytest.mark.slow
+
 each_release = pytest.mark.parametrize("release", sorted((FIXTURES / "released").iterdir()), ids=lambda path: path.name)
 
 

@@ -11,6 +11,8 @@ from tests.support.contrast import LEAST, contrast
 from tests.support.machine import populate
 from tests.support.screens import demo_app, drive, press, shown, triage_app
 
+pytestmark = pytest.mark.slow
+
 THEMES = pytest.mark.parametrize("theme", [DARK, LIGHT], ids=["dark", "light"])
 MEANINGS = ("primary", "secondary", "accent", "success", "warning", "error")
 PARTS = [f"part-{number}" for number in range(1, 9)]

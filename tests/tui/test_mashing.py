@@ -13,6 +13,8 @@ from tests.support.machine import install
 from tests.support.screens import drive, press, settle, triage_app
 from tests.support.sessions import EARLIER, chat, export, story
 
+pytestmark = pytest.mark.slow
+
 STARTS = {
     "triage": [],
     "inspector": ["enter"],

@@ -17,6 +17,8 @@ from tests.support.machine import populate
 from tests.support.screens import demo_app, press, session_app, triage_app
 from tests.support.sessions import NOW
 
+pytestmark = pytest.mark.slow
+
 SMALL, LARGE = (80, 24), (160, 50)
 FIXED = {
     "session_id": "7b1e6f0a",

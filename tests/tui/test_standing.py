@@ -19,6 +19,8 @@ from tests.support.machine import install
 from tests.support.screens import drive, press, shown
 from tests.support.sessions import NOW, chat, export, load, status_now
 
+pytestmark = pytest.mark.slow
+
 WINDOW = 200_000
 
 

@@ -15,7 +15,7 @@ class Document(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_field
 
 
 class Large(msgspec.Struct, frozen=True, eq=False):
-    """A frozen value that holds a whole session. It is never compared, and never printed into a log or a traceback."""
+    """A value that holds much of a session. No log or traceback prints that, and by default it equals only itself."""
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"

@@ -145,7 +145,7 @@ class Choices(Struct, frozen=True):
     """The numbers of all the units that it decides on."""
 
 
-class ContextPlan(Large, frozen=True):
+class ContextPlan(Large, frozen=True, eq=True):
     kind: Outcome
     target: Target
     budget_tokens: int

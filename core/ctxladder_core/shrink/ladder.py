@@ -60,7 +60,7 @@ class Change(Struct, frozen=True, gc=False):
     why: str
 
 
-class Step(Large, frozen=True):
+class Step(Large, frozen=True, eq=True):
     """What one rung did."""
 
     rung: str

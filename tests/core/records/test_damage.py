@@ -27,6 +27,8 @@ from tests.support.sessions import (
     vectors,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("to", CLIENTS)
 @pytest.mark.parametrize("fault", FAULTS, ids=str)

@@ -19,7 +19,7 @@ from tests.support.exports import codes, everything_recallable, fork
 from tests.support.home import here
 from tests.support.sessions import CLIENTS, EARLIER, chat, export, texts
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")]
 
 STEPS = {"open", "os.mkdir", "os.rename", "os.link", "os.remove", "os.rmdir"}
 FINISHED, REFUSED, CUT_SHORT, CRASHED = range(4)

@@ -16,6 +16,8 @@ from tests.support.exports import codes, fork, references, released_export
 from tests.support.opencode import insert, recorded_database, writing
 from tests.support.sessions import CLIENTS, EARLIER, export, story, texts
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):

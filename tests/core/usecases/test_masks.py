@@ -18,6 +18,8 @@ from ctxladder_demo.story import tell
 from tests.support.exports import codes, continued, fork, plan_for, references, unit_with
 from tests.support.sessions import CLIENTS, EARLIER, RECORDERS, chat, export, texts
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "ghp_" + "R7kQ2mZx9LwB4tNc8VdH1sYe6PjA3uGf5KoT"
 OTHER = "ghp_" + "b3Xn8WqE5rTy1UiO7pAs4DfG9hJk2LzC6vBm"
 PASSWORD = "vK9x2mQp7Lw4"

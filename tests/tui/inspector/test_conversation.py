@@ -5,6 +5,8 @@ from ctxladder_tui.widgets.formatting import diff, markdown
 from tests.support.screens import drive, press, session_app, shown
 from tests.support.sessions import CLIENTS, EARLIER, RECORDERS, chat, export, story
 
+pytestmark = pytest.mark.slow
+
 
 def view(pilot):
     return pilot.app.screen.view

@@ -25,6 +25,8 @@ from tests.support.machine import install
 from tests.support.screens import demo_app, drive, press, session_app, settle, shown, triage_app, until
 from tests.support.sessions import EARLIER, FIXTURES, NOW, chat, hostile, story
 
+pytestmark = pytest.mark.slow
+
 
 def report(pilot):
     return pilot.app.screen.view.inspection.report

@@ -5,6 +5,8 @@ import pytest
 from tests.support.contrast import hard_to_read
 from tests.support.screens import demo_app, drive, press
 
+pytestmark = pytest.mark.slow
+
 SMALL, LARGE = (80, 24), (160, 50)
 VIEWS = {
     "overview": "1",

@@ -2,11 +2,14 @@ import os
 
 import pytest
 
+from ctxladder_core import list_sessions
 from ctxladder_demo.scenarios import SCENARIOS, Group
 from ctxladder_tui.widgets.rows import Rows
 from tests.support.machine import install, populate
 from tests.support.screens import demo_app, drive, press, shown, triage_app
 from tests.support.sessions import NOW, chat
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=SCENARIOS)
@@ -38,6 +41,7 @@ def test_a_demo_does_not_depend_on_the_agents_of_this_machine(cli, home, name):
 
 def test_the_demo_adds_nothing_to_the_home_and_triage_comes_back_as_it_was(home):
     populate(home)
+    list_sessions(NOW)  # Triage keeps its index.
     files = set(home.rglob("*"))
 
     async def script(pilot):

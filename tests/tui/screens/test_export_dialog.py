@@ -9,6 +9,8 @@ from tests.support.screens import demo_app, drive, press, session_app, settle, s
 from tests.support.sessions import EARLIER, NOW, chat, story
 from tests.support.settings import claude_rules
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def source(tmp_path):

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
 from textual.events import Key
 from textual.keys import key_to_character
 
@@ -12,6 +13,8 @@ from ctxladder_tui.widgets.rows import Rows
 from tests.support.machine import install, populate, work
 from tests.support.screens import drive, press, shown, triage_app, until
 from tests.support.sessions import EARLIER, NOW, chat, export, story
+
+pytestmark = pytest.mark.slow
 
 
 def test_it_filters_opens_comes_back_and_follows(home):
