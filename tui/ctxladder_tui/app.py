@@ -18,6 +18,7 @@ from textual.screen import Screen
 
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.machine import Machine
+from ctxladder_tui.background import ForgetfulThreads
 from ctxladder_tui.inspector import Clock
 from ctxladder_tui.widgets.drawing import DARK, LIGHT
 from ctxladder_tui.widgets.panels import actions
@@ -59,6 +60,7 @@ class Ctxladder(App[CtxladderError | None]):
         self._demo_home: Path | None = None
 
     def on_mount(self) -> None:
+        asyncio.get_running_loop().set_default_executor(ForgetfulThreads())
         self.push_screen(self._first(self))
 
     async def on_event(self, event: Event) -> None:

@@ -3,9 +3,11 @@
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import wraps
-from typing import ParamSpec
+from contextvars import Context
+from functools import partial, wraps
+from typing import ParamSpec, TypeVar
 
 from textual.widget import Widget
 from textual.worker import get_current_worker
@@ -13,6 +15,7 @@ from textual.worker import get_current_worker
 from ctxladder_core.base.progress import Progress
 
 P = ParamSpec("P")
+T = TypeVar("T")
 
 _STRETCH_SECONDS = 0.003
 _LONGEST_WAIT_SECONDS = 0.1
@@ -21,6 +24,13 @@ _LONGEST_DRAWING_SECONDS = _REPORT_SECONDS = 0.2
 
 class _Cancelled(Exception):
     pass
+
+
+class ForgetfulThreads(ThreadPoolExecutor):
+    """Textual notes the worker in its thread's context. An idle thread would so keep a closed session alive."""
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        return super().submit(Context().run, partial(fn, *args, **kwargs))
 
 
 def check_cancelled(share: float = 0) -> None:

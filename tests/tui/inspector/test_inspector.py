@@ -12,6 +12,7 @@ from ctxladder_core.usecases import workbench
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.triage import offered_targets
 from ctxladder_demo.story import tell
+from ctxladder_tui import free_closed_sessions
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.inspector.ladder import BudgetSlider
 from ctxladder_tui.inspector.screen import InspectorScreen
@@ -330,7 +331,8 @@ def test_a_closed_session_is_freed(home):
     async def script(pilot):
         await press(pilot, "enter", *"23451")
         view = weakref.ref(pilot.app.screen.view.inspection.masking)
-        await press(pilot, "escape", "enter")
+        await press(pilot, "escape")
+        free_closed_sessions()
         assert view() is None
 
     drive(triage_app(), script)

@@ -74,6 +74,7 @@ class ConversationTab(MarkingTab):
             self._text.open(transcript, self.view, place)
             self._turn = max(0, transcript.turn_at(self._text.cursor))
             self._turns.show(transcript.turns, self._turn)
+            self._follow_text()
         self._carried_turns = {turn.number for turn in self.view.carried.turns}
         self.draw_choices()
 

@@ -9,6 +9,7 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.screen import Screen
 from textual.timer import Timer
+from textual.widget import Widget
 from textual.widgets import TabbedContent, Tabs
 
 from ctxladder_core.base.errors import CtxladderError
@@ -121,6 +122,12 @@ class InspectorScreen(Screen[None]):
             self.query_one(ConversationTab).search(self._opening.search)
         self.call_after_refresh(self._restart, "", self.view)
         self.set_interval(_POLL_SECONDS, self._follow)
+
+    def on_screen_suspend(self) -> None:
+        # Textual keeps the drawn lines of its last thousand widgets, unless they are out of date.
+        if self not in self.app.screen_stack:
+            for widget in self.walk_children(Widget, with_self=True):
+                widget.refresh()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         findings = self.view.report.findings
