@@ -109,8 +109,8 @@ class Agent(Generic[Setup]):
         """The oldest of those. To read a session that has one is to read them all."""
         return None
 
-    def other_files(self, location: Path) -> list[Path]:
-        """Those on which a session's history, title or folder depends, whether or not they exist."""
+    def other_files(self, location: Path) -> list[Path] | None:
+        """Those on which a session's history, title or folder depends, even if absent. None if they cannot be named."""
         return list(filter(None, [self.origin(location)]))
 
     def claims(self, location: Path, first: Sample | None) -> bool:

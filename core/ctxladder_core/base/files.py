@@ -96,6 +96,10 @@ class StagedFile(Struct, frozen=True):
         _publish(self.draft, self.path, self.overwrite)
         sync_folder(self.path.parent)
 
+    def has_its_name(self) -> bool:
+        """It may, even if `commit` was interrupted."""
+        return not self.draft.exists() or (self.path.exists() and self.path.samefile(self.draft))
+
 
 @contextmanager
 def staged_file(path: Path, overwrite: bool = False) -> Iterator[StagedFile]:

@@ -110,11 +110,6 @@ class RefusedRequest(Struct, frozen=True):
     window: int | None = None
     """The window that it states, in tokens."""
 
-    @property
-    def is_about_the_session(self) -> bool:
-        """Whether a new session could fare any better."""
-        return self.objection is not Objection.LOGIN
-
 
 RESTORED: Final = 10**9
 """Entries that come back from the store are numbered from here, so that those of the file keep their numbers."""

@@ -37,6 +37,7 @@ _CHUNK = 1 << 15
 _LANDMARK_REACH = 1 << 16
 """How far before the tail a title or a setting is looked for. Agents repeat them near the end, for their own lists."""
 _HEAD = 1 << 13
+_USAGE = re.compile(rb'"output(?:_tokens)?": ?[1-9]')
 
 
 class LineSpan(Span, frozen=True, gc=False):
@@ -202,7 +203,7 @@ class Glance(Struct, frozen=True, array_like=True):
 
 
 def glance_at(path: Path, reader: type[RecordReader]) -> Glance:
-    """It looks where `head_and_tail` would begin, and decodes no record."""
+    """It looks where `head_and_tail` would, and decodes no record."""
     if path.suffix != ".jsonl" or not reader.stated_folder:
         return Glance()
     with reporting_reads(path), open_session_file(path, Findings(), streamed=False) as file:
@@ -211,10 +212,13 @@ def glance_at(path: Path, reader: type[RecordReader]) -> Glance:
             head += raw
             if offset > _HEAD and (offset > _SMALL or reader.stated_folder.search(head)):
                 break
-        start = max(0, next(_starts(file, size, reader.turn_opening)) - _LANDMARK_REACH)
-        if not reader.stated_folder.search(head) or size - start > limits.LINE_BYTES:
-            return Glance()
-        ends = head + file.read(size - file.seek(start))
+        for start in _starts(file, size, reader.turn_opening):
+            if size - start > limits.LINE_BYTES or not reader.stated_folder.search(head):
+                return Glance()
+            before = file.read(start - file.seek(max(0, start - _LANDMARK_REACH)))
+            if _USAGE.search(tail := file.read()):
+                break
+    ends = head + before + tail
     try:
         folders = tuple(json.loads(folder) for folder in dict.fromkeys(reader.stated_folder.findall(ends)))
     except ValueError:

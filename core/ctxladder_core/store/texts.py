@@ -36,6 +36,8 @@ _REFERENCE = re.compile(r"[0-9a-f]{4,64}")
 _UNGUESSABLE = 8
 _MOST_LISTED = 8
 
+STORE_GONE: Final = "EARLIER_STORE_GONE"
+
 
 class Forgotten(Document):
     session_id: str
@@ -139,9 +141,6 @@ def _hex_digits(reference: str) -> str:
     if not _REFERENCE.fullmatch(wanted):
         raise InputError("BAD_REF", f"{clip(reference, 80)}: a REF is 4 to 64 hex digits, as a placeholder gives it")
     return wanted
-
-
-STORE_GONE: Final = "EARLIER_STORE_GONE"
 
 
 class StoredPast(Struct, frozen=True):

@@ -18,7 +18,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from ctxladder_core.agents import agent_named
@@ -184,7 +183,8 @@ def _staged(agent: Agent[Any], session: NewSession[Any], history: History, path:
             yield staged
         except BaseException:
             with suppress(OSError):
-                agent.retract(session.id)
+                if not staged.has_its_name():
+                    agent.retract(session.id)
             raise
 
 
@@ -208,7 +208,7 @@ def _new_session(prepared: Prepared, agent: Agent[Any], now: datetime) -> NewSes
         source_path=source.path.encode(errors="replace").decode(),
         source_spoken=count_spoken(prepared.conversation.entries),
     )
-    lineage = msgspec.structs.replace(lineage, title=title_for(source, context, prepared.masking) + lineage.origin)
+    lineage = replace(lineage, title=title_for(source, context, prepared.masking) + lineage.origin)
     tokens = context.tokens_after + context.target.meter.overhead
     removed = frozenset(
         each.digest for each in source.entries if each.number in context.removed and each.kind is PROMPT

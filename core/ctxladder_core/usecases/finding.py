@@ -47,8 +47,8 @@ class _Known(msgspec.Struct, array_like=True):
     """What has been read of one state of a session."""
 
     stamp: tuple[bytes, int, int, int, str]
-    other_files: dict[str, tuple[int, ...]]
-    """With the version of each."""
+    other_files: dict[str, tuple[int, ...]] | None
+    """With the version of each. Without them, nothing of it is believed in a later run."""
     is_fork: bool
     glance: Glance | None = None
     quick: _Read | None = None
@@ -179,9 +179,10 @@ class SessionIndex:
             return known
         stamp = bytes(listing.location), listing.modified_ns, listing.changed_ns, listing.size, listing.title
         known = _decode_known(raw) if (raw := self._kept.get(key)) else None
-        if not (known and known.stamp == stamp and known.other_files == _versions(known.other_files)):
+        if not (known and known.stamp == stamp and known.other_files == _versions(known.other_files or ())):
             agent = agent_named(listing.agent, self.machine)
-            others = _versions(map(str, agent.other_files(listing.location)))
+            files = agent.other_files(listing.location)
+            others = None if files is None else _versions(map(str, files))
             known = _Known(stamp, others, bool(agent.origin(listing.location)))
         self._checked[key] = known
         return known

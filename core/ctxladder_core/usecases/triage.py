@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxladder_core.agents import TARGETS, agent_named, sources_on
@@ -181,7 +181,7 @@ def known_quota(agent: str, source: Status, index: SessionIndex) -> Quota:
         return source.quota
     for _, other in index.readable(index.listings([agent])[:_LATEST_SESSIONS]):
         if other.limit or other.latest_usage:
-            return structs.replace(status_of(other, index.machine, source.now, FULL_SHARE).quota, line=None)
+            return replace(status_of(other, index.machine, source.now, FULL_SHARE).quota, line=None)
     return Quota(exhausted=False)
 
 

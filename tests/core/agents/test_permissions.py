@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from ctxladder_core import Options, export_session, inspect_session, read_session, target_for
+from ctxladder_core.base import files
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.usecases.inheritance import remember_agreement
 from tests.support import opencode
@@ -399,3 +400,21 @@ def test_a_gateway_behind_claude_is_a_provider_of_its_own(project, model, is_mas
     session.run("cat .env", "DB_PASSWORD=vK9x2mQp7Lw4")
     session.say("Read.")
     assert export(session.save(project, EARLIER), model=model).context.secrets_masked == is_masked
+
+
+@pytest.mark.parametrize(("interrupted", "is_written"), [("_publish", False), ("sync_folder", True)])
+def test_an_interrupted_export_has_its_policy_exactly_if_it_exists(
+    tmp_path, home, monkeypatch, interrupted, is_written
+):
+    source = replace(load(chat("claude"), tmp_path), permissions=Permissions.ACCEPT_EDITS)
+    real = getattr(files, interrupted)
+
+    def interrupt(*given):
+        if any("chats" in str(each) for each in given):
+            raise KeyboardInterrupt
+        real(*given)
+
+    monkeypatch.setattr(files, interrupted, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        export_session(inspect_session(source, Options(to="gemini")))
+    assert len(list(home.rglob("session-*"))) == len(list(home.rglob("*.toml"))) == is_written

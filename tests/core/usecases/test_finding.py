@@ -129,3 +129,22 @@ def test_a_session_is_found_in_the_folder_that_it_has_moved_to(home, tmp_path, m
     session.records.append({"type": "relocated", "relocatedCwd": str(tmp_path), "sessionId": session.id})
     monkeypatch.chdir(tmp_path)
     assert install(home, session, NOW) == locate_session("last")
+
+
+def test_a_move_counts_as_far_back_as_a_list_reads(home, tmp_path, monkeypatch):
+    session = chat("claude")
+    session.prompt("go on")
+    session.records.append({"type": "relocated", "relocatedCwd": str(tmp_path), "sessionId": session.id})
+    session.run("cat log", "a line\n" * 20_000)
+    session.prompt("not yet answered")
+    monkeypatch.chdir(tmp_path)
+    assert install(home, session, NOW) == locate_session("last")
+
+
+def test_a_forks_parent_is_seen_when_it_comes_back(home):
+    parent, fork = work(RECORDERS["codex"], "The parent", "ledger", 1), chat("codex")
+    fork.records[0]["payload"]["history_base"] = {"thread_id": parent.id}
+    install(home, fork, NOW)
+    assert [row.session.title for row in list_sessions(NOW)] == ["first prompt"]
+    install(home, parent, NOW)
+    assert "first prompt" not in [row.session.title for row in list_sessions(NOW)]

@@ -17,6 +17,16 @@ from ctxladder_core.base.machine import Machine
 
 _LONGEST_FOLDER = 200
 
+_MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
+_YES = ("1", "true", "yes", "on")
+_LOCAL_FILE = "CLAUDE.local.md"
+_OWN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", _LOCAL_FILE)
+_COMMON_FILES = ("AGENTS.md", ".claude/AGENTS.md")
+_FOR_SOME_PATHS = re.compile(r"---[^\S\n]*\n(?:(?!---)[^\n]*\n)*?paths:")
+_CODE = re.compile(r"^```.*?^```|`[^`\n]*`", re.DOTALL | re.MULTILINE)
+_IMPORT = re.compile(r"(?<!\S)@([^\s#\0]+)")
+_DEEPEST_IMPORT = 5
+
 
 def home(machine: Machine) -> Path:
     return machine.folder("CLAUDE_CONFIG_DIR", ".claude")
@@ -40,10 +50,6 @@ def project_folder(cwd: str) -> str:
         code, digit = divmod(code, 36)
         digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
     return f"{name[:_LONGEST_FOLDER]}-{digits or 0}"
-
-
-_MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
-_YES = ("1", "true", "yes", "on")
 
 
 class Config(Struct, frozen=True):
@@ -107,15 +113,6 @@ def settings_files(machine: Machine, cwd: Path) -> list[Path]:
         *managed,
         home(machine) / "remote-settings.json",
     ]
-
-
-_LOCAL_FILE = "CLAUDE.local.md"
-_OWN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", _LOCAL_FILE)
-_COMMON_FILES = ("AGENTS.md", ".claude/AGENTS.md")
-_FOR_SOME_PATHS = re.compile(r"---[^\S\n]*\n(?:(?!---)[^\n]*\n)*?paths:")
-_CODE = re.compile(r"^```.*?^```|`[^`\n]*`", re.DOTALL | re.MULTILINE)
-_IMPORT = re.compile(r"(?<!\S)@([^\s#\0]+)")
-_DEEPEST_IMPORT = 5
 
 
 def rule_files(machine: Machine, cwd: Path, only_shared: bool = False) -> list[Path]:

@@ -36,19 +36,13 @@ _RULE_IN_A_LIST = re.compile(r"[\w*][\w*-]*+(?:\([^()]*+\))?")
 
 
 def restrictions(machine: Machine, native: Mapping[str, str], cwd: Path) -> Iterator[Restriction]:
-    files = settings_files(machine, cwd)
+    files, own = settings_files(machine, cwd), home(machine)
     if is_sandboxed := Settings.read(*files).value("sandbox", "enabled") is True:
         yield Restriction(Reach.FETCH, asks=True)
     for path in files:
         settings = Settings.read(path)
         yield from () if settings.value() else unread_denials([path])
-        anchor = (
-            home(machine)
-            if path.parent == home(machine)
-            else path.parent.parent
-            if path.parent.name == ".claude"
-            else cwd
-        )
+        anchor = own if path.parent == own else path.parent.parent if path.parent.name == ".claude" else cwd
         for key in ("deny", "ask"):
             for rule in settings.texts("permissions", key):
                 yield from _of_rule(machine, rule, anchor, cwd, asks=key == "ask")

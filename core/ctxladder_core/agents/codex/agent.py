@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.codex import permissions
-from ctxladder_core.agents.codex.branch import ARCHIVED, LIVE, forks_on, threads, titles
+from ctxladder_core.agents.codex.branch import ARCHIVED, LIVE, forks_on, history_base, threads, titles
 from ctxladder_core.agents.codex.config import (
     DEFAULT_PROVIDER,
     REVIEWERS,
@@ -57,6 +57,10 @@ class Codex(Agent[CodexSetup]):
 
     def origin(self, location: Path) -> Path | None:
         return forks_on(self.machine).origin(location)
+
+    def other_files(self, location: Path) -> list[Path] | None:
+        """A parent that is missing may come back in any folder."""
+        return None if history_base(self.origin(location) or location) else super().other_files(location)
 
     def claims(self, location: Path, first: Sample | None) -> bool:
         if not first or first.is_document:

@@ -146,3 +146,9 @@ def _within(base: HistoryBase) -> Callable[[bytes, int], bool]:
         return base.end_byte_offset is None or offset < base.end_byte_offset
 
     return includes
+
+
+def history_base(path: Path) -> HistoryBase | None:
+    """Where a rollout says that its history begins, if not in itself."""
+    record = DECODER.decode(first_line_of(path))
+    return record.payload.history_base if record and record.payload else None

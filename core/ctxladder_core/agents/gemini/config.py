@@ -22,6 +22,16 @@ from ctxladder_core.tokens.meter import ImageLimits
 _MARKER = ".project_root"
 _LONGEST_SLUG = 240
 
+OVERHEAD = 10_000
+_GEMMA_WINDOW = 256_000
+_ALIASES = (None, "auto", "auto-gemini-2.5", "auto-gemini-3", "flash", "flash-lite", "pro")
+_COMPACTS_AT = 0.5
+_PRUNES_AT = 65_000 + OVERHEAD
+"""Past 256 KiB of history, the client cuts all but the last three results to 2 kB each."""
+IMAGES = ImageLimits(chars=48 * 1024, total_chars=48 * 1024)
+"""Their base64 counts towards those 256 KiB, past which the client drops the older ones too."""
+_SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
+
 
 def home(machine: Machine) -> Path:
     return machine.folder("GEMINI_CLI_HOME", "") / ".gemini"
@@ -41,7 +51,7 @@ def project_files(machine: Machine, folder: Path) -> list[Path]:
 
 
 def project_of(machine: Machine, folder: Path, hashed: str) -> str:
-    """The project that a folder under `projects(machine)` is for, or else the known one that has this hash."""
+    """The project that a folder under `projects` is for, or else the known one that has this hash."""
     return _owner(folder) or next((path for path in _slugs(machine) if project_hash(path) == hashed), "")
 
 
@@ -78,17 +88,6 @@ def _slugs(machine: Machine) -> dict[str, str]:
     slugs = Settings.read(home(machine) / "projects.json").value("projects")
     known = slugs.items() if isinstance(slugs, dict) else ()
     return {path: slug for path, slug in known if isinstance(slug, str) and re.fullmatch(r"[a-z0-9-]{1,255}", slug)}
-
-
-OVERHEAD = 10_000
-_GEMMA_WINDOW = 256_000
-_ALIASES = (None, "auto", "auto-gemini-2.5", "auto-gemini-3", "flash", "flash-lite", "pro")
-_COMPACTS_AT = 0.5
-_PRUNES_AT = 65_000 + OVERHEAD
-"""Past 256 KiB of history, the client cuts all but the last three results to 2 kB each."""
-IMAGES = ImageLimits(chars=48 * 1024, total_chars=48 * 1024)
-"""Their base64 counts towards those 256 KiB, past which the client drops the older ones too."""
-_SYSTEM = {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}
 
 
 def settings(machine: Machine, cwd: Path) -> Settings:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import jsonc
+import msgspec
 from msgspec import Struct
 
 from ctxladder_core.base.errors import InputError
@@ -20,6 +20,9 @@ from ctxladder_core.conversation.model import Finding
 from ctxladder_core.records.files import file_version
 
 _NAME = re.compile(r"\w[\w.:/@+\[\]-]{0,199}", re.ASCII)
+_STRING = r'("(?:[^"\\]++|\\.)*+"?)'
+_COMMENT = re.compile(rf"{_STRING}|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[]}}])", re.DOTALL)
 
 
 def as_name(value: str | None) -> str | None:
@@ -94,7 +97,7 @@ def unknown_model(model: str | None) -> Finding:
 def parse_settings(text: str) -> Mapping[str, Any]:
     """The object in a text of JSON with comments; or else an empty one."""
     try:
-        settings = jsonc.loads(text)
+        settings = msgspec.json.decode(_LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text)))
     except (ValueError, RecursionError):
         return {}
     return settings if isinstance(settings, dict) else {}

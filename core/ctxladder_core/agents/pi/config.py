@@ -14,6 +14,9 @@ from ctxladder_core.base.machine import Machine
 _RULE_NAMES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
 _LONGEST_NAME = 255
 
+_UNSTATED_WINDOW = 128_000
+_RESERVED_TOKENS = 16_384
+
 
 def home(machine: Machine) -> Path:
     return machine.cwd / machine.expand(machine.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")
@@ -39,10 +42,6 @@ def rule_files(machine: Machine, cwd: Path) -> list[Path]:
     """Of each folder, the client loads the first that it finds."""
     folders = (home(machine), *reversed(cwd.parents), cwd)
     return [path for folder in folders for path in existing(folder / name for name in _RULE_NAMES)[:1]]
-
-
-_UNSTATED_WINDOW = 128_000
-_RESERVED_TOKENS = 16_384
 
 
 def default_model(machine: Machine, cwd: Path) -> str | None:
