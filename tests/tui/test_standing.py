@@ -64,7 +64,7 @@ STATES = {
     "92% of the quota": State(
         (), "quota low", "Quota 92% used", "quota nearly out", "92% of the quota", "its quota was running out", AWAY, 92
     ),
-    "full": State((fill,), "full: ready", "Context nearly full", "nearly full", "85% full", "was filling up", "\n"),
+    "full": State((fill,), "full: ready", "Context nearly full", "nearly full", "85% full", "was nearly full", "\n"),
     "quota out": State((hit_limit,), "quota out", "Out of quota", "Out of quota", "Out of quota", "ran out", AWAY),
     "refused": State(
         (refuse,), "refused", "Last request refused", "refused the last", "", "the server refused its last", "\n"

@@ -108,7 +108,7 @@ def _refused(is_curable: bool) -> _Rule:
 
 
 def _full(gate: str | None, verdict: Verdict, advice: str, must_wait: bool) -> _Rule:
-    reason = "because its context window was filling up"
+    reason = "because its context window was nearly full"
     standing = Standing(verdict, Alarm.TROUBLE, "Context {nearly}full", advice, WayOut.SMALLER, must_wait, reason)
     return lambda signs: signs.is_full and gate in (None, signs.gate), standing
 

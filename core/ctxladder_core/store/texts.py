@@ -27,6 +27,7 @@ from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, counted
 from ctxladder_core.conversation.entry import LEDGER_TOOL, LEFT_BEHIND, OWN_TEXT, RESULT, Entry
 from ctxladder_core.conversation.model import Conversation, Finding
+from ctxladder_core.records.files import file_version
 from ctxladder_core.shrink.stand_ins import REF_LENGTH
 from ctxladder_core.store.deposit import Deposit, discard, locked, settle
 from ctxladder_core.store.folder import ExportFolder, checked_lines, exports_in, reachable, references_in
@@ -103,6 +104,13 @@ class Store:
             shared = [path.stat().st_nlink > 1 for path in found[0].texts()]
             discard(found[0].path)
         return Forgotten(found[0].session_id, shared.count(False), shared.count(True))
+
+    def version(self) -> tuple[int, ...]:
+        """Changes whenever an export comes or goes."""
+        try:
+            return file_version(self.folder.stat())
+        except OSError:
+            return ()
 
     @contextmanager
     def deposit(self, session_id: str, session: Path | None = None) -> Iterator[Deposit]:

@@ -111,6 +111,8 @@ class Survey(Large, frozen=True):
     """The entries behind the breakdown."""
     breakdown: Breakdown
     timeline: tuple[Point, ...]
+    store_version: tuple[int, ...]
+    """An export or an undo changes it, and may change the successor."""
 
 
 class Inspection(Prepared, frozen=True, dict=True):
@@ -178,10 +180,12 @@ def inspect_session(
 
 def survey_of(source: Source) -> Survey:
     conversation, status = source.conversation, source.status
+    store_version = Store.on(source.machine).version()
     with SessionIndex(source.machine) as index:
         row = status.row(index.successor_of(status.facts.session))
     token_map = map_tokens(conversation, source.calibration, status.pressure.used_tokens)
-    return Survey(source, row, token_map, token_map.breakdown(), timeline_of(conversation, source.calibration))
+    timeline = timeline_of(conversation, source.calibration)
+    return Survey(source, row, token_map, token_map.breakdown(), timeline, store_version)
 
 
 def inspect(survey: Survey, options: Options, snapshot: Snapshot | None, progress: Progress) -> Inspection:
@@ -274,6 +278,8 @@ class Advice(Struct, frozen=True):
 def advise(inspection: Inspection) -> Advice:
     report, standing = inspection.report, inspection.survey.row.standing
     export, context, trouble = report.export, report.context, standing.headline
+    if report.successor and export.lifted_by_reconciling:
+        return Advice(Urgency.NONE, trouble, standing.advice, NextStep.WATCH)
     if not export.allowed:
         return _obstacle(report, "" if standing.verdict is Verdict.FINE else trouble)
     target = agent_class(context.target).title

@@ -26,6 +26,7 @@ from ctxladder_core.protocols.inventory import Snapshot, Unit
 from ctxladder_core.protocols.plan import Action, CompactionPlan, PlanDecision, expand_plan
 from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver
 from ctxladder_core.shrink.ladder import Change, Fate
+from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.inspect import Advice, Inspection, Report
 from ctxladder_core.usecases.prepare import ContextInfo
 from ctxladder_core.usecases.sessions import has_changed
@@ -118,10 +119,10 @@ class View(Large, frozen=True):
         return self.inspection.report
 
     def is_outdated(self, now: datetime) -> bool:
-        expires_at = self.inspection.survey.row.expires_at
-        return bool(expires_at and now >= expires_at) or has_changed(
-            self.inspection.conversation, self.inspection.source.machine
-        )
+        survey, machine = self.inspection.survey, self.inspection.source.machine
+        has_expired = survey.row.expires_at is not None and now >= survey.row.expires_at
+        is_exported = Store.on(machine).version() != survey.store_version
+        return has_expired or is_exported or has_changed(self.inspection.conversation, machine)
 
     def jumps(self) -> list[Jump]:
         """The largest first."""

@@ -24,7 +24,7 @@ from ctxladder_tui.widgets.rows import Rows
 from tests.support.home import here
 from tests.support.machine import install
 from tests.support.screens import demo_app, drive, press, session_app, settle, shown, triage_app, until
-from tests.support.sessions import EARLIER, FIXTURES, NOW, chat, hostile, story
+from tests.support.sessions import EARLIER, FIXTURES, NOW, chat, export, hostile, story
 
 pytestmark = pytest.mark.slow
 
@@ -323,6 +323,17 @@ def test_pressure_and_breakdown_are_drawn_before_the_ladder_has_run(source, monk
             assert fullness(pilot.app.screen.view.report.pressure) in first and "results" in first
 
     asyncio.run(run())
+
+
+def test_an_open_inspector_learns_of_an_export(home):
+    path = install(home, chat("claude"), EARLIER)
+
+    async def script(pilot):
+        assert "Exported" not in shown(pilot.app)
+        export(path, to="codex")
+        await until(pilot, lambda: "Exported" in shown(pilot.app))
+
+    drive(session_app(path), script)
 
 
 def test_a_closed_session_is_freed(home):

@@ -274,7 +274,7 @@ class InspectorScreen(Screen[None]):
 
     def _follow(self) -> None:
         # A growing file never cancels planning, or a busy session would never get a verdict.
-        if not self.working and self.view.is_outdated(self.app.clock()):
+        if self.is_active and not self.working and self.view.is_outdated(self.app.clock()):
             self._restart(self._activity)
 
     def _draw_progress(self, request: int, share: float) -> None:
