@@ -8,9 +8,10 @@ import pytest
 from textual.events import Key, Resize
 from textual.geometry import Size
 from textual.keys import key_to_character
+from textual.screen import Screen
 
 from tests.support.machine import install
-from tests.support.screens import drive, press, settle, triage_app
+from tests.support.screens import drive, press, settle, shown, triage_app
 from tests.support.sessions import EARLIER, chat, export, story
 
 pytestmark = pytest.mark.slow
@@ -53,3 +54,14 @@ def test_no_sequence_of_keys_crashes_the_app_or_changes_a_source(home, monkeypat
 
     drive(triage_app(), script, (80, 24))
     assert [path.read_bytes() for path in paths] == sources
+
+
+def test_a_session_opens_even_if_every_call_after_a_refresh_is_lost_with_a_dialog(home, monkeypatch):
+    monkeypatch.setattr(Screen, "_invoke_later", lambda *arguments: None)
+    install(home, chat("codex"), EARLIER)
+
+    async def script(pilot):
+        await press(pilot, "enter")
+        assert "All is well" in shown(pilot.app)
+
+    drive(triage_app(), script)

@@ -83,3 +83,15 @@ def draw_first(widget: Widget, show: Callable[[], object]) -> None:
 
     if widget.call_later(show_and_tell):
         drawn.wait(_LONGEST_DRAWING_SECONDS)
+
+
+def after_drawing(widget: Widget, call: Callable[[], object]) -> None:
+    """Textual leaves such a call with whichever screen is on top, and loses it if that one closes. So a timer helps."""
+    waiting = [call]
+
+    def call_once() -> None:
+        if waiting:
+            widget.call_next(waiting.pop())
+
+    widget.call_after_refresh(call_once)
+    widget.set_timer(_LONGEST_DRAWING_SECONDS, call_once)

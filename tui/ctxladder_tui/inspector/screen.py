@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from textual import getters, on, work
 from textual.app import ComposeResult
@@ -19,7 +20,7 @@ from ctxladder_core.usecases.workbench import Workbench, load_plan, save_marks
 from ctxladder_core.usecases.workbench_view import Marks, View
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.background import cancellable, throttled
+from ctxladder_tui.background import after_drawing, cancellable, throttled
 from ctxladder_tui.cli.flags import token_count
 from ctxladder_tui.inspector import OpenRequest, TabName
 from ctxladder_tui.inspector.capsule import CapsuleTab
@@ -120,7 +121,7 @@ class InspectorScreen(Screen[None]):
         self.action_tab(self._tab.NAME)
         if self._opening.search:
             self.query_one(ConversationTab).search(self._opening.search)
-        self.call_after_refresh(self._restart, "", self.view)
+        after_drawing(self, partial(self._restart, "", self.view))
         self.set_interval(_POLL_SECONDS, self._follow)
 
     def on_screen_suspend(self) -> None:

@@ -15,7 +15,7 @@ from textual.screen import Screen
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_tui import free_closed_sessions
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.background import cancellable, draw_first, throttled
+from ctxladder_tui.background import after_drawing, cancellable, draw_first, throttled
 from ctxladder_tui.inspector import OpenRequest
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, bar, block, cell
 from ctxladder_tui.widgets.panels import Panel
@@ -40,7 +40,7 @@ class LoadingScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self._draw(0)
-        self.call_after_refresh(self._load)
+        after_drawing(self, self._load)
 
     def _draw(self, share: float) -> None:
         name = f"Reading {self._request.path.name}"

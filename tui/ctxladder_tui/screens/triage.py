@@ -22,7 +22,7 @@ from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.sessions import session_folders
 from ctxladder_core.usecases.triage import Preview, TriageTable, latest_quotas, matches
 from ctxladder_tui.app import Ctxladder
-from ctxladder_tui.background import cancellable, draw_first, throttled
+from ctxladder_tui.background import after_drawing, cancellable, draw_first, throttled
 from ctxladder_tui.inspector import OpenRequest
 from ctxladder_tui.screens.session_rows import columns, quota_line
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, block, line, spread
@@ -106,7 +106,7 @@ class TriageScreen(Screen[None]):
         self._all = rows
         self._blank.close()
         self._list()
-        self.call_later(self.call_after_refresh, self._add_the_rest)
+        self.call_later(after_drawing, self, self._add_the_rest)
 
     async def _add_the_rest(self) -> None:
         """The preview and the footer are slow to import and to mount, so the first rows do not wait for them."""
@@ -166,7 +166,7 @@ class TriageScreen(Screen[None]):
         if self._needs_preview and (self._live_table.is_complete or self._rows.cursor):
             self._needs_preview = False
             if row and not row.error:
-                self.call_after_refresh(self._read_preview, row)
+                after_drawing(self, partial(self._read_preview, row))
 
     @work(thread=True, exclusive=True, group="preview", description="preview")
     @cancellable
