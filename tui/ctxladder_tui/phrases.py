@@ -10,7 +10,7 @@ from ctxladder_core.base.text import counted, period, rounded
 from ctxladder_core.status.standing import Verdict
 
 if TYPE_CHECKING:
-    from ctxladder_core.conversation.model import Finding
+    from ctxladder_core.conversation.model import Finding, QuotaWindow
     from ctxladder_core.shrink.carrying import Loss
     from ctxladder_core.status.facts import Quota, Row, SessionInfo
     from ctxladder_core.status.pressure import Pressure
@@ -75,11 +75,16 @@ def trouble(advice: Advice, report: Report, now: datetime) -> str:
 
 
 def diagnosis(report: Report) -> list[str]:
-    """Why the last request was refused, if it was."""
-    if not (found := report.diagnosis):
-        return []
-    cause = [f"The cause is {found.cause.what} on line {found.cause.line:,}."] if found.cause else []
-    return [found.headline, *cause, found.remedy, f"It said: {found.server_message}"]
+    """What became of the last request, if it got an error for an answer."""
+    if not (found := report.diagnosis or report.failure):
+        return [f"The last request met a limit. {said(words)}"] if (words := report.quota.server_message) else []
+    cause = report.diagnosis and report.diagnosis.cause
+    where = f"The cause is {cause.what} on line {cause.line:,}." if cause else ""
+    return [*filter(None, (found.headline, where, found.remedy, said(found.server_message)))]
+
+
+def said(server_message: str) -> str:
+    return f"It said: {server_message}" if server_message else ""
 
 
 def likely_range(pressure: Pressure) -> str:
@@ -94,6 +99,16 @@ def until(quota: Quota, now: datetime) -> str:
     moment = quota.resets_at.astimezone()
     day = "" if moment.date() == now.astimezone().date() else f"{moment:%b} {moment.day} "
     return f"{'~' if quota.reset_assumed else ''}{day}{moment:%H:%M}"
+
+
+def limit(quota: Quota, now: datetime) -> str:
+    """`out until 15:00`. Empty unless the session stopped on a limit."""
+    whose = f"{quota.model} " if quota.model else ""
+    if quota.back_since:
+        return f"{whose}may be back: its reset is assumed" if quota.reset_assumed else f"{whose}back since the limit"
+    if quota.needs_payment:
+        return f"{whose}out until it is paid for"
+    return f"{whose}out until {until(quota, now)}" if quota.exhausted else ""
 
 
 def age(moment: datetime | None, now: datetime) -> str:
@@ -163,7 +178,11 @@ def place(finding: Finding) -> str:
 
 def quota_used(quota: Quota) -> str:
     """`98% of 5h, 41% of 7d`."""
-    return ", ".join(f"{window.used_percent:.0f}% of {period(window.minutes)}" for window in quota.windows)
+    return ", ".join(f"{window.used_percent:.0f}% of {period_of(window)}" for window in quota.windows)
+
+
+def period_of(window: QuotaWindow) -> str:
+    return f"{period(window.minutes)} ({window.name})" if window.name else period(window.minutes)
 
 
 def quota_seen(quota: Quota, now: datetime) -> str:

@@ -50,3 +50,18 @@ def agent_named(name: str, machine: Machine) -> "Agent[Any]":
 
 def sources_on(machine: Machine) -> "Iterator[Agent[Any]]":
     return (agent_named(name, machine) for name in SOURCES)
+
+
+_ALSO_CALLED = {
+    "claudecode": "claude",
+    "codexcli": "codex",
+    "geminicli": "gemini",
+    "opencode2": "opencode",
+    "md": "markdown",
+}
+
+
+def agent_meant(typed: str) -> str:
+    """The name of an agent, from any usual spelling. Any other text comes back as it is."""
+    name = "".join(filter(str.isalnum, typed.lower()))
+    return name if name in _KNOWN else _ALSO_CALLED.get(name, typed)

@@ -5,7 +5,7 @@ The defaults fit an agent that keeps each session in a file of its own. No agent
 
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -25,7 +25,7 @@ from ctxladder_core.records.decoding import JsonObject
 from ctxladder_core.records.files import Sample, file_version
 from ctxladder_core.records.json_lines import Ancestor, Glance, JsonLinesSession, glance_at, head_and_tail
 from ctxladder_core.records.session import DocumentSession, OpenSession
-from ctxladder_core.tokens.catalogue import Maker, Model, look_up
+from ctxladder_core.tokens.catalogue import Maker, Model, ModelWindow, look_up, window_of
 
 PLUGIN = "ctxladder"
 """The name of our plugin, and of the marketplace that holds nothing else."""
@@ -44,6 +44,8 @@ class Listing(Struct, frozen=True):
     """If the agent keeps one outside the session."""
     changed_ns: int = 0
     """When its file last changed in any way, even in its mode."""
+    cwd: str = ""
+    """If that is known only from outside the session."""
 
 
 class Agent(Generic[Setup]):
@@ -70,6 +72,8 @@ class Agent(Generic[Setup]):
     has_error_flags: ClassVar[bool] = True
     is_imported: ClassVar[bool] = False
     """It copies a new session into a store of its own, so our file does not show whether the session lives."""
+    lapses_after: ClassVar[timedelta | None] = None
+    """Installed is not usable, for want of a plan: it is suggested as a way out only if it has answered this lately."""
     plugin_verbs: ClassVar[tuple[str, str] | None] = None
     """Those with which its `plugin` command installs and removes our hooks, if it takes them."""
     first_use: ClassVar[str] = ""
@@ -82,9 +86,9 @@ class Agent(Generic[Setup]):
         """Where it keeps sessions."""
         return []
 
-    def files(self, archived: bool) -> dict[str, Path]:
-        """The file of each session, by id."""
-        return {}
+    def files(self, archived: bool) -> Iterable[tuple[str, Path]]:
+        """The id and the file of each session."""
+        return ()
 
     def titles(self) -> Mapping[str, str]:
         """Those that it keeps outside its sessions, by id."""
@@ -93,7 +97,7 @@ class Agent(Generic[Setup]):
     def listings(self, archived: bool = False) -> Iterable[Listing]:
         """Its sessions; or those that were put away, which no list shows but their ids still find."""
         titles = self.titles()
-        for session_id, path in self.files(archived).items():
+        for session_id, path in self.files(archived):
             try:
                 status = path.stat()
                 modified, size, changed = status.st_mtime_ns, status.st_size, status.st_ctime_ns
@@ -192,11 +196,11 @@ class Agent(Generic[Setup]):
         name = self.variant_of or self.name
         return f"{name}/{(model or '').partition('/')[0]}" if self.names_providers else name
 
-    def configured_window(self, model: str | None, cwd: str) -> int | None:
-        """The window that its configuration gives a model in a folder, if it takes that for certain."""
-        return None
+    def window(self, model: str | None, cwd: str) -> ModelWindow:
+        """The window that it gives a model in a folder. Both a source's and a target's come from here."""
+        return window_of(model)
 
-    def working_window(self, model: str | None, largest: int) -> int:
+    def working_window(self, model: str | None, cwd: str, largest: int) -> int:
         """The window that it works in by default, if a hook is told that its model takes `largest`."""
         return largest
 

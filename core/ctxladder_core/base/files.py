@@ -1,5 +1,6 @@
 """Reads and writes files. A write appears whole or not at all, and every failure is one line that names the file."""
 
+import json
 import os
 import sys
 import time
@@ -23,6 +24,7 @@ __all__ = ["zstd"]
 
 
 T = TypeVar("T")
+_PACKINGS = {b"\x1f\x8b": "gzip", b"PK\3\4": "zip", b"BZh": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
 @contextmanager
@@ -46,6 +48,26 @@ def read_document(path: Path, parse: Callable[[bytes], T]) -> T:
         if len(data) > limits.PROTOCOL_BYTES:
             raise too_large("the file", limits.PROTOCOL_BYTES)
         return parse(data)
+
+
+def decode_text(data: bytes) -> str:
+    """A text file as people save it: in UTF-8, or in UTF-16 as some Windows programs do."""
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def packing_of(data: bytes) -> str:
+    """What to do about a file that is an archive. Nothing, for any other."""
+    name = next((name for magic, name in _PACKINGS.items() if data.startswith(magic)), "")
+    return name and f"it is compressed with {name}; unpack it first"
+
+
+def json_fault(error: json.JSONDecodeError) -> str:
+    """The parser's words, unless they hide what people commonly get wrong."""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].strip()
+    if after == "," or (before.endswith(",") and after.startswith(("]", "}"))) or "trailing comma" in error.msg:
+        line = before.count("\n") + 1
+        return f"there is a trailing comma on line {line}; remove it"
+    return str(error)
 
 
 def too_large(what: str, limit: int) -> InputError:

@@ -51,10 +51,11 @@ class Machine:
         """The one that a variable names, or else the usual one."""
         return self.cwd / (self.environ.get(variable) or self.home / in_the_home)
 
-    def has_program(self, name: str) -> bool:
+    def program(self, name: str) -> str | None:
+        """Its path, if it is installed."""
         from shutil import which
 
-        return which(name, path=self.environ.get("PATH", "")) is not None
+        return which(name, path=self.environ.get("PATH", ""))
 
     @property
     def data_folder(self) -> Path:

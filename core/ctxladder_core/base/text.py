@@ -1,6 +1,8 @@
-"""Small pieces of English that messages share, and text made safe for a terminal."""
+"""Small pieces of English that messages share, text made safe for a terminal, and text as people type it."""
 
 import re
+from collections.abc import Collection, Iterable
+from unicodedata import normalize
 
 
 def clip(text: str, limit: int) -> str:
@@ -44,3 +46,46 @@ def period(minutes: int | None) -> str:
 
 def bar(ratio: float, width: int) -> str:
     return ("█" * round(ratio * width)).ljust(width, "░")
+
+
+def ids_meant(typed: str, ids: Collection[str]) -> list[str]:
+    """The one that was typed; or else those that start with it, in any case."""
+    start = typed.strip().lower()
+    return (
+        [typed.strip()] if typed.strip() in ids else [each for each in ids if start and each.lower().startswith(start)]
+    )
+
+
+def did_you_mean(word: str, names: Iterable[str], form: str = "{}") -> str:
+    """The end of an error's message, if `word` looks like one of `names` mistyped."""
+    from difflib import get_close_matches  # Only an error needs it.
+
+    return "".join(f"; did you mean `{form.format(name)}`?" for name in get_close_matches(word.lower(), list(names), 1))
+
+
+_STRAIGHT = {"'": "‘’ʼ", '"': "“”"}
+"""Keyboards and models differ in which quotation marks they write."""
+
+
+def straight_quotes(text: str) -> str:
+    """Every character stays in its place."""
+    for straight, curly in _STRAIGHT.items():
+        for mark in curly:
+            text = text.replace(mark, straight)
+    return text
+
+
+def searchable(text: str) -> str:
+    """The same for any case, any quotation marks, and either way to write an accent."""
+    return text.lower() if text.isascii() else straight_quotes(normalize("NFC", text)).casefold()
+
+
+def pattern_of(*phrases: str) -> re.Pattern[str]:
+    """Finds any of them, with the same leeway, in a text as it is."""
+
+    def spellings(character: str) -> str:
+        ways = dict.fromkeys((character, normalize("NFD", character), *_STRAIGHT.get(character, "")))
+        return f"(?:{'|'.join(map(re.escape, ways))})"
+
+    plain = (straight_quotes(normalize("NFC", phrase)) for phrase in phrases)
+    return re.compile("|".join("".join(map(spellings, phrase)) for phrase in plain), re.IGNORECASE)

@@ -5,6 +5,7 @@ used, so nothing here quotes a tool's output. Few bodies are read, however long 
 """
 
 import re
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from enum import StrEnum
 
@@ -192,14 +193,13 @@ def work_state(conversation: Conversation, without: Collection[int] = ()) -> Wor
     entries = [entry for entry in everything if entry.number not in without] if without else everything
     turn = last_turn(everything)
     spoken = [entry.kind for entry in turn if entry.kind in (PROMPT, REPLY, CALL, RESULT)]
-    failed = {entry.call_id for entry in everything if entry.failed}
     unknown = [call for call in unanswered(turn) if call.number not in without]
-    void = failed | {call.call_id for call in unknown}
+    void = {call.number for call in (*_failed_calls(everything), *unknown)}
     acts = {Act.EDIT, Act.PLAN, Act.TASK}
     done = [entry for entry in entries[:-_SCRIPTED_ENTRIES] if entry.act in acts]
     done += [entry for entry in entries[-_SCRIPTED_ENTRIES:] if entry.act in acts or entry.act is Act.RUN]
-    edits = [call for call in done if call.act is Act.EDIT and call.call_id not in void]
-    planning = [call for call in done if call.act is not Act.EDIT and call.call_id not in void]
+    edits = [call for call in done if call.act is Act.EDIT and call.number not in void]
+    planning = [call for call in done if call.act is not Act.EDIT and call.number not in void]
     subjects = dict.fromkeys(call.subject for call in reversed(edits))
     return WorkState(
         prompts=tuple([entry for entry in entries if entry.kind is PROMPT]),
@@ -209,6 +209,16 @@ def work_state(conversation: Conversation, without: Collection[int] = ()) -> Wor
         tests=_last_tests(conversation, entries[-RECENT_ENTRIES:]),
         unknown_calls=tuple(unknown),
     )
+
+
+def _failed_calls(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """Some providers give many calls one id. So from the end back, each call takes the last result that is left."""
+    results: dict[str, deque[Entry]] = {entry.call_id: deque() for entry in entries if entry.failed}
+    for entry in reversed([entry for entry in entries if entry.call_id in results]):
+        if entry.kind is RESULT:
+            results[entry.call_id].append(entry)
+        elif entry.kind is CALL and results[entry.call_id] and results[entry.call_id].popleft().failed:
+            yield entry
 
 
 def _tasks(conversation: Conversation, calls: Sequence[Entry]) -> tuple[Task, ...]:
@@ -274,3 +284,12 @@ def checkpoint_entry(conversation: Conversation) -> Entry | None:
         elif entry.kind is REPLY or (entry.kind is CALL and entry.call_id in answered):
             return entry
     return None
+
+
+def is_unanswered(conversation: Conversation) -> bool:
+    """Whether the model owes a reply. An export that ends in an open request has not asked it yet."""
+    kinds = (entry.kind for entry in reversed(conversation.entries) if entry.kind in (PROMPT, REPLY, CALL, RESULT))
+    last = next(kinds, None)
+    if conversation.ending is Ending.FINISHED:
+        return last is PROMPT and not conversation.lineage
+    return last in (PROMPT, RESULT)

@@ -83,6 +83,10 @@ REASONING: Final = Kind.REASONING
 BOILERPLATE: Final = Kind.BOILERPLATE
 OPAQUE: Final = Kind.OPAQUE
 
+CIPHERTEXT: Final = re.compile(r'(?<=")gAAAA[\w-]{60,}=*(?=")', re.ASCII)
+"""A JSON string that a server has encrypted for itself."""
+RECORDING: Final = "a recording"
+"""The subject of an opaque entry that is audio or video."""
 LEFT_BEHIND: Final = frozenset({REASONING, BOILERPLATE, OPAQUE})
 """The kinds that no export carries."""
 
@@ -177,6 +181,8 @@ class Entry(Struct, frozen=True, gc=False):
     """On a call whose input is an object of one text: its key. The body is that text alone, as plans know it."""
     guard_tokens: int = 0
     """What the target's request has around the body, to say that it is not the person's."""
+    holds_ciphertext: bool = False
+    """A call with a `CIPHERTEXT` in its input."""
 
     @property
     def sender(self) -> str:

@@ -6,6 +6,7 @@ before anything else that the person or the client says. No text is lost on the 
 
 import re
 import string
+import sys
 from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
@@ -23,16 +24,17 @@ _ALLOWED = f"{string.ascii_letters}{string.digits}_-".encode()
 _LONGEST_NAME = 64
 
 
-def mend(history: Sequence[Entry], findings: Findings) -> list[Entry]:
+def mend(history: Sequence[Entry], findings: Findings, keeps_long_names: bool = False) -> list[Entry]:
     """Return `history` with its calls and results paired, in order, and validly named."""
+    longest = sys.maxsize if keeps_long_names else _LONGEST_NAME
     mended = list(history)
     calls = _calls_if_paired(mended)
     if calls is None:
         mended = _pair(mended, findings)
         calls = [entry for entry in mended if entry.kind is CALL]
     ids = [call.call_id for call in calls]
-    valid = len(set(ids)) == len(ids) and _allowed(ids) and _allowed({call.tool for call in calls})
-    return mended if valid else _rename(mended, findings)
+    valid = len(set(ids)) == len(ids) and _allowed(ids) and _allowed({call.tool for call in calls}, longest)
+    return mended if valid else _rename(mended, findings, longest)
 
 
 def ledger_call(at: Entry, call_id: str, arguments: str = "{}") -> Entry:
@@ -150,19 +152,19 @@ def _answer(history: list[Entry], call: int, result: int | None, findings: Findi
     return [history[index] for index in with_attachments(history, result)]
 
 
-def _allowed(names: Collection[str]) -> bool:
+def _allowed(names: Collection[str], longest: int = _LONGEST_NAME) -> bool:
     return (
         "" not in names
-        and max(map(len, names), default=0) <= _LONGEST_NAME
+        and max(map(len, names), default=0) <= longest
         and not "".join(names).encode().translate(None, _ALLOWED)
     )
 
 
-def _clean(name: str, otherwise: str) -> str:
-    return _FORBIDDEN.sub("_", name)[:_LONGEST_NAME] or otherwise
+def _clean(name: str, otherwise: str, longest: int = _LONGEST_NAME) -> str:
+    return _FORBIDDEN.sub("_", name)[:longest] or otherwise
 
 
-def _rename(history: list[Entry], findings: Findings) -> list[Entry]:
+def _rename(history: list[Entry], findings: Findings, longest_tool: int) -> list[Entry]:
     taken = {entry.call_id for entry in history}
     used: set[str] = set()
     pending: dict[str, list[str]] = {}
@@ -180,9 +182,9 @@ def _rename(history: list[Entry], findings: Findings) -> list[Entry]:
                 findings.add(code, entry.span.line, f"A call's id {why}; the call and its result get a new one.")
             used.add(current)
             pending.setdefault(entry.call_id, []).append(current)
-            if entry.tool != _clean(entry.tool, "tool"):
+            if entry.tool != (tool := _clean(entry.tool, "tool", longest_tool)):
                 findings.add("BAD_TOOL_NAME", entry.span.line, "A tool's name is not valid; it is respelled.")
-            entry = replace(entry, call_id=current, tool=_clean(entry.tool, "tool"))
+            entry = replace(entry, call_id=current, tool=tool)
         elif entry.kind is RESULT or entry.call_id:
             if entry.kind is RESULT:
                 current = pending[entry.call_id].pop(0)

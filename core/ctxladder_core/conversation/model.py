@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Final
 
@@ -71,6 +71,17 @@ class Limit(Struct, frozen=True):
     line: int
     hit_at: datetime | None
     resets_at: datetime | None
+    message: str = ""
+    """The server's own words."""
+    period: timedelta | None = None
+    """The one whose allowance is used up, if it is named."""
+    needs_payment: bool = False
+    """Time alone does not end it."""
+    model: str = ""
+    """The one model that it is on, as the notice names it; or `THIS_MODEL`."""
+
+
+THIS_MODEL: Final = "this model"
 
 
 class QuotaWindow(Document):
@@ -79,22 +90,30 @@ class QuotaWindow(Document):
     minutes: int | None
     used_percent: float
     resets_at: datetime | None
+    name: str | None = None
+    """That of a separate quota, such as one model's. The agent's main quota has none."""
 
 
 class Objection(StrEnum):
     """What a server refused a request for."""
 
     TOO_LONG = "too-long"
+    COMPACTION_LOOP = "compaction-loop"
     CIPHERTEXT = "ciphertext"
+    MISSING_ITEM = "missing-item"
     REASONING = "reasoning"
     OVERSIZED_INPUT = "oversized-input"
     IMAGE = "image"
     DOCUMENT = "document"
+    RECORDING = "recording"
     UNPAIRED_CALL = "unpaired-call"
     EMPTY_TEXT = "empty-text"
     BAD_CHARACTER = "bad-character"
     BAD_NAME = "bad-name"
+    POLICY = "policy"
     LOGIN = "login"
+    MODEL = "model"
+    ACCESS = "access"
     INVALID = "invalid"
 
 
@@ -109,6 +128,25 @@ class RefusedRequest(Struct, frozen=True):
     """The length that it states of a string that is too long."""
     window: int | None = None
     """The window that it states, in tokens."""
+    is_beyond_plan: bool = False
+    """The model could take more than that window, but the person's plan does not pay for it."""
+
+
+class FailedRequests(Struct, frozen=True):
+    """Errors that may pass by themselves, and that no successful reply has followed."""
+
+    line: int
+    """Of the latest, like the `message`."""
+    message: str
+    first_at: datetime | None
+    last_at: datetime | None
+    count: int = 1
+    """Without the client's own retries, where it marks them."""
+    is_compaction: bool = False
+
+
+Trouble = Limit | RefusedRequest | FailedRequests
+"""What became of a request that got no answer."""
 
 
 RESTORED: Final = 10**9
@@ -174,6 +212,8 @@ class Compaction(Struct, frozen=True):
     """What the history became: the summary, and whatever the client kept beside it."""
     rejected: bool = False
     """The summary is really a usage-limit notice."""
+    is_rewrite: bool = False
+    """A plugin made the history, which needs no summary."""
 
 
 class UsageSample(Struct, frozen=True, gc=False):
@@ -235,12 +275,15 @@ class Conversation(Large, frozen=True):
     quota_windows: tuple[QuotaWindow, ...] = ()
     longer_branch: LongerBranch | None = None
     refused: RefusedRequest | None = None
+    failures: FailedRequests | None = None
     prompt_times: Mapping[int, datetime] = field(default_factory=dict)
     """When each prompt was sent, by its entry's number."""
     side_files: Mapping[int, str] = field(default_factory=dict)
     """The file that holds all of a result of which the session has only a preview, by the result's number."""
     native: Mapping[str, str] = field(default_factory=dict)
     """Settings that only the session's own agent understands. Lineages store them, so they are plain texts."""
+    leaf: str | None = None
+    """As it was named, if this is not the branch that the agent would resume."""
     plan_name: str = ""
     """What its agent calls the file with its plan, which need not exist."""
     forked_from: Callable[[], tuple[str, ...]] = tuple

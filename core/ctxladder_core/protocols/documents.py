@@ -12,10 +12,12 @@ from pydantic.alias_generators import to_camel
 
 from ctxladder_core.base import limits
 from ctxladder_core.base.errors import ErrorCode, InputError
+from ctxladder_core.base.files import json_fault, packing_of
 from ctxladder_core.base.instants import instant
 from ctxladder_core.base.text import clip
 
 _FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
+_FENCED = "it is inside a Markdown fence; keep only what stands between the fence's lines"
 
 
 class Input(BaseModel):
@@ -77,6 +79,8 @@ def load_json(source: str | bytes, code: ErrorCode) -> Any:
     """Decode strict JSON: no repeated key, no NaN, no lone surrogate, no nesting past the limit."""
     if not source.strip():
         raise InputError(code, "not valid JSON: it is empty", "$")
+    if packing := isinstance(source, bytes) and packing_of(source):
+        raise InputError(code, f"not valid JSON: {packing}", "$")
     try:
         text = source.removeprefix("\ufeff") if isinstance(source, str) else source
         data = json.loads(text, object_pairs_hook=_without_repeats)
@@ -88,8 +92,9 @@ def load_json(source: str | bytes, code: ErrorCode) -> Any:
     except UnicodeError:
         raise InputError(code, "not valid JSON: the text is not valid Unicode (save it as UTF-8)", "$") from None
     except ValueError as error:
-        is_fenced = isinstance(error, json.JSONDecodeError) and _FENCE.search(error.doc)
-        cause = "it is inside a Markdown fence; keep only what stands between the fence's lines" if is_fenced else error
+        cause = str(error)
+        if isinstance(error, json.JSONDecodeError):
+            cause = _FENCED if _FENCE.search(error.doc) else json_fault(error)
         raise InputError(code, f"not valid JSON: {cause}", "$") from None
     return data
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated, Any, Final
 
+import msgspec
 import rfc8785
 from pydantic import AfterValidator, Field
 
@@ -169,8 +170,31 @@ def parse_inventory(source: str | bytes) -> Inventory:
     return _registered(inventory)
 
 
-def take_snapshot(inventory: Inventory) -> Snapshot:
+def parse_units(source: str | bytes) -> Inventory | Snapshot:
+    """Read an inventory file, or a snapshot as `ctxladder inventory --json` prints it."""
+    data = load_json(source, INVALID_INVENTORY)
+    if not (isinstance(data, dict) and "inventory" in data):
+        return _registered(validate(Inventory, data, INVALID_INVENTORY))
+    identity = validate(Identity, data["inventory"], INVALID_INVENTORY)
+    try:
+        units = msgspec.convert(data.get("units"), tuple[Unit, ...])
+        snapshot = snapshot_of(identity.id.removeprefix("inv_").rpartition("_")[0], units)
+    except ValueError as error:
+        raise _fault("$.units", clip(str(error), 200)) from None
+    if snapshot.inventory != identity:
+        raise _fault("$.inventory", "does not match the units, which have been changed since they were printed")
+    return snapshot
+
+
+def contents_of(given: Inventory | Snapshot) -> dict[str, str]:
+    """By each unit's id. A snapshot has only their beginnings."""
+    return {str(unit.id): unit.preview if isinstance(unit, Unit) else unit.content for unit in given.units}
+
+
+def take_snapshot(inventory: Inventory | Snapshot) -> Snapshot:
     """The snapshot of an inventory file."""
+    if isinstance(inventory, Snapshot):
+        return inventory
     shared = {"id", "kind", "authority", "source", "task_id", "recoverability", "recovery_ref"}
     units = (
         Unit(

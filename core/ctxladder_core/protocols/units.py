@@ -64,7 +64,7 @@ _RUNS_TESTS = re.compile(
 def snapshot_for(
     conversation: Conversation,
     table: Meter,
-    given: Inventory | None = None,
+    given: Inventory | Snapshot | None = None,
     progress: Progress = no_progress,
     seen: Seen | None = None,
 ) -> Snapshot:

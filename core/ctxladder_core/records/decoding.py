@@ -29,9 +29,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class LineDecoder(Generic[T]):
     """Decodes lines into a struct whose fields all have defaults."""
 
-    def __init__(self, record: type[T], marks: Set[str] = frozenset()) -> None:
-        """`marks` are keys that a record has at least one of, and that no object inside a record has."""
-        self._record, self._marks = record, marks
+    def __init__(self, record: type[T], marks: Set[str] = frozenset(), shared_keys: Set[str] = frozenset()) -> None:
+        """A record has one of the keys in `marks`, or all of the `shared_keys`. No object inside a record has."""
+        self._record, self._marks, self._shared_keys = record, marks, shared_keys
         self._decode = msgspec.json.Decoder(record).decode
 
     def decode(self, raw: bytes, findings: Findings | None = None, line: int = 0) -> T | None:
@@ -44,8 +44,11 @@ class LineDecoder(Generic[T]):
     def spliced(self, raw: bytes) -> list[tuple[int, int]]:
         """The start and end of each whole record in a line that is not one itself."""
         found = whole_objects(raw) if self._marks else ()
-        places = [(start, end) for start, end, value in found if not self._marks.isdisjoint(value)]
+        places = [(start, end) for start, end, value in found if self._is_record(value)]
         return [(start, end) for start, end in places if raw[:start].strip() or raw[end:].strip()]
+
+    def _is_record(self, value: JsonObject) -> bool:
+        return not self._marks.isdisjoint(value) or bool(self._shared_keys and self._shared_keys <= value.keys())
 
     def _salvage(self, raw: bytes, findings: Findings, line: int) -> T | None:
         if not raw or raw.isspace():

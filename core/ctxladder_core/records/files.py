@@ -1,6 +1,7 @@
 """Opens a session's file, compressed or not; reads it line by line or whole; and samples it, to tell its agent."""
 
 import codecs
+import json
 import os
 import stat
 import tempfile
@@ -13,9 +14,9 @@ from msgspec import Struct
 
 from ctxladder_core.base import limits
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.files import too_large, zstd
+from ctxladder_core.base.files import json_fault, packing_of, too_large, zstd
 from ctxladder_core.conversation.model import Findings
-from ctxladder_core.records.decoding import ANY_RECORD, JsonObject
+from ctxladder_core.records.decoding import ANY_RECORD, JsonObject, whole_objects
 
 MOST_OPENING_LINES = 2_000
 _CHUNK = 1 << 16
@@ -113,13 +114,15 @@ def samples_of(path: Path) -> Generator[Sample, None, None]:
         for raw, offset in islice(lines_of(file), MOST_OPENING_LINES):
             if record := _record(raw):
                 yield Sample(record)
+            elif raw.startswith(b'{"') and b'}{"' in raw and not document:  # Two may have run together.
+                yield from (Sample(value) for start, _, value in whole_objects(raw) if not start)
             if offset > _MOST_BYTES:
                 break
     if document is None:
         raise too_large("a list of messages", limits.DOCUMENT_BYTES)
     if not opening:
         raise InputError("EMPTY", "the file is empty")
-    raise InputError("UNRECOGNISED", f"{_NOT_A_SESSION}: expected UTF-8, with one JSON record before each LF or CRLF")
+    raise InputError("UNRECOGNISED", f"{_NOT_A_SESSION}: {_why_not(document or opening)}")
 
 
 def _record(raw: bytes) -> JsonObject | None:
@@ -132,10 +135,21 @@ def _second_line(path: Path) -> bytes:
         return next(islice((raw for raw, _ in lines_of(file) if not raw.isspace()), 1, None), b"")
 
 
-def _why_not(document: bytes) -> str:
-    if ANY_RECORD.decode(document) is None:
-        return "it is not one valid JSON document, and a client's session has one record on each line"
-    return "this JSON document holds no messages, and a client's session has one record on each line"
+def _why_not(start: bytes) -> str:
+    """`start` is the whole file if that looks like one document, and else its first line."""
+    if packing := packing_of(start):
+        return packing
+    if (encoding := json.detect_encoding(start)) not in ("utf-8", "utf-8-sig"):
+        return f"it is saved as {encoding.upper()[:6]}; save it as UTF-8"
+    if b"}\r{" in start:
+        return "its lines end in CR alone; save it with LF or CRLF"
+    try:
+        json.loads(start.decode(errors="replace"), strict=False)
+    except json.JSONDecodeError as error:
+        return f"it is not valid JSON: {json_fault(error)}"
+    except (RecursionError, ValueError):
+        return "its JSON is nested too deeply, or holds a number that is too long"
+    return "it is JSON, but holds no messages; a client's session has one record on each line"
 
 
 def may_be_document(first_line: bytes) -> bool:

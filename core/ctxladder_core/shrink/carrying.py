@@ -16,6 +16,7 @@ from ctxladder_core.conversation.calls import Call, Operation, Shell
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
+    CIPHERTEXT,
     IMAGE,
     LEFT_BEHIND,
     NOTE,
@@ -80,7 +81,7 @@ def carry(
             for entry in history
         ]
         left_behind = [entry for entry in left_behind if entry.number not in documents]
-    entries = mend([entry for entry in history if entry.kind not in LEFT_BEHIND], findings)
+    entries = mend([entry for entry in history if entry.kind not in LEFT_BEHIND], findings, target.keeps_long_names)
     entries = _with_ledgers_as_results(entries)
     _count_guards(entries, target)
     kinds = Counter([entry.kind for entry in left_behind])
@@ -88,6 +89,8 @@ def carry(
     losses.append(Loss("documents", len(documents) - len(pdfs), "the target cannot be given these files"))
     refused = _withhold(entries, target.withheld - documents, wording, findings)
     losses.append(Loss("refused records", refused, "the server refused them"))
+    sealed = _replace_ciphertext(entries, target, read, wording)
+    losses.append(Loss("encrypted messages to subagents", sealed, "only their own server can read them"))
     losses.append(Loss("images", _replace_bad_images(entries, target, wording, findings), "an API would refuse them"))
     cut = _cut_long_results(entries, target, read, wording, findings)
     losses.append(Loss("middles of long results", cut, "the client would cut them without a way back"))
@@ -141,6 +144,17 @@ def _withhold(entries: list[Entry], withheld: frozenset[int], wording: Wording, 
         entry = entries[index]
         findings.add("WITHHELD", entry.span.line, f"The server refused this {entry.kind}; replaced by a placeholder.")
         entries[index] = stand_in(entry, wording.placeholder(entry, "left out"))
+    return len(places)
+
+
+def _replace_ciphertext(entries: list[Entry], target: Target, read: ReadBody, wording: Wording) -> int:
+    """What a model tells a subagent may be encrypted by its server. The rest of that call stays."""
+    if target.recipient == target.source_recipient and target.keeps_sealed:
+        return 0
+    places = [index for index, entry in enumerate(entries) if entry.holds_ciphertext and not entry.stands_for]
+    for index in places:
+        notice, rest = wording.notice("left out an encrypted message"), CIPHERTEXT.sub(GAP, read(entries[index]))
+        entries[index] = stand_in(entries[index], f"{notice}\n{rest}")
     return len(places)
 
 

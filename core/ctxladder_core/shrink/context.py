@@ -187,7 +187,7 @@ def compaction_availability(compaction: Compaction) -> Availability:
         return Availability.REJECTED
     if any(summary.sealed for summary in summaries):
         return Availability.NATIVE_ONLY
-    return Availability.PORTABLE if summaries else Availability.INCOMPLETE
+    return Availability.PORTABLE if summaries or compaction.is_rewrite else Availability.INCOMPLETE
 
 
 def usable_history(conversation: Conversation, reads_sealed: bool) -> tuple[tuple[Entry, ...], list[Compaction]]:

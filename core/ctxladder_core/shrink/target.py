@@ -41,6 +41,8 @@ class Target(Struct, frozen=True):
     images: ImageLimits = ImageLimits()
     input_chars: int | None = None
     """The longest input of a call that it accepts."""
+    keeps_long_names: bool = False
+    """Its model has called the source's tools by these very names. Other servers take only 64 characters."""
     has_error_flags: bool = True
     keeps_sealed: bool = True
     """Whether it may be given its own provider's ciphertext."""

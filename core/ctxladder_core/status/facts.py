@@ -7,9 +7,11 @@ An unfinished turn whose last record is under two minutes old is busy; one that 
 ended never is. Otherwise a call without a result in the last turn is an unknown effect, and a last turn with every
 call answered is a safe boundary, finished or not.
 
-Quota is exhausted after a usage limit with no successful reply since, until its reset time.
+Quota is exhausted after a usage limit with no successful reply since, until its reset time; or, if that takes a
+payment, for good. After that time it is back, and the session is still one that stopped on quota.
 """
 
+import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
@@ -18,8 +20,10 @@ from msgspec.structs import force_setattr, replace
 
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.instants import from_epoch
-from ctxladder_core.conversation.activity import checkpoint_entry, open_calls
+from ctxladder_core.base.text import clip
+from ctxladder_core.conversation.activity import checkpoint_entry, is_unanswered, open_calls
 from ctxladder_core.conversation.model import (
+    THIS_MODEL,
     Conversation,
     Ending,
     Finding,
@@ -29,20 +33,19 @@ from ctxladder_core.conversation.model import (
     UsageSample,
 )
 from ctxladder_core.protocols.gate import Decision, Situation, decide
-from ctxladder_core.status.diagnosis import Cure, Diagnosis, diagnose
+from ctxladder_core.status.diagnosis import Cure, Diagnosis, Failure, diagnose, failure_of, fit_to_show
 from ctxladder_core.status.pressure import (
     Growth,
     Pressure,
     TokensInUse,
     Window,
-    WindowSource,
     growth_of,
     pressure_of,
     tokens_in_use,
     tokens_per_turn,
 )
 from ctxladder_core.status.standing import USUAL_WAIT, Figures, Signs, Standing, Verdict, latest_reset, standing_of
-from ctxladder_core.tokens.catalogue import Model
+from ctxladder_core.tokens.catalogue import Basis, ModelWindow
 from ctxladder_core.tokens.meter import Calibration
 
 
@@ -50,8 +53,15 @@ class Quota(Document):
     exhausted: bool
     resets_at: datetime | None = None
     reset_assumed: bool = False
-    """The notice named no time, so `resetsAt` is five hours after it."""
+    """The notice named no time, so the reset is put a whole period after it: the one it names, or five hours."""
     line: int | None = None
+    server_message: str | None = None
+    model: str | None = None
+    """The one model that the limit is on. The agent's others may have quota."""
+    needs_payment: bool = False
+    """It has no reset."""
+    back_since: datetime | None = None
+    """The session stopped on a limit, which has ended since."""
     windows: tuple[QuotaWindow, ...] = ()
     """Those that have not reset since."""
     windows_observed_at: datetime | None = None
@@ -64,7 +74,19 @@ class Quota(Document):
     @property
     def signs(self) -> Signs:
         fullest = self.fullest
-        return Signs(quota_percent=fullest.used_percent if fullest else 0, is_out_of_quota=self.exhausted)
+        return Signs(
+            quota_percent=fullest.used_percent if fullest else 0,
+            is_out_of_quota=self.exhausted,
+            limited_model=self.model or "",
+            needs_payment=self.needs_payment,
+            is_quota_back=self.back_since is not None,
+            is_reset_assumed=self.reset_assumed,
+        )
+
+    def stops(self, model: str | None) -> bool:
+        """Whether it is out for a model of this agent's; or, with None, for the whole agent."""
+        limited, named = (re.sub(r"[\W_]", "", name or "").lower() for name in (self.model, model))
+        return self.exhausted and limited in named
 
 
 def quota_of(
@@ -72,16 +94,20 @@ def quota_of(
 ) -> Quota:
     """`seen_at` is when the agent reported the `periods`."""
     running = tuple([period for period in periods if now.timestamp() < _end(period, seen_at)])
-    observed_at = seen_at if running else None
-    if limit:
-        hit_at = limit.hit_at or last_active
-        # The period that was used up says when the limit ends, if the notice did not.
-        used_up = (_end(period, seen_at) for period in periods if period.used_percent >= 100 and period.resets_at)
-        has_ended = not limit.resets_at and hit_at.timestamp() < max(used_up, default=0) <= now.timestamp()
-        resets_at = limit.resets_at or hit_at + timedelta(seconds=USUAL_WAIT)
-        if now < resets_at and not has_ended:
-            return Quota(True, resets_at.replace(microsecond=0), not limit.resets_at, limit.line, running, observed_at)
-    return Quota(exhausted=False, windows=running, windows_observed_at=observed_at)
+    calm = Quota(exhausted=False, windows=running, windows_observed_at=seen_at if running else None)
+    if not limit:
+        return calm
+    quota = replace(calm, line=limit.line, server_message=limit.message or None, model=limit.model or None)
+    if limit.needs_payment:
+        return replace(quota, exhausted=True, needs_payment=True)
+    hit_at = limit.hit_at or last_active
+    # The period that was used up says when the limit ends, if the notice did not.
+    used_up = [period.resets_at for period in periods if period.used_percent >= 100]
+    known = limit.resets_at or max((moment for moment in used_up if moment and moment > hit_at), default=None)
+    resets_at = (known or hit_at + (limit.period or timedelta(seconds=USUAL_WAIT))).replace(microsecond=0)
+    if now < resets_at:
+        return replace(quota, exhausted=True, resets_at=resets_at, reset_assumed=not known)
+    return replace(quota, back_since=resets_at, reset_assumed=not known)
 
 
 def _end(period: QuotaWindow, seen_at: datetime) -> float:
@@ -117,8 +143,10 @@ class Facts(Struct, frozen=True, array_like=True):
     quota_windows: tuple[QuotaWindow, ...]
     limit: Limit | None
     diagnosis: Diagnosis | None
+    failure: Failure | None
     longer_branch: LongerBranch | None
     is_unfinished: bool
+    is_unanswered: bool
     has_open_calls: bool
     checkpoint: dict[str, str | int] | None
     is_provisional: bool = False
@@ -133,6 +161,7 @@ class Facts(Struct, frozen=True, array_like=True):
             tokens=replace(self.tokens, provenance="", line=None),
             tokens_per_turn=0,
             diagnosis=self.diagnosis and replace(self.diagnosis, line=None, cause=None, withheld=()),
+            failure=self.failure and replace(self.failure, line=None),
             longer_branch=None,
             is_provisional=True,
         )
@@ -149,14 +178,17 @@ class Facts(Struct, frozen=True, array_like=True):
             figures_at=from_epoch(figures.observed_at),
         )
 
-    def window(self, model: Model, operator: int | None) -> Window:
-        if operator:
-            return Window(operator, WindowSource.OPERATOR)
-        if stated := (self.diagnosis and self.diagnosis.window) or self.host_window:
-            return Window(stated, WindowSource.HOST, self.figures_at)
+    @property
+    def stated_window(self) -> Window | None:
+        """By the server's refusal, or else by the agent."""
+        if refused_at := self.diagnosis and self.diagnosis.window:
+            return Window(refused_at, Basis.HOST)
+        return Window(self.host_window, Basis.HOST, self.figures_at) if self.host_window else None
+
+    def window_by_model(self, known: ModelWindow) -> Window:
         # Input alone shows what was accepted: the reply may run past the window.
-        latest = self.latest_usage.total if self.latest_usage else 0
-        return Window(max(model.window_after(self.peak_input), latest), WindowSource.ASSUMED)
+        tokens, latest = known.after(self.peak_input), self.latest_usage.total if self.latest_usage else 0
+        return Window(tokens if known.is_capped else max(tokens, latest), known.basis)
 
     def quota(self, now: datetime) -> Quota:
         last_active = self.session.last_active or now
@@ -179,6 +211,7 @@ class Facts(Struct, frozen=True, array_like=True):
 def facts_of(conversation: Conversation, calibration: Calibration) -> Facts:
     samples, checkpoint, lineage = calibration.readings, checkpoint_entry(conversation), conversation.lineage
     same = {name: getattr(conversation, name) for name in SessionInfo.__struct_fields__ if name != "exported_from"}
+    diagnosis = diagnose(conversation)
     return Facts(
         session=SessionInfo(**same, exported_from=lineage.source_id if lineage else None),
         tokens=tokens_in_use(conversation, calibration),
@@ -187,15 +220,22 @@ def facts_of(conversation: Conversation, calibration: Calibration) -> Facts:
         tokens_per_turn=tokens_per_turn(conversation, samples),
         host_window=conversation.host_window,
         quota_windows=conversation.quota_windows,
-        limit=conversation.limit,
-        diagnosis=diagnose(conversation),
+        limit=conversation.limit and _fit_to_keep(conversation.limit, conversation.model),
+        diagnosis=diagnosis,
+        failure=failure_of(conversation.failures) if conversation.failures and not diagnosis else None,
         longer_branch=conversation.longer_branch,
         is_unfinished=conversation.ending is Ending.UNFINISHED,
+        is_unanswered=is_unanswered(conversation),
         has_open_calls=bool(open_calls(conversation)),
         checkpoint={"sessionId": conversation.id, "entry": checkpoint.number, "kind": checkpoint.kind.value}
         if checkpoint
         else None,
     )
+
+
+def _fit_to_keep(limit: Limit, own_model: str | None) -> Limit:
+    model = own_model or THIS_MODEL if limit.model == THIS_MODEL else limit.model
+    return replace(limit, message=fit_to_show(limit.message), model=clip(model, 60))
 
 
 class Row(Document):
@@ -207,10 +247,13 @@ class Row(Document):
     """A provisional row has none."""
     quota: Quota | None = None
     diagnosis: Diagnosis | None = None
+    failure: Failure | None = None
     longer_branch: Finding | None = None
     """A provisional row has none."""
     gate: Decision | None = None
     busy: bool = False
+    unanswered: bool = False
+    """The model has said nothing since the last prompt or result."""
     unknown_effect: bool = False
     provisional: bool = False
     """Only the head and the tail of the file were read."""
@@ -230,6 +273,11 @@ class Row(Document):
         return standing_of(self.signs)
 
     @property
+    def server_message(self) -> str:
+        """The words of the error that no reply has followed, if there is one."""
+        return next((each.server_message or "" for each in (self.diagnosis, self.failure, self.quota) if each), "")
+
+    @property
     def signs(self) -> Signs:
         pressure, quota, gate, diagnosis, growth = self.pressure, self.quota, self.gate, self.diagnosis, self.growth
         if not (pressure and quota and gate):
@@ -241,6 +289,9 @@ class Row(Document):
             objection=diagnosis.objection.replace("-", " ") if diagnosis else "",
             refusal=diagnosis.finding().message if diagnosis else "",
             is_curable=diagnosis is not None and diagnosis.cure is not Cure.NO,
+            failure=self.failure.finding().message if self.failure else "",
+            keeps_failing=self.failure is not None and self.failure.persists,
+            is_unanswered=self.unanswered,
             has_open_call=self.unknown_effect,
             is_busy=self.busy,
             longer_branch=self.longer_branch.message if self.longer_branch else "",
@@ -254,18 +305,18 @@ class Status(Struct, frozen=True):
     """All that follows from a session's facts at one moment."""
 
     facts: Facts
+    window: Window
     pressure: Pressure
     quota: Quota
     situation: Situation
     now: datetime
 
     @classmethod
-    def of(cls, facts: Facts, model: Model, now: datetime, threshold: float, window: int | None = None) -> "Status":
-        """`window` is the operator's."""
-        pressure = pressure_of(facts.tokens, facts.window(model, window), min(now, facts.session.last_active or now))
+    def of(cls, facts: Facts, window: Window, now: datetime, threshold: float) -> "Status":
+        pressure = pressure_of(facts.tokens, window, min(now, facts.session.last_active or now))
         if facts.is_provisional:
             pressure = replace(pressure, provenance=_PROVISIONAL)
-        return cls(facts, pressure, facts.quota(now), facts.situation(pressure, threshold, now), now)
+        return cls(facts, window, pressure, facts.quota(now), facts.situation(pressure, threshold, now), now)
 
     def row(self, successor: str | None = None) -> Row:
         facts, quota, situation = self.facts, self.quota, self.situation
@@ -276,9 +327,11 @@ class Status(Struct, frozen=True):
             growth=growth_of(facts.tokens_per_turn, self.pressure),
             quota=quota,
             diagnosis=facts.diagnosis,
+            failure=facts.failure,
             longer_branch=facts.longer_branch.finding if facts.longer_branch else None,
             gate=decide(situation),
             busy=situation.is_busy,
+            unanswered=facts.is_unanswered,
             unknown_effect=situation.is_unreconciled,
             provisional=facts.is_provisional,
             expires_at=min((moment for moment in changes if moment and moment > self.now), default=None),

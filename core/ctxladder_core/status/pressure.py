@@ -17,6 +17,7 @@ from ctxladder_core.base.text import counted, rounded
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, PROMPT
 from ctxladder_core.conversation.model import Conversation, UsageSample
 from ctxladder_core.protocols.gate import Precision, PressureSource
+from ctxladder_core.tokens.catalogue import Basis
 from ctxladder_core.tokens.meter import Calibration
 
 _OVERHEAD_SPREAD = 0.5
@@ -49,8 +50,13 @@ class Pressure(Document):
 
 class Window(Struct, frozen=True):
     tokens: int
-    source: WindowSource
+    basis: Basis
     observed_at: datetime | None = None
+
+    @property
+    def source(self) -> WindowSource:
+        stated = {Basis.HOST: WindowSource.HOST, Basis.OPERATOR: WindowSource.OPERATOR}
+        return stated.get(self.basis, WindowSource.ASSUMED)
 
 
 class TokensInUse(Struct, frozen=True, array_like=True):
@@ -103,16 +109,9 @@ def pressure_of(tokens: TokensInUse, window: Window, observed_at: datetime) -> P
         utilization_ratio=min(1.0, tokens.used / window.tokens),
         precision=Precision.EXACT if exact else Precision.ESTIMATED,
         source=PressureSource.HOST_NATIVE if exact else PressureSource.CARRIER_ESTIMATE,
-        provenance=f"{tokens.provenance}. The window of {window.tokens:,} is {_WINDOW_WORDS[window.source]}.",
+        provenance=f"{tokens.provenance}. The window of {window.tokens:,} is {window.basis}.",
         observed_at=stamp(observed_at),
     )
-
-
-_WINDOW_WORDS = {
-    WindowSource.HOST: "the host's",
-    WindowSource.OPERATOR: "the operator's",
-    WindowSource.ASSUMED: "assumed from the model",
-}
 
 
 _TURNS = 5

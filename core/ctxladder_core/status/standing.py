@@ -22,6 +22,7 @@ class Verdict(StrEnum):
     EXPORTED = "exported"
     REFUSED = "refused"
     QUOTA_OUT = "quota out"
+    FAILED = "failed"
     FULL = "full: ready"
     FULL_BUSY = "full: busy"
     FULL_OPEN_CALL = "full: open call"
@@ -30,6 +31,9 @@ class Verdict(StrEnum):
     OPEN_CALL = "open call"
     QUOTA_LOW = "quota low"
     SHORT_BRANCH = "short branch"
+    QUOTA_BACK = "quota back"
+    QUOTA_MAY_BE_BACK = "quota back?"
+    NO_ANSWER = "no answer"
     FILLING = "filling up"
     BUSY = "busy"
     FINE = "fine"
@@ -63,9 +67,18 @@ class Signs(NamedTuple):
     quota_percent: float = 0
     """Of the fullest period."""
     is_out_of_quota: bool = False
+    limited_model: str = ""
+    """If the limit is on that one alone."""
+    needs_payment: bool = False
+    is_quota_back: bool = False
+    is_reset_assumed: bool = False
     objection: str = ""
     refusal: str = ""
     is_curable: bool = False
+    failure: str = ""
+    keeps_failing: bool = False
+    is_unanswered: bool = False
+    """The model has said nothing since the last prompt or result."""
     has_open_call: bool = False
     is_busy: bool = False
     longer_branch: str = ""
@@ -107,6 +120,17 @@ def _refused(is_curable: bool) -> _Rule:
     return lambda signs: signs.refusal and signs.is_curable is is_curable, standing
 
 
+def _out_of_quota(applies: Callable[[Signs], object], headline: str, advice: str) -> _Rule:
+    way_out, reason = WayOut.OTHER_AGENT, "because its quota ran out"
+    standing = Standing(Verdict.QUOTA_OUT, Alarm.STUCK, headline, f"{headline}. {advice}", way_out, reason=reason)
+    return lambda signs: signs.is_out_of_quota and applies(signs), standing
+
+
+def _stopped(applies: Callable[[Signs], object], verdict: Verdict, headline: str, advice: str) -> _Rule:
+    """The last turn came to no end, and nothing keeps the person from going on."""
+    return lambda signs: not signs.is_busy and applies(signs), Standing(verdict, Alarm.COMING, headline, advice)
+
+
 def _full(gate: str | None, verdict: Verdict, advice: str, must_wait: bool) -> _Rule:
     reason = "because its context window was nearly full"
     standing = Standing(verdict, Alarm.TROUBLE, "Context {nearly}full", advice, WayOut.SMALLER, must_wait, reason)
@@ -119,13 +143,26 @@ _RULES: tuple[_Rule, ...] = (
         lambda signs: signs.is_exported,
         Standing(Verdict.EXPORTED, Alarm.NONE, "Exported", "The work goes on in its export."),
     ),
+    (
+        lambda signs: signs.objection == "compaction loop",
+        Standing(
+            Verdict.REFUSED, Alarm.STUCK, "Stopped in a compaction loop", "{refusal}", WayOut.MENDED,
+            reason="because its context filled up again after each compaction",
+        ),
+    ),
     _refused(is_curable=True),
     _refused(is_curable=False),
+    _out_of_quota(
+        lambda signs: signs.limited_model, "Out of quota for {limited_model}",
+        "Choose another model in the agent, or move to another agent.",
+    ),
+    _out_of_quota(lambda signs: signs.needs_payment, "Out of credit", "Add some, or move to another agent."),
+    _out_of_quota(lambda signs: True, "Out of quota", "Wait, or move to another agent."),
     (
-        lambda signs: signs.is_out_of_quota,
+        lambda signs: signs.keeps_failing and not signs.is_busy,
         Standing(
-            Verdict.QUOTA_OUT, Alarm.STUCK, "Out of quota", "Out of quota. Wait, or move to another agent.",
-            WayOut.OTHER_AGENT, reason="because its quota ran out",
+            Verdict.FAILED, Alarm.STUCK, "Requests keep failing", "{failure}", WayOut.MENDED,
+            reason="because its requests kept failing",
         ),
     ),
     _full("WAIT_SAFE_BOUNDARY", Verdict.FULL_BUSY, "The window is nearly full. Export when this turn has ended.", True),
@@ -144,6 +181,10 @@ _RULES: tuple[_Rule, ...] = (
         ),
     ),
     (
+        lambda signs: signs.failure and not signs.is_busy,
+        Standing(Verdict.FAILED, Alarm.TROUBLE, "Last request failed", "{failure}"),
+    ),
+    (
         lambda signs: signs.quota_percent >= LOW_QUOTA_PERCENT,
         Standing(
             Verdict.QUOTA_LOW, Alarm.TROUBLE, "Quota {quota_percent:.0f}% used",
@@ -155,9 +196,28 @@ _RULES: tuple[_Rule, ...] = (
         lambda signs: signs.longer_branch,
         Standing(Verdict.SHORT_BRANCH, Alarm.TROUBLE, "On a short branch", "{longer_branch}"),
     ),
+    _stopped(
+        lambda signs: signs.is_quota_back and signs.is_reset_assumed, Verdict.QUOTA_MAY_BE_BACK, "Quota may be back",
+        "It stopped on a limit that named no reset, and that may have ended. Try it in the agent.",
+    ),
+    _stopped(
+        lambda signs: signs.is_quota_back, Verdict.QUOTA_BACK, "Quota is back",
+        "It stopped on quota, and the quota is back. Go on in the agent.",
+    ),
+    _stopped(
+        lambda signs: signs.is_unanswered, Verdict.NO_ANSWER, "Stopped without an answer",
+        "It stopped without an answer: by an interrupt, or at a limit that the agent did not record.",
+    ),
     (
         lambda signs: signs.turns_left is not None and signs.turns_left <= FEW_TURNS,
         Standing(Verdict.FILLING, Alarm.COMING, "Filling up", "{forecast} No need to move yet."),
+    ),
+    (
+        lambda signs: signs.is_busy and signs.is_unanswered,
+        Standing(
+            Verdict.BUSY, Alarm.NONE, "No answer yet",
+            "No answer yet. The turn is running, or the agent is waiting at a limit or a dialog.",
+        ),
     ),
     (lambda signs: signs.is_busy, Standing(Verdict.BUSY, Alarm.NONE, "A turn is running")),
     (lambda signs: True, Standing(Verdict.FINE, Alarm.NONE, "All is well")),
@@ -170,8 +230,12 @@ def standing_of(signs: Signs) -> Standing:
 
 
 def every_standing(signs: Signs) -> list[Standing]:
-    """All that apply, the most pressing first: the window and the quota may run out together."""
-    return [_worded(standing, signs) for applies, standing in _RULES if applies(signs)]
+    """One for each verdict that applies, the most pressing first: the window and the quota may run out together."""
+    found: dict[Verdict, Standing] = {}
+    for applies, standing in _RULES:
+        if applies(signs):
+            found.setdefault(standing.verdict, _worded(standing, signs))
+    return list(found.values())
 
 
 def has_reached_its_limit(standing: Standing, signs: Signs) -> bool:

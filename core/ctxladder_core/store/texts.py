@@ -24,7 +24,7 @@ from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import ErrorCode, InputError
 from ctxladder_core.base.files import make_folders, reporting_writes
 from ctxladder_core.base.machine import Machine
-from ctxladder_core.base.text import clip, counted
+from ctxladder_core.base.text import clip, counted, ids_meant
 from ctxladder_core.conversation.entry import LEDGER_TOOL, LEFT_BEHIND, OWN_TEXT, RESULT, Entry
 from ctxladder_core.conversation.model import Conversation, Finding
 from ctxladder_core.records.files import file_version
@@ -92,9 +92,8 @@ class Store:
     def forget(self, session_id: str) -> Forgotten:
         """Delete what one export stored, and nothing that another still needs. A unique prefix will do."""
         with locked(self.folder), reporting_writes(self.folder):
-            found = [
-                export for export in exports_in(self.folder) if session_id and export.session_id.startswith(session_id)
-            ]
+            exports = {export.session_id: export for export in exports_in(self.folder)}
+            found = [exports[each] for each in ids_meant(session_id, exports)]
             if len(found) != 1:
                 code: ErrorCode = "AMBIGUOUS" if found else "NOT_FOUND"
                 why = "ambiguous" if found else "no export has this id"

@@ -11,12 +11,14 @@ import hashlib
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import IO, Any
 
 from msgspec.structs import replace
 
@@ -64,6 +66,7 @@ from ctxladder_core.usecases.sessions import has_changed
 from ctxladder_core.usecases.texts import is_text, whole_results
 
 SOURCE_ID_CHARS = 100
+_BY_SUFFIX = {".md": "markdown", ".markdown": "markdown"}
 
 
 class Exported(Document):
@@ -86,31 +89,41 @@ def export_session(
     allow_wider: bool = False,
     store: Store | None = None,
     now: datetime | None = None,
+    stream: IO[bytes] | None = None,
     progress: Progress = no_progress,
 ) -> Exported:
     """Write the previewed session into its client's folder, or to `out`. Raises Refusal if it is not allowed.
 
     `reconciled` is the operator's statement that the client has stopped and that they checked the open calls.
     `allow_wider` is their consent to go without the limits that the target cannot hold.
+    If `out` is a folder, the file gets its usual name in there. A `stream` gets the session in place of any file, and
+    the command is then for a copy that is saved in the current folder, under the name in `path`.
     """
     enforce(inspection.check, inspection.review, reconciled, allow_wider)
     machine = inspection.source.machine
     agent = agent_named(inspection.context.target.provider, machine)
-    if out and out.suffix == ".zst":
-        raise InputError("BAD_OPTION", f"{out}: an export is not compressed, so its name must not end in .zst")
     session = _new_session(inspection, agent, now or datetime.now(UTC))
-    path = out.absolute() if out else agent.destination(session)
-    if not out:
-        with reporting_writes(path.parent):
-            make_folders(path.parent)
-    left_behind, past = _write(inspection, agent, session, path, store or Store.on(machine), progress)
+    path, write = agent.destination(session), partial(_write, inspection, agent, session, store or Store.on(machine))
+    if stream:
+        path = Path(path.name)
+        with TemporaryDirectory(prefix="ctxladder-") as folder:
+            left_behind, past = write(folder / path, _resume_command(agent, session, path), progress)
+            with (folder / path).open("rb") as written:
+                shutil.copyfileobj(written, stream)
+    else:
+        if out:
+            path = out.absolute() / path.name if out.is_dir() else _checked(out, agent.name).absolute()
+        else:
+            with reporting_writes(path.parent):
+                make_folders(path.parent)
+        left_behind, past = write(path, _resume_command(agent, session, path), progress)
     # The store may have changed since the preview.
     findings = [*(each for each in inspection.findings if each.code != STORE_GONE), *past.findings]
     if has_changed(inspection.conversation, machine):
         message = "The source has changed since it was read. The export is what was previewed, and no more."
         findings.append(Finding("SOURCE_CHANGED", None, message))
     try:
-        if not out:
+        if not (out or stream):
             agent.announce(session)
     except OSError as error:
         message = f"The client was not told the title or the goal: {error.strerror}."
@@ -126,13 +139,33 @@ def export_session(
     )
 
 
+def target_named_by(out: Path) -> str | None:
+    """The target that a file's name asks for, if it asks for one."""
+    return _BY_SUFFIX.get(out.suffix.lower())
+
+
+def _checked(out: Path, target: str) -> Path:
+    if out.suffix.lower() in (".zst", ".gz", ".zip"):
+        raise InputError("BAD_OPTION", f"{out}: an export is not compressed, so its name must not end in {out.suffix}")
+    if (named := target_named_by(out)) not in (None, target):
+        remedy = f"use --to {named}, or another ending"
+        raise InputError("BAD_OPTION", f"{out}: is named like {named}, but would hold a session of {target}; {remedy}")
+    return out
+
+
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _write(
-    prepared: Prepared, agent: Agent[Any], session: NewSession[Any], path: Path, store: Store, progress: Progress
+    prepared: Prepared,
+    agent: Agent[Any],
+    session: NewSession[Any],
+    store: Store,
+    path: Path,
+    command: str,
+    progress: Progress,
 ) -> tuple[str | None, StoredPast]:
     """Return the reference of what is left behind, and what was inherited."""
     stores = prepared.options.store
@@ -157,7 +190,7 @@ def _write(
                     at_destination=is_own_name,
                     budget=prepared.context.budget_tokens,
                     sha256=file_sha256(staged.draft),
-                    resume_command=_resume_command(agent, session, path),
+                    resume_command=command,
                     marks=store_writer.marks(),
                     holds_source=stores and past.is_whole,
                     dead_references=past.dead_references,

@@ -22,14 +22,14 @@ from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.files import reporting_reads, reporting_writes
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress, reporting
-from ctxladder_core.base.text import clip
+from ctxladder_core.base.text import clip, ids_meant
 from ctxladder_core.conversation.model import Conversation, Ending, Lineage, count_spoken
 from ctxladder_core.store.deposit import locked, locked_if_writable
 from ctxladder_core.store.folder import ExportFolder, exports_in
 from ctxladder_core.store.formats import Manifest
 from ctxladder_core.store.texts import Forgotten, Store, needed_by
 from ctxladder_core.usecases.export import SOURCE_ID_CHARS, file_sha256
-from ctxladder_core.usecases.finding import SessionIndex, locate
+from ctxladder_core.usecases.finding import SessionIndex, as_typed, locate
 from ctxladder_core.usecases.sessions import read_session
 
 _CLOCK_SLACK = timedelta(days=1)
@@ -87,6 +87,7 @@ def prune_exports(session_ids: Sequence[str], machine: Machine, progress: Progre
 
 def forget_export(name: str, machine: Machine) -> Forgotten:
     """Delete what one export stored. `name` is its id, a unique prefix of that, or its file."""
+    name = as_typed(name, machine)
     session_id = read_session(name, machine=machine).id if Path(name).is_file() else name
     forgotten = Store.on(machine).forget(session_id)
     SessionIndex(machine).forget([forgotten.session_id])
@@ -221,7 +222,7 @@ def undo_export(name: str, machine: Machine, force: bool = False, progress: Prog
 
 def _identify(name: str, exports: Mapping[str, ExportFolder], index: SessionIndex) -> tuple[str, Path | None]:
     """The export's id, and the place that `name` leads to, if the store alone does not know it."""
-    found = [session_id for session_id in exports if name and session_id.startswith(name)]
+    found = ids_meant(name, exports)
     if len(found) > 1:
         raise InputError("AMBIGUOUS", f"{clip(name, 80)}: ambiguous, the ids of {len(found)} exports start with it")
     if found:

@@ -23,6 +23,7 @@ from ctxladder_core.agents.agent import Listing
 from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.base.files import make_folders, new_file, reporting_writes, repository_of
 from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.text import ids_meant
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.records.files import file_version
 from ctxladder_core.records.json_lines import Glance
@@ -46,7 +47,7 @@ class _Read(msgspec.Struct, frozen=True, array_like=True):
 class _Known(msgspec.Struct, array_like=True):
     """What has been read of one state of a session."""
 
-    stamp: tuple[bytes, int, int, int, str]
+    stamp: tuple[int, int, int, str, str]
     other_files: dict[str, tuple[int, ...]] | None
     """With the version of each. Without them, nothing of it is believed in a later run."""
     is_fork: bool
@@ -144,7 +145,7 @@ class SessionIndex:
             return
         present = {_key(listing) for listings in self._listed.values() for listing in listings}
         kept = {
-            key: raw for key, raw in self._kept.items() if key in present or key.partition(" ")[0] not in self._listed
+            key: raw for key, raw in self._kept.items() if key in present or key.partition("\0")[0] not in self._listed
         }
         for key in self._learned:
             with suppress(UnicodeError):  # Its path is no valid Unicode, so it is read each time.
@@ -156,7 +157,7 @@ class SessionIndex:
 
     def forget(self, session_ids: Collection[str]) -> None:
         """Leave nothing of these sessions in the file. One that cannot be understood goes whole."""
-        kept = {key: raw for key, raw in self._kept.items() if key.partition(" ")[2] not in session_ids}
+        kept = {key: raw for key, raw in self._kept.items() if key.split("\0")[1] not in session_ids}
         with reporting_writes(self._path):
             if kept:
                 self._write(kept)
@@ -177,7 +178,7 @@ class SessionIndex:
     def _known(self, listing: Listing) -> _Known:
         if known := self._checked.get(key := _key(listing)):
             return known
-        stamp = bytes(listing.location), listing.modified_ns, listing.changed_ns, listing.size, listing.title
+        stamp = listing.modified_ns, listing.changed_ns, listing.size, listing.title, listing.cwd
         known = _decode_known(raw) if (raw := self._kept.get(key)) else None
         if not (known and known.stamp == stamp and known.other_files == _versions(known.other_files or ())):
             agent = agent_named(listing.agent, self.machine)
@@ -227,7 +228,7 @@ def last_active(session: SessionInfo) -> datetime:
 
 
 def _key(listing: Listing) -> str:
-    return f"{listing.agent} {listing.id}"
+    return f"{listing.agent}\0{listing.id}\0{listing.location}"
 
 
 def _versions(paths: Iterable[str]) -> dict[str, tuple[int, ...]]:
@@ -313,13 +314,21 @@ def locate_session(name: str, *, machine: Machine | None = None) -> Path:
         return locate(name, index)
 
 
+def as_typed(name: str, machine: Machine) -> str:
+    """An id or a path, without the blanks that copying leaves around it, and with a `~` that no shell has expanded."""
+    if os.path.lexists(name):
+        return name
+    return str(machine.expand(name)) if (name := name.strip()).startswith("~/") else name
+
+
 def locate(name: str, index: SessionIndex) -> Path:
+    name = as_typed(name, index.machine)
     path = Path(name)
-    if not name.strip():
+    if not name:
         raise InputError("NOT_FOUND", "the session's name is empty")
     if path.name != name or "." in name or (os.path.lexists(path) and not (name == LAST and path.is_dir())):
         return path
-    if name != LAST:
+    if name.lower() != LAST:
         return _by_id(name, index)
     if latest := Project(index).latest:
         return latest[1].location
@@ -328,14 +337,17 @@ def locate(name: str, index: SessionIndex) -> Path:
 
 
 def _by_id(name: str, index: SessionIndex) -> Path:
-    def named(listings: Iterable[Listing]) -> list[Listing]:
-        return [listing for listing in listings if listing.id.lower().startswith(name.lower())]
+    def named(listings: list[Listing]) -> list[Listing]:
+        ids = ids_meant(name, [listing.id for listing in listings])
+        return [listing for listing in listings if listing.id in ids]
 
     matches = named(index.listings()) or named(index.archived)
-    matches = [listing for listing in matches if listing.id == name] or matches
     if not matches:
         folders = " or ".join(map(str, session_folders(index.machine)))
         raise InputError("NOT_FOUND", f"{name}: no such file, and no session id in {folders} starts with it")
+    if len({listing.id for listing in matches}) == 1 < len(matches):
+        places = ", ".join(str(listing.location) for listing in matches[:_MOST_LISTED])
+        raise InputError("AMBIGUOUS", f"{name}: {len(matches)} files hold a session of this id; name one: {places}")
     if len(matches) > 1:
         listed = ", ".join(listing.id for listing in matches[:_MOST_LISTED])
         more = ", …" if len(matches) > _MOST_LISTED else ""

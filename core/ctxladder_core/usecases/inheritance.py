@@ -22,7 +22,14 @@ from ctxladder_core.agents import AGENTS, agent_named
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.kit.writer import Resume
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.files import make_folders, new_file, read_document, reporting_writes, repository_of
+from ctxladder_core.base.files import (
+    decode_text,
+    make_folders,
+    new_file,
+    read_document,
+    reporting_writes,
+    repository_of,
+)
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.masks import detected, with_masks
 from ctxladder_core.conversation.model import Conversation, Finding, Lineage
@@ -164,7 +171,7 @@ def rules_for(earlier: Sequence[OwnSettings], target: Agent[Any], cwd: Path, wit
 
     def text_of(path: Path) -> str:
         try:
-            return read_document(path, lambda data: data.decode("utf-8-sig", "replace")).replace("\r\n", "\n").strip()
+            return read_document(path, decode_text).replace("\r\n", "\n").strip()
         except InputError as error:
             findings.append(Finding("RULES_UNREADABLE", None, f"The new session lacks these rules. {error.message}"))
             return ""

@@ -40,7 +40,7 @@ from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.shrink.stand_ins import all_originals, reference_to, with_reference
 from ctxladder_core.status.breakdown import Breakdown, Point, TokenMap, map_tokens, timeline_of
 from ctxladder_core.status.capsule_texts import gate_request
-from ctxladder_core.status.diagnosis import Cure, Diagnosis
+from ctxladder_core.status.diagnosis import Cure, Diagnosis, Failure
 from ctxladder_core.status.facts import Quota, Row, SessionInfo
 from ctxladder_core.status.pressure import Growth, Pressure
 from ctxladder_core.status.standing import Standing, Verdict, WayOut
@@ -84,6 +84,8 @@ class Report(Document, kw_only=True):
     """The id of the latest export of this session, if the work went on there."""
     diagnosis: Diagnosis | None
     """If the server refused the last request."""
+    failure: Failure | None
+    """If it failed in some other way."""
     history: HistoryInfo
     pressure: Pressure
     growth: Growth | None
@@ -200,6 +202,7 @@ def inspect(survey: Survey, options: Options, snapshot: Snapshot | None, progres
         verdict=row.verdict,
         successor=row.successor,
         diagnosis=prepared.diagnosis,
+        failure=row.failure,
         history=HistoryInfo.of(context),
         pressure=status.pressure,
         growth=row.growth,
@@ -293,10 +296,10 @@ def advise(inspection: Inspection) -> Advice:
     if at_home and standing.way_out is WayOut.OTHER_AGENT and not (report.gate.compact_required or report.diagnosis):
         return Advice(Urgency.MOVE, trouble, "Another agent could take over.", NextStep.CHOOSE_TARGET)
     if at_home and report.diagnosis and report.diagnosis.cure is Cure.NO:
-        return Advice(Urgency.MEND, trouble, "Log in again, or move to another agent.", NextStep.CHOOSE_TARGET)
+        return Advice(Urgency.MEND, trouble, report.diagnosis.remedy, NextStep.CHOOSE_TARGET)
     move = f"start afresh in {target}" if at_home else f"move to {target}"
-    if report.diagnosis:
-        move = f"{'cure' if report.diagnosis.cure is not Cure.PERHAPS else 'try'} it in {target}"
+    if report.diagnosis and report.diagnosis.cure is not Cure.NO:
+        move = f"{'cure' if report.diagnosis.cure is Cure.YES else 'try'} it in {target}"
     return Advice(Urgency.MOVE, trouble, f"Ready to {move}: {history}.", NextStep.EXPORT)
 
 

@@ -5,14 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ctxladder_core.agents import TARGETS
+from ctxladder_core.agents import TARGETS, agent_meant
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.status.standing import FULL_SHARE
 
 if TYPE_CHECKING:
     from ctxladder_core.protocols.capsule import GateRequest
-    from ctxladder_core.protocols.inventory import Inventory
+    from ctxladder_core.protocols.inventory import Inventory, Snapshot
     from ctxladder_core.protocols.plan import CompactionPlan
+    from ctxladder_core.shrink.target import Target
 
 TARGET_NAMES = TARGETS
 """What `to` may be."""
@@ -29,6 +30,8 @@ class Options:
     """The most history, in the target's estimated tokens. By default, what starts it at 60% of its window,
     but at most 1.5 times the source's tokens in use, or 40,000 if that is more.
     """
+    budget_share: float | None = None
+    """Unless there is a `budget`: the same, as a share of the target's window."""
     policy: str = "careful"
     threshold: float = FULL_SHARE
     window: int | None = None
@@ -40,7 +43,7 @@ class Options:
     expects_project: bool = True
     """Whether it is a finding that this folder is missing. A made-up session's is on no machine."""
     leaf: str | None = None
-    """For whoever opens the session: the record at which the branch to read ends."""
+    """The record at which the branch to read ends. By default, that of the conversation as it was read."""
     raw_history: bool = False
     allow_source_turns: bool = False
     reconciled: bool = False
@@ -54,16 +57,22 @@ class Options:
     """Go ahead even if the target cannot hold a limit that the source had."""
     plan: CompactionPlan | str | bytes | None = None
     """A plan, or the untrusted text of one."""
-    inventory: Inventory | None = None
+    inventory: Inventory | Snapshot | None = None
     """An inventory to check the plan against in place of the session's. Such a plan is never applied."""
     worker: GateRequest | None = None
     """A host's request, which takes the place of the gate request derived from the session."""
 
     def __post_init__(self) -> None:
-        if not 0 < self.threshold <= 1:
-            raise InputError("BAD_OPTION", "the threshold must be above 0 and at most 1")
+        object.__setattr__(self, "to", self.to and agent_meant(self.to))
+        for name, share in (("threshold", self.threshold), ("budget's share", self.budget_share)):
+            if share is not None and not 0 < share <= 1:
+                raise InputError("BAD_OPTION", f"the {name} must be above 0 and at most 1, which is 100%")
         for name, tokens in (("budget", self.budget), ("window", self.window)):
             if tokens is not None and not 0 < tokens <= _MOST_TOKENS:
                 raise InputError("BAD_OPTION", f"the {name} must be from 1 to {_MOST_TOKENS:,} tokens")
         if self.model is not None and not (self.model.strip() and self.model.isprintable()):
             raise InputError("BAD_OPTION", "the model's name must be printable text")
+
+    def budget_for(self, target: Target) -> int:
+        shared = self.budget_share and max(1, int(self.budget_share * target.window))
+        return self.budget or int(shared or target.default_budget)

@@ -44,8 +44,14 @@ from ctxladder_core.usecases.inheritance import cannot_hold, not_agreed
 from ctxladder_core.usecases.masking import Masking, say_masked
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.restore import restore
-from ctxladder_core.usecases.sessions import calibration_of, model_of, status_of
-from ctxladder_core.usecases.targets import choose_target, warn_of_compaction, warn_of_project, warn_of_quota
+from ctxladder_core.usecases.sessions import calibration_of, model_of, read_session, status_of
+from ctxladder_core.usecases.targets import (
+    choose_target,
+    warn_of_compaction,
+    warn_of_project,
+    warn_of_quota,
+    warn_of_source_window,
+)
 
 if TYPE_CHECKING:
     from ctxladder_core.protocols.authorization import PlanReview
@@ -114,6 +120,8 @@ class Prepared(Large, frozen=True):
 def judge_source(
     conversation: Conversation, options: Options, now: datetime, machine: Machine, store: Store | None = None
 ) -> Source:
+    if options.leaf not in (None, conversation.leaf):
+        conversation = read_session(conversation.path, leaf=options.leaf, machine=machine)
     calibration = calibration_of(conversation, machine)
     status = status_of(facts_of(conversation, calibration), machine, now, options.threshold, options.window)
     if options.worker:
@@ -138,11 +146,12 @@ def prepare_export(
             *conversation.findings,
             *target.findings,
             *context.findings,
+            *warn_of_source_window(status, target),
             *warn_of_quota(status, target, index),
             *warn_of_compaction(target, context.tokens_after),
             *(warn_of_project(target) if options.expects_project else ()),
             *say_masked(context, options.store),
-            *([diagnosis.finding()] if diagnosis else ()),
+            *(each.finding() for each in (diagnosis, status.facts.failure) if each),
         )
     by_line = tuple(sorted(findings, key=lambda finding: finding.line or 0))
     return Prepared(source, options, target, review, choices, context, masking, check, diagnosis, by_line)
@@ -161,7 +170,7 @@ def _authorize(
     table = model_of(source.machine, conversation.provider, conversation.model).meter
     snapshot = snapshot or snapshot_for(conversation, table, options.inventory, progress)
     # The inventory counts in the source's tokens, and the budget in the target's.
-    room = int((options.budget or target.default_budget) * meter.rate / target.meter.rate)
+    room = int(options.budget_for(target) * meter.rate / target.meter.rate)
     review = review_plan(options.plan, snapshot, max(0, snapshot.total_tokens - room), progress)
     is_applied = not (review.error or options.inventory)
     return review, choices_of(review.proposals, meter, counterparts(conversation, target)) if is_applied else None
@@ -172,7 +181,7 @@ def fit(source: Source, target: Target, choices: Choices | None, options: Option
     decided = choices.decided if choices else frozenset()
     restored, findings = restore(source.conversation, source.past, target, options, decided, progress)
     masking = Masking(restored, source.past, target, options.keep_secrets, progress)
-    budget, reason = options.budget or target.default_budget, source.status.row().standing.reason
+    budget, reason = options.budget_for(target), source.status.row().standing.reason
     while True:
         try:
             unfittable, context = None, plan_conversation_context(

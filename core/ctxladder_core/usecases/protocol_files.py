@@ -22,7 +22,7 @@ from ctxladder_core.protocols.capsule import (
     parse_gate_request,
     verify_capsule,
 )
-from ctxladder_core.protocols.inventory import Inventory, Snapshot, parse_inventory, take_snapshot
+from ctxladder_core.protocols.inventory import Inventory, Snapshot, parse_units, take_snapshot
 from ctxladder_core.protocols.plan import CompactionPlan, parse_plan
 from ctxladder_core.usecases.finding import locate_session
 from ctxladder_core.usecases.inspect import Report, session_snapshot
@@ -37,8 +37,8 @@ def read_gate_request(path: Path) -> GateRequest:
     return request
 
 
-def read_inventory(path: Path) -> Inventory:
-    return read_document(path, parse_inventory)
+def read_inventory(path: Path) -> Inventory | Snapshot:
+    return read_document(path, parse_units)
 
 
 def read_plan_text(path: Path) -> bytes:

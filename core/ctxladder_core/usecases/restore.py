@@ -155,7 +155,7 @@ def _is_that_shrink(conversation: Conversation, manifest: Manifest, target: Targ
     """An untouched export that stays with its agent and its budget already is what restoring would lead to."""
     is_untouched = count_spoken(conversation.entries) <= manifest.lineage.spoken
     stays = target.at_home and (not target.model_chosen or target.model == manifest.lineage.model)
-    return is_untouched and stays and manifest.budget == (options.budget or target.default_budget)
+    return is_untouched and stays and manifest.budget == options.budget_for(target)
 
 
 def _not_restored(why: str) -> Finding:

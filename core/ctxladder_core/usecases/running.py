@@ -51,7 +51,7 @@ class RunningSession:
         session, machine = self._facts.session, self._machine
         kept = kept_figures(machine, self.agent, session.id)
         if largest and not self._facts.host_window and not (kept and kept.window_tokens):
-            window = agent_named(self.agent, machine).working_window(session.model, largest)
+            window = agent_named(self.agent, machine).working_window(session.model, session.cwd, largest)
             with suppress(OSError):
                 keep_figures(machine, self.agent, session.id, Figures(now, self._facts.tokens.used, window))
 

@@ -16,14 +16,14 @@ from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.masks import KnownSecrets, has_masks, unmasked
 from ctxladder_core.base.progress import Progress, no_progress, reporting
-from ctxladder_core.base.text import clip
+from ctxladder_core.base.text import clip, ids_meant
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, PROMPT, REPLY, SUMMARY
 from ctxladder_core.conversation.model import Conversation, Finding, Lineage
 from ctxladder_core.status.facts import Row
 from ctxladder_core.store.folder import ExportFolder, exports_in
 from ctxladder_core.store.formats import teach, values_of
 from ctxladder_core.store.texts import Store, every_entry, stored_past_of
-from ctxladder_core.usecases.finding import Project, SessionIndex, last_active, locate
+from ctxladder_core.usecases.finding import Project, SessionIndex, as_typed, last_active, locate
 from ctxladder_core.usecases.search_ranking import Ranking
 from ctxladder_core.usecases.sessions import open_session, read_session
 from ctxladder_core.usecases.texts import (
@@ -65,11 +65,11 @@ def session_named(name: str, index: SessionIndex) -> Conversation:
     try:
         return read_session(locate(name, index), machine=index.machine)
     except InputError as error:
-        path = Path(name).absolute()
+        path = Path(as_typed(name, index.machine)).absolute()
         exports = [
             export
             for export in exports_in(Store.on(index.machine).folder)
-            if export.session_id.startswith(name) or (export.manifest and export.manifest.path == path)
+            if ids_meant(name, [export.session_id]) or (export.manifest and export.manifest.path == path)
         ]
         if len(exports) != 1 or not name or error.code == "AMBIGUOUS":
             raise

@@ -14,8 +14,11 @@ from collections.abc import Callable, Iterator
 from enum import IntEnum
 from itertools import islice, pairwise
 from typing import Generic, TypeVar
+from unicodedata import normalize
 
 from msgspec import Struct
+
+from ctxladder_core.base.text import straight_quotes
 
 T = TypeVar("T")
 
@@ -49,7 +52,9 @@ Counted = tuple[list[int], _Holds]
 
 
 class _Candidate(Struct, Generic[T]):
+    source: str
     text: str
+    """As it is shown."""
     counts: list[int]
     holds: _Holds
     weight: float
@@ -66,7 +71,7 @@ class Excerpt(Struct, Generic[T], frozen=True):
 
 class Ranking(Generic[T]):
     def __init__(self, query: str, limit: int, mask: Callable[[str], str]) -> None:
-        words = _fold(query).split()
+        words = _fold(normalize("NFC", query)).split()
         self._limit, self._room = limit, max(_CANDIDATES, 2 * limit)
         self._words, self._mask = words, mask
         first, *rest = map(re.escape, words)
@@ -74,7 +79,8 @@ class Ranking(Generic[T]):
         whole = r"\s+".join([rf"{first}(?<!\w{first})", *rest]) + r"(?!\w)"
         self._phrases = {_Holds.ALL: re.compile(whole), _Holds.INSIDE_A_WORD: re.compile(r"\s+".join([first, *rest]))}
         self._terms = _terms(words)
-        self._fold = _fold_ascii if len(words) == 1 and words[0].isascii() and "?" not in query else _fold
+        is_plain = len(words) == 1 and words[0].isascii() and {*"?'\""}.isdisjoint(words[0])
+        self._fold, self._has_accents = _fold_ascii if is_plain else _fold, not all(map(str.isascii, words))
         self._texts = self._chars = 0
         self._texts_with = [0] * len(self._terms)
         self._candidates: dict[str, _Candidate[T]] = {}
@@ -86,7 +92,7 @@ class Ranking(Generic[T]):
         return self._count(text, 1)
 
     def _count(self, text: str, copies: int) -> Counted | None:
-        folded = self._fold(text)
+        folded = self._fold(self._composed(text))
         counts = list(map(folded.count, self._terms))
         if not any(counts):
             return None
@@ -100,9 +106,9 @@ class Ranking(Generic[T]):
 
     def offer(self, text: str, counted: Counted, weight: float, origin: T) -> None:
         """Of equal texts, the first is kept. `weight` scales its score."""
-        self._candidates.setdefault(text, _Candidate(text, *counted, weight, origin)).copies += 1
+        self._candidates.setdefault(text, _Candidate(text, text, *counted, weight, origin)).copies += 1
         if len(self._candidates) > 4 * self._room:
-            self._candidates = {candidate.text: candidate for candidate, _ in self._best()}
+            self._candidates = {candidate.source: candidate for candidate, _ in self._best()}
 
     def mask_again(self) -> None:
         """More secrets have become known."""
@@ -127,6 +133,10 @@ class Ranking(Generic[T]):
                 )
         return list(excerpts.values())
 
+    def _composed(self, text: str) -> str:
+        """With each accent and its letter as one character, as they are in the query."""
+        return normalize("NFC", text) if self._has_accents else text
+
     def _rarities(self) -> list[float]:
         return [math.log(1 + (self._texts - count + 0.5) / (count + 0.5)) for count in self._texts_with]
 
@@ -139,7 +149,7 @@ class Ranking(Generic[T]):
                 self._put_masks_in(candidate)
 
     def _put_masks_in(self, candidate: _Candidate[T]) -> None:
-        text, candidate.is_masked = self._mask(candidate.text), True
+        text, candidate.is_masked = self._composed(self._mask(candidate.source)), True
         if text != candidate.text:
             self._count(candidate.text, -candidate.copies)
             candidate.text = text
@@ -185,8 +195,10 @@ class Ranking(Generic[T]):
 
 
 def _fold(text: str) -> str:
-    """Lower case, with every character in its place."""
-    return text.lower() if text.isascii() else text.replace("\u0130", "i").lower().replace("\u03c2", "\u03c3")
+    """Lower case and straight quotation marks, with every character in its place."""
+    if text.isascii():
+        return text.lower()
+    return straight_quotes(text).replace("\u0130", "i").lower().replace("\u03c2", "\u03c3")
 
 
 def _fold_ascii(text: str) -> str:

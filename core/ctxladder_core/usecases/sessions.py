@@ -6,8 +6,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs
-
 from ctxladder_core.agents import agent_named, sources_on
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.base.errors import InputError
@@ -17,8 +15,9 @@ from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.records.files import Sample, samples_of
 from ctxladder_core.records.session import OpenSession
 from ctxladder_core.status.facts import Facts, Status
+from ctxladder_core.status.pressure import Window
 from ctxladder_core.store.figures import kept_figures
-from ctxladder_core.tokens.catalogue import Model
+from ctxladder_core.tokens.catalogue import Basis, Model, ModelWindow
 from ctxladder_core.tokens.meter import Calibration, calibrate
 
 
@@ -88,14 +87,14 @@ def calibration_of(conversation: Conversation, machine: Machine) -> Calibration:
 def status_of(facts: Facts, machine: Machine, now: datetime, threshold: float, window: int | None = None) -> Status:
     """A session's facts, with what its agent's configuration and its status line add. `window` is the operator's."""
     session = facts.session
-    if not facts.host_window and (known := _configured_window(machine, session.provider, session.model, session.cwd)):
-        facts = structs.replace(facts, host_window=known)
     has_its_own = facts.host_window or facts.quota_windows
     if not has_its_own and (figures := kept_figures(machine, session.provider, session.id)):
         facts = facts.with_figures(figures)
-    return Status.of(facts, model_of(machine, session.provider, session.model), now, threshold, window)
+    stated = Window(window, Basis.OPERATOR) if window else facts.stated_window
+    known = stated or facts.window_by_model(_window_of(machine, session.provider, session.model, session.cwd))
+    return Status.of(facts, known, now, threshold)
 
 
 @once_per_pass
-def _configured_window(machine: Machine, agent: str, model: str | None, cwd: str) -> int | None:
-    return agent_named(agent, machine).configured_window(model, cwd)
+def _window_of(machine: Machine, agent: str, model: str | None, cwd: str) -> ModelWindow:
+    return agent_named(agent, machine).window(model, cwd)

@@ -11,19 +11,19 @@ from ctxladder_core.agents import AGENTS, TARGETS, agent_class, agent_named
 from ctxladder_core.agents.kit.writer import ResumeRequest
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.machine import Machine
-from ctxladder_core.base.text import clip, sanitize
-from ctxladder_core.conversation.model import Conversation, Finding, Lineage
+from ctxladder_core.base.text import clip, did_you_mean, sanitize
+from ctxladder_core.conversation.model import Conversation, Finding, Lineage, Objection
 from ctxladder_core.conversation.permissions import WIDER, Reach, Restriction
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.facts import Status, facts_of
 from ctxladder_core.status.pressure import WindowSource
-from ctxladder_core.tokens.catalogue import maker_of
+from ctxladder_core.tokens.catalogue import Basis, maker_of
 from ctxladder_core.tokens.meter import Calibration
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.inheritance import borrowed_by, cannot_hold, in_words, inherit, is_shared, rules_for
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.sessions import calibration_of, status_of
-from ctxladder_core.usecases.triage import known_quota, offered_targets
+from ctxladder_core.usecases.triage import known_quota, ways_out
 
 # Budgets are counted this much above the best estimate.
 _CALIBRATED_MARGIN = 0.04
@@ -67,7 +67,7 @@ def choose_target(
     """`lineage` is that of the export behind the source, even if its client has left that out of it."""
     to, model = options.to or default_agent(conversation), options.model
     if to not in TARGETS:
-        raise InputError("BAD_OPTION", f"the target must be {' or '.join(TARGETS)}")
+        raise InputError("BAD_OPTION", f"the target must be {' or '.join(TARGETS)}{did_you_mean(to, TARGETS)}")
     agent, source_agent, maker = agent_named(to, machine), agent_named(conversation.provider, machine), maker_of(model)
     if agent.maker and maker and maker is not agent.maker:
         owner = next((other for other in AGENTS if agent_class(other).maker is maker), "another maker")
@@ -79,9 +79,11 @@ def choose_target(
     source_cwd = conversation.cwd if _is_usable(conversation.cwd) else cwd
     inherited = inherit(conversation, lineage, agent, Path(cwd), Path(source_cwd))
     rules = rules_for(inherited.earlier, agent, Path(cwd), options.personal_rules)
+    is_stated = same_model and pressure.window_source is not WindowSource.ASSUMED
+    stated_window = pressure.window_tokens if is_stated else None
     request = ResumeRequest(
-        conversation, at_home, cwd, model, pressure.window_tokens if same_model else None,
-        pressure.window_source is WindowSource.ASSUMED, inherited.own, inherited.permissions,
+        conversation, at_home, cwd, model, stated_window, status.facts.peak_input if same_model else 0,
+        inherited.own, inherited.permissions,
         tuple(each for each in inherited.restrictions if each.reach is not Reach.UNKNOWN or not agent.program),
     )  # fmt: skip
     resume = agent.plan_resume(request)
@@ -90,6 +92,8 @@ def choose_target(
     source_recipient = source_agent.recipient(conversation.model, conversation.native)
     sees_all_rules = options.personal_rules or recipient == source_recipient
     known, tools = agent.model(resume.model), resume.tools or agent.tools
+    is_guess = not is_stated and agent.window(resume.model, cwd).basis is Basis.GUESS
+    guessed = (_unknown_window(resume.model, resume.window),) if is_guess else ()
     meter = known.meter
     calibrated = at_home and calibration.calibrated and meter.family == calibration.meter.family
     if calibrated:
@@ -103,6 +107,7 @@ def choose_target(
         calibrated_rate=meter.rate if calibrated else None,
         images=known.images,
         input_chars=known.input_chars,
+        keeps_long_names=at_home and same_model and not (diagnosis and diagnosis.objection is Objection.BAD_NAME),
         has_error_flags=agent.has_error_flags,
         keeps_sealed=not (options.raw_history or (diagnosis and diagnosis.raw_history)),
         at_home=at_home,
@@ -123,7 +128,7 @@ def choose_target(
         borrowed=borrowed_by(resume, inherited, agent, Path(cwd)),
         needs_model=resume.needs_model and model is None,
         setup=resume.setup,
-        findings=resume.findings + folder_findings + rules.findings + _warn_of_wider(agent.title, unheld),
+        findings=guessed + resume.findings + folder_findings + rules.findings + _warn_of_wider(agent.title, unheld),
         withheld=frozenset(diagnosis.withheld if diagnosis else ()),
         rules=rules.carried,
         loaded_rules=rules.loaded,
@@ -131,6 +136,21 @@ def choose_target(
         may_see=bool if sees_all_rules else partial(_is_shared_rule, rules.withheld, Path(source_cwd), machine),
         source_tokens=pressure.used_tokens,
     )
+
+
+def warn_of_source_window(source: Status, target: Target) -> tuple[Finding, ...]:
+    """Unless the target's own finding says it."""
+    model = source.facts.session.model
+    if source.window.basis is not Basis.GUESS or not model or model == target.model:
+        return ()
+    assumed = f"so its share is of an assumed {source.window.tokens:,} tokens. --window states the real one."
+    return (Finding("WINDOW_ASSUMED", None, f"The window of {clip(model, 60)} is not known, {assumed}"),)
+
+
+def _unknown_window(model: str | None, assumed: int) -> Finding:
+    which = f"The window of {clip(model, 60)} is not known" if model else "No model is named or configured"
+    advice = "Choose a model with --model, or a size with --budget."
+    return Finding("WINDOW_ASSUMED", None, f"{which}, so a window of {assumed:,} tokens is assumed. {advice}")
 
 
 def warn_of_compaction(target: Target, history_tokens: int) -> tuple[Finding, ...]:
@@ -157,7 +177,7 @@ def _warn_of_wider(title: str, unheld: tuple[Restriction, ...]) -> tuple[Finding
 
 def _working_folder(source: Conversation, chosen: str | None, machine: Machine) -> tuple[str, tuple[Finding, ...]]:
     if chosen:
-        folder = machine.cwd / chosen
+        folder = machine.cwd / machine.expand(chosen)
         if not _is_plain(str(folder)) or not os.path.isdir(folder):  # noqa: PTH112  (it never raises)
             raise InputError("BAD_OPTION", f"{folder}: no folder that a session can resume in")
         return os.path.normpath(folder), ()
@@ -179,8 +199,9 @@ def _is_plain(name: str) -> bool:
 
 def warn_of_quota(source: Status, target: Target, index: SessionIndex) -> tuple[Finding, ...]:
     quota = known_quota(agent_class(target.provider).variant_of or target.provider, source, index)
-    if not quota.exhausted:
+    if not quota.stops(target.model):
         return ()
-    others = " or ".join(f"--to {name}" for name in offered_targets(source, index) if name != target.provider)
-    message = f"The quota of {target.title} is out. To go on now, export with {others}."
+    others = " or ".join(f"--to {name}" for name in ways_out(source, target.provider, index))
+    whose, other_model = (quota.model, "another --model, or with ") if quota.model else (target.title, "")
+    message = f"The quota of {whose} is out. To go on now, export with {other_model}{others}."
     return (Finding("QUOTA_OUT", quota.line, message),)

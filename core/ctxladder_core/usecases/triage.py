@@ -16,14 +16,15 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxladder_core.agents import TARGETS, agent_named, sources_on
+from ctxladder_core.agents import TARGETS, agent_class, agent_meant, agent_named, sources_on
 from ctxladder_core.agents.agent import Agent, Listing
 from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress, reporting
-from ctxladder_core.base.text import clip
+from ctxladder_core.base.text import clip, did_you_mean, searchable
 from ctxladder_core.conversation.entry import CALL, PROMPT, REPLY, Entry
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.protocols.gate import Precision
 from ctxladder_core.records.session import OpenSession, without_tags
 from ctxladder_core.status.breakdown import Point, timeline_of
 from ctxladder_core.status.facts import Facts, Quota, Row, SessionInfo, Status, facts_of
@@ -89,16 +90,24 @@ def _unreadable(listing: Listing, error: CtxladderError | OSError) -> Row:
     return Row(SessionInfo(listing.id, listing.agent, str(listing.location)), error=message)
 
 
-def check_agent(name: str | None, machine: Machine) -> None:
-    """Refuse to filter by an agent that keeps no sessions here."""
-    if name and name not in (known := [agent.name for agent in sources_on(machine) if agent.folders()]):
-        raise InputError("BAD_OPTION", f"the provider must be one of {', '.join(known)}")
+def listed_agent(name: str, machine: Machine) -> str:
+    """The agent that a name means. One that keeps no sessions here is refused."""
+    known = [agent.name for agent in sources_on(machine) if agent.folders()]
+    if agent_meant(name) not in known:
+        raise InputError("BAD_OPTION", f"the provider must be one of {', '.join(known)}{did_you_mean(name, known)}")
+    return agent_meant(name)
 
 
 def latest_quotas(rows: Iterable[Row]) -> list[Row]:
     """For each agent, the row with the latest news of its quota, which all of its sessions share."""
-    telling = (row for row in rows if row.quota and (row.quota.windows or row.quota.exhausted))
-    latest = {row.session.provider: row for row in sorted(telling, key=quota_known_at)}
+    latest: dict[str, Row] = {}
+    for row in sorted(rows, key=quota_known_at):
+        agent, quota = row.session.provider, row.quota
+        is_answered = row.pressure and row.pressure.tokens_precision is Precision.EXACT
+        if quota and (quota.windows or quota.exhausted):
+            latest[agent] = row
+        elif is_answered and agent in latest and (known := latest[agent].quota) and known.stops(row.session.model):
+            del latest[agent]
     return [latest[agent] for agent in sorted(latest)]
 
 
@@ -136,7 +145,7 @@ def _urgency(row: Row, now: datetime) -> tuple[int, float, timedelta]:
     age, standing = now - last_active(row.session), row.standing
     if not (row.pressure and row.quota) or row.successor:
         return 3, 0, age
-    if age < _RECENT or row.quota.exhausted:
+    if age < _RECENT or row.quota.resets_at:
         return 0, -2 * standing.alarm - row.pressure.utilization_ratio, age
     return 1 if standing.is_trouble else 2, 0, age
 
@@ -147,7 +156,7 @@ def matches(row: Row, text: str = "", provider: str | None = None, project: Proj
     if (provider and session.provider != provider) or (project and not project.holds_or_encloses(session.cwd)):
         return False
     words = f"{session.title} {session.cwd} {session.id} {session.provider} {session.model or ''} {row.verdict}"
-    return all(word in words.casefold() for word in text.casefold().split())
+    return all(word in searchable(words) for word in searchable(text).split())
 
 
 _LATEST_SESSIONS = 5
@@ -160,13 +169,27 @@ def offered_targets(source: Status, index: SessionIndex) -> list[str]:
     # Where none is found, the session was brought from elsewhere, and we know nothing of where it goes next.
     installed = list(filter(_is_installed, programs)) or programs
     usable = [agent.name for agent in targets if agent in installed or not agent.program]
-    offered = [name for name in usable if not known_quota(name, source, index).exhausted]
+    offered = [name for name in usable if not known_quota(name, source, index).stops(None)]
     return offered if set(offered) - {source.facts.session.provider} else [agent.name for agent in targets]
 
 
 def other_agent(source: Status, index: SessionIndex) -> str:
     """Where the work goes if it cannot stay with its agent."""
-    return next(name for name in offered_targets(source, index) if name != source.facts.session.provider)
+    return ways_out(source, source.facts.session.provider, index)[0]
+
+
+def ways_out(source: Status, away_from: str, index: SessionIndex) -> list[str]:
+    """The offered targets that are worth suggesting. A document always is."""
+    return [
+        name for name in offered_targets(source, index) if name != away_from and not _has_lapsed(name, source, index)
+    ]
+
+
+def _has_lapsed(agent: str, source: Status, index: SessionIndex) -> bool:
+    if not (longest := agent_class(agent).lapses_after):
+        return False
+    latest = (facts for _, facts in index.readable(index.listings([agent])[:_LATEST_SESSIONS]))
+    return not any(facts.latest_usage and source.now - last_active(facts.session) <= longest for facts in latest)
 
 
 def export_command(name: str, standing: Standing, source: Status, index: SessionIndex) -> str:
@@ -186,7 +209,7 @@ def known_quota(agent: str, source: Status, index: SessionIndex) -> Quota:
 
 
 def _is_installed(agent: Agent[Any]) -> bool:
-    return agent.machine.has_program(agent.program or "") or any(folder.is_dir() for folder in agent.folders())
+    return bool(agent.machine.program(agent.program or "")) or any(folder.is_dir() for folder in agent.folders())
 
 
 _MOST_EXCHANGES = 12

@@ -3,7 +3,6 @@
 It runs in a worker's thread, and answers in stages, the quickest first.
 """
 
-import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,11 +18,11 @@ from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.files import new_file
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress
-from ctxladder_core.base.text import counted, rounded
+from ctxladder_core.base.text import counted, pattern_of, rounded
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.protocols.authorization import EXPLANATIONS, Permission
-from ctxladder_core.protocols.inventory import Snapshot
+from ctxladder_core.protocols.inventory import Snapshot, contents_of
 from ctxladder_core.protocols.plan import Action
 from ctxladder_core.protocols.units import Seen, snapshot_for
 from ctxladder_core.shrink.context import POLICIES, unit_entries
@@ -71,7 +70,7 @@ class Workbench:
         self._turn = threading.Lock()
         self._seen: Seen = {}
         self._derived: _Derived | None = None
-        self._contents = {str(unit.id): unit.content for unit in options.inventory.units} if options.inventory else {}
+        self._contents = contents_of(options.inventory) if options.inventory else {}
 
     def survey(self, progress: Progress) -> Survey:
         """Read the session. This is quick enough to be drawn before any ladder has run."""
@@ -225,7 +224,7 @@ class Hit(Large, frozen=True):
 
 def hits_in(view: View, words: str, progress: Progress) -> Iterator[Hit]:
     transcript, machine = view.transcript, view.inspection.source.machine
-    session, pattern = transcript.conversation, re.compile(re.escape(words), re.IGNORECASE)
+    session, pattern = transcript.conversation, pattern_of(words)
     stored = stored_texts(session, stored_past_of(session, Store.on(machine)), set(), progress)
     for text, _, _, describe in chain(session_texts(session, list, progress), stored):
         if found := pattern.search(text):

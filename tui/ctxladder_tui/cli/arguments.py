@@ -6,15 +6,20 @@ Whatever goes wrong ends in one line, or in one JSON error, and an exit status.
 import io
 import json
 import os
+import re
 import sys
-from argparse import Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Iterable
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+from ctxladder_core.base import limits
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
+from ctxladder_core.base.files import too_large
 from ctxladder_core.base.machine import Machine
-from ctxladder_core.base.text import one_line
+from ctxladder_core.base.text import did_you_mean, one_line
 from ctxladder_tui import importing
 from ctxladder_tui.cli import FOR_AGENTS
 
@@ -95,20 +100,23 @@ def parse_arguments(words: list[str]) -> Namespace:
     if words[:1] == ["--json"]:
         words = [*words[1:], "--json"]
     if words and words[0] in NAMES:
-        return _parse_command(words)
+        return _parse(command_parser([NAMES[words[0]]]), words)
     if words[:1] == ["help"]:
         return parse_arguments([*words[1:], "--help"])
     if len(words) > 1 and not words[1].startswith("-") and (question := suggestion(words[0])):
-        raise InputError("USAGE", f"{words[0]}: no such command; {question}")
-    return inspector_parser().parse_args(words)
+        raise InputError("USAGE", f"{words[0]}: no such command{question}")
+    return _parse(inspector_parser(), words)
 
 
-def _parse_command(words: list[str]) -> Namespace:
+def _parse(parser: ArgumentParser, words: list[str]) -> Namespace:
     """The words of a query may stand on both sides of a flag."""
-    parser = command_parser([NAMES[words[0]]])
     arguments, rest = parser.parse_known_args(words)
-    if rest and ("query" not in arguments or any(word.startswith("-") for word in rest)):
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    flags = [word.partition("=")[0] for word in rest if word.startswith("-")]
+    if flags or (rest and "query" not in arguments):
+        known = re.findall(r"(?<=\s)--[a-z-]+", arguments.own_parser.format_help())
+        question = did_you_mean(f"--{flags[0].lstrip('-')}", known) if flags else ""
+        advice = question or f"; see `{arguments.own_parser.prog} --help`"
+        raise InputError("USAGE", f"unrecognized arguments: {' '.join(rest)}{advice}")
     if rest:
         arguments.query = [*arguments.query, *rest]
     return arguments
@@ -140,16 +148,57 @@ def _fill(parser: ArgumentParser, module: str, command: str) -> None:
     with importing():
         family, name = import_module(f"ctxladder_tui.cli.{module}"), command.replace(" ", "_")
     parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.set_defaults(run=getattr(family, f"run_{name}"))
+    parser.set_defaults(run=getattr(family, f"run_{name}"), own_parser=parser)
     getattr(family, f"add_{name}_arguments")(parser)
 
 
 def suggestion(word: str) -> str:
     """Empty, unless the word looks like a mistyped command."""
-    from difflib import get_close_matches
+    return "" if word in NAMES else did_you_mean(word, NAMES, "ctxladder {}")
 
-    meant = [] if word in NAMES else get_close_matches(word, NAMES, 1)
-    return f"did you mean `ctxladder {meant[0]}`?" if meant else ""
+
+def share(text: str) -> float:
+    """Read `0.8`, `0,8` or `80%`."""
+    number, sign, rest = text.strip().replace(",", ".").partition("%")
+    try:
+        value = float(number + rest) / (100 if sign else 1)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a share, such as 0.8 or 80%") from None
+    if 1 < value <= 100 and not sign:
+        raise ArgumentTypeError(f"a share is at most 1; did you mean `{number}%`?")
+    return value
+
+
+STANDARD_STREAM = "-"
+_MAY_BE_PIPED = ("session", "file", "plan", "inventory", "worker", "request")
+
+
+@contextmanager
+def _files_as_typed(arguments: Namespace, machine: Machine) -> Iterator[None]:
+    """Expand `~`, which a shell leaves after `=`. Put standard input in a private file, since it is read twice."""
+    given = {name: value for name in _MAY_BE_PIPED if (value := getattr(arguments, name, None))}
+    for name, value in given.items():
+        if isinstance(value, Path):
+            setattr(arguments, name, machine.expand(str(value)))
+    piped = [name for name, value in given.items() if str(value) == STANDARD_STREAM]
+    if not piped:
+        yield
+        return
+    if len(piped) > 1 or not sys.stdin or sys.stdin.isatty():
+        raise InputError("USAGE", "`-` stands for one file, which has to be piped to standard input")
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory(prefix="ctxladder-") as folder:
+        path, data = Path(folder, "standard-input"), sys.stdin.buffer.read(limits.DOCUMENT_BYTES + 1)
+        if len(data) > limits.DOCUMENT_BYTES:
+            raise too_large("standard input", limits.DOCUMENT_BYTES)
+        path.write_bytes(data)
+        del data
+        setattr(arguments, piped[0], type(given[piped[0]])(path))
+        try:
+            yield
+        except CtxladderError as error:
+            raise type(error)(error.code, error.message.replace(str(path), "standard input"), error.path) from None
 
 
 _REFUSED, _UNUSABLE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
@@ -179,14 +228,15 @@ def _dispatch(words: list[str], machine: Machine) -> int:
     try:
         arguments = parse_arguments(words)
         arguments.machine = machine
-        status: int = arguments.run(arguments)
+        with _files_as_typed(arguments, machine):
+            status: int = arguments.run(arguments)
     except CtxladderError as error:
         if words and words[0] in FOR_AGENTS:  # Another status would block the agent.
             if "--debug" in words:
                 _fail(error, as_json=False)
             return 0
         if error.code == "NOT_FOUND" and words and (question := suggestion(words[0])):
-            return _fail(InputError(error.code, f"{error.message}; {question}"), "--json" in words)
+            return _fail(InputError(error.code, f"{error.message}{question}"), "--json" in words)
         return _fail(error, "--json" in words)
     except OSError as error:
         if error.filename is None:

@@ -1,16 +1,20 @@
 """The commands that write a new session or a redacted copy, and those that manage what was exported."""
 
+import os
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from rich.filesize import decimal
 
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.files import refuse_existing, reporting_reads
+from ctxladder_core.base.files import make_folders, refuse_existing, reporting_reads, reporting_writes
 from ctxladder_core.base.text import clip, counted
-from ctxladder_core.usecases.export import export_session
+from ctxladder_core.usecases.export import export_session, target_named_by
 from ctxladder_core.usecases.exports import (
     ExportInfo,
     Undone,
@@ -26,6 +30,7 @@ from ctxladder_core.usecases.prepare import judge_source, prepare_export
 from ctxladder_core.usecases.sessions import redact_session
 from ctxladder_tui import phrases
 from ctxladder_tui.cli import printed
+from ctxladder_tui.cli.arguments import STANDARD_STREAM
 from ctxladder_tui.cli.flags import (
     SESSION_HELP,
     add_session,
@@ -39,38 +44,60 @@ from ctxladder_tui.cli.printed import agrees, emit, say, section
 def add_export_arguments(parser: ArgumentParser) -> None:
     add_session(parser)
     add_target_flags(parser)
-    parser.add_argument("--out", type=Path, metavar="FILE", help="write here, not into the client's folder")
+    parser.add_argument("--out", metavar="FILE", help="write to this file or folder, or to - for standard output")
     parser.add_argument("--plan", type=Path, metavar="FILE", help="apply this plan first, if it is authorized")
     parser.add_argument("--reconciled", action="store_true", help="you stopped the client and checked its open calls")
     parser.add_argument("--no-store", action="store_true", help="do not keep what is removed for `recall`")
 
 
 def run_export(arguments: Namespace) -> int:
-    options = all_options(arguments)
-    if arguments.out:
-        refuse_existing(arguments.out)
+    options, out = all_options(arguments), _output(arguments)
+    if out and not options.to and not out.is_dir():
+        options = replace(options, to=target_named_by(out))
     source = judge_source(chosen_session(arguments, options), options, datetime.now(UTC), arguments.machine)
     prepared = prepare_export(source, options)
     if prepared.review and prepared.review.error:
         with reporting_reads(arguments.plan):
             raise prepared.review.error
-    if arguments.session == LAST and not arguments.json:
-        session = source.status.facts.session
-        lines = f"the latest of this folder: {phrases.title(session)}", f"{session.provider} · {session.id}"
-        say(section("Session", lines))
-    exported = export_session(prepared, arguments.out)
-    emit(arguments.json, exported, printed.exported(exported, options.store))
+    stream = sys.stdout.buffer if arguments.out == STANDARD_STREAM else None
+    with redirect_stdout(sys.stderr if stream else sys.stdout):
+        if arguments.session == LAST and not arguments.json:
+            session = source.status.facts.session
+            lines = f"the latest of this folder: {phrases.title(session)}", f"{session.provider} · {session.id}"
+            say(section("Session", lines))
+        exported = export_session(prepared, out, stream=stream)
+        emit(arguments.json, exported, printed.exported(exported, options.store, is_streamed=bool(stream)))
     return 0
+
+
+def _output(arguments: Namespace) -> Path | None:
+    """The file or the folder that `--out` names. A name that ends in a slash is a folder, and is made."""
+    if arguments.out == STANDARD_STREAM and arguments.json:
+        raise InputError("USAGE", "`--out -` and --json would both go to standard output; leave one out")
+    if arguments.out in (None, STANDARD_STREAM):
+        return None
+    if not arguments.out.strip():
+        raise InputError("USAGE", "--out needs the name of a file or a folder")
+    out: Path = arguments.machine.expand(arguments.out.strip())
+    if arguments.out.strip().endswith(("/", os.sep)):
+        with reporting_writes(out):
+            make_folders(out)
+    if not out.is_dir():
+        refuse_existing(out)
+    return out
 
 
 def add_redact_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("session", metavar="SESSION", help=SESSION_HELP)
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="where to write the copy")
+    parser.add_argument("--out", required=True, metavar="FILE", help="the file or folder for the copy")
 
 
 def run_redact(arguments: Namespace) -> int:
     location = locate_session(arguments.session, machine=arguments.machine)
-    copy, *earlier = map(str, redact_session(location, arguments.out, machine=arguments.machine))
+    if not (out := _output(arguments)):
+        raise InputError("USAGE", "a redacted copy may be several files, so --out has to name a file or a folder")
+    out = out / f"redacted{location.suffix or '.json'}" if out.is_dir() else out
+    copy, *earlier = map(str, redact_session(location, out, machine=arguments.machine))
     lines = [f"Wrote {copy}, with the same records and sizes and none of the content."]
     lines += [f"It builds on {path}; keep the two together." for path in earlier]
     emit(arguments.json, {"path": copy, "ancestors": earlier}, lines)

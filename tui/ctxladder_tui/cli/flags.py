@@ -5,26 +5,46 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import fields, replace
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.status.standing import FULL_SHARE
 from ctxladder_core.usecases.finding import locate_session
 from ctxladder_core.usecases.options import LAST, TARGET_NAMES, Options
 from ctxladder_core.usecases.sessions import read_session
+from ctxladder_tui.cli.arguments import share
 
 _FILES = ("plan", "inventory", "worker")
-_TOKENS = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d{1,6})?)([km]?)", re.ASCII)
+_TOKENS = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d{1,6})?) ?([km]?)", re.ASCII)
+_LEAST_TOKENS = 100
+NO_BUDGET: dict[str, Any] = {"budget": None, "budget_share": None}
 SESSION_HELP = "a path, a session id, a unique prefix of one, or `last`: this folder's latest"
 
 
 def token_count(text: str) -> int:
     """Read `80000`, `80,000`, `80k` or `1.5m`."""
-    match = _TOKENS.fullmatch(text.strip().lower())
+    match = _TOKENS.fullmatch(text.strip().lower().removesuffix("tokens").strip())
     count = match and Decimal(match[1].replace(",", "")) * {"": 1, "k": 1000, "m": 1_000_000}[match[2]]
     # `80.000` is eighty to some people and eighty thousand to others.
     if not match or count is None or count % 1 or ("." in text and not match[2]):
         raise ArgumentTypeError(f"{text!r} is not a number of tokens, such as 80000 or 80k")
     return int(count)
+
+
+def window(text: str) -> int:
+    """Nobody means so few tokens."""
+    if 0 < (count := token_count(text)) < _LEAST_TOKENS:
+        raise ArgumentTypeError(f"{count} tokens are too few; did you mean `{count}k`?")
+    return count
+
+
+def budget(text: str) -> dict[str, Any]:
+    """The fields of `Options` that a number of tokens, or a share such as `25%`, stands for."""
+    if "%" in text:
+        return NO_BUDGET | {"budget_share": share(text)}
+    if 0 < (count := token_count(text)) < _LEAST_TOKENS:
+        raise ArgumentTypeError(f"{count} tokens are too few; did you mean `{count}k`, or `{count}%` of the window?")
+    return NO_BUDGET | {"budget": count}
 
 
 def add_session(parser: ArgumentParser) -> None:
@@ -35,10 +55,10 @@ def add_session(parser: ArgumentParser) -> None:
 def add_threshold(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--threshold",
-        type=float,
+        type=share,
         default=FULL_SHARE,
         metavar="R",
-        help="the share that counts as full (default: 0.8)",
+        help="the share that counts as full (default: 80%%)",
     )
 
 
@@ -49,10 +69,10 @@ def add_leaf(parser: ArgumentParser) -> None:
 def add_target_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--to", metavar="AGENT", help=f"{', '.join(TARGET_NAMES[:-1])} or {TARGET_NAMES[-1]} (default: the source's)")
-    add("--budget", type=token_count, metavar="N", help="tokens of history (default: at most 60%% of the window)")
-    add("--policy", choices=("careful", "classic"), default="careful", help="how to shrink (default: careful)")
+    add("--budget", type=budget, metavar="N", help="of history: 80k, or 25%% of the window (default: to 60%%)")
+    add("--policy", type=str.lower, choices=("careful", "classic"), default="careful", help="(default: careful)")
     add_threshold(parser)
-    add("--window", type=token_count, metavar="N", help="the source's window, if you know it")
+    add("--window", type=window, metavar="N", help="the source's window, if you know it")
     add("--model", metavar="NAME", help="the target's model")
     add("--cwd", metavar="DIR", help="the folder to resume in (default: the source's latest)")
     add_leaf(parser)
@@ -75,6 +95,7 @@ def plain_options(arguments: Namespace) -> Options:
     """The options that need no file."""
     names = {field.name for field in fields(Options)}.difference(_FILES)
     given = {name: value for name, value in vars(arguments).items() if name in names}
+    given |= given.get("budget") or {}
     return Options(**given, store=not getattr(arguments, "no_store", False))
 
 

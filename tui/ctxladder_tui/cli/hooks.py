@@ -29,12 +29,20 @@ if TYPE_CHECKING:
 
 _MOST_INPUT = 16 << 20
 _COLOURS = {Alarm.TROUBLE: "\x1b[33m", Alarm.STUCK: "\x1b[31m"}
-_WARNINGS = {Verdict.FULL: "nearly full", Verdict.QUOTA_LOW: "quota nearly out"}
+_WARNINGS = {
+    Verdict.FULL: "nearly full",
+    Verdict.QUOTA_LOW: "quota nearly out",
+    Verdict.FAILED: "last request failed",
+    Verdict.QUOTA_BACK: "quota is back",
+    Verdict.QUOTA_MAY_BE_BACK: "quota may be back",
+}
 
 
 def add_hook_arguments(parser: ArgumentParser) -> None:
+    from ctxladder_tui.cli.arguments import share
+
     add = parser.add_argument
-    add("--threshold", type=float, default=FULL_SHARE, metavar="R", help="the share that counts as full (default: 0.8)")
+    add("--threshold", type=share, default=FULL_SHARE, metavar="R", help="the share that counts as full (default: 0.8)")
     add("--debug", action="store_true", help="if there is no answer, say why on standard error")
 
 
@@ -94,12 +102,13 @@ def _rows(gauges: Gauges, now: float) -> Iterator[tuple[str, Alarm]]:
 
 def _rescue(standing: Standing, periods: list[QuotaUse], now: float) -> str:
     if standing.way_out is WayOut.MENDED:
-        return "The server refused the last request. For a mended session run:"
+        return f"{standing.headline}. For a mended session run:"
     if standing.way_out is WayOut.SMALLER:
         return "The window is full. Press Esc, and for a smaller session run:"
     reset = max((use.resets_at or 0 for use in periods if use.used_percent >= 100), default=0)
     until = time.strftime(" until %H:%M" if reset - now < 86_400 else " until %a %H:%M", time.localtime(reset))
-    return f"{standing.headline}{until if reset else ''}. Press Esc, or this goes on at the reset. Run:"
+    waits = f"{until}. Press Esc, or this goes on at the reset" if reset else ". Press Esc if it is waiting"
+    return f"{standing.headline}{waits}. Run:"
 
 
 def _hook(event: Event) -> str:

@@ -85,7 +85,7 @@ def report(inspection: Inspection, now: datetime) -> Iterator[str]:
     command = _COMMANDS[advice.step].format(leaf=shlex.quote(branch.leaf) if branch else "")
     yield f"{advice.outlook} {command}".rstrip()
     yield ""
-    yield from section("Stuck", phrases.diagnosis(found))
+    yield from section("Stopped", phrases.diagnosis(found))
     yield from section("Session", [f"{phrases.origin(session)} · {session.id}"])
     yield f"{'':<{HEADING}}{session.path}"
     yield from section(
@@ -100,9 +100,10 @@ def report(inspection: Inspection, now: datetime) -> Iterator[str]:
     yield from section("Tokens", [_shares(breakdown.parts)])
     yield from section("By tool", [_shares(breakdown.by_tool[:_MOST_SHARES])])
     yield from section("By file", [_shares(breakdown.by_file[:_MOST_SHARES])])
-    out = f"OUT until {phrases.until(found.quota, now)}; `--to` exports to another agent"
-    calm = phrases.quota_seen(found.quota, now) or "no limit is in force"
-    yield from section("Quota", [out if found.quota.exhausted else calm])
+    limit, used = phrases.limit(found.quota, now), phrases.quota_seen(found.quota, now)
+    if found.quota.exhausted:
+        limit, used = f"{limit}; `--to` exports to another agent", ""
+    yield from section("Quota", [limit, used] if limit or used else ["the session shows no limit"])
     yield from decision_lines(found.gate)
     kinds = ", ".join(f"{kind} ~{tokens:,}" for kind, tokens in history.tokens_by_kind.items() if tokens)
     size = f"~{history.tokens:,} tokens in {counted(history.turns, 'turn')}, {counted(history.entries, 'entry')}"
@@ -151,7 +152,7 @@ def finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
     return section("Findings", (f"{phrases.place(finding)}: {finding.message}" for finding in findings))
 
 
-def exported(result: Exported, stored: bool) -> Iterator[str]:
+def exported(result: Exported, stored: bool, is_streamed: bool) -> Iterator[str]:
     yield from context_lines(result.context)
     if result.left_behind_ref:
         yield from section("", [f"To read what is left out: ctxladder recall {result.left_behind_ref}"])
@@ -159,7 +160,8 @@ def exported(result: Exported, stored: bool) -> Iterator[str]:
     if not stored:
         yield from section("Store", ["Nothing was stored: what was removed is only in the source."])
     yield from finding_lines(result.findings)
-    yield f"{'Wrote':<{HEADING}}{result.path}"
+    saved = f"; the command below takes it to be saved as {result.path}" if result.resume_command else ""
+    yield f"{'Wrote':<{HEADING}}{f'to standard output{saved}' if is_streamed else result.path}"
     yield from resume(result)
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.text import did_you_mean
 from ctxladder_core.usecases.finding import locate_session
 from ctxladder_tui import importing
 from ctxladder_tui.cli import printed
@@ -108,9 +109,10 @@ def add_demo_arguments(parser: ArgumentParser) -> None:
 def run_demo(arguments: Namespace) -> int:
     from ctxladder_demo.scenarios import SCENARIOS
 
-    scenario = SCENARIOS.get(arguments.name)
+    scenario = SCENARIOS.get((arguments.name or "").strip().lower())
     if arguments.name is not None and scenario is None:
-        raise InputError("NOT_FOUND", f"{arguments.name}: no such scenario; choose from {', '.join(SCENARIOS)}")
+        advice = did_you_mean(arguments.name, SCENARIOS) or f"; choose from {', '.join(SCENARIOS)}"
+        raise InputError("NOT_FOUND", f"{arguments.name}: no such scenario{advice}")
     if has_a_screen(arguments):
         from ctxladder_tui.screens.demo import DemoScreen, staged
 

@@ -11,7 +11,7 @@ from ctxladder_core.base.text import bar, clip
 from ctxladder_core.status.facts import Row
 from ctxladder_core.usecases.finding import Project, SessionIndex
 from ctxladder_core.usecases.sessions import session_folders
-from ctxladder_core.usecases.triage import check_agent, list_sessions, matches, session_status
+from ctxladder_core.usecases.triage import list_sessions, listed_agent, matches, session_status
 from ctxladder_tui import phrases
 from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.flags import (
@@ -34,10 +34,10 @@ def add_list_arguments(parser: ArgumentParser) -> None:
 
 def run_list(arguments: Namespace) -> int:
     machine, now = arguments.machine.for_one_pass(), datetime.now(UTC)
-    check_agent(arguments.provider, machine)
+    agent = listed_agent(arguments.provider, machine) if arguments.provider else None
     rows = list_sessions(now, plain_options(arguments).threshold, machine=machine)
     project = Project(SessionIndex(machine)) if arguments.here else None
-    shown = [row for row in rows if matches(row, arguments.search, arguments.provider, project)]
+    shown = [row for row in rows if matches(row, arguments.search, agent, project)]
     lines = table(shown, rows, now) if rows else no_sessions(session_folders(machine))
     emit(arguments.json, {"sessions": shown}, lines)
     return 0
@@ -57,7 +57,7 @@ def table(shown: Sequence[Row], every: Sequence[Row], now: datetime) -> Iterator
     yield layout(*_HEADINGS)
     for row, line in zip(shown, cells, strict=True):
         yield layout(*line)
-        if row.error or ((row.diagnosis or row.longer_branch) and not row.successor):
+        if row.error or ((row.diagnosis or row.failure or row.longer_branch) and not row.successor):
             yield f"  {row.standing.advice}"
     yield f"~ estimated   {phrases.PROVISIONAL if any(row.provisional for row in shown) else ''}"
 
@@ -112,10 +112,12 @@ def _line(row: Row, command: str, now: datetime) -> str:
     parts = [f"{session.id} ({session.provider}) {clip(phrases.title(session), 40)}: {row.verdict}"]
     parts += [f"{phrases.percent(row.pressure)} of the window"] if row.pressure else []
     if quota and quota.exhausted:
-        parts.append(f"no quota until {phrases.until(quota, now)}")
+        parts.append(phrases.limit(quota, now))
     elif quota and quota.windows:
         parts.append(phrases.quota_used(quota))
-    return " · ".join(filter(None, [*parts, f"{row.standing.advice} {command}".strip()]))
+    return " · ".join(
+        filter(None, [*parts, phrases.said(row.server_message), f"{row.standing.advice} {command}".strip()])
+    )
 
 
 def add_report_arguments(parser: ArgumentParser) -> None:

@@ -45,11 +45,11 @@ def run_setup(arguments: Namespace) -> int:
     if applied:
         setup.begin()
         with _stopping_cleanly():
-            for command in (command for command in commands if machine.has_program(command[0])):
+            for command in (command for command in commands if machine.program(command[0])):
                 with setup.guarding_settings():
                     failures += filter(None, [_failure_of(command)])
         setup.finish(all_succeeded=not failures)
-    left = [shlex.join(command) for command in commands if not machine.has_program(command[0])]
+    left = [shlex.join(command) for command in commands if not machine.program(command[0])]
     data = {
         "applied": applied,
         "pluginFolder": str(setup.plugin_folder),
@@ -100,7 +100,7 @@ def _plan(setup: Setup, remove: bool, machine: Machine) -> Iterator[str]:
 
 def _steps(agent: AgentSetup, machine: Machine) -> Iterator[str]:
     for command in agent.commands:
-        deed = "run" if machine.has_program(command[0]) else "skip, since it is not on the PATH:"
+        deed = "run" if machine.program(command[0]) else "skip, since it is not on the PATH:"
         yield f"  {deed} {shlex.join(command)}"
     if agent.settings_file:
         yield f"  {'change' if agent.changes else 'leave'} {agent.settings_file}"
@@ -121,9 +121,9 @@ def _outcome(setup: Setup, remove: bool, failures: list[str], left: list[str], m
     if left:
         yield "Run these yourself, if you use that agent:"
         yield from (f"  {command}" for command in left)
-    if not remove and not machine.has_program("ctxladder"):
+    if not remove and not machine.program("ctxladder"):
         yield "ctxladder is not on the PATH. Put it there, so that a model can search and recall."
-    yield from (agent.note for agent in setup.agents if agent.note and machine.has_program(agent.commands[0][0]))
+    yield from (agent.note for agent in setup.agents if agent.note and machine.program(agent.commands[0][0]))
     done = "Removed." if remove else "Installed, for sessions that start from now on. `--remove` takes it out."
     yield "The rest is done." if failures else done
 

@@ -12,7 +12,7 @@ from textual.content import Content
 
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.progress import Progress, reporting
-from ctxladder_core.base.text import counted
+from ctxladder_core.base.text import counted, searchable
 from ctxladder_core.protocols.inventory import Unit
 from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.usecases.workbench_view import View
@@ -73,13 +73,13 @@ class UnitOrder:
 
     def select(self, units: Sequence[Unit], view: View, marked: Collection[str], progress: Progress) -> list[Unit]:
         """A search reads the whole content of each unit that its other fields do not match."""
-        passes, key, words = _FILTERS[self.filter], _SORTS[self.sort], self.search.casefold()
+        passes, key, words = _FILTERS[self.filter], _SORTS[self.sort], searchable(self.search)
         chosen = []
         for unit in reporting(units, progress, 32):
             if passes(unit, view, marked) and (
                 not words
-                or words in f"{unit.id} {unit.kind} {unit.label}".casefold()
-                or words in view.read(unit).casefold()
+                or words in searchable(f"{unit.id} {unit.kind} {unit.label}")
+                or words in searchable(view.read(unit))
             ):
                 chosen.append((key(unit, view), unit))
         return [unit for _, unit in sorted(chosen, key=lambda pair: pair[0])]

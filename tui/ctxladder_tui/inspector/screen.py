@@ -21,7 +21,7 @@ from ctxladder_core.usecases.workbench_view import Marks, View
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import after_drawing, cancellable, throttled
-from ctxladder_tui.cli.flags import token_count
+from ctxladder_tui.cli.flags import NO_BUDGET, budget
 from ctxladder_tui.inspector import OpenRequest, TabName
 from ctxladder_tui.inspector.capsule import CapsuleTab
 from ctxladder_tui.inspector.conversation import ConversationTab
@@ -161,9 +161,9 @@ class InspectorScreen(Screen[None]):
 
     async def action_ask_budget(self) -> None:
         def accept(text: str) -> None:
-            self._controls.set(replace(self._controls.options, budget=token_count(text) if text else None))
+            self._controls.set(replace(self._controls.options, **(budget(text) if text else NO_BUDGET)))
 
-        await self.app.push_screen(AskScreen("Budget, such as 80k (nothing for the default)", "", accept))
+        await self.app.push_screen(AskScreen("Budget, such as 80k or 25% (nothing for the default)", "", accept))
 
     def action_target(self) -> None:
         self._controls.set(self._bench.with_next_target(self._controls.options))
@@ -228,9 +228,9 @@ class InspectorScreen(Screen[None]):
 
     def _choices_changed(self) -> None:
         options = self._controls.options
-        budget = f", with a budget of {rounded(options.budget)}" if options.budget else ""
+        within = f", with a budget of {rounded(options.budget)}" if options.budget else ""
         self._tab.draw_choices()
-        self._restart(f"Planning for {options.to}{budget}…")
+        self._restart(f"Planning for {options.to}{within}…")
 
     def _restart(self, activity: str, known: View | None = None) -> None:
         self.workers.cancel_group(self, "ask")

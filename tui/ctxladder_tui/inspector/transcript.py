@@ -4,7 +4,6 @@ Its place is the cursor's item and the row on which that starts. Only the items 
 a worker, so the length of a session costs nothing.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -13,7 +12,7 @@ from textual.content import Content
 from textual.strip import Strip
 
 from ctxladder_core.base.errors import CtxladderError
-from ctxladder_core.base.text import clip, counted
+from ctxladder_core.base.text import clip, counted, pattern_of, searchable
 from ctxladder_core.conversation.entry import Act, Entry, Kind
 from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.usecases.transcript import ItemText, Transcript, TranscriptItem
@@ -256,7 +255,7 @@ class TranscriptView(Rows[TranscriptItem]):
         return self.strip(row, self._width + 2, self.ground_of(index) if index in self.selected else ground)
 
     def with_found(self, row: Content) -> Content:
-        return row.highlight_regex(re.compile(re.escape(self.words), re.I), style=_FOUND) if self.words else row
+        return row.highlight_regex(pattern_of(self.words), style=_FOUND) if self.words else row
 
     def _height(self, index: int) -> int:
         return self._blocks[index].height if index in self._blocks else 1
@@ -337,7 +336,7 @@ class TranscriptView(Rows[TranscriptItem]):
 
     def _line_of_words(self) -> int:
         rows = enumerate(self._blocks[self.cursor].lines, 1)
-        return next((number for number, row in rows if self.words.casefold() in plain(row).casefold()), 0)
+        return next((number for number, row in rows if searchable(self.words) in searchable(plain(row))), 0)
 
 
 def _joined(block: Block, width: int) -> Content:

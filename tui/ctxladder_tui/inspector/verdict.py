@@ -100,7 +100,7 @@ Lines = Iterator[Part | None]
 
 def facts(view: View) -> Content:
     sections = {
-        "Why it is stuck": _diagnosis,
+        "Why it stopped": _diagnosis,
         "Export": _export,
         "Findings": _findings,
         "Pressure": _pressure,
@@ -153,9 +153,7 @@ def _session(view: View) -> Lines:
         "id": session.id,
         "project": session.cwd,
         "idle for": phrases.age(session.last_active, view.now).replace("now", "under a minute"),
-        "quota": f"out until {phrases.until(quota, view.now)}"
-        if quota.exhausted
-        else phrases.quota_seen(quota, view.now),
+        "quota": phrases.limit(quota, view.now) or phrases.quota_seen(quota, view.now),
         "source": session.exported_from and f"{session.exported_from}, {counted(session.epoch, 'export')} ago",
     }
     return (line((f"{name:<9}", MUTED), fact) for name, fact in known.items() if fact)

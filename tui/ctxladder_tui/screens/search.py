@@ -1,6 +1,5 @@
 """Finds text inside sessions, in all that lies behind them too. The latest sessions are searched first."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from textual.screen import Screen
 from textual.widgets import Footer, Input, Static
 
 from ctxladder_core.base.errors import CtxladderError
-from ctxladder_core.base.text import counted
+from ctxladder_core.base.text import counted, pattern_of
 from ctxladder_core.status.facts import Row
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.search import RowMatch, Searched, search_rows
@@ -133,5 +132,5 @@ class SearchScreen(Screen[None]):
         return line("…", marked[start:]) if start > 0 else marked
 
     def _marked(self, text: str) -> Content:
-        pattern = re.compile("|".join(map(re.escape, self._query.replace('"', " ").split() or ['"'])), re.IGNORECASE)
+        pattern = pattern_of(*(self._query.replace('"', " ").split() or ['"']))
         return line(text).highlight_regex(pattern, style=f"bold {WARN}")

@@ -10,7 +10,7 @@ from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widgets import Sparkline
 
-from ctxladder_core.base.text import clip, counted, period, rounded
+from ctxladder_core.base.text import clip, counted, rounded
 from ctxladder_core.conversation.model import QuotaWindow
 from ctxladder_core.status.facts import Quota, Row
 from ctxladder_core.status.pressure import Pressure
@@ -66,8 +66,7 @@ def quota_line(row: Row, now: datetime, width: int) -> Content:
     colour = _quota_colour(row)
     meters = [_meter(window, colour, now, 20 if width >= _WIDE else 6) for window in row.quota.windows]
     if row.quota.exhausted:
-        until = phrases.until(row.quota, now)
-        meters = [line((f"out until {until}" if until else "out", colour))]
+        meters = [line((phrases.limit(row.quota, now), colour))]
     name = cell(line(row.session.provider, (" quota", MUTED)), 16)
     return spread(line(name, Content("   ").join(meters)), (phrases.as_of(quota_known_at(row), now), MUTED), width)
 
@@ -76,7 +75,7 @@ def _meter(window: QuotaWindow, colour: str, now: datetime, cells: int) -> Conte
     left = f", {phrases.age(now, window.resets_at)} to go" if window.resets_at else ""
     used = bar(window.used_percent / 100, cells, colour)
     return line(
-        (f"{period(window.minutes)} " if window.minutes else "", MUTED),
+        (f"{phrases.period_of(window)} " if window.minutes else "", MUTED),
         used,
         f" {window.used_percent:.0f}%",
         (left, MUTED),
@@ -149,7 +148,7 @@ def _few_facts(row: Row, preview: Preview | None, width: int) -> Iterator[Part]:
 def _all_facts(row: Row, preview: Preview | None, now: datetime, width: int) -> Iterator[Part]:
     session, branch = row.session, preview.git_branch if preview else ""
     facts = {
-        "Server": row.diagnosis and row.diagnosis.server_message,
+        "Server": row.server_message,
         "Window": row.pressure and _window_line(row.pressure, now),
         "Quota": row.quota and _quota(row.quota, now),
         "Growth": _growth(row, preview),

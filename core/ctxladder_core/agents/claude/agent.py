@@ -10,7 +10,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ctxladder_core.agents.agent import PLUGIN, Agent
-from ctxladder_core.agents.claude.config import Config, config_for, project_folder, projects, rule_files, settings_path
+from ctxladder_core.agents.claude.config import (
+    Config,
+    config_for,
+    is_own_model,
+    project_folder,
+    projects,
+    rule_files,
+    settings_path,
+)
 from ctxladder_core.agents.claude.permissions import (
     ALLOW_RULES,
     agent_file,
@@ -33,11 +41,18 @@ from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resum
 from ctxladder_core.conversation.permissions import Permissions, Restriction
 from ctxladder_core.records.decoding import JsonObject
 from ctxladder_core.records.files import Sample
-from ctxladder_core.tokens.catalogue import LONG_WINDOW, Maker, Model, is_current_claude, look_up, maker_of
+from ctxladder_core.tokens.catalogue import (
+    LONG_WINDOW,
+    USUAL_CLAUDE_WINDOW,
+    Maker,
+    Model,
+    ModelWindow,
+    is_current_claude,
+    window_of,
+    without_long_window,
+)
 
 _GUARD_TOKENS = 220
-_OWN_MODEL = re.compile("claude|opus|sonnet|haiku|fable|best|default", re.IGNORECASE)
-_SHORT_WINDOW = 200_000
 _COMPACTION_BUFFER = 33_000
 _MODES = {
     Permissions.PLAN: "plan",
@@ -68,9 +83,9 @@ class Claude(Agent[ClaudeSetup]):
     def folders(self) -> list[Path]:
         return [projects(self.machine)]
 
-    def files(self, archived: bool) -> dict[str, Path]:
+    def files(self, archived: bool) -> Iterable[tuple[str, Path]]:
         paths = [] if archived else sorted(projects(self.machine).glob("*/*.jsonl"))
-        return {path.stem: path for path in paths if not path.name.startswith("agent-")}
+        return {path.stem: path for path in paths if not path.name.startswith("agent-")}.items()
 
     def claims(self, location: Path, first: Sample | None) -> bool:
         if not first or first.is_document:
@@ -84,8 +99,12 @@ class Claude(Agent[ClaudeSetup]):
         cwd = Path(request.cwd)
         config = config_for(self.machine, cwd)
         model, mode = _model(request, config), _permission_mode(request, config) or ""
-        window = min(filter(None, (_window(model, config), config.window_limit)))
-        compacts_at = min(window - _COMPACTION_BUFFER, window * (config.compacts_at_percent or 100) // 100)
+        known = config.window(model)
+        # With no usage figure in it, a session on a Claude model starts in the usual window, whatever its source had.
+        window = min(known.tokens, request.window(known)) if is_own_model(model or "best") else request.window(known)
+        percent = config.number("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE") or 100
+        compacts_at = min(window - _COMPACTION_BUFFER, window * percent // 100)
+        served = request.native.get("served_model", "") if model == request.own_model else ""
         agent, effort = request.native.get("agent", ""), request.native.get("effort", "")
         lost = agent and not finds_agent(self.machine, agent, cwd)
         plan, tasks = plan_and_tasks_of(self.machine, request.source) if request.at_home else (None, None)
@@ -94,9 +113,9 @@ class Claude(Agent[ClaudeSetup]):
         )
         return Resume(
             model,
-            min(window, request.stated_window or window),
+            window,
             setup,
-            native={"agent": setup.agent},
+            native={"agent": setup.agent, "served_model": served},
             compacts_at=compacts_at if compacts_at > 0 else None,
             permissions=PERMISSION_MODES.get(mode),
             in_words=_IN_WORDS.get(mode, ""),
@@ -137,10 +156,17 @@ class Claude(Agent[ClaudeSetup]):
 
     def recipient(self, model: str | None, native: Mapping[str, str]) -> str:
         """Another maker's model is behind a gateway."""
-        return self.name if not model or _OWN_MODEL.search(model) else f"{self.name}/gateway"
+        served = native.get("served_model") or model
+        return self.name if not served or is_own_model(served) else f"{self.name}/gateway"
 
-    def working_window(self, model: str | None, largest: int) -> int:
-        return min(largest, self.model(model).window) if is_current_claude(model) else largest
+    def window(self, model: str | None, cwd: str) -> ModelWindow:
+        return config_for(self.machine, Path(cwd)).window(model)
+
+    def working_window(self, model: str | None, cwd: str, largest: int) -> int:
+        is_long = model and largest > USUAL_CLAUDE_WINDOW and is_own_model(model)
+        return min(
+            largest, self.window(f"{without_long_window(model or '')}{LONG_WINDOW}" if is_long else model, cwd).tokens
+        )
 
     def rule_files(self, cwd: Path) -> list[Path]:
         return rule_files(self.machine, cwd)
@@ -195,21 +221,16 @@ class Claude(Agent[ClaudeSetup]):
 
 
 def _model(request: ResumeRequest, config: Config) -> str | None:
-    model = request.model or request.own_model or config.model
-    if not model or not config.allows_long_window:
-        return model and model.removesuffix(LONG_WINDOW)
+    model, refused = request.model or request.own_model or config.model, request.source.refused
+    if not model or not config.allows_long_window or (refused and refused.is_beyond_plan and not request.model):
+        return model and without_long_window(model)
     # A transcript seldom says that its model had the long window. Its size or the settings may show it.
-    long = model.removesuffix(LONG_WINDOW) + LONG_WINDOW
-    outgrown = (request.window or 0) > look_up(model, Maker.ANTHROPIC).window
-    return long if outgrown or (config.model == long and not request.model) else model
-
-
-def _window(model: str | None, config: Config) -> int:
-    """An alias, or no name at all, means another model in each version, so it gets the smaller candidate."""
-    if not (model and config.allows_long_window and (maker_of(model) or model.endswith(LONG_WINDOW))):
-        return _SHORT_WINDOW
-    # With no usage figure in it, a session on a current model starts in the working window, suffix or not.
-    return look_up(model, Maker.ANTHROPIC).window
+    usual = window_of(without_long_window(model)).tokens
+    outgrown = is_own_model(model) and max(request.peak, request.stated_window or 0) > usual
+    is_long = (
+        outgrown or model != without_long_window(model) or (config.asks_for_long_window(model) and not request.model)
+    )
+    return without_long_window(model) + LONG_WINDOW if is_long else model
 
 
 def _permission_mode(request: ResumeRequest, config: Config) -> str | None:

@@ -1,6 +1,7 @@
 """Finds the live branch in a transcript's tree of records, as the client does on resume, and lays it out."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from itertools import takewhile
 
 from ctxladder_core.agents.claude.records import CompactMetadata
 from ctxladder_core.agents.kit.branches import TreeNode, branch_to
@@ -14,6 +15,8 @@ class Node(TreeNode, gc=False):
     output: int = 0
     boundary: CompactMetadata | None = None
     rejected: bool = False
+    is_replayed: bool = False
+    """It is part of the history that a plugin gave back as its compaction."""
 
     def is_cut_off(self, nodes: Container[str]) -> bool:
         """A prompt may be a root: that is a rewind."""
@@ -68,12 +71,12 @@ def _leads_to(node: Node, ancestor: Node, nodes: dict[str, Node]) -> bool:
 def _with_parallel_calls(branch: list[Node], written: list[Node]) -> list[Node]:
     """Parallel calls fork the tree, so a walk misses the other lines of their reply, and their results."""
     on_branch = {node.position for node in branch}
-    others = [node for node in written if node.position not in on_branch and node.entries]
+    others = [node for node in written if node.position not in on_branch and node.entries and not node.is_replayed]
     replies = {node.reply for node in branch if node.reply}
     missed = [node for node in others if node.reply in replies]
     results = [node for node in others if node.entries[0].kind is RESULT]
     if results:
-        entries = [entry for node in branch + missed for entry in node.entries]
+        entries = [entry for node in branch + missed if not node.is_replayed for entry in node.entries]
         waiting = {entry.call_id for entry in entries if entry.kind is CALL}
         waiting -= {entry.call_id for entry in entries if entry.kind is RESULT}
         for node in reversed(results):
@@ -104,11 +107,15 @@ def lay_out(branch: list[Node]) -> tuple[list[Entry], list[UsageSample], list[Co
             places = places or {node.uuid: place for place, node in enumerate(branch)}
             summary = _summary(branch, place)
             kept = [entry for kept in _preserved(branch, place, places) for entry in kept.entries]
-            history = (*(summary.entries if summary else ()), *kept)
-            compactions.append(Compaction(len(entries), node.line, history, bool(summary and summary.rejected)))
+            replayed = [entry for each in _replayed(branch, place) if each is not summary for entry in each.entries]
+            history, rejected = (
+                (*(summary.entries if summary else ()), *kept, *replayed),
+                bool(summary and summary.rejected),
+            )
+            compactions.append(Compaction(len(entries), node.line, history, rejected, is_rewrite=bool(replayed)))
             reply = None
         elif node.reply is None:
-            if node is not summary:
+            if node is not summary and not node.is_replayed:
                 entries += node.entries
         elif reply and _continues(node, reply, entries, end):
             entries[end:end] = node.entries
@@ -145,6 +152,12 @@ def _summary(branch: list[Node], boundary: int) -> Node | None:
         if node.boundary or node.reply or any(entry.kind is PROMPT for entry in node.entries):
             break
     return None
+
+
+def _replayed(branch: list[Node], boundary: int) -> Iterator[Node]:
+    """What a plugin gave back in place of a summary. Attachments may come first."""
+    following = (branch[place] for place in range(boundary + 1, len(branch)))
+    return (node for node in takewhile(lambda node: not (node.boundary or node.reply), following) if node.is_replayed)
 
 
 def _preserved(branch: list[Node], boundary: int, places: dict[str, int]) -> list[Node]:

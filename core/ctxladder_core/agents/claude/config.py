@@ -7,18 +7,33 @@ import os
 import re
 import struct
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
 
 from ctxladder_core.agents.kit.config import Settings, as_name, existing, text_of
 from ctxladder_core.base.files import main_checkout, repository_of
-from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.machine import Machine, once_per_pass
+from ctxladder_core.tokens.catalogue import (
+    FULL_WINDOW,
+    LONG_WINDOW,
+    USUAL_CLAUDE_WINDOW,
+    Basis,
+    Maker,
+    ModelWindow,
+    window_of,
+    without_long_window,
+)
 
 _LONGEST_FOLDER = 200
 
 _MANAGED = {"darwin": "/Library/Application Support/ClaudeCode", "win32": "C:/Program Files/ClaudeCode"}
 _YES = ("1", "true", "yes", "on")
+_NUMBER, _MULTIPLES = re.compile(r"(\d{1,9}(?:\.\d+)?)([km]?)"), {"": 1, "k": 1_000, "m": 1_000_000}
+_OWN_MODEL = re.compile("claude|opus|sonnet|haiku|fable|best|default", re.IGNORECASE)
+_RELEASE_DATE = re.compile(r"-20\d{6}$")
+_LEAST_WINDOW = 100_000
 _LOCAL_FILE = "CLAUDE.local.md"
 _OWN_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", _LOCAL_FILE)
 _COMMON_FILES = ("AGENTS.md", ".claude/AGENTS.md")
@@ -53,39 +68,94 @@ def project_folder(cwd: str) -> str:
 
 
 class Config(Struct, frozen=True):
-    model: str | None
-    permission_mode: str
-    allows_long_window: bool
-    window_limit: int | None
-    """The window to which it keeps, whatever the model could take."""
-    compacts_at_percent: int | None
-    reads_both_rule_files: bool
+    files: Settings
+    environ: Mapping[str, str]
+
+    def variable(self, name: str) -> str:
+        return str(self.files.value("env", name) or self.environ.get(name, ""))
+
+    def is_set(self, name: str) -> bool:
+        return self.variable(name).lower() in _YES
+
+    def number(self, name: str) -> int | None:
+        match = _NUMBER.fullmatch(self.variable(name).strip().lower())
+        return int(float(match[1]) * _MULTIPLES[match[2]]) or None if match else None
+
+    @property
+    def model(self) -> str | None:
+        model = as_name(self.variable("ANTHROPIC_MODEL") or self.files.text("model"))
+        return None if model == "default" else model
+
+    @property
+    def permission_mode(self) -> str:
+        return self.files.text("permissions", "defaultMode")
+
+    @property
+    def reads_both_rule_files(self) -> bool:
+        chosen = self.files.text("pluginConfigs", "agents-md@builtin", "options", "instructionFiles")
+        return chosen == "claude-md-and-agents-md"
+
+    @property
+    def allows_long_window(self) -> bool:
+        return not self.is_set("CLAUDE_CODE_DISABLE_1M_CONTEXT")
+
+    def resolved(self, model: str) -> str:
+        """Without its suffix; and for an alias, the model that the person has put behind it, if any."""
+        name = without_long_window(model)
+        return without_long_window(self.variable(f"ANTHROPIC_DEFAULT_{name.upper()}_MODEL") or name)
+
+    def asks_for_long_window(self, model: str) -> bool:
+        """By the name, or because the settings choose that very model with the suffix."""
+        names = (model, self.variable(f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL"), self.model or "")
+        return any(name != without_long_window(name) and self.resolved(name) == self.resolved(model) for name in names)
+
+    def window(self, model: str | None) -> ModelWindow:
+        """The one that `/context` shows. Another maker's model, of which the client knows nothing, gets its own."""
+        model = model or self.model or "default"
+        name, stated = self.resolved(model), self.number("CLAUDE_CODE_MAX_CONTEXT_TOKENS")
+        is_claude, is_long = is_own_model(name), self.asks_for_long_window(model) and self.allows_long_window
+        if stated and (not is_claude or self.is_set("DISABLE_COMPACT")):
+            return ModelWindow(stated, basis=Basis.SETTINGS)
+        usual = _usual_window(name, is_long)
+        if is_claude and not self.allows_long_window:
+            usual = usual.within(USUAL_CLAUDE_WINDOW)
+        chosen = self._compaction_window(model, name)
+        if not chosen:
+            return usual
+        # The default keeps a current model to less than it takes, and a setting may give it the rest.
+        takes_it_all = usual.larger == (FULL_WINDOW,) and usual.tokens > USUAL_CLAUDE_WINDOW
+        return (ModelWindow(FULL_WINDOW, basis=Basis.SETTINGS) if takes_it_all else usual).within(chosen)
+
+    def _compaction_window(self, model: str, name: str) -> int | None:
+        is_off = self.is_set("DISABLE_AUTO_COMPACT") or self.is_set("DISABLE_COMPACT")
+        if is_off or self.files.value("autoCompactEnabled") is False:
+            return FULL_WINDOW
+        if stated := self.number("CLAUDE_CODE_AUTO_COMPACT_WINDOW"):
+            return max(stated, _LEAST_WINDOW)
+        names = (_RELEASE_DATE.sub("", name), without_long_window(model))
+        places = [("modelSettings", each, "autoCompactWindow") for each in names] + [("autoCompactWindow",)]
+        for value in (self.files.value(*place) for place in places):
+            if value == "auto" or (type(value) is int and _LEAST_WINDOW <= value <= FULL_WINDOW):
+                return None if value == "auto" else value
+        return None
 
 
+def is_own_model(name: str) -> bool:
+    """Any other is behind a gateway."""
+    return _OWN_MODEL.search(name) is not None
+
+
+def _usual_window(name: str, is_long: bool) -> ModelWindow:
+    if is_long:
+        return window_of(name + LONG_WINDOW) if is_own_model(name) else ModelWindow(FULL_WINDOW)
+    # An alias means another model in each version, so it gets the smaller candidate.
+    is_alias = is_own_model(name) and Maker.ANTHROPIC not in name.lower()
+    return ModelWindow(USUAL_CLAUDE_WINDOW, (FULL_WINDOW,)) if is_alias else window_of(name)
+
+
+@once_per_pass
 def config_for(machine: Machine, cwd: Path) -> Config:
-    files = Settings.read(*settings_files(machine, cwd))
-
-    def variable(name: str) -> str:
-        return str(files.value("env", name) or machine.environ.get(name, ""))
-
-    def number(name: str) -> int | None:
-        text = variable(name)
-        return int(text) or None if text.isdecimal() and len(text) < 10 else None
-
-    model = as_name(variable("ANTHROPIC_MODEL") or files.text("model"))
-    limits = (
-        number("CLAUDE_CODE_AUTO_COMPACT_WINDOW") or files.count("autoCompactWindow"),
-        number("CLAUDE_CODE_MAX_CONTEXT_TOKENS"),
-    )
-    rule_files = files.text("pluginConfigs", "agents-md@builtin", "options", "instructionFiles")
-    return Config(
-        model=None if model == "default" else model,
-        permission_mode=files.text("permissions", "defaultMode"),
-        allows_long_window=variable("CLAUDE_CODE_DISABLE_1M_CONTEXT").lower() not in _YES,
-        window_limit=min(filter(None, limits), default=None),
-        compacts_at_percent=number("CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"),
-        reads_both_rule_files=rule_files == "claude-md-and-agents-md",
-    )
+    return Config(Settings.read(*settings_files(machine, cwd)), machine.environ)
 
 
 def settings_path(machine: Machine) -> Path:

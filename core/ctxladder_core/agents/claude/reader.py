@@ -1,6 +1,7 @@
 """Reads a Claude Code transcript."""
 
 import re
+from itertools import takewhile
 from pathlib import Path
 from sys import intern
 
@@ -16,16 +17,18 @@ from ctxladder_core.agents.claude.records import (
     SYNTHETIC,
     CompactMetadata,
     Message,
+    QuotaLimits,
     Record,
     Worktree,
     error_in,
     pieces_of,
+    retried_error,
     sender_of,
 )
 from ctxladder_core.agents.kit.branches import add_node, named_leaf, note_other_branches
-from ctxladder_core.agents.kit.errors import read_error
+from ctxladder_core.agents.kit.errors import failed_request, read_error
 from ctxladder_core.agents.kit.reader import Piece, Reader, SessionState, skip_unknown, stating
-from ctxladder_core.base.instants import parse_time
+from ctxladder_core.base.instants import from_epoch, parse_time
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
@@ -39,11 +42,11 @@ from ctxladder_core.conversation.entry import (
     Entry,
     Span,
 )
-from ctxladder_core.conversation.model import Conversation, Ending, Findings, Limit, RefusedRequest
+from ctxladder_core.conversation.model import Conversation, Ending, Findings, Limit, Trouble
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.records.decoding import UUID
 from ctxladder_core.records.json_lines import LineSpan
-from ctxladder_core.tokens.catalogue import LONG_WINDOW
+from ctxladder_core.tokens.catalogue import without_long_window
 
 PERMISSION_MODES = {
     "plan": Permissions.PLAN,
@@ -124,18 +127,35 @@ class _Thread(Struct):
 
     nodes: dict[str, Node] = {}
     latest: str | None = None
+    boundary: int = 0
+    """The position of the latest compaction's."""
+    is_replaying: bool = False
+    """No message of the conversation's own has followed that yet."""
     state: SessionState = field(default_factory=SessionState)
-    refusals: dict[int, RefusedRequest] = {}
-    """By their lines. One stands only on its own branch."""
+    troubles: dict[int, Trouble] = {}
+    """By their lines. All but a limit stand only on their own branch."""
     chosen_model: str | None = None
     """The model as the client asked for it. Only this spelling shows a 1M window."""
+    served_model: str | None = None
+    """That of the latest reply, if a gateway answered under another name."""
 
-    def note(self, trouble: Limit | RefusedRequest | None) -> None:
+    def leads_back(self, record: Record) -> bool:
+        """A result that a compaction has copied still names the original call as its parent. The client mends that."""
+        caller = self.nodes.get(record.caller or "") if record.caller == record.parent_uuid else None
+        return caller is not None and caller.position < self.boundary
+
+    def note(self, trouble: Trouble | None) -> None:
         if trouble:
-            self.state.ending = _STOPPED
-            self.state.failed(trouble)
-        if isinstance(trouble, RefusedRequest):
-            self.refusals[trouble.line] = trouble
+            self.state.ending, self.troubles[trouble.line] = _STOPPED, trouble
+        if isinstance(trouble, Limit):
+            self.state.limit = trouble
+
+    def state_of(self, branch: list[Node]) -> SessionState:
+        """By the troubles on a branch since a reply or a compaction last succeeded."""
+        state = SessionState()
+        for node in reversed([*takewhile(lambda node: not (node.model or node.boundary), reversed(branch))]):
+            state.failed(self.troubles.get(node.line))
+        return replace(state, ending=self.state.ending, limit=self.state.limit)
 
 
 class ClaudeReader(Reader[Record]):
@@ -174,19 +194,24 @@ class ClaudeReader(Reader[Record]):
             self._git_branch = record.git_branch or self._git_branch
             self._slug = record.slug or self._slug
             self._settings.mode = record.permission_mode or self._settings.mode
-        self.time = record.timestamp or self.time
+        is_replayed = thread.is_replaying and record.is_from_a_plugin and not record.is_api_error_message
+        self.time = self.time if is_replayed else record.timestamp or self.time
         pieces = pieces_of(record, raw)
         entries = self._entries(pieces, record, span)
         # Nearly every record follows the one before. Sharing that id saves memory, and hashing it again.
-        follows = not record.uuid or record.parent_uuid == thread.latest
+        follows = not record.uuid or record.parent_uuid == thread.latest or thread.leads_back(record)
         parent = thread.latest if follows else record.parent_uuid
         thread.latest = record.uuid or f"line {line}"
         node = Node(thread.latest, parent, len(thread.nodes), line, entries)
-        if record.type == "assistant":
+        if is_replayed:  # It says nothing new of how the session stands.
+            original = thread.nodes.get(record.copy_of or "")
+            node.is_replayed, node.entries = True, original.entries if original else entries
+        elif record.type == "assistant":
             self._read_reply(record, pieces, node, thread)
-            self._may_expand = False
+            self._may_expand = thread.is_replaying = False
         elif record.type == "user":
             self._read_user(pieces, node, thread)
+            thread.is_replaying = False
             if not record.is_meta:
                 self._may_expand = not (pieces and pieces[-1].text.startswith(notices.ENDINGS))
         else:
@@ -203,10 +228,11 @@ class ClaudeReader(Reader[Record]):
         branch = live_branch(leaf, thread.nodes, self._pointer, findings)
         note_other_branches(branch, thread.nodes, findings)
         entries, readings, compactions = lay_out(branch)
-        side_files, settings = self._find_side_files(findings), self._settings
+        side_files, settings, state = self._find_side_files(findings), self._settings, thread.state_of(branch)
         own_id = self.path.stem if UUID.fullmatch(self.path.stem) else self._session_id
         model = next((node.model for node in reversed(branch) if node.model), None)
         chosen = thread.chosen_model or (self.lineage.model if self.lineage else None)
+        served = {"served_model": thread.served_model} if thread.served_model else {}
         return Conversation(
             id=(subagent and self._agent_id) or own_id or self.path.stem,
             provider=self.agent,
@@ -217,13 +243,14 @@ class ClaudeReader(Reader[Record]):
             cwd=settings.moved_to or self._first_cwd,
             git_branch="" if self._git_branch == "HEAD" else self._git_branch,
             permissions=settings.permissions,
-            native=settings.native,
+            native=settings.native | served,
             side_files=side_files,
             plan_name=self._slug,
-            model=chosen if chosen and model in (None, chosen.removesuffix(LONG_WINDOW)) else model,
-            ending=thread.state.ending,
-            limit=thread.state.limit,
-            refused=_standing_refusal(branch, thread.refusals),
+            model=chosen if chosen and model in (None, without_long_window(chosen)) else model,
+            ending=state.ending,
+            limit=state.limit,
+            refused=state.refused,
+            failures=state.failures,
             subagent=subagent,
         )
 
@@ -262,9 +289,11 @@ class ClaudeReader(Reader[Record]):
         message = record.message if isinstance(record.message, Message) else Message()
         if (error := error_in(pieces)) is not None:
             thread.state.ending = _STOPPED
+            limits = record.quota_limits or QuotaLimits()
             trouble = read_error(
                 error, node.line, parse_time(self.time),
-                code=str(record.error), status=record.api_error_status,
+                code=f"{record.error} {record.api_error} {limits.rate_limit_type}",
+                status=record.api_error_status, resets_at=from_epoch(limits.resets_at or 0),
                 bare_429_passes=bool(record.api_error_is_transient),
             )  # fmt: skip
             thread.note(trouble)
@@ -273,7 +302,8 @@ class ClaudeReader(Reader[Record]):
         finished = message.stop_reason not in (None, "tool_use", "pause_turn")
         thread.state.ending = _FINISHED if finished and pieces and pieces[-1].kind is REPLY else _UNFINISHED
         if message.model != SYNTHETIC:
-            node.model = message.model and intern(message.model)
+            model = without_long_window(record.requested_model) if record.requested_model else message.model
+            node.model, thread.served_model = model and intern(model), message.model if message.model != model else None
             thread.chosen_model = record.requested_model or thread.chosen_model
             thread.state.limit = None
             if thread is self._main:
@@ -300,8 +330,13 @@ class ClaudeReader(Reader[Record]):
         if record.subtype == "compact_boundary":
             node.boundary = record.compact_metadata or CompactMetadata()
             node.parent = record.logical_parent_uuid or record.parent_uuid
+            thread.boundary, thread.is_replaying = node.position, True
         elif record.subtype in ("turn_duration", "stop_hook_summary") and thread.state.ending is _UNFINISHED:
             thread.state.ending = _FINISHED
+        elif record.subtype == "api_error":  # The client is about to try again.
+            thread.troubles[node.line] = failed_request(
+                retried_error(record), node.line, parse_time(self.time), count=0
+            )
         elif record.subtype == "local_command" and isinstance(record.content, str):
             self._read_command_output(record.content, node, thread)
         elif record.attachment and isinstance(identity := record.attachment.get("identity"), dict):
@@ -319,8 +354,9 @@ class ClaudeReader(Reader[Record]):
             self.findings.add("REJECTED_SUMMARY", node.line, message)
         if summary.startswith((*notices.EXHAUSTED, *notices.ERRORS)):
             # What was refused here is the compaction, of a history that the client has now replaced.
-            trouble = read_error(summary, node.line, parse_time(self.time))
-            thread.note(trouble if isinstance(trouble, Limit) else None)
+            trouble = read_error(summary, node.line, at := parse_time(self.time))
+            failure = replace(failed_request(summary, node.line, at), is_compaction=True)
+            thread.note(trouble if isinstance(trouble, Limit) else failure)
 
     def _read_command_output(self, text: str, node: Node, thread: _Thread) -> None:
         """A `/compact` that fails leaves no error record, only its output."""
@@ -339,11 +375,3 @@ class ClaudeReader(Reader[Record]):
                 message = f"The side file {name} is missing; the preview in the transcript is what is carried."
                 findings.add("MISSING_SIDE_FILE", result.span.line, message)
         return found
-
-
-def _standing_refusal(branch: list[Node], refusals: dict[int, RefusedRequest]) -> RefusedRequest | None:
-    """The latest refusal on the branch, unless a reply or a compaction has succeeded since."""
-    for node in reversed(branch):
-        if node.line in refusals or node.model or node.boundary:
-            return refusals.get(node.line)
-    return None

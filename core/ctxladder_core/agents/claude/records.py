@@ -25,6 +25,7 @@ from ctxladder_core.conversation.entry import (
     BOILERPLATE,
     CALL,
     CLIENT,
+    HOOK,
     IMAGE,
     NOTE,
     OPAQUE,
@@ -36,9 +37,9 @@ from ctxladder_core.conversation.entry import (
     SUMMARY,
     by_opening,
 )
-from ctxladder_core.conversation.model import Lineage
+from ctxladder_core.conversation.model import Limit, Lineage, RefusedRequest
 from ctxladder_core.conversation.weight import UNIT, inventory_weight
-from ctxladder_core.records.decoding import LineDecoder, WholeLine
+from ctxladder_core.records.decoding import LineDecoder, WholeLine, compact_json
 from ctxladder_core.tokens.meter import PDF, PDF_URL
 
 
@@ -111,6 +112,11 @@ class Worktree(Struct, rename="camel", gc=False):
     original_cwd: str = ""
 
 
+class QuotaLimits(Struct, rename="camel", gc=False):
+    resets_at: float | None = None
+    rate_limit_type: str | None = None
+
+
 class Record(Struct, rename="camel", gc=False):
     type: str = ""
     subtype: str | None = None
@@ -132,9 +138,15 @@ class Record(Struct, rename="camel", gc=False):
     is_api_error_message: bool = False
     api_error_status: int | None = None
     api_error_is_transient: bool | None = None
+    api_error: Any = None
+    quota_limits: QuotaLimits | None = None
     error: Any = None
     origin: Any = None
     prompt_source: str | None = None
+    row_source: str | None = None
+    made_by: str | None = None
+    copy_of: str | None = None
+    caller: str | None = field(default=None, name="sourceToolAssistantUUID")
     plan_content: Any = None
     message: Message | str | None = None
     requested_model: str | None = None
@@ -154,6 +166,11 @@ class Record(Struct, rename="camel", gc=False):
     is_note: bool = field(default=False, name="ctxladder_note")
     """Ours: a note that has no sender."""
 
+    @property
+    def is_from_a_plugin(self) -> bool:
+        """Right after a boundary: whether a plugin's compaction has kept it, or made it up."""
+        return bool(self.copy_of) or self.row_source == BY_HOOK or self.made_by == BY_OTHER
+
 
 DECODER = LineDecoder(Record, marks={"parentUuid", "sessionId", "leafUuid"})
 
@@ -168,6 +185,7 @@ SIDE_TYPES = frozenset({
 """Bookkeeping, outside the chain."""
 
 SYNTHETIC = "<synthetic>"
+BY_HOOK, BY_OTHER = "hook", "other"
 _UNSIGNED: Final = (
     "UNSIGNED_THINKING",
     "Thinking without a signature, which an API would refuse; left out like all thinking.",
@@ -217,8 +235,19 @@ def _is_error(record: Record, pieces: list[Piece]) -> bool:
     """Old versions do not flag it."""
     if record.is_api_error_message:
         return True
-    synthetic = isinstance(record.message, Message) and record.message.model == SYNTHETIC
-    return synthetic and any(each.text.startswith(NO_SUMMARY) or read_error(each.text, 0, None) for each in pieces)
+    synthetic = (
+        isinstance(record.message, Message) and record.message.model == SYNTHETIC and not record.is_from_a_plugin
+    )
+    return synthetic and any(
+        each.text.startswith(NO_SUMMARY) or isinstance(read_error(each.text, 0, None), Limit | RefusedRequest)
+        for each in pieces
+    )
+
+
+def retried_error(record: Record) -> str:
+    """The words of an `api_error` record, whose shape differs from version to version."""
+    error = record.error if isinstance(record.error, dict) else {"formatted": record.error}
+    return str(error.get("formatted") or compact_json(error))
 
 
 def sender_of(record: Record, text: str) -> str:
@@ -229,7 +258,7 @@ def sender_of(record: Record, text: str) -> str:
 def _flagged_sender(record: Record) -> str:
     if record.attachment:
         return _queued_sender(record.attachment)
-    sender = sender_in(record.origin)
+    sender = sender_in(record.origin) or (HOOK if record.row_source == BY_HOOK else "")
     if record.plan_content and sender in ("", CONTINUATION):
         return ""  # The person approved this plan, to be carried out in a fresh context.
     return sender or (CLIENT if record.prompt_source == "system" and not record.origin else "")

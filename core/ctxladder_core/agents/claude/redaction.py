@@ -8,6 +8,8 @@ from ctxladder_core.agents.claude import notices
 from ctxladder_core.agents.claude.reader import ENTERS_PLAN_MODE, LEAVES_PLAN_MODE, PERMISSION_MODES
 from ctxladder_core.agents.claude.records import (
     ATTACHMENT_TEXTS,
+    BY_HOOK,
+    BY_OTHER,
     CARRIED_ATTACHMENTS,
     CHAIN_TYPES,
     SIDE_TYPES,
@@ -77,7 +79,9 @@ _USAGE = dict.fromkeys(
 )
 _RECORD: Fields = {
     "type": one_of(*CHAIN_TYPES, *SIDE_TYPES),
-    "subtype": one_of("compact_boundary", "turn_duration", "stop_hook_summary", "local_command", "informational"),
+    "subtype": one_of(
+        "compact_boundary", "turn_duration", "stop_hook_summary", "local_command", "informational", "api_error"
+    ),
     **dict.fromkeys(("uuid", "parentUuid", "logicalParentUuid", "leafUuid", "sessionId", "agentId", "messageId"), ID),
     **dict.fromkeys(("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage"), NUMBER),
     **dict.fromkeys(("apiErrorStatus", "apiErrorIsTransient"), NUMBER),
@@ -90,8 +94,13 @@ _RECORD: Fields = {
     "timestamp": TIME,
     "version": VERSION,
     "requestedModel": MODEL,
-    "error": ERROR,
+    "error": for_text(Redactor.error, {"formatted": ERROR}),
+    "apiError": ERROR,
+    "quotaLimits": {"resetsAt": NUMBER, "rateLimitType": ERROR},
     "origin": _ORIGIN,
+    "rowSource": one_of(BY_HOOK),
+    "madeBy": one_of(BY_OTHER),
+    **dict.fromkeys(("copyOf", "sourceToolAssistantUUID"), ID),
     "promptSource": one_of("system"),
     "planContent": TEXT,
     "rendered": _NESTED_TEXT,

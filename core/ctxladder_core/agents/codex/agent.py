@@ -21,19 +21,28 @@ from ctxladder_core.agents.codex.config import (
 )
 from ctxladder_core.agents.codex.reader import CodexReader
 from ctxladder_core.agents.codex.records import RECORD_TYPES
-from ctxladder_core.agents.codex.tools import COMMON_MODEL, CodexTools, largest_context, result_bytes
+from ctxladder_core.agents.codex.tools import (
+    COMMON_MODEL,
+    CodexTools,
+    is_listed,
+    largest_context,
+    multi_agent_version,
+    result_bytes,
+)
 from ctxladder_core.agents.codex.writer import CodexSetup, add_name, copy_goal, erase_goal, erase_names, records
-from ctxladder_core.agents.kit.config import as_name
+from ctxladder_core.agents.kit.config import Settings, as_name
+from ctxladder_core.agents.kit.tools import objects_at
 from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, json_lines
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.model import Conversation, Finding, Findings
 from ctxladder_core.conversation.permissions import Permissions, Restriction, narrowest
 from ctxladder_core.records.files import Sample
 from ctxladder_core.records.json_lines import Ancestor
-from ctxladder_core.tokens.catalogue import GPT_WINDOW, Maker, Model, look_up, maker_of
+from ctxladder_core.tokens.catalogue import GPT_WINDOW, Basis, Maker, Model, ModelWindow, maker_of, window_of
 
 _EDITS = Permissions.ACCEPT_EDITS
 _USABLE_PERCENT, _COMPACTION_PERCENT = 95, 90
+_LARGER_WINDOWS = (475_000,)
 
 
 class Codex(Agent[CodexSetup]):
@@ -46,8 +55,8 @@ class Codex(Agent[CodexSetup]):
     def folders(self) -> list[Path]:
         return [self.own_folder() / LIVE]
 
-    def files(self, archived: bool) -> dict[str, Path]:
-        return threads(self.machine, ARCHIVED if archived else LIVE)
+    def files(self, archived: bool) -> Iterable[tuple[str, Path]]:
+        return threads(self.machine, ARCHIVED if archived else LIVE).items()
 
     def titles(self) -> dict[str, str]:
         return titles(self.machine)
@@ -68,6 +77,11 @@ class Codex(Agent[CodexSetup]):
         if "payload" in (record := first.record):
             return str(record.get("type")) in RECORD_TYPES
         return "record_type" in record or {"id", "timestamp", "instructions"} <= record.keys()
+
+    def summary(self, location: Path) -> Conversation | None:
+        """If its end reports only a separate quota, the main one may be anywhere."""
+        summary = super().summary(location)
+        return None if summary and summary.quota_windows and summary.quota_windows[0].name else summary
 
     def plan_resume(self, request: ResumeRequest) -> Resume[CodexSetup]:
         """The client locks a thread whose provider is not the current one, so the file and the command agree."""
@@ -90,11 +104,14 @@ class Codex(Agent[CodexSetup]):
             **permissions.switching_off(request, config),
         }
         kept = request.native if request.at_home else {}
+        # A thread keeps the version that it began with, and one that states none is offered no present subagent tools.
+        present = _described(config, model).text("multi_agent_version") or multi_agent_version(model)
+        subagents = request.native.get("multi_agent_version") or (None if request.at_home else present)
         setup = CodexSetup(
-            config.provider, config.profile, effort, sandbox, approvals, overrides, kept.get("multi_agent_version"),
-            kept.get("compaction_id"),
+            config.provider, config.profile, effort, sandbox, approvals, overrides, subagents, kept.get("compaction_id")
         )  # fmt: skip
-        window, granted = _window(request, config, model), _granted(request, sandbox or config.sandbox)
+        known, granted = _window(config, model), _granted(request, sandbox or config.sandbox)
+        window = min(request.window(known), max((known.tokens, *known.larger)))
         findings = [_provider_changed(wanted, config)] if config.faults or not selected else []
         words = "as its configuration says"
         if sandbox:
@@ -145,6 +162,9 @@ class Codex(Agent[CodexSetup]):
         model = super().model(name)
         return replace(model, meter=replace(model.meter, result_bytes=result_bytes(name)))
 
+    def window(self, model: str | None, cwd: str) -> ModelWindow:
+        return _window(config_for(self.machine, Path(cwd)), model)
+
     def recipient(self, model: str | None, native: Mapping[str, str]) -> str:
         return f"{self.name}/{native.get('model_provider', DEFAULT_PROVIDER)}"
 
@@ -188,11 +208,21 @@ def _model(request: ResumeRequest, config: Config, keeps_provider: bool) -> str 
     return model or (COMMON_MODEL if request.permissions is Permissions.PLAN else None)
 
 
-def _window(request: ResumeRequest, config: Config, model: str | None) -> int:
-    if config.context:
-        return max(min(config.context, largest_context(model)) * _USABLE_PERCENT // 100, 1)
-    # Versions differ in which models have a larger window, so only the source can vouch for one.
-    return min(request.stated_window or GPT_WINDOW, look_up(model, Maker.OPENAI).window)
+def _described(config: Config, model: str | None) -> Settings:
+    """What the client's own catalogue says of a model."""
+    models = objects_at(Settings.read(config.catalogue).value() or {}, "models")
+    return Settings(tuple(each for each in models if each.get("slug") == model))
+
+
+def _window(config: Config, model: str | None) -> ModelWindow:
+    described = _described(config, model)
+    largest = described.count("max_context_window") or largest_context(model)
+    if context := min(config.context, largest) if config.context else described.count("context_window"):
+        return ModelWindow(max(context * _USABLE_PERCENT // 100, 1), basis=Basis.SETTINGS)
+    # Versions differ in which of its own models have a larger window, so only a session can vouch for one.
+    if is_listed(model):
+        return ModelWindow(GPT_WINDOW, _LARGER_WINDOWS)
+    return replace(window_of(model).within(GPT_WINDOW), basis=window_of(model).basis)
 
 
 def _approvals(request: ResumeRequest) -> dict[str, str]:

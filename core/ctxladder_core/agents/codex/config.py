@@ -201,6 +201,8 @@ class Config(Struct, frozen=True):
     """Those that can be selected."""
     model: str | None
     context: int | None
+    catalogue: Path
+    """The file with the client's own descriptions of its models, which need not exist."""
     compacts_at: int | None
     rule_names: tuple[str, ...]
     rule_bytes: int
@@ -245,6 +247,7 @@ def config_for(machine: Machine, cwd: Path, profile: str | None = None) -> Confi
         providers=frozenset({*defined, *logged_in, *_LOCAL_PROVIDERS}),
         model=as_name(settings.text("model")),
         context=settings.count("model_context_window"),
+        catalogue=home(machine) / machine.expand(settings.text("model_catalog_json") or "models_cache.json"),
         compacts_at=settings.count("model_auto_compact_token_limit"),
         rule_names=(*_RULE_NAMES, *settings.texts("project_doc_fallback_filenames")),
         rule_bytes=rule_bytes if isinstance(rule_bytes, int) else _RULE_BYTES,

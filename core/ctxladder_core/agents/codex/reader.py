@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ctxladder_core.agents.codex.branch import forks_on, titles
 from ctxladder_core.agents.codex.config import ThreadSettings
 from ctxladder_core.agents.codex.records import (
@@ -26,12 +28,14 @@ from ctxladder_core.agents.codex.records import (
     compaction_pieces,
     pieces_of,
 )
+from ctxladder_core.agents.codex.tools import SUBAGENT_TOOLS
 from ctxladder_core.agents.kit.errors import read_error
 from ctxladder_core.agents.kit.reader import Piece, Reader, skip_unknown, stating
 from ctxladder_core.base.instants import from_epoch, parse_time
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.entry import (
     CALL,
+    CIPHERTEXT,
     PROMPT,
     REASONING,
     REPLY,
@@ -44,11 +48,13 @@ from ctxladder_core.conversation.model import (
     Compaction,
     Conversation,
     Ending,
+    FailedRequests,
     Findings,
     QuotaWindow,
     UsageSample,
 )
 from ctxladder_core.records.json_lines import LineSpan
+from ctxladder_core.tokens.catalogue import GPT_WINDOW, window_of
 
 EXIT_STATUS = re.compile(r'(?:Process exited with code |Exit code: |"exit_code": ?)(-?\d{1,5})')
 FAILURES = (
@@ -128,8 +134,8 @@ class CodexReader(Reader[Record]):
         self._previous, self._replaying = b"", False
         self._recent: deque[tuple[str, int]] = deque(maxlen=_REPLAY_REACH)
         self._has_turn_events = self._command_failed = False
-        self._rate_limits = RateLimits(), ""
-        """The latest that had a window, and their timestamp."""
+        self._quotas: dict[str | None, tuple[RateLimits, str, str | None]] = {}
+        """By each quota's name: its latest report that had a window, with the timestamp and the model of that time."""
 
     @property
     def has_read_a_move(self) -> bool:
@@ -181,15 +187,22 @@ class CodexReader(Reader[Record]):
             git_branch=self._git_branch,
             permissions=settings.permissions,
             native=settings.native | self._compaction_id(),
-            quota_windows=_windows_of(*self._rate_limits),
+            quota_windows=self._quota_windows(),
             model=settings.model,
-            host_window=self._window if self._window and 0 < self._window < 1e9 else None,
+            host_window=self._host_window(),
             ending=self.state.ending,
             limit=self.state.limit,
             refused=self.state.refused,
+            failures=self.state.failures,
             subagent=isinstance(header.source, dict) and "subagent" in header.source,
             forked_from=partial(forks_on(self.machine).forked_from, self.path),
         )
+
+    def _host_window(self) -> int | None:
+        """The client states its usual window even for a model that it does not know, and that has less."""
+        model = self._settings.model
+        is_fallback = self._window == GPT_WINDOW and model and window_of(model).tokens < GPT_WINDOW
+        return self._window if self._window and 0 < self._window < 1e9 and not is_fallback else None
 
     def _compaction_id(self) -> dict[str, str]:
         for entry in self._compactions[-1].history if self._compactions else ():
@@ -258,7 +271,7 @@ class CodexReader(Reader[Record]):
                 self._turn_start, self._reply, state.ending = None, None, _UNFINISHED
             elif entry.sealed:
                 self._compactions.append(Compaction(len(entries), span.line, (entry,)))
-                state.refused = None
+                state.history_replaced()
                 self._objectives.forget()
                 return
             entries.append(entry)
@@ -273,6 +286,8 @@ class CodexReader(Reader[Record]):
         elif piece.kind is PROMPT and piece.qualifier and not self._objectives.is_prompt(piece.text, piece.qualifier):
             return None
         entry = self.make.entry(piece, span, slot)
+        if piece.kind is CALL and piece.tool in SUBAGENT_TOOLS and CIPHERTEXT.search(piece.text):
+            return replace(entry, holds_ciphertext=True, subject="")
         if piece.sealed and piece.call_id:
             self._compaction_ids[entry.number] = piece.call_id
         return entry
@@ -284,7 +299,8 @@ class CodexReader(Reader[Record]):
         if payload.replacement_history is None:
             history[:0] = self._recent_prompts()
         self._compactions.append(Compaction(len(self._entries), span.line, tuple(history)))
-        self._reply = self.state.refused = None
+        self._reply = None
+        self.state.history_replaced()
 
     def _recent_prompts(self) -> list[Entry]:
         prompts, room = [], _KEPT_PROMPT_CHARS
@@ -320,7 +336,7 @@ class CodexReader(Reader[Record]):
 
     def _read_usage(self, event: Payload, line: int) -> None:
         if (limits := event.rate_limits) and (limits.primary or limits.secondary):
-            self._rate_limits = limits, self.time
+            self._quotas[limits.name] = limits, self.time, self._settings.model
         if event.info is None:
             return
         self._window = event.info.model_context_window or self._window
@@ -337,13 +353,25 @@ class CodexReader(Reader[Record]):
         self._reply = None
 
     def _read_error(self, event: Payload, line: int) -> None:
+        is_repeat = event.type != "error" and self.state.ending is _STOPPED  # The end of a turn restates its error.
         self._turn_start, self.state.ending = None, _STOPPED
         fields = event.error if isinstance(event.error, dict) else {}
         message = str(fields.get("message") or event.message or event.error or "")
         code = str(fields.get("codex_error_info") or event.codex_error_info)
         at = parse_time(self.time)
-        resets_at = _when_usable(_windows_of(*self._rate_limits), at)
-        self.state.failed(read_error(message, line, at, code=code, resets_at=resets_at, bare_429_passes=True))
+        resets_at = _when_usable(self._quota_windows(), at)
+        trouble = read_error(message, line, at, code=code, resets_at=resets_at, bare_429_passes=True)
+        self.state.failed(replace(trouble, count=0) if is_repeat and isinstance(trouble, FailedRequests) else trouble)
+
+    def _quota_windows(self) -> tuple[QuotaWindow, ...]:
+        """The main quota's first. A separate one counts only until the model changes."""
+        return tuple(
+            _window(window, parse_time(timestamp), limits.name)
+            for limits, timestamp, model in sorted(self._quotas.values(), key=lambda quota: quota[0].name or "")
+            if not limits.name or model == self._settings.model
+            for window in (limits.primary, limits.secondary)
+            if window
+        )
 
     def _mark(self, back: int = 0) -> _Mark:
         return _Mark(len(self._entries) - back, len(self._readings), len(self._compactions))
@@ -353,7 +381,8 @@ class CodexReader(Reader[Record]):
         del self._turns[-turns:], self._entries[mark.entries :]
         del self._readings[mark.readings :], self._compactions[mark.compactions :]
         self._objectives.forget()
-        self._reply = self._turn_start = self.state.refused = None
+        self._reply = self._turn_start = None
+        self.state.history_replaced()
         self.state.ending = _FINISHED
 
 
@@ -369,20 +398,15 @@ def _has_failed(output: str) -> bool:
     return status is not None and status[1] != "0"
 
 
-def _windows_of(limits: RateLimits, timestamp: str) -> tuple[QuotaWindow, ...]:
-    seen_at = parse_time(timestamp)
-    return tuple(_window(window, seen_at) for window in (limits.primary, limits.secondary) if window)
-
-
 def _when_usable(windows: tuple[QuotaWindow, ...], hit_at: datetime | None) -> datetime | None:
     """When the last of the windows that are used up resets."""
     resets = [window.resets_at for window in windows if window.used_percent >= 100]
     return max((reset for reset in resets if reset and (not hit_at or reset > hit_at)), default=None)
 
 
-def _window(window: RateWindow, seen_at: datetime | None) -> QuotaWindow:
+def _window(window: RateWindow, seen_at: datetime | None, name: str | None) -> QuotaWindow:
     minutes = window.window_minutes if 0 < (window.window_minutes or 0) < _MOST_SECONDS / 60 else None
-    return QuotaWindow(minutes, min(100.0, max(0.0, window.used_percent)), _reset(window, seen_at))
+    return QuotaWindow(minutes, min(100.0, max(0.0, window.used_percent)), _reset(window, seen_at), name)
 
 
 def _reset(window: RateWindow, seen_at: datetime | None) -> datetime | None:

@@ -35,6 +35,8 @@ from ctxladder_core.conversation.model import Lineage
 from ctxladder_core.conversation.weight import UNIT
 from ctxladder_core.records.decoding import LineDecoder, WholeLine, compact_json
 
+MAIN_QUOTA = "codex"
+
 
 class Part(Struct, gc=False):
     type: str = ""
@@ -68,6 +70,13 @@ class RateWindow(Struct, gc=False):
 class RateLimits(Struct, gc=False):
     primary: RateWindow | None = None
     secondary: RateWindow | None = None
+    limit_id: str | None = None
+    limit_name: str | None = None
+
+    @property
+    def name(self) -> str | None:
+        """None for the account's main quota."""
+        return None if self.limit_id in (None, "", MAIN_QUOTA) else clip(self.limit_name or self.limit_id or "", 40)
 
 
 class HistoryBase(Struct, gc=False):

@@ -28,7 +28,7 @@ from ctxladder_core.conversation.entry import Act
 from ctxladder_core.records.decoding import compact_json
 
 _DIRECT_TOOLS = frozenset({"exec_command", "write_stdin", "view_image", "request_user_input"})
-_SUBAGENT_TOOLS = ("spawn_agent", "wait_agent", "close_agent", "followup_task", "send_input")
+SUBAGENT_TOOLS = ("spawn_agent", "wait_agent", "close_agent", "followup_task", "send_input", "send_message")
 _SHELL_OPTIONS = (
     "workdir", "working_directory", "type", "login", "yield_time_ms", "timeout_ms", "max_output_tokens",
     "sandbox_permissions", "with_escalated_permissions", "justification", "prefix_rule",
@@ -51,6 +51,7 @@ _DECLINED = re.compile(r"(?:exec command|patch) rejected by user|exec_command fa
 
 _LISTED = re.compile(r"gpt-(?:5\.[5-9]|[6-9]|daybreak)|codex-auto-review")
 _DIRECT = "gpt-5.5"
+_WITH_FIRST_SUBAGENTS = ("gpt-5.6-luna", "codex-auto-review")
 COMMON_MODEL = "gpt-6.1-sol"
 """One that every version that we know lists, for a record that must name a model."""
 
@@ -69,6 +70,13 @@ def result_bytes(model: str | None) -> int:
     return 48_000 if is_listed(model) else 12_000
 
 
+def multi_agent_version(model: str | None) -> str | None:
+    """Which subagent tools a new thread gets."""
+    if not writes_scripts(model):
+        return None
+    return "v1" if model in _WITH_FIRST_SUBAGENTS else "v2"
+
+
 def largest_context(model: str | None) -> int:
     """The most that `model_context_window` can ask for."""
     return 872_000 if writes_scripts(model) else 272_000
@@ -80,7 +88,7 @@ class CodexTools(Tools):
         "apply_patch": Act.EDIT,
         **dict.fromkeys(("exec", "exec_command", "shell", "shell_command", "local_shell"), Act.RUN),
         "update_plan": Act.PLAN,
-        **dict.fromkeys(("write_stdin", "wait", "request_user_input", *_SUBAGENT_TOOLS), Act.OTHER),
+        **dict.fromkeys(("write_stdin", "wait", "request_user_input", *SUBAGENT_TOOLS), Act.OTHER),
     }
 
     def decode(self, tool: str, arguments: Arguments) -> Call:
@@ -97,7 +105,7 @@ class CodexTools(Tools):
                 return todo_call(objects_at(fields, "plan"), "step", has_only(fields, "plan"))
             case "request_user_input", _:
                 return Call((Ask(),))
-            case _, dict(fields) if tool in _SUBAGENT_TOOLS:
+            case _, dict(fields) if tool in SUBAGENT_TOOLS:
                 return Call((Delegate(text_at(fields, "task_name") or text_at(fields, "message")),))
         return Call()
 
@@ -108,7 +116,7 @@ class CodexTools(Tools):
         return Call(tuple(action for call in calls for action in call.actions), exact)
 
     def unwrap(self, tool: str, output: str) -> Output:
-        return _conclusions(output) if tool in _SUBAGENT_TOOLS else _unwrapped(output)
+        return _conclusions(output) if tool in SUBAGENT_TOOLS else _unwrapped(output)
 
     def offered(self, model: str | None) -> frozenset[str]:
         if writes_scripts(model):

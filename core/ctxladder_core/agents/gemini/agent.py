@@ -3,19 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from datetime import UTC
+from datetime import UTC, timedelta
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents.agent import Agent
+from ctxladder_core.agents.agent import Agent, Listing
 from ctxladder_core.agents.gemini import config
 from ctxladder_core.agents.gemini.permissions import as_policy, restrictions
-from ctxladder_core.agents.gemini.reader import GeminiReader
+from ctxladder_core.agents.gemini.reader import SEVERAL_MODELS, GeminiReader
 from ctxladder_core.agents.gemini.records import MODES
 from ctxladder_core.agents.gemini.tools import GeminiTools
 from ctxladder_core.agents.gemini.writer import GeminiSetup, records
-from ctxladder_core.agents.kit.config import SMALL_WINDOW, unknown_model
 from ctxladder_core.agents.kit.writer import (
     Command,
     History,
@@ -26,11 +25,11 @@ from ctxladder_core.agents.kit.writer import (
     write_beside,
 )
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.conversation.model import Conversation, Findings
+from ctxladder_core.conversation.model import Conversation, Findings, count_spoken
 from ctxladder_core.conversation.permissions import Permissions, Restriction
 from ctxladder_core.records.files import Sample, open_session_file
 from ctxladder_core.records.json_lines import Glance
-from ctxladder_core.tokens.catalogue import Maker, Model
+from ctxladder_core.tokens.catalogue import Maker, Model, ModelWindow
 
 _APPROVAL_MODES = {
     Permissions.PLAN: "plan",
@@ -39,23 +38,37 @@ _APPROVAL_MODES = {
     Permissions.ACCEPT_EDITS: "auto_edit",
 }
 """For any other session the person's settings decide. They cannot choose the mode that approves everything."""
-_OPENING_BYTES = 512
+_OPENING_BYTES, _LARGEST_STUB = 512, 1 << 18
 _SESSION_ID = re.compile(rb'"sessionId": ?"([\w-]+)"')
 
 
 class Gemini(Agent[GeminiSetup]):
     name, title, program = "gemini", "Gemini CLI", "gemini"
     reader, tools, maker, overhead = GeminiReader, GeminiTools(), Maker.GOOGLE, config.OVERHEAD
+    lapses_after = timedelta(days=30)
 
     def folders(self) -> list[Path]:
-        return [config.projects(self.machine)]
+        return [config.projects(self.machine), *filter(Path.is_dir, [config.sandboxed_projects(self.machine)])]
 
-    def files(self, archived: bool) -> dict[str, Path]:
-        """The client copies a document to its project's new folder, and on resume to a log. That one counts."""
-        found = () if archived else config.projects(self.machine).glob("*/chats/session-*")
+    def files(self, archived: bool) -> Iterator[tuple[str, Path]]:
+        """Files of one id may hold different conversations, or none: a resume can leave an empty one.
+
+        The client copies a document to its project's new folder, and on resume to a log. Of one name, that one counts.
+        """
+        found = (path for folder in self.folders() if not archived for path in folder.glob("*/chats/session-*"))
         paths = [path for path in found if path.suffix in (".json", ".jsonl")]
         paths.sort(key=lambda path: (path.suffix, len(path.parents[1].name) != 64, path))
-        return {_session_id(path): path for path in paths}
+        by_id: dict[str, list[Path]] = {}
+        for path in paths:
+            by_id.setdefault(_session_id(path), []).append(path)
+        for session_id, same in by_id.items():
+            spoken = [path for path in same if len(same) == 1 or not self._is_stub(path)] or same[-1:]
+            yield from ((session_id, path) for path in {path.stem: path for path in spoken}.values())
+
+    def listings(self, archived: bool = False) -> Iterator[Listing]:
+        """Of a folder that is named by its project's hash, the project may be known only from within it."""
+        near = {config.project_hash(str(each)): str(each) for each in (self.machine.cwd, *self.machine.cwd.parents)}
+        return (replace(each, cwd=near.get(each.location.parents[1].name, "")) for each in super().listings(archived))
 
     def other_files(self, location: Path) -> list[Path]:
         return config.project_files(self.machine, location.parent.parent)
@@ -77,14 +90,15 @@ class Gemini(Agent[GeminiSetup]):
 
     def plan_resume(self, request: ResumeRequest) -> Resume[GeminiSetup]:
         cwd = Path(request.cwd)
-        model = request.model or request.own_model or config.default_model(self.machine, cwd)
-        window, mode = request.stated_window or config.window_of(model), _APPROVAL_MODES.get(request.permissions, "")
+        # A session with replies of several models left the choice to the client, which falls back when a quota is out.
+        own = None if request.native.get(SEVERAL_MODELS) else request.own_model
+        model = request.model or own or config.default_model(self.machine, cwd)
+        window, mode = request.window(config.window(model)), _APPROVAL_MODES.get(request.permissions, "")
         return Resume(
             model,
-            window or SMALL_WINDOW,
+            window,
             GeminiSetup(mode, as_policy(request)),
-            findings=() if window else (unknown_model(model),),
-            compacts_at=config.compacts_at(self.machine, cwd, window or SMALL_WINDOW),
+            compacts_at=config.compacts_at(self.machine, cwd, window),
             permissions=MODES.get(mode),
         )
 
@@ -119,8 +133,10 @@ class Gemini(Agent[GeminiSetup]):
         return [*super().commands(session, path), command]
 
     def model(self, name: str | None) -> Model:
-        model = super().model(name)
-        return replace(model, window=config.window_of(name) or model.window, images=config.IMAGES)
+        return replace(super().model(name), images=config.IMAGES)
+
+    def window(self, model: str | None, cwd: str) -> ModelWindow:
+        return config.window(model)
 
     def own_folder(self) -> Path:
         return config.home(self.machine)
@@ -130,6 +146,14 @@ class Gemini(Agent[GeminiSetup]):
 
     def restrictions(self, native: Mapping[str, str], cwd: Path) -> Iterable[Restriction]:
         return restrictions(self.machine, cwd)
+
+    def _is_stub(self, path: Path) -> bool:
+        try:
+            if path.stat().st_size > _LARGEST_STUB:
+                return False
+            return not count_spoken(self.open(path, Sample({}, is_document=path.suffix == ".json")).read().entries)
+        except (OSError, InputError) as error:
+            return isinstance(error, InputError) and error.code == "NO_CONVERSATION"
 
     def _policy_file(self, session_id: str) -> Path:
         return self.machine.data_folder / "gemini" / f"{session_id}.toml"

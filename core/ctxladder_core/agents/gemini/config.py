@@ -8,7 +8,8 @@ import hashlib
 import os
 import re
 import sys
-from itertools import count
+from collections.abc import Iterable
+from itertools import chain, count
 from pathlib import Path
 
 from ctxladder_core.agents.kit.config import Settings, existing
@@ -16,14 +17,14 @@ from ctxladder_core.agents.kit.permissions import absolute
 from ctxladder_core.base.files import new_file, repository_of
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.records.files import first_line_of
-from ctxladder_core.tokens.catalogue import Maker, look_up, maker_of
+from ctxladder_core.tokens.catalogue import FULL_WINDOW, ModelWindow, window_of
 from ctxladder_core.tokens.meter import ImageLimits
 
 _MARKER = ".project_root"
 _LONGEST_SLUG = 240
 
 OVERHEAD = 10_000
-_GEMMA_WINDOW = 256_000
+_WINDOW, _GEMMA_WINDOW = 1_048_576, 256_000
 _ALIASES = (None, "auto", "auto-gemini-2.5", "auto-gemini-3", "flash", "flash-lite", "pro")
 _COMPACTS_AT = 0.5
 _PRUNES_AT = 65_000 + OVERHEAD
@@ -41,6 +42,11 @@ def projects(machine: Machine) -> Path:
     return home(machine) / "tmp"
 
 
+def sandboxed_projects(machine: Machine) -> Path:
+    """Where the client keeps them while it runs in its own sandbox."""
+    return home(machine).parent / ".cache/.gemini/tmp"
+
+
 def project_hash(cwd: str) -> str:
     return hashlib.sha256(cwd.encode(errors="replace")).hexdigest()
 
@@ -50,9 +56,16 @@ def project_files(machine: Machine, folder: Path) -> list[Path]:
     return [folder / _MARKER, *([] if _owner(folder) else [home(machine) / "projects.json"])]
 
 
-def project_of(machine: Machine, folder: Path, hashed: str) -> str:
-    """The project that a folder under `projects` is for, or else the known one that has this hash."""
-    return _owner(folder) or next((path for path in _slugs(machine) if project_hash(path) == hashed), "")
+def project_of(machine: Machine, folder: Path, hashed: str, paths: Iterable[str] = ()) -> str:
+    """The project that a folder of sessions is for, or else the one that has this hash.
+
+    That may be one that the client knows, or lie above the current folder or one of the session's `paths`.
+    """
+    if owner := _owner(folder):
+        return owner
+    starts = (machine.cwd, *(Path(path) for path in paths if path.startswith("/")))
+    above = (str(each) for start in starts for each in (start, *start.parents))
+    return next((path for path in chain(_slugs(machine), above) if project_hash(path) == hashed), "") if hashed else ""
 
 
 def project_folder(machine: Machine, cwd: str) -> Path:
@@ -113,10 +126,11 @@ def default_model(machine: Machine, cwd: Path) -> str | None:
     return machine.environ.get("GEMINI_MODEL") or settings(machine, cwd).text("model", "name") or None
 
 
-def window_of(model: str | None) -> int | None:
-    if model in _ALIASES or maker_of(model) is Maker.GOOGLE:
-        return look_up(model, Maker.GOOGLE).window
-    return _GEMMA_WINDOW if model and model.startswith("gemma-4") else None
+def window(model: str | None) -> ModelWindow:
+    """With an alias, the client chooses among models that all have the same."""
+    if model in _ALIASES or window_of(model).tokens == FULL_WINDOW:
+        return ModelWindow(_WINDOW)
+    return ModelWindow(_GEMMA_WINDOW) if model and model.startswith("gemma-4") else window_of(model)
 
 
 def compacts_at(machine: Machine, cwd: Path, window: int) -> int:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from ctxladder_core.agents.gemini.branch import Log, Node
 from ctxladder_core.agents.gemini.config import project_of
 from ctxladder_core.agents.gemini.records import (
     ACKNOWLEDGEMENT,
+    API_ERROR,
     CANCELLED,
     COMMAND_SIGNS,
     DECODER,
@@ -48,15 +50,18 @@ from ctxladder_core.conversation.entry import (
     REPLY,
     RESULT,
     SUMMARY,
+    Act,
     Entry,
     Span,
     by_opening,
     digest,
 )
-from ctxladder_core.conversation.model import Conversation, Ending, Findings
+from ctxladder_core.conversation.model import Conversation, Ending, FailedRequests, Findings
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.records.json_lines import LineSpan
 
+SEVERAL_MODELS = "several_models"
+_MOST_HINTS = 20
 _CUT_CHARS = 200
 """A message that loses fewer has only been respelled."""
 
@@ -72,6 +77,7 @@ class GeminiReader(Reader[Record]):
         self._project = path.absolute().parent.parent
         self._header, self._origin = Record(), Own()
         self._model: str | None = None
+        self._has_several_models = False
         self._workspace = ""
         # A session records only the changes to and from plan mode. Until one, it is taken to ask, as by default.
         self._permissions = Permissions.ASK
@@ -102,10 +108,12 @@ class GeminiReader(Reader[Record]):
             self._log.move_to_end(ids)
 
     def lay_out(self, findings: Findings) -> Conversation:
-        header, lineage, refused = self._header, self.lineage, self.state.refused
+        header, lineage, refused, failures = self._header, self.lineage, self.state.refused, self.state.failures
         entries, readings, compactions = self._log.lay_out(findings)
         if not header.session_id:
             findings.add("BROKEN_CHAIN", None, "The file has no header, so the client cannot resume it; read without.")
+        touched = islice((entry.subject for entry in entries if entry.act in (Act.READ, Act.EDIT)), _MOST_HINTS)
+        project = project_of(self.machine, self._project, header.project_hash, touched)
         return Conversation(
             id=header.session_id or self.path.stem,
             provider=self.agent,
@@ -113,13 +121,15 @@ class GeminiReader(Reader[Record]):
             compactions=tuple(compactions),
             readings=tuple(readings),
             title=header.summary or (lineage.title if lineage else ""),
-            cwd=project_of(self.machine, self._project, header.project_hash) or self._workspace or self._origin.cwd,
+            cwd=project or self._workspace or self._origin.cwd,
             model=self._model,
             ending=Ending.STOPPED if self._log.taken_back else self.state.ending,
             limit=self.state.limit,
             refused=refused if refused and refused.line > self._log.compacted_on else None,
+            failures=failures if failures and failures.line > self._log.compacted_on else None,
             subagent=header.kind == "subagent",
             permissions=self._permissions,
+            native={SEVERAL_MODELS: "yes"} if self._has_several_models else {},
             side_files=dict(self._side_files),
         )
 
@@ -154,6 +164,7 @@ class GeminiReader(Reader[Record]):
                 self._read_notice(node, "".join(piece.text for piece in pieces.content))
             return node
         self._messages.fill(node, pieces, span, is_update)
+        self._has_several_models |= bool(message.model and self._model and message.model != self._model)
         node.tokens, self._model = message.tokens or node.tokens, message.model or self._model
         self._note_side_files(node, pieces)
         if not is_update and node.id == next(reversed(self._log.nodes)):
@@ -168,8 +179,11 @@ class GeminiReader(Reader[Record]):
         if node.type not in NOTICE_TYPES:
             skip_unknown(self.findings, node.line, node.type, "A message of the unknown type")
         elif node.type == "error":
+            trouble = read_error(text, node.line, parse_time(self.time))
+            # A mistyped command of the client's own leaves an error too.
+            is_of_a_request = API_ERROR in text or self.state.ending is Ending.UNFINISHED
             self.state.ending = Ending.STOPPED
-            self.state.failed(read_error(text, node.line, parse_time(self.time)))
+            self.state.failed(trouble if is_of_a_request or not isinstance(trouble, FailedRequests) else None)
         elif text == CANCELLED:
             self._log.settle(node.line)
             self.state.ending = Ending.STOPPED

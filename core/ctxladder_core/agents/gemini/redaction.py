@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ctxladder_core.agents.gemini.records import (
+    API_ERROR,
     CANCELLED,
     CONTEXT,
     FILLERS,
@@ -98,7 +99,7 @@ _RECORD: Fields = {
     "$rewindTo": ID,
 }
 _PHRASES = (
-    *CONTEXT, *FILLERS, *INJECTED, GUARD, CANCELLED, *DECLINED, *IN_BACKGROUND,
+    *CONTEXT, *FILLERS, *INJECTED, GUARD, CANCELLED, API_ERROR, *DECLINED, *IN_BACKGROUND,
     REFERENCED_FILES, *STEERING,
     "<untrusted_context>\nOutput: ", "\n</untrusted_context>", "\nProcess Group PGID: ", "\nSignal: ",
 )  # fmt: skip

@@ -41,7 +41,7 @@ _OFFERED = frozenset({
 _RENDERED_FILES = (".pdf", ".mp3", ".wav")
 _UNTRUSTED = re.compile(r'<untrusted_context(?: source="[\w-]*")?>\n(.*)\n</untrusted_context>', re.DOTALL)
 _FOOTER = re.compile(
-    r"(?:\nExit Code: (?:(?P<code>-?\d{1,10})|\(none\)))?(?:\nSignal: (?:\(none\)|(?P<signal>\w+)))?"
+    r"(?:\nExit Code: (?:(?P<code>-?\d{1,10})|\(none\)))?(?:\nSignal: (?:\(none\)|0|(?P<signal>\w+)))?"
     r"(?:\nBackground PIDs: [^\n]*)?\nProcess Group PGID: [^\n]*(?:\n</untrusted_context>)?\Z"
 )
 _FOOTER_CHARS = 200

@@ -12,7 +12,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.text import clip, counted
+from ctxladder_core.base.text import clip, counted, ids_meant
 from ctxladder_core.conversation.entry import PROMPT, Entry
 from ctxladder_core.conversation.model import Finding, Findings, LongerBranch
 
@@ -94,7 +94,7 @@ def branch_to(leaf: N, nodes: Mapping[str, N], findings: Findings) -> list[N]:
 
 def named_leaf(nodes: Mapping[str, N], name: str) -> N:
     """The record whose id is `name`, or starts with it."""
-    matches = [nodes[name]] if name in nodes else [node for uuid, node in nodes.items() if uuid.startswith(name)]
+    matches = [nodes[uuid] for uuid in ids_meant(name, nodes)]
     if len(matches) != 1:
         found = counted(len(matches), "record")
         raise InputError("BAD_OPTION", f"the leaf {clip(name, 80)!r} must name one record, and names {found}")

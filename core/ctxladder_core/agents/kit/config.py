@@ -14,9 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.files import read_document
-from ctxladder_core.base.text import clip
-from ctxladder_core.conversation.model import Finding
+from ctxladder_core.base.files import decode_text, read_document
 from ctxladder_core.records.files import file_version
 
 _NAME = re.compile(r"\w[\w.:/@+\[\]-]{0,199}", re.ASCII)
@@ -37,13 +35,9 @@ def existing(paths: Iterable[Path]) -> list[Path]:
 
 def text_of(path: Path) -> str:
     try:
-        return read_document(path, lambda data: data.decode("utf-8-sig", "replace")) if existing([path]) else ""
+        return read_document(path, decode_text) if existing([path]) else ""
     except InputError:
         return ""
-
-
-SMALL_WINDOW = 64_000
-"""What a model that nobody describes is taken to have."""
 
 
 class Settings(Struct, frozen=True):
@@ -87,13 +81,6 @@ class Settings(Struct, frozen=True):
         return int(value) if type(value := self.value(*keys)) in (int, float) and 1 <= value < 2**40 else None
 
 
-def unknown_model(model: str | None) -> Finding:
-    """The finding that goes with `SMALL_WINDOW`."""
-    which = f"The window of {clip(model, 60)} is not known" if model else "No model is named or configured"
-    advice = "Choose a model with --model, or a size with --budget."
-    return Finding("WINDOW_ASSUMED", None, f"{which}, so a window of {SMALL_WINDOW:,} tokens is assumed. {advice}")
-
-
 def parse_settings(text: str) -> Mapping[str, Any]:
     """The object in a text of JSON with comments; or else an empty one."""
     try:
@@ -125,4 +112,4 @@ def _settings_in(path: str | Path) -> Mapping[str, Any]:
 @lru_cache(maxsize=256)
 def _parsed(path: str | Path, version: tuple[int, ...]) -> Mapping[str, Any]:
     """A list of sessions asks for the same file once for each row."""
-    return parse_settings(read_document(Path(path), lambda data: data.decode("utf-8-sig", "replace")))
+    return parse_settings(read_document(Path(path), decode_text))

@@ -6,71 +6,122 @@ match, and a redacted error means what the original did.
 
 import json
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 
+from msgspec.structs import replace
+
 from ctxladder_core.base.instants import from_epoch
-from ctxladder_core.conversation.model import Limit, Objection, RefusedRequest
+from ctxladder_core.conversation.model import FailedRequests, Limit, Objection, RefusedRequest, Trouble
+from ctxladder_core.tokens.catalogue import USUAL_CLAUDE_WINDOW
 
 READ_CHARS = 4000
 """How much of an error's text counts."""
-_SHORT_WAIT = timedelta(minutes=5)
+SHORT_WAIT = timedelta(minutes=5)
+"""No longer than this is the time to the next try, and no quota's reset."""
 
 # A space in these patterns stands for `_` and `-` too, since the same words come as codes.
-_STATUS = r'(?:^|(?:status|error|rejected|"code"):? \(?)'
-_LONG_PERIOD = r"per ?(?:day|week|month)|\b[TR]PD\b|(?:daily|weekly|monthly) (?:quota|limit)"
+_STATUS = r'(?:^|(?:status|error|rejected|HTTP|code"?):? ?\(?)'
+_CANCELLED = r"(?:request|operation) was aborted|user aborted|aborted by (?:the )?user|request cancell?ed"
+_COMPACTING = r"compact(?:ion| task)"
+_ALLOWANCE = r"(?:(?:usage|spend(?:ing)?|token|request|rate|Opus|Sonnet) )?(?:quota|limit|cap|allowance)"
+_PERIODS = {
+    rf"per ?month|monthly {_ALLOWANCE}": timedelta(days=31),
+    rf"per ?week|(?:weekly|7 day) {_ALLOWANCE}|seven_day": timedelta(days=7),
+    rf"per ?day|\b[TR]PD\b|daily {_ALLOWANCE}": timedelta(days=1),
+}
 _PASSING = (
     r"per ?(?:min(?:ute)?|second)|\b[TR]PM\b|concurrent (?:connections|requests)|overloaded|not your usage limit|"
-    r"temporarily (?:rate limited|limiting)|no capacity available"
+    r"temporarily (?:rate limited|limiting)|no capacity available|throttl(?:ed|ing)|service unavailable"
+)
+_UNPAID = (
+    r"usage not included|insufficient (?:quota|credits?|balance|funds)|exceeded your current quota|billing error|"
+    r"credit balance is too low|out of (?:(?:usage )?credits|extra usage)|spend(?:ing)? (?:cap|limit)|"
+    rf"payment required|{_STATUS}402\b|Your org is out of usage|Your seat type doesn['’]t include|is set to \$0|"
+    r"Your usage allocation has been disabled|requires (?:usage|more) credits|credits? (?:are|is) (?:depleted|required)"
 )
 _OUT_OF_QUOTA = (
-    r"usage ?limit|usage not included|(?:hour|weekly|session) limit reached|quota exceeded|insufficient quota|"
-    r"exceeded your current quota|exhausted your (?:capacity|daily quota)|provider\.quota|billing error|"
-    r"credit balance is too low|insufficient (?:credits|balance)|out of credits|spend(?:ing)? (?:cap|limit)|"
-    rf"payment required|{_STATUS}402\b|You['’]ve (?:hit|reached) your|"
-    r"You['’]re out of (?:usage credits|extra usage)|Your org is out of usage|Your seat type doesn['’]t include|"
-    r"Your usage allocation has been disabled|requires usage credits"
+    rf"{_UNPAID}|usage ?limit|(?:hour|daily|weekly|monthly|session|Opus|Sonnet) limit (?:reached|exceeded|exhausted)|"
+    r"quota (?:exceeded|exhausted)|exhausted your (?:capacity|daily quota)|provider\.quota|"
+    r"You(?:['’]ve| have) (?:hit|reached) your"
+)
+_ONE_MODEL = (
+    r"(?:your |^|seven_day )((?:Opus|Sonnet|Haiku|Fable)(?: \d(?:\.\d)?)?)(?= (?:weekly )?limit| requires|$)|"
+    r"(?:capacity|quota|limit) (?:on|for) (this model|(?:gpt|gemini) \d(?:\.\d)?(?: (?:codex|spark|mini|pro|flash))*)"
 )
 _TOO_MANY = rf"{_STATUS}429\b"
-_RATE_LIMITED = rf"{_TOO_MANY}|rate ?limit|resource exhausted|too many requests"
-_OBJECTIONS = {
-    Objection.CIPHERTEXT: r"encrypted content",
-    Objection.REASONING: (
-        r"`(?:redacted_)?thinking`|thinking (?:block|signature)|thought ?signature|of type 'reasoning'"
-    ),
-    Objection.OVERSIZED_INPUT: r"\.(?:arguments|input)': string too long",
-    Objection.DOCUMENT: r"\bPDF\b",
-    Objection.IMAGE: (
+_RATE_LIMITED = rf"{_TOO_MANY}|rate ?limit|resource exhausted|too many requests|throttl(?:ed|ing)"
+_BEYOND_PLAN = r"(?:required|needed) for (?:the )?(?:long|1M) context|long context beta is not (?:yet )?available"
+_TOO_LONG = (
+    r"(?:prompt|input|conversation) (?:is )?too long|prompt exceeds max|context ?overflow|ran out of room|"
+    r"context ?(?:length|window) ?exceed(?:ed|s)|context limit reached|reached its context window|"
+    r"(?:exceeds?|(?:longer|greater) than) (?:the )?(?:available |model['’]?s )?context (?:window|limit|size|length)|"
+    r"maximum (?:context|prompt|allowed input) length|exceeds the maximum number of tokens|input token count|"
+    r"reduce the length of the messages|exceeded model token limit|configured context size|range of input length|"
+    rf"(?:request|payload|entity) too large\b|decoded body exceeds|{_STATUS}413\b|^400 (?:status code )?\(no body\)"
+)
+"""Whatever else the server says, and under whichever status."""
+_OBJECTIONS = (
+    (Objection.COMPACTION_LOOP, r"autocompact is thrashing|context refilled"),
+    (Objection.CIPHERTEXT, r"encrypted content|item with id \\?['\"]cmp_"),
+    (Objection.MISSING_ITEM, r"item with id|items are not persisted|previous response (?:not found|with id)"),
+    (Objection.REASONING, r"`(?:redacted_)?thinking`|thinking (?:block|signature)|thought ?signature|type 'reasoning'"),
+    (Objection.OVERSIZED_INPUT, r"\.(?:arguments|input)': string too long"),
+    (Objection.DOCUMENT, r"\bPDF\b"),
+    (Objection.RECORDING, r"\b(?:audio|video)(?:/| (?:input|content|url))|input (?:audio|video)"),
+    (
+        Objection.IMAGE,
         r"\.image\.source|image_url|image (?:exceeds|dimensions|was too large|data|parse)|many image|too many images|"
-        r"(?:process|invalid|input|unsupported) image|image in the conversation"
+        r"(?:process|invalid|input|unsupported) image|image in the conversation",
     ),
-    Objection.TOO_LONG: (
-        r"(?:prompt|input|conversation) (?:is )?too long|context (?:length|window) exceeded|context ?overflow|"
-        r"exceeds? (?:the )?(?:available )?context (?:window|limit|size)|maximum (?:context|prompt) length|"
-        r"exceeds the maximum number of tokens|context limit reached|ran out of room|request too large|"
-        r"(?:payload|entity) too large"
+    (Objection.TOO_LONG, rf"{_TOO_LONG}|too many tokens|token limit exceeded|exceeds the limit of \d"),
+    (
+        Objection.POLICY,
+        r"(?:usage|content|cyber|safety|management) polic(?:y|ies)|invalid prompt|content filter|prohibited content|"
+        r"flagged (?:as|by|for|this)",
     ),
-    Objection.UNPAIRED_CALL: (
+    (
+        Objection.UNPAIRED_CALL,
         r"`tool_(?:use|result|use_id)`|tool use concurrency|no tool (?:output|call) found|"
-        r"function (?:response|call) (?:parts|turn)|'tool_calls'"
+        r"function (?:response|call) (?:parts|turn)|'tool_calls'",
     ),
-    Objection.EMPTY_TEXT: r"must be non empty|must contain non whitespace|must have non empty content",
-    Objection.BAD_CHARACTER: r"(?:low|high|lone) surrogate",
-    Objection.BAD_NAME: r"(?:should|does not) match pattern",
-    Objection.LOGIN: (
+    (Objection.EMPTY_TEXT, r"must be non empty|must contain non whitespace|must have non empty content"),
+    (Objection.BAD_CHARACTER, r"(?:low|high|lone) surrogate"),
+    (Objection.BAD_NAME, r"(?:should|does not) match pattern|\.name\b|(?:function|tool) name"),
+    (
+        Objection.LOGIN,
         r"authentication (?:error|failed)|failed to authenticate|unauthorized|invalid (?:x )?api key|run /login|"
-        rf"api key not valid|token has expired|provider ?auth|{_STATUS}401\b"
+        rf"api key not valid|no api key|token has expired|provider ?auth|{_STATUS}401\b",
     ),
-    Objection.INVALID: rf"invalid (?:request|argument|property|value|type|')|bad request|{_STATUS}4(?:00|22)\b",
-}
+    (
+        Objection.MODEL,
+        r"model ?not ?found|model is not (?:supported|available)|(?:unknown|invalid|no such) model|"
+        rf"issue with the selected model|does not exist or you do not have access|not found error|{_STATUS}404\b",
+    ),
+    (Objection.ACCESS, rf"forbidden|permission error|access ?denied|{_STATUS}403\b"),
+    (
+        Objection.INVALID,
+        r"invalid (?:request|argument|property|value|type|')|bad request|validation ?(?:error|exception)|"
+        rf"{_STATUS}4(?:00|22)\b",
+    ),
+)
 """The first that matches is meant."""
+_FIGURE = r"(\d{1,3}(?:,\d{3}){1,2}|\d{4,8})(?!\d)"
 _FIGURES = {
     "length": r"string with length (\d{1,9})",
-    "window": r"(?:tokens > |context length is |prompt length is |tokens allowed \(?)(\d{4,8})",
+    "window": (
+        r"(?:(?:tokens|\d) (?:>|\\u003e) |(?:context|prompt) (?:length|size|window) (?:is |of |\()|tokens allowed \(?|"
+        r"allowed input length of |the limit of |model token limit: |model with |should be \[1, ?|n_ctx\\?\"?: ?|"
+        rf"max input tokens=|\): limit ){_FIGURE}"
+    ),
 }
 _MESSAGE = r'"message": ?("(?:[^"\\]|\\.)++")'
 
-_ALL = (_LONG_PERIOD, _PASSING, _OUT_OF_QUOTA, _RATE_LIMITED, *_OBJECTIONS.values(), *_FIGURES.values())
+_ALL = (
+    _CANCELLED, _COMPACTING, *_PERIODS, _PASSING, _OUT_OF_QUOTA, _UNPAID, _ONE_MODEL, _RATE_LIMITED, _BEYOND_PLAN,
+    *(pattern for _, pattern in _OBJECTIONS), *_FIGURES.values(),
+)  # fmt: skip
 
 
 def read_error(
@@ -82,31 +133,57 @@ def read_error(
     status: int | None = None,
     resets_at: datetime | None = None,
     bare_429_passes: bool = False,
-) -> Limit | RefusedRequest | None:
-    """What an error means for its session. None is a trouble that passes, such as a limit for each minute.
+) -> Trouble | None:
+    """What an error means for its session, whatever its words. None if it is only the person's own interrupt.
 
     `code` is the agent's own name for the error, and `resets_at` a time that it stored beside the text. A 429 that
     does not say which limit it is counts as quota, unless the agent would have said so: `bare_429_passes`.
     """
     text = text[:READ_CHARS]
-    words = f"{text}\n{code}\nstatus {status}"
-    resets_at = resets_at or reset_time(text, at)
-    is_soon = bool(at and resets_at and resets_at - at <= _SHORT_WAIT)
-    is_quota, is_rate_limit = _says(_OUT_OF_QUOTA, words), _says(_RATE_LIMITED, words)
-    if (is_quota or is_rate_limit) and _says(_LONG_PERIOD, words):
-        # Some servers suggest a retry in seconds, whichever limit it was.
-        return Limit(line, at, None if is_soon and is_rate_limit else resets_at)
-    if _says(_PASSING, words):
+    words, message = f"{text}\nstatus {status}\n{code}", _inner_message(text)
+    if _says(_BEYOND_PLAN, words):
+        return RefusedRequest(line, Objection.TOO_LONG, message, window=USUAL_CLAUDE_WINDOW, is_beyond_plan=True)
+    objection = next((each for each, pattern in _OBJECTIONS if _says(pattern, words)), None)
+    if not _says(_TOO_LONG, words):
+        limit = _limit(words, Limit(line, at, resets_at or reset_time(text, at), message), objection, bare_429_passes)
+        if limit:
+            return limit
+        if objection is None or (status or 0) >= 500 or _says(f"{_PASSING}|{_TOO_MANY}", words):
+            return None if _says(_CANCELLED, words) else failed_request(text, line, at)
+    found = ((name, _words(pattern).search(text)) for name, pattern in _FIGURES.items())
+    figures = {name: int(match[1].replace(",", "")) for name, match in found if match}
+    return RefusedRequest(line, objection or Objection.TOO_LONG, message, figures.get("length"), figures.get("window"))
+
+
+def failed_request(text: str, line: int, at: datetime | None, count: int = 1) -> FailedRequests:
+    """An error that is taken to pass, whatever it says."""
+    text = text[:READ_CHARS]
+    return FailedRequests(line, _inner_message(text), at, at, count, _says(_COMPACTING, text))
+
+
+def _limit(words: str, limit: Limit, objection: Objection | None, bare_429_passes: bool) -> Limit | None:
+    """`limit` with all that the words add, if they do mean that a quota is used up."""
+    wait = limit.resets_at - limit.hit_at if limit.resets_at and limit.hit_at else None
+    is_soon, is_late = wait is not None and wait <= SHORT_WAIT, wait is not None and wait > SHORT_WAIT
+    is_quota = _says(_OUT_OF_QUOTA, words)
+    is_rate_limit = _says(_TOO_MANY, words) or (_says(_RATE_LIMITED, words) and objection in (None, Objection.TOO_LONG))
+    period = next((length for pattern, length in _PERIODS.items() if _says(pattern, words)), None)
+    if period or is_late:
+        is_limit = is_quota or is_rate_limit
+    else:
+        is_limit = not _says(_PASSING, words) and (is_quota or (is_rate_limit and not (is_soon or bare_429_passes)))
+    if not is_limit:
         return None
-    if is_quota:
-        return Limit(line, at, resets_at)
-    objection = next((each for each, pattern in _OBJECTIONS.items() if _says(pattern, words)), None)
-    if _says(_TOO_MANY, words) or (is_rate_limit and not objection):
-        return None if is_soon or bare_429_passes else Limit(line, at, resets_at)
-    if objection is None or (status or 0) >= 500:
-        return None
-    figures = {name: int(match[1]) for name, pattern in _FIGURES.items() if (match := _words(pattern).search(text))}
-    return RefusedRequest(line, objection, _inner_message(text), **figures)
+    # Some servers suggest a retry in seconds, whichever limit it was.
+    resets_at = None if period and is_soon and is_rate_limit else limit.resets_at
+    model = _words(_ONE_MODEL).search(words)
+    return replace(
+        limit,
+        resets_at=resets_at,
+        period=period,
+        needs_payment=not (resets_at or period) and _says(_UNPAID, words),
+        model=model[1] or model[2] if model else "",
+    )
 
 
 def fixed_words(text: str) -> list[tuple[int, int]]:
@@ -136,46 +213,50 @@ def _inner_message(text: str) -> str:
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-_LEAD = r"(?:resets?|try again|retry)"
-_EPOCH = re.compile(r"(?<=limit reached)\|(\d{10})\b")
-_UNIT = r"(?:days?|hours?|hrs?|min(?:ute)?s?|sec(?:ond)?s?|ms|[dhms])(?![a-z])"
-_DELAY = re.compile(rf"{_LEAD} in ((?:\d{{1,4}}(?:\.\d{{1,9}})? ?{_UNIT},? ?(?:and )?){{1,4}})", re.IGNORECASE)
-_CLOCK = re.compile(
-    rf"{_LEAD} (?:at |on )?"
+_SECONDS = {"w": 7 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_LEAD = r"(?:resets?|try again|retry|regain access|available again|renews?|refresh(?:es|ed)?)"
+_VALUE = r'\\?"?[:=] ?\\?"?'
+"""Between a name and its value: in a header, in JSON, or in JSON that is quoted in a text."""
+_UNIT = r"(?:weeks?|days?|hours?|hrs?|min(?:ute)?s?|sec(?:ond)?s?|ms|[dhms])(?![a-z])"
+_EPOCH = rf"(?:limit reached\||(?:resets? ?at|limit reset){_VALUE})(\d{{10}})(?:\d{{3}})?\b"
+_DATE = (
+    rf"{_LEAD}(?: (?:at|on))?(?:{_VALUE}| )(?P<date>\d{{4}}-\d\d-\d\d)"
+    r"(?:(?:T|,? (?:at )?)(?P<time>\d\d:\d\d(?::\d\d)?)(?:\.\d{1,9})?)?"
+    r"(?: ?(?P<utc>Z|UTC|GMT))?(?P<offset>[+-]\d\d:?\d\d)?"
+)
+_DELAY = (
+    rf"{_LEAD}(?: (?:in|after):? |Delay{_VALUE})(?:~|about |approximately )?"
+    rf"((?:\d{{1,7}}(?:\.\d{{1,9}})? ?{_UNIT},? ?(?:and )?){{1,4}})"
+)
+_DELAY_IN_SECONDS = rf"(?:resets in seconds|retry after(?: seconds)?){_VALUE}(\d{{1,8}})\b"
+_CLOCK = (
+    rf"{_LEAD} (?:at |on |after )?"
     rf"(?:(?P<weekday>{'|'.join(_WEEKDAYS)})[a-z]{{0,6}},? (?:at )?)?"
     rf"(?:(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}} (?P<day>\d\d?)(?:st|nd|rd|th)?,? "
     rf"(?:(?P<year>\d{{4}}),? )?(?:at )?)?"
-    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))?(?: ?(?P<half>[ap]m)|(?<=:\d\d))(?: \((?P<zone>[A-Za-z0-9_/+-]{1,40})\))?",
-    re.IGNORECASE,
+    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))?(?: ?(?P<half>[ap]m)|(?<=:\d\d))"
+    r"(?: \((?P<zone>[A-Za-z0-9_/+-]{1,40})\)| (?P<utc>UTC|GMT)\b(?![+-]))?"
 )
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
-def reset_phrase(notice: str) -> re.Match[str] | None:
-    """The words of `notice` that name a reset time."""
-    return _EPOCH.search(notice) or _DELAY.search(notice) or _CLOCK.search(notice)
+def _at_epoch(match: re.Match[str], seen_at: datetime) -> datetime | None:
+    return from_epoch(int(match[1]))
 
 
-def reset_time(notice: str, seen_at: datetime | None) -> datetime | None:
-    """The first moment after `seen_at` that fits the notice. With no zone named, the client meant local time."""
-    match = reset_phrase(notice)
-    if match and match.re is _EPOCH:
-        return from_epoch(int(match[1]))
-    if not match or not seen_at:
-        return None
-    if match.re is _DELAY:
-        parts = re.findall(r"([\d.]{1,14}) ?(ms|[dhms])", match[1].lower())
-        return seen_at + timedelta(seconds=sum(float(count) * _SECONDS[unit] for count, unit in parts))
-    try:
-        return _next_on_the_clock(match, seen_at).astimezone(UTC)
-    except (ValueError, LookupError, OSError, OverflowError):  # An impossible date, or an unknown zone.
-        return None
+def _on_the_date(match: re.Match[str], seen_at: datetime) -> datetime:
+    offset = match["offset"] or ("Z" if match["utc"] or not match["time"] else "")
+    return datetime.fromisoformat(f"{match['date']}T{match['time'] or '00:00'}{offset}")
+
+
+def _after_the_delay(match: re.Match[str], seen_at: datetime) -> datetime:
+    parts = re.findall(r"([\d.]{1,17}) ?(ms|[wdhms])", f"{match[1].lower()}s")
+    return seen_at + timedelta(seconds=sum(float(count) * _SECONDS[unit] for count, unit in parts))
 
 
 def _next_on_the_clock(match: re.Match[str], seen_at: datetime) -> datetime:
     from zoneinfo import ZoneInfo  # Every start would wait for it.
 
-    zone: tzinfo | None = ZoneInfo(match["zone"]) if match["zone"] else None
+    zone: tzinfo | None = ZoneInfo(match["zone"]) if match["zone"] else UTC if match["utc"] else None
     now = seen_at.astimezone(zone)
     hour = int(match["hour"])
     if match["half"]:
@@ -191,3 +272,28 @@ def _next_on_the_clock(match: re.Match[str], seen_at: datetime) -> datetime:
     if moment + timedelta(minutes=1) <= now:
         moment += timedelta(days=7 if match["weekday"] else 1)
     return moment
+
+
+_RESETS = {
+    _EPOCH: _at_epoch,
+    _DATE: _on_the_date,
+    _DELAY: _after_the_delay,
+    _DELAY_IN_SECONDS: _after_the_delay,
+    _CLOCK: _next_on_the_clock,
+}
+"""The ways to name a reset, the most exact first."""
+
+
+def reset_phrase(notice: str) -> re.Match[str] | None:
+    """The words of `notice` that name a reset time."""
+    return next(filter(None, (_words(pattern).search(notice) for pattern in _RESETS)), None)
+
+
+def reset_time(notice: str, seen_at: datetime | None) -> datetime | None:
+    """The first moment after `seen_at` that fits the notice. With no zone named, the client meant local time."""
+    for pattern, moment_of in _RESETS.items():
+        if seen_at and (match := _words(pattern).search(notice)):
+            # The date may be impossible, or the zone unknown.
+            with suppress(ValueError, LookupError, OSError, OverflowError):
+                return (moment := moment_of(match, seen_at)) and moment.astimezone(UTC)
+    return None

@@ -31,6 +31,7 @@ from ctxladder_core.conversation.entry import (
     OWN_TEXT,
     PROMPT,
     REASONING,
+    RECORDING,
     REPLY,
     RESULT,
     Act,
@@ -41,7 +42,16 @@ from ctxladder_core.conversation.entry import (
     digest,
     without_statement,
 )
-from ctxladder_core.conversation.model import Conversation, Ending, Findings, Limit, Lineage, RefusedRequest
+from ctxladder_core.conversation.model import (
+    Conversation,
+    Ending,
+    FailedRequests,
+    Findings,
+    Limit,
+    Lineage,
+    RefusedRequest,
+    Trouble,
+)
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.records.decoding import LineDecoder, compact_json
 from ctxladder_core.records.json_lines import LineSpan
@@ -170,7 +180,8 @@ class EntryMaker:
         text = piece.text
         entry = Entry(OPAQUE, self._count, span, slot, len(text), 0, digest(text))
         if media_type := piece.media_type or (PDF if text.startswith(PDF_URL) else ""):
-            what = "a PDF" if "pdf" in media_type else "a recording" if "audio" in media_type else "a file"
+            is_recording = media_type.startswith(("audio", "video"))
+            what = "a PDF" if "pdf" in media_type else RECORDING if is_recording else "a file"
             return replace(entry, subject=what, call_id=piece.call_id)
         if piece.kind is IMAGE:
             return replace(entry, kind=IMAGE, call_id=piece.call_id, picture=inspect_image(text))
@@ -195,21 +206,31 @@ class EntryMaker:
 
 
 class SessionState(Struct):
-    """How the last turn stands, and what the server has objected to since its last answer."""
+    """How the last turn stands, and what has gone wrong since the server's last answer."""
 
     ending: Ending = Ending.FINISHED
     limit: Limit | None = None
     refused: RefusedRequest | None = None
+    failures: FailedRequests | None = None
 
     def answered(self) -> None:
-        self.limit = self.refused = None
+        self.limit = self.refused = self.failures = None
 
-    def failed(self, trouble: Limit | RefusedRequest | None) -> None:
-        """`trouble` is what `read_error` makes of a request that got no answer."""
+    def history_replaced(self) -> None:
+        """A compaction or a rollback leaves only the limit, which is the account's."""
+        self.refused = self.failures = None
+
+    def failed(self, trouble: Trouble | None) -> None:
+        """`trouble` is what `read_error` makes of a request. A limit or a refusal shows that the server is there."""
+        earlier = self.failures
         if isinstance(trouble, Limit):
-            self.limit = trouble
+            self.limit, self.failures = trouble, None
+        elif isinstance(trouble, RefusedRequest):
+            self.refused, self.failures = trouble, None
+        elif trouble and earlier:
+            self.failures = replace(trouble, first_at=earlier.first_at, count=earlier.count + trouble.count)
         elif trouble:
-            self.refused = trouble
+            self.failures = trouble
 
 
 class Reader(RecordReader, Generic[R]):
@@ -265,6 +286,7 @@ class Reader(RecordReader, Generic[R]):
             own,
             model=own.model or (self.lineage.model if self.lineage else None),
             lineage=self.lineage,
+            leaf=self.leaf,
             last_active=parse_time(self.time),
             prompt_times={entry.number: times[entry.number] for entry in own.entries if entry.number in times},
             decoder=toolbox_of(self.agent),

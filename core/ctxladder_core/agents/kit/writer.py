@@ -20,6 +20,7 @@ from ctxladder_core.conversation.model import Conversation, Finding, Lineage
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
 from ctxladder_core.records.decoding import JsonObject
 from ctxladder_core.shrink.target import Target
+from ctxladder_core.tokens.catalogue import ModelWindow
 
 Setup = TypeVar("Setup")
 
@@ -39,10 +40,10 @@ class ResumeRequest(Struct, frozen=True):
     cwd: str
     model: str | None
     """The one that the operator named."""
-    window: int | None
-    """The source's, if the new session stays on the source's model."""
-    window_is_assumed: bool = False
-    """Neither the source nor the operator gave that window."""
+    stated_window: int | None
+    """The source's, if the new session stays on its model, and the source or the operator has stated it."""
+    peak: int = 0
+    """The largest request that the source's model has accepted, if the new session stays on that model."""
     own: OwnSettings | None = None
     """How the work last ran in this agent: in the source, or before it."""
     permissions: Permissions = Permissions.ASK
@@ -50,9 +51,9 @@ class ResumeRequest(Struct, frozen=True):
     restrictions: tuple[Restriction, ...] = ()
     """What it has to be held to, besides what its agent's configuration and `own` hold it to."""
 
-    @property
-    def stated_window(self) -> int | None:
-        return None if self.window_is_assumed else self.window
+    def window(self, known: ModelWindow) -> int:
+        """The window of the new session, given what its agent knows of the model."""
+        return self.stated_window or known.after(self.peak)
 
     @property
     def native(self) -> dict[str, str]:

@@ -12,7 +12,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ctxladder_core.agents.agent import Agent
-from ctxladder_core.agents.kit.config import SMALL_WINDOW, unknown_model
 from ctxladder_core.agents.kit.tools import parse_arguments
 from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest
 from ctxladder_core.base.spans import COLOUR_CODE
@@ -21,7 +20,7 @@ from ctxladder_core.conversation.entry import CALL, MARKER, PROMPT, REPLY, RESUL
 from ctxladder_core.conversation.model import Finding
 from ctxladder_core.conversation.permissions import WIDER, Permissions
 from ctxladder_core.records.decoding import compact_json
-from ctxladder_core.tokens.catalogue import Model, look_up, maker_of
+from ctxladder_core.tokens.catalogue import Model
 from ctxladder_core.tokens.meter import ImageLimits
 
 _PREAMBLE = (
@@ -41,12 +40,12 @@ class Markdown(Agent[None]):
     name, title = "markdown", "Markdown"
 
     def plan_resume(self, request: ResumeRequest) -> Resume[None]:
-        model, findings = request.model, [] if maker_of(request.model) else [unknown_model(request.model)]
+        model, findings = request.model, []
         is_held = request.permissions in (Permissions.PLAN, Permissions.READ_ONLY)
         if limits := [*([f"{request.permissions} mode"] if is_held else []), *map(str, request.restrictions)]:
             message = f"A file cannot hold an agent to the session's limits, so set them there: {'; '.join(limits)}."
             findings.append(Finding(WIDER, None, message))
-        window = look_up(model).window if maker_of(model) else SMALL_WINDOW
+        window = self.window(model, request.cwd).tokens
         return Resume(
             model, window, None, findings=tuple(findings), in_words="those of whichever agent is given the file"
         )

@@ -45,8 +45,11 @@ from ctxladder_core.conversation.model import Conversation, Findings
 from ctxladder_core.records.decoding import LineDecoder, compact_json
 from ctxladder_core.records.files import Sample
 from ctxladder_core.records.json_lines import LineSpan
+from ctxladder_core.tokens.catalogue import USUAL_CLAUDE_WINDOW, ModelWindow, window_of
 
 _NAMESPACE = uuid.UUID("6f1d6c52-4c0e-4d0b-9a55-0c7c1adde200")
+ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}
+"""What other libraries call them."""
 DOCUMENTS = ("document", "file", "input_file", "input_audio")
 SENDERS = CLAUDE_SENDERS | CODEX_SENDERS | {STATEMENT_OPENING: CLIENT}
 """A list may be the request of one of these clients, and has no flags."""
@@ -114,6 +117,8 @@ class MessagesReader(Reader[_Message]):
         return Conversation(own_id, self.agent, tuple(self._entries), model=self._model)
 
     def _read(self, message: _Message) -> None:
+        role = message.role.strip().lower()
+        message.role = ROLES.get(role, role)
         if message.role in ("tool", "function"):
             self._result(message.tool_call_id or message.name or "", message.content, failed=False)
         elif message.role in ("system", "developer"):
@@ -200,6 +205,10 @@ class Messages(Agent[None]):
         return (
             any(map(_is_message, listed)) if isinstance(listed := record.get("messages"), list) else _is_message(record)
         )
+
+    def window(self, model: str | None, cwd: str) -> ModelWindow:
+        """Most lists name no model, and are meant for a large one."""
+        return window_of(model) if model else ModelWindow(USUAL_CLAUDE_WINDOW)
 
 
 def _is_message(item: object) -> bool:

@@ -5,13 +5,14 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
+from msgspec import structs
 from msgspec.structs import replace
 
 from ctxladder_core.agents.agent import Agent, Listing, refuse_leaf
-from ctxladder_core.agents.kit.config import SMALL_WINDOW, existing, unknown_model
+from ctxladder_core.agents.kit.config import existing
 from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest
 from ctxladder_core.agents.opencode import database, writer
-from ctxladder_core.agents.opencode.config import Config, Limits, config_folder, config_for, database_file, rule_files
+from ctxladder_core.agents.opencode.config import Config, Limits, config_folder, config_for, database_files, rule_files
 from ctxladder_core.agents.opencode.permissions import (
     BUILT_IN_AGENTS,
     PLAN_AGENT,
@@ -33,7 +34,7 @@ from ctxladder_core.conversation.permissions import Permissions, Restriction
 from ctxladder_core.records.files import Sample
 from ctxladder_core.records.json_lines import Glance
 from ctxladder_core.records.session import DocumentSession, OpenSession
-from ctxladder_core.tokens.catalogue import UNKNOWN, look_up
+from ctxladder_core.tokens.catalogue import Basis, ModelWindow, window_of
 
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 
@@ -49,11 +50,9 @@ class OpenCode(Agent[OpenCodeSetup]):
         return [self._database.parent]
 
     def listings(self, archived: bool = False) -> Iterable[Listing]:
-        path = self._database
-        try:
-            return database.listings(path, archived) if path.is_file() else []
-        except (InputError, OSError):  # Opening the database itself will say why.
-            return [] if archived else [Listing(path.name, NAME, path, 0, 0)]
+        """A session that was copied from one database to another counts where it went on."""
+        found = (each for path in existing(database_files(self.machine)) for each in _listings(path, archived))
+        return {each.id: each for each in sorted(found, key=lambda each: each.modified_ns)}.values()
 
     def claims(self, location: Path, first: Sample | None) -> bool:
         return is_export(first.record) if first else self._is_database(location) or self._is_database(location.parent)
@@ -97,10 +96,13 @@ class OpenCode(Agent[OpenCodeSetup]):
         version, version_findings = self._installed()
         config, source = config_for(self.machine, request.cwd), request.source
         # A session that was brought from elsewhere may name a model or an agent that is not set up here.
-        ran_here = bool(request.own) and (not request.at_home or Path(source.path).parent == self._database)
+        ran_here = bool(request.own) and (
+            not request.at_home or Path(source.path).parent in database_files(self.machine)
+        )
         mode = restricted(_mode(request, config, ran_here), request, config, version)
         model = _model(request, config, mode.agent, ran_here)
-        limits, window_findings = _limits(request, config, model)
+        as_it_was = request if model == source.model else structs.replace(request, stated_window=None, peak=0)
+        limits = structs.replace(config.limits(model), context=as_it_was.window(self.window(model, request.cwd)))
         variant = request.native.get("variant") if model == request.own_model else None
         moved = _provider_changed(request.own_model, model) if not request.model else ()
         return Resume(
@@ -108,7 +110,7 @@ class OpenCode(Agent[OpenCodeSetup]):
             limits.context,
             OpenCodeSetup(version, mode, variant),
             native=mode.as_settings(),
-            findings=version_findings + window_findings + moved,
+            findings=version_findings + moved,
             tools=OpenCodeTools(version),
             compacts_at=_compacts_at(version, limits),
             permissions=level_of(mode, config),
@@ -135,8 +137,9 @@ class OpenCode(Agent[OpenCodeSetup]):
     def delete_commands(self, session_id: str) -> list[Command]:
         return [["opencode", "session", "delete", session_id]]
 
-    def configured_window(self, model: str | None, cwd: str) -> int | None:
-        return config_for(self.machine, cwd).limits(model).context or None
+    def window(self, model: str | None, cwd: str) -> ModelWindow:
+        stated = config_for(self.machine, cwd).limits(model).context
+        return ModelWindow(stated, basis=Basis.HOST, is_capped=True) if stated else window_of(model)
 
     def own_folder(self) -> Path:
         return config_folder(self.machine)
@@ -149,7 +152,7 @@ class OpenCode(Agent[OpenCodeSetup]):
 
     @property
     def _database(self) -> Path:
-        return database_file(self.machine)
+        return database_files(self.machine)[0]
 
     def _is_database(self, path: Path) -> bool:
         return (path.suffix in _DATABASE_SUFFIXES or path == self._database) and bool(existing([path]))
@@ -178,6 +181,13 @@ class OpenCode1(OpenCode):
         return Version.V1, ()
 
 
+def _listings(path: Path, archived: bool) -> list[Listing]:
+    try:
+        return database.listings(path, archived)
+    except (InputError, OSError):  # Opening the database itself will say why.
+        return [] if archived else [Listing(path.name, NAME, path, 0, 0)]
+
+
 def _mode(request: ResumeRequest, config: Config, ran_here: bool) -> Mode:
     """The source's own agent and rules where they can stay, narrowed wherever they would now allow more."""
     level, own = request.permissions, Mode.from_settings(request.native)
@@ -201,20 +211,6 @@ def _model(request: ResumeRequest, config: Config, agent: str, ran_here: bool) -
             "BAD_OPTION", f"{request.model}: OpenCode names a model as PROVIDER/MODEL; see `opencode models`"
         )
     return f"{providers[0]}/{request.model}"
-
-
-def _limits(request: ResumeRequest, config: Config, model: str | None) -> tuple[Limits, tuple[Finding, ...]]:
-    limits, known = config.limits(model), look_up(model)
-    is_same = request.at_home and model == request.source.model
-    if is_same and request.stated_window:
-        return Limits(request.stated_window, limits.input, limits.output), ()
-    if limits.context:
-        return limits, ()
-    # The source's own requests may have shown that the model takes more.
-    peak = max((reading.input for reading in request.source.readings), default=0) if is_same else 0
-    if known is UNKNOWN and peak <= SMALL_WINDOW:
-        return Limits(SMALL_WINDOW), (unknown_model(model),)
-    return Limits(peak if known is UNKNOWN else known.window_after(peak)), ()
 
 
 def _compacts_at(version: Version, limits: Limits) -> int | None:

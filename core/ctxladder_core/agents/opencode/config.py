@@ -41,8 +41,15 @@ def _data_folder(machine: Machine) -> Path:
     return _folder(machine, "XDG_DATA_HOME", ".local/share")
 
 
-def database_file(machine: Machine) -> Path:
-    return _data_folder(machine) / (machine.environ.get("OPENCODE_DB") or "opencode.db")
+def database_files(machine: Machine) -> list[Path]:
+    """Each release channel has its own. The first is the one that was used last, and need not exist."""
+    folder, chosen = _data_folder(machine), machine.environ.get("OPENCODE_DB")
+    found = existing([folder / chosen] if chosen else [folder / "opencode.db", *sorted(folder.glob("opencode-*.db"))])
+    return sorted(found, key=_last_written, reverse=True) or [folder / (chosen or "opencode.db")]
+
+
+def _last_written(database: Path) -> float:
+    return max((path.stat().st_mtime for path in existing([database, Path(f"{database}-wal")])), default=0)
 
 
 def side_file_folders(machine: Machine) -> list[Path]:

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.json import encode
 from msgspec.structs import replace
 
-from ctxladder_core.agents.kit.errors import read_error
+from ctxladder_core.agents.kit.errors import SHORT_WAIT, read_error
 from ctxladder_core.agents.kit.reader import EntryMaker, Piece, SessionState
 from ctxladder_core.agents.kit.tools import toolbox_of
 from ctxladder_core.agents.opencode import v1, v2
@@ -44,7 +44,7 @@ from ctxladder_core.conversation.model import (
     Ending,
     Findings,
     Limit,
-    RefusedRequest,
+    Trouble,
     UsageSample,
 )
 from ctxladder_core.records.decoding import ANY_RECORD, JsonObject
@@ -55,8 +55,6 @@ UNTITLED = r"(?:New|Child) session - [\d:.TZ-]{24}"
 _READ_MESSAGE = {Version.V1: v1.read_message, Version.V2: v2.read_message}
 _LATER_VERSION = re.compile(r"(?:[3-9]|[1-9]\d+)\.")
 _SAID = frozenset({REPLY, CALL, REASONING})
-_RETRY_SECONDS = 300
-"""A shorter wait than this is the time to the next try, and no quota's reset."""
 _LONGEST_WAIT_SECONDS = 400 * 86400
 _FEW_MESSAGES = 16
 _TAIL_LENGTHS = (3, 12, 48, 192)
@@ -114,7 +112,9 @@ class SessionReader:
         if message.is_answer:
             self._state.answered()
         elif message.failure:
-            self._state.failed(_trouble(message.failure, span.line, moment(self._latest)))
+            self._state.failed(trouble := _trouble(message.failure, span.line, moment(self._latest)))
+            if isinstance(trouble, Limit):  # The client may wait for hours to try again, and does nothing meanwhile.
+                self._state.ending = Ending.STOPPED
 
     def _entry(self, piece: Piece, span: Span, slot: int) -> Entry:
         entry = self._make.entry(piece, span, slot)
@@ -175,6 +175,7 @@ class SessionReader:
             decoder=toolbox_of(NAME),
             permissions=level_of(mode, config),
             refused=self._state.refused,
+            failures=self._state.failures,
             prompt_times=self._prompt_times,
             side_files=self._side_files,
             native=mode.as_settings() | ({"variant": variant} if variant and variant != "default" else {}),
@@ -194,10 +195,10 @@ def _standing(version: Version, row: Row, revert: Revert, findings: Findings, li
     return message
 
 
-def _trouble(failure: Failure, line: int, at: datetime | None) -> Limit | RefusedRequest | None:
+def _trouble(failure: Failure, line: int, at: datetime | None) -> Trouble | None:
     wait = failure.wait_seconds
-    is_retry = wait is not None and wait <= _RETRY_SECONDS
-    resets_at = at + timedelta(seconds=wait) if at and wait and _RETRY_SECONDS < wait < _LONGEST_WAIT_SECONDS else None
+    is_retry = wait is not None and wait <= SHORT_WAIT.total_seconds()
+    resets_at = at + timedelta(seconds=wait) if at and wait and not is_retry and wait < _LONGEST_WAIT_SECONDS else None
     return read_error(
         failure.text, line, at, code=failure.code, status=failure.status, resets_at=resets_at,
         bare_429_passes=is_retry or failure.is_known_to_pass,

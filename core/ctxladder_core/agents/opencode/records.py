@@ -243,9 +243,11 @@ def result(call_id: str, text: str, metadata: Metadata, is_error: bool) -> Piece
     return Piece(RESULT, text, call_id, failed=failed, qualifier=exit_code, side_file=saved[1] if saved else "")
 
 
-def ending_after(finish: str | None, times: Times) -> Ending:
-    """How a turn stands after a reply that did not fail."""
-    return Ending.FINISHED if times.completed and finish not in CALLS_FOLLOW else Ending.UNFINISHED
+def ending_after(finish: str | None, times: Times, pieces: list[Piece]) -> Ending:
+    """How a turn stands after a reply that did not fail. An interrupted wait for the server leaves an empty one."""
+    if not times.completed or (finish in CALLS_FOLLOW and pieces):
+        return Ending.UNFINISHED
+    return Ending.FINISHED if pieces or (finish and finish not in CALLS_FOLLOW) else Ending.STOPPED
 
 
 def pass_over(findings: Findings, line: int, part_type: str) -> None:

@@ -134,7 +134,7 @@ def _user(record: _Record, parts: list[_Part], findings: Findings, line: int) ->
 
 def _assistant(record: _Record, parts: list[_Part], findings: Findings, line: int) -> Message:
     pieces = _reply(parts, findings, line)
-    message = Message(record.time, pieces, ending_after(record.finish, record.time), tokens=record.tokens)
+    message = Message(record.time, pieces, ending_after(record.finish, record.time, pieces), tokens=record.tokens)
     message.model, message.agent = ModelRef(record.provider, record.model_id).name, record.agent
     message.is_answer = bool(record.finish) and not record.error
     if record.summary is True:

@@ -125,7 +125,7 @@ def read_message(row: Row, findings: Findings, line: int) -> Message | None:
             message.pieces = _reply(stored_apart or record.content, findings, line)
             message.model, message.tokens = record.model.name, record.tokens
             message.is_answer = bool(record.finish) and not record.error
-            message.ending = ending_after(record.finish, record.time)
+            message.ending = ending_after(record.finish, record.time, message.pieces)
         case "user":
             message.pieces, message.ending = _prompt(record), Ending.UNFINISHED
         case "idle":

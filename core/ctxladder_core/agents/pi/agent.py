@@ -2,13 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from ctxladder_core.agents.agent import Agent
-from ctxladder_core.agents.kit.config import SMALL_WINDOW, unknown_model
 from ctxladder_core.agents.kit.permissions import absolute, command_regex, path_regex, protecting
 from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, json_lines
 from ctxladder_core.agents.pi import config
@@ -19,7 +16,7 @@ from ctxladder_core.agents.pi.writer import PiSetup, records
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.conversation.permissions import Permissions, Reach, Restriction
 from ctxladder_core.records.files import Sample
-from ctxladder_core.tokens.catalogue import Model, look_up, maker_of
+from ctxladder_core.tokens.catalogue import Basis, ModelWindow, window_of
 
 _EXTENSION = Path(__file__).with_name("guard.js")
 """It finds a `Guard` in the session, and holds Pi to it."""
@@ -39,12 +36,12 @@ class Pi(Agent[PiSetup]):
     def folders(self) -> list[Path]:
         return [self.own_folder() / "sessions", *filter(None, [config.chosen_folder(self.machine)])]
 
-    def files(self, archived: bool) -> dict[str, Path]:
+    def files(self, archived: bool) -> Iterable[tuple[str, Path]]:
         if archived:
-            return {}
+            return ()
         usual, *chosen = self.folders()
         paths = [*usual.glob("*/*_*.jsonl"), *(path for folder in chosen for path in folder.glob("*_*.jsonl"))]
-        return {path.stem.partition("_")[2]: path for path in sorted(paths)}
+        return {path.stem.partition("_")[2]: path for path in sorted(paths)}.items()
 
     def claims(self, location: Path, first: Sample | None) -> bool:
         if not first or first.is_document:
@@ -57,15 +54,14 @@ class Pi(Agent[PiSetup]):
     def plan_resume(self, request: ResumeRequest) -> Resume[PiSetup]:
         cwd = Path(request.cwd)
         model = request.model or request.own_model or config.default_model(self.machine, cwd)
-        window = request.stated_window or config.configured_window(self.machine, model) or _known_window(request, model)
+        window = request.window(self.window(model, request.cwd))
         thinking, guard = request.native.get("thinking", ""), _guard(request)
         return Resume(
             model,
-            window or SMALL_WINDOW,
+            window,
             PiSetup(thinking if thinking in THINKING_LEVELS and not request.model else "", guard),
-            findings=() if window else (unknown_model(model),),
             tools=PiTools(USUAL | READING) if guard else None,
-            compacts_at=config.compacts_at(self.machine, cwd, window or SMALL_WINDOW),
+            compacts_at=config.compacts_at(self.machine, cwd, window),
             permissions=request.permissions,
             in_words=_IN_WORDS.get(request.permissions, ""),
         )
@@ -89,23 +85,15 @@ class Pi(Agent[PiSetup]):
             command += ["--tools", tools, "--extension", str(_EXTENSION)]
         return [command]
 
-    def model(self, name: str | None) -> Model:
-        model, window = super().model(name), config.configured_window(self.machine, name)
-        return replace(model, window=window, largest_window=0) if window else model
+    def window(self, model: str | None, cwd: str) -> ModelWindow:
+        stated = config.configured_window(self.machine, model)
+        return ModelWindow(stated, basis=Basis.SETTINGS) if stated else window_of(model)
 
     def own_folder(self) -> Path:
         return config.home(self.machine)
 
     def rule_files(self, cwd: Path) -> list[Path]:
         return config.rule_files(self.machine, cwd)
-
-
-def _known_window(request: ResumeRequest, model: str | None) -> int | None:
-    if maker_of(model):
-        return request.window or look_up(model).window
-    # A model that we do not know has at least the room that it was seen to use.
-    peak = max((reading.input for reading in request.source.readings), default=0) if request.window else 0
-    return min(peak, request.window or 0) if peak > SMALL_WINDOW else None
 
 
 def _guard(request: ResumeRequest) -> Guard | None:

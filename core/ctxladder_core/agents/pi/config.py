@@ -7,11 +7,12 @@ import os
 import re
 from pathlib import Path
 
-from ctxladder_core.agents.kit.config import Settings, existing
+from ctxladder_core.agents.kit.config import Settings, as_name, existing
 from ctxladder_core.agents.kit.tools import objects_at
 from ctxladder_core.base.machine import Machine
 
 _RULE_NAMES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
+_CATALOGUE = "node_modules/@earendil-works/pi-ai/dist/providers/data"
 _LONGEST_NAME = 255
 
 _UNSTATED_WINDOW = 128_000
@@ -51,10 +52,23 @@ def default_model(machine: Machine, cwd: Path) -> str | None:
 
 
 def configured_window(machine: Machine, model: str | None) -> int | None:
-    """The window of a model that the person has described, or else that the client has saved from its catalogue."""
+    """The window of a model that the person has described, or else of one in the client's catalogue."""
+    if not model:
+        return None
     described = Settings.read(home(machine) / "models.json").value("providers")
     saved = Settings.read(home(machine) / "models-store.json").value()
-    return (_smallest_window(described, model) or _smallest_window(saved, model)) if model else None
+    return _smallest_window(described, model) or _smallest_window(saved, model) or _installed_window(machine, model)
+
+
+def _installed_window(machine: Machine, model: str) -> int | None:
+    """The catalogue that comes with the client is a file for each provider, in the package that holds its models."""
+    provider, _, own_id = model.partition("/")
+    program = machine.program("pi")
+    if not (program and as_name(provider)):
+        return None
+    files = existing(folder / _CATALOGUE / f"{provider}.json" for folder in Path(os.path.realpath(program)).parents)
+    by_api = Settings(tuple(models for _, models in Settings.read(*files[:1]).items()))
+    return by_api.count(f"chat:{own_id}", "contextWindow")
 
 
 def compacts_at(machine: Machine, cwd: Path, window: int) -> int | None:

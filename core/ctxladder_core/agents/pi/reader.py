@@ -33,8 +33,9 @@ from ctxladder_core.conversation.model import (
     Conversation,
     Ending,
     Findings,
-    Limit,
+    Objection,
     RefusedRequest,
+    Trouble,
     UsageSample,
 )
 from ctxladder_core.conversation.permissions import Permissions
@@ -48,7 +49,7 @@ class Node(TreeNode, gc=False):
     thinking: str = ""
     usage: Usage | None = None
     """Only a reply that the server gave in full has one."""
-    trouble: Limit | RefusedRequest | None = None
+    trouble: Trouble | None = None
     keeps_from: str | None = None
     """Of a compaction: the first of the records that it keeps."""
     edits: str | None = None
@@ -108,6 +109,7 @@ class PiReader(Reader[Record]):
             ending=state.ending,
             limit=state.limit,
             refused=state.refused,
+            failures=state.failures,
             # Pi itself never asks, but an extension may. So only a lack of tools, or our own guard, says anything.
             permissions=Permissions.READ_ONLY if self._tools is not None and self._tools <= READING else self._guarded,
             native={"thinking": thinking} if thinking else {},
@@ -171,6 +173,9 @@ class PiReader(Reader[Record]):
             node.usage = message.usage or Usage()
             is_calling = any(entry.kind is CALL for entry in node.entries)
             node.ending = Ending.UNFINISHED if is_calling else Ending.FINISHED
+            if message.stop_reason == "length" and node.usage.sent and not (node.usage.output or node.entries):
+                # Some servers cut the input to their window, which leaves no room for a reply.
+                node.trouble = RefusedRequest(node.line, Objection.TOO_LONG, "", window=node.usage.sent)
             return
         node.ending = Ending.STOPPED
         if message.stop_reason == "error":
@@ -237,6 +242,6 @@ def _history_of(branch: list[Node]) -> tuple[list[Entry], list[UsageSample], lis
         elif not node.edits:
             entries += node.entries
         usage = node.usage
-        if usage and node.line > stale_until and (sent := usage.input + usage.cache_read + usage.cache_write):
-            readings.append(UsageSample(start, len(entries), node.line, sent, usage.output, usage.reasoning))
+        if usage and node.line > stale_until and usage.sent:
+            readings.append(UsageSample(start, len(entries), node.line, usage.sent, usage.output, usage.reasoning))
     return entries, readings, compactions

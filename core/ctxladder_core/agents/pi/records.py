@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ctxladder_core.agents.kit.reader import Piece, call_piece, data_url, unknown_piece
 from ctxladder_core.conversation.entry import (
+    BOILERPLATE,
     EXTENSION,
     IMAGE,
     NOTE,
@@ -56,6 +57,10 @@ class Usage(Struct, rename="camel", gc=False):
     cache_read: int = 0
     cache_write: int = 0
     reasoning: int | None = None
+
+    @property
+    def sent(self) -> int:
+        return self.input + self.cache_read + self.cache_write
 
 
 class Tool(Struct, gc=False):
@@ -136,7 +141,7 @@ class OwnRecord(Struct, gc=False):
     data: Origin | None = None
 
 
-DECODER = LineDecoder(Record, marks={"parentId"})
+DECODER = LineDecoder(Record, marks={"parentId"}, shared_keys={"type", "timestamp"})
 OWN_DECODER = LineDecoder(OwnRecord)
 
 RECORD_TYPES = frozenset({
@@ -162,7 +167,8 @@ def pieces_of(record: Record, raw: bytes) -> list[Piece]:
     if record.type == "message" and record.message:
         return _message(record.message, WholeLine(raw))
     if record.type == "compaction":
-        return [Piece(SUMMARY, f"{_COMPACTED}\n\n<summary>\n{record.summary}\n</summary>")]
+        text = f"{_COMPACTED}\n\n<summary>\n{record.summary}\n</summary>"
+        return [Piece(SUMMARY if record.summary.strip() else BOILERPLATE, text)]
     if record.type == "branch_summary" and record.summary:
         return [Piece(NOTE, f"{_BRANCH_LEFT}\n\n<summary>\n{record.summary}</summary>")]
     if record.type == "custom_message":
@@ -180,7 +186,7 @@ def _message(message: Message, line: WholeLine) -> list[Piece]:
     role = message.role
     if role == "toolResult":
         text, attached = _split(message.content, line)
-        result = Piece(RESULT, text, message.tool_call_id or "?", failed=message.is_error)
+        result = Piece(RESULT, text, _call_id(message.tool_call_id) or "?", failed=message.is_error)
         return [result, *(replace(piece, call_id=result.call_id) for piece in attached)]
     if role == "assistant":
         pieces = _assistant(message.content, line)
@@ -201,7 +207,7 @@ def _assistant(content: Content, line: WholeLine) -> list[Piece]:
     pieces: list[Piece] = []
     for block in _blocks(content):
         if block.type == "toolCall":
-            pieces.append(call_piece(block.id, block.name, block.arguments, block.ctxladder_freeform))
+            pieces.append(call_piece(_call_id(block.id), block.name, block.arguments, block.ctxladder_freeform))
         elif block.type == "thinking":
             pieces.append(Piece(REASONING, block.thinking))
         elif block.type != "text":
@@ -209,6 +215,11 @@ def _assistant(content: Content, line: WholeLine) -> list[Piece]:
         elif block.text.strip():
             pieces.append(Piece(REPLY, block.text))
     return pieces
+
+
+def _call_id(stored: str) -> str:
+    """After a bar comes the id of OpenAI's item, which that server takes only with the reasoning that we leave out."""
+    return stored.partition("|")[0] or stored
 
 
 def _said(kind: Kind, content: Content, line: WholeLine, sender: str = "") -> list[Piece]:
