@@ -117,3 +117,21 @@ def recorded(version, name):
 def saved(document, folder):
     (path := folder / f"{len([*folder.iterdir()])}.json").write_text(json.dumps(document))
     return path
+
+
+def failing(version, message, status, wait_ms=None, name=None):
+    """The recorded session whose last request failed, with this error."""
+    document = recorded(version, "c-quota")
+    if version == 1:
+        headers = {"retry-after": str(wait_ms // 1000)} if wait_ms else {}
+        data = {"message": message, "statusCode": status, "responseHeaders": headers}
+        document["messages"][-1]["info"]["error"] = {"name": name or "APIError", "data": data}
+    else:
+        wait = {"retryAfterMs": wait_ms} if wait_ms else {}
+        document["messages"][-2]["error"] = {
+            "type": name or "provider.unknown",
+            "message": message,
+            "status": status,
+            **wait,
+        }
+    return document

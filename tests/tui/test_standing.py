@@ -14,6 +14,7 @@ from ctxladder_core.usecases.options import Options
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.screens.triage import TriageScreen
 from tests.support.commands import spawn
+from tests.support.faults import fail
 from tests.support.home import here
 from tests.support.machine import install
 from tests.support.screens import drive, press, shown
@@ -37,6 +38,18 @@ def refuse(session):
     hit_limit(session)
     session.records[-1] |= {"error": "invalid_request", "apiErrorStatus": 400}
     session.records[-1]["message"]["content"] = [{"type": "text", "text": "text content blocks must be non-empty"}]
+
+
+def fail_once(session):
+    fail(session, "API Error: 529 Overloaded")
+
+
+def outlast_limit(session):
+    fail(session, "You've hit your limit. Try again in 6 minutes.")
+
+
+def go_unanswered(session):
+    session.prompt("Deploy.")
 
 
 def cut_off(session):
@@ -67,8 +80,11 @@ STATES = {
     "full": State((fill,), "full: ready", "Context nearly full", "nearly full", "85% full", "was nearly full", "\n"),
     "quota out": State((hit_limit,), "quota out", "Out of quota", "Out of quota", "Out of quota", "ran out", AWAY),
     "refused": State(
-        (refuse,), "refused", "Last request refused", "refused the last", "", "the server refused its last", "\n"
+        (refuse,), "refused", "Last request refused", "request refused", "", "the server refused its last", "\n"
     ),
+    "failed": State((fail_once,), "failed", "Last request failed", "last request failed"),
+    "quota back": State((outlast_limit,), "quota back", "Quota is back", "quota is back"),
+    "no answer": State((go_unanswered,), "no answer", "Stopped without an answer"),
     "open call": State((cut_off,), "open call", "Cut off in mid-call"),
     "exported": State((), "exported", "Exported", is_exported=True),
     "exported at the limit": State(

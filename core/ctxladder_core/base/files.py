@@ -64,7 +64,8 @@ def packing_of(data: bytes) -> str:
 def json_fault(error: json.JSONDecodeError) -> str:
     """The parser's words, unless they hide what people commonly get wrong."""
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].strip()
-    if after == "," or (before.endswith(",") and after.startswith(("]", "}"))) or "trailing comma" in error.msg:
+    is_last = after.startswith(",") and (error.msg == "Extra data" or "trailing comma" in error.msg)
+    if is_last or (before.endswith(",") and after.startswith(("]", "}"))):
         line = before.count("\n") + 1
         return f"there is a trailing comma on line {line}; remove it"
     return str(error)

@@ -16,7 +16,17 @@ from ctxladder_core import CtxladderError, InputError, Kind, inspect_session, re
 from ctxladder_core.conversation.model import Ending, Objection
 from ctxladder_core.conversation.permissions import Permissions
 from tests.support.api_rules import blocks
-from tests.support.opencode import RECORDED, SAMPLES, configure, insert, recorded, recorded_database, saved, writing
+from tests.support.opencode import (
+    RECORDED,
+    SAMPLES,
+    configure,
+    failing,
+    insert,
+    recorded,
+    recorded_database,
+    saved,
+    writing,
+)
 from tests.support.sessions import export, texts
 
 both_versions = pytest.mark.parametrize("version", [1, 2])
@@ -121,24 +131,6 @@ def test_the_summarys_own_request_is_no_figure_of_the_session(version):
     conversation = read_session(RECORDED / f"v{version}/sessions/b-compaction.json")
     assert is_summary.index(True) + 1 not in [reading.line for reading in conversation.readings]
     assert "First: what is in the README?" in conversation.read(conversation.entries[0])
-
-
-def failing(version, message, status, wait_ms=None, name=None):
-    """The recorded session whose last request failed, with this error."""
-    document = recorded(version, "c-quota")
-    if version == 1:
-        headers = {"retry-after": str(wait_ms // 1000)} if wait_ms else {}
-        data = {"message": message, "statusCode": status, "responseHeaders": headers}
-        document["messages"][-1]["info"]["error"] = {"name": name or "APIError", "data": data}
-    else:
-        wait = {"retryAfterMs": wait_ms} if wait_ms else {}
-        document["messages"][-2]["error"] = {
-            "type": name or "provider.unknown",
-            "message": message,
-            "status": status,
-            **wait,
-        }
-    return document
 
 
 @pytest.mark.parametrize(

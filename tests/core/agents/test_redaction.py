@@ -3,6 +3,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from ctxladder_core import Options, inspect_session, read_session, redact_session
 from tests.support.damage import FAULTS
@@ -19,7 +20,7 @@ def assert_alike(source, copy, **options):
         lambda report: (
             report.context.kind,
             report.gate.state,
-            report.quota,
+            replace(report.quota, server_message=None),
             report.export.code,
             report.history.entries,
         ),

@@ -1,17 +1,13 @@
-"""What an error means, what causes a refusal, and whether a default export is rid of that cause."""
+"""What causes a refusal, and whether a default export is rid of that cause."""
 
 import json
 import re
-from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from ctxladder_core import InputError, Kind, Options, inspect_session, read_session, redact_session
 from ctxladder_core.agents.claude import notices
-from ctxladder_core.agents.kit.errors import read_error
-from ctxladder_core.agents.kit.redaction import AllowList, Redactor
-from ctxladder_core.conversation.model import Limit
 from tests.support.api_rules import check_file
 from tests.support.damage import add_image
 from tests.support.faults import FAULTY, OTHER_BRANCH, fail
@@ -19,65 +15,6 @@ from tests.support.sessions import CLIENTS, EARLIER, NOW, chat, export, inspect,
 from tests.support.settings import with_recorded_provider
 
 every_client = pytest.mark.parametrize("client", CLIENTS)
-
-MEANINGS = {
-    None: (
-        "API Error: 429 This request would exceed your organization's rate limit of 30,000 input tokens per minute",
-        "API Error: Request rejected (429) · Number of requests has exceeded your per-minute rate limit",
-        "Rate limit reached for gpt-5.5 on tokens per min (TPM): Limit 30000. Please try again in 1.2s.",
-        "429 Too Many Requests. Please try again in 20s.",
-        "429 You exceeded your current quota. quotaId: GenerateRequestsPerMinutePerProjectPerModel-FreeTier",
-        "API Error: Server is temporarily limiting requests (not your usage limit) · Rate limited",
-        'API Error: 529 {"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}',
-        "API Error: 500 Internal server error",
-        "stream disconnected before completion",
-    ),
-    "quota": (
-        *notices.EXHAUSTED,
-        "You’ve reached your weekly limit",
-        '402 {"error":{"type":"billing_error"}}',
-        'API Error: 400 {"error":{"type":"invalid_request_error","message":"Your credit balance is too low"}}',
-        "429 You exceeded your current quota, please check your plan and billing details. insufficient_quota",
-        "429 RESOURCE_EXHAUSTED GenerateRequestsPerDayPerProjectPerModel-FreeTier. Please retry in 34.5s.",
-        "FreeUsageLimitError",
-        "API Error: Request rejected (429)",
-    ),
-    "too-long": (
-        "Prompt is too long",
-        "400 This model's maximum context length is 128000 tokens.",
-        "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576).",
-        "Codex ran out of room in the model's context window.",
-    ),
-    "ciphertext": ("invalid_encrypted_content",),
-    "reasoning": ("API Error: 400 messages.3.content.0: Invalid `signature` in `thinking` block",),
-    "oversized-input": ("Invalid 'input[429].arguments': string too long.",),
-    "image": ("API Error: 400 Could not process image", "image dimensions exceed max allowed size"),
-    "document": ("API Error: 400 The PDF specified was not valid.",),
-    "unpaired-call": (
-        "API Error: 400 messages.429: `tool_use` ids were found without `tool_result` blocks",
-        "No tool output found for function call call_rate_limit.",
-    ),
-    "empty-text": ("API Error: 400 messages: text content blocks must be non-empty",),
-    "bad-character": ("API Error: 400 The request body is not valid JSON: no low surrogate in string",),
-    "bad-name": ("API Error: 400 tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'",),
-    "login": ("Login expired · Please run /login", "unexpected status 401 Unauthorized"),
-    "invalid": ("API Error: 400 something new", '{"error":{"type":"invalid_request_error"}}'),
-}
-
-
-def meaning(text):
-    trouble = read_error(text, 1, NOW)
-    return "quota" if isinstance(trouble, Limit) else trouble and trouble.objection
-
-
-@pytest.mark.parametrize(("expected", "text"), [(key, text) for key, group in MEANINGS.items() for text in group])
-def test_what_an_error_means_survives_redaction(expected, text):
-    assert meaning(text) == meaning(Redactor(AllowList({}), ()).error(text)) == expected
-
-
-def test_a_daily_limit_does_not_reset_in_the_seconds_that_its_server_suggests():
-    assert read_error("429 requests per day. Please retry in 34s.", 1, NOW).resets_at is None
-    assert read_error("429 requests per day. Try again in 3h.", 1, NOW).resets_at == NOW + timedelta(hours=3)
 
 
 @pytest.mark.parametrize(

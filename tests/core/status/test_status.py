@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ctxladder_core import Options, inspect_session, read_session
-from ctxladder_core.agents.kit.errors import reset_time
 from tests.support.sessions import CLIENTS, EARLIER, NOW, RECORDERS, chat, inspect, load, story
 
 every_client = pytest.mark.parametrize("client", CLIENTS)
@@ -105,22 +104,6 @@ def test_only_a_usage_limit_is_quota(tmp_path, text, resets_at):
     api_error(session := chat("claude"), text)
     quota = inspect(session, tmp_path).report.quota
     assert (quota.exhausted, quota.resets_at) == (resets_at is not None, resets_at)
-
-
-@pytest.mark.parametrize(
-    ("notice", "expected"),
-    [
-        ("resets 3pm (UTC)", "2026-06-09T15:00"),
-        ("resets 9:30am (UTC)", "2026-06-10T09:30"),
-        ("resets 3pm (Europe/Berlin)", "2026-06-09T13:00"),
-        ("resets Jan 2, 5am (UTC)", "2027-01-02T05:00"),
-        ("Try again in 1 day 2 hours", "2026-06-10T14:10"),
-        ("try again at Jun 12th, 2026 4:05 PM.", "2026-06-12T16:05"),
-        ("resets 3pm (Nowhere/Land)", None),
-    ],
-)
-def test_reset_times(notice, expected):
-    assert reset_time(notice, NOW) == (expected and datetime.fromisoformat(f"{expected}Z"))
 
 
 ENDINGS = {

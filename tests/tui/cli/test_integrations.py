@@ -82,9 +82,9 @@ def test_a_limit_error_shows_the_rescue_until_a_reply_follows(tmp_path):
             429,
             "",
         ),
-        ("Credit balance is too low", "billing_error", 400, "Out of quota"),
+        ("Credit balance is too low", "billing_error", 400, "Out of credit"),
         ("You've reached your weekly limit", "rate_limit", 429, "Out of quota"),
-        ("Prompt is too long", "invalid_request", 400, "refused the last request"),
+        ("Prompt is too long", "invalid_request", 400, "request refused: too long"),
         ("Invalid API key · Please run /login", "authentication_failed", 401, ""),
     ],
 )
@@ -96,7 +96,7 @@ def test_the_status_line_reads_an_error_as_the_report_does(cli, tmp_path, text, 
     given = event(session, tmp_path, **figures(25))
     out = ask("statusline", given).out
     assert shown in out and ("ctxladder export" in out) == bool(shown)
-    assert cli("report", given["transcript_path"], "--json").json["quota"]["exhausted"] == ("Out of quota" in out)
+    assert cli("report", given["transcript_path"], "--json").json["quota"]["exhausted"] == ("Out of " in out)
 
 
 def test_the_status_line_keeps_its_figures(tmp_path):

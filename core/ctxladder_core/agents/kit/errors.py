@@ -41,13 +41,15 @@ _UNPAID = (
     rf"payment required|{_STATUS}402\b|Your org is out of usage|Your seat type doesn['’]t include|is set to \$0|"
     r"Your usage allocation has been disabled|requires (?:usage|more) credits|credits? (?:are|is) (?:depleted|required)"
 )
+_RENEWS = r"usage ?limit|resource exhausted|ai\.google\.dev"
+"""These servers speak of billing even when a limit ends by itself."""
 _OUT_OF_QUOTA = (
     rf"{_UNPAID}|usage ?limit|(?:hour|daily|weekly|monthly|session|Opus|Sonnet) limit (?:reached|exceeded|exhausted)|"
     r"quota (?:exceeded|exhausted)|exhausted your (?:capacity|daily quota)|provider\.quota|"
     r"You(?:['’]ve| have) (?:hit|reached) your"
 )
 _ONE_MODEL = (
-    r"(?:your |^|seven_day )((?:Opus|Sonnet|Haiku|Fable)(?: \d(?:\.\d)?)?)(?= (?:weekly )?limit| requires|$)|"
+    r"(?:your |^|seven_day )((?:Opus|Sonnet|Haiku|Fable)(?: \d(?:\.\d)?)?)(?: (?:weekly )?limit| requires|$)|"
     r"(?:capacity|quota|limit) (?:on|for) (this model|(?:gpt|gemini) \d(?:\.\d)?(?: (?:codex|spark|mini|pro|flash))*)"
 )
 _TOO_MANY = rf"{_STATUS}429\b"
@@ -59,7 +61,7 @@ _TOO_LONG = (
     r"(?:exceeds?|(?:longer|greater) than) (?:the )?(?:available |model['’]?s )?context (?:window|limit|size|length)|"
     r"maximum (?:context|prompt|allowed input) length|exceeds the maximum number of tokens|input token count|"
     r"reduce the length of the messages|exceeded model token limit|configured context size|range of input length|"
-    rf"(?:request|payload|entity) too large\b|decoded body exceeds|{_STATUS}413\b|^400 (?:status code )?\(no body\)"
+    rf"(?:request|payload|entity) too large\b|decoded body exceeds|{_STATUS}4(?:13\b|00 (?:status code )?\(no body\))"
 )
 """Whatever else the server says, and under whichever status."""
 _OBJECTIONS = (
@@ -119,8 +121,8 @@ _FIGURES = {
 _MESSAGE = r'"message": ?("(?:[^"\\]|\\.)++")'
 
 _ALL = (
-    _CANCELLED, _COMPACTING, *_PERIODS, _PASSING, _OUT_OF_QUOTA, _UNPAID, _ONE_MODEL, _RATE_LIMITED, _BEYOND_PLAN,
-    *(pattern for _, pattern in _OBJECTIONS), *_FIGURES.values(),
+    _CANCELLED, _COMPACTING, *_PERIODS, _PASSING, _OUT_OF_QUOTA, _UNPAID, _RENEWS, _ONE_MODEL, _RATE_LIMITED,
+    _BEYOND_PLAN, *(pattern for _, pattern in _OBJECTIONS), *_FIGURES.values(),
 )  # fmt: skip
 
 
@@ -145,9 +147,9 @@ def read_error(
         return RefusedRequest(line, Objection.TOO_LONG, message, window=USUAL_CLAUDE_WINDOW, is_beyond_plan=True)
     objection = next((each for each, pattern in _OBJECTIONS if _says(pattern, words)), None)
     if not _says(_TOO_LONG, words):
-        limit = _limit(words, Limit(line, at, resets_at or reset_time(text, at), message), objection, bare_429_passes)
-        if limit:
-            return limit
+        limit = Limit(line, at, resets_at or reset_time(text, at), message)
+        if _is_a_limit(words, limit, objection, bare_429_passes):
+            return _with_details(limit, words, text)
         if objection is None or (status or 0) >= 500 or _says(f"{_PASSING}|{_TOO_MANY}", words):
             return None if _says(_CANCELLED, words) else failed_request(text, line, at)
     found = ((name, _words(pattern).search(text)) for name, pattern in _FIGURES.items())
@@ -161,29 +163,25 @@ def failed_request(text: str, line: int, at: datetime | None, count: int = 1) ->
     return FailedRequests(line, _inner_message(text), at, at, count, _says(_COMPACTING, text))
 
 
-def _limit(words: str, limit: Limit, objection: Objection | None, bare_429_passes: bool) -> Limit | None:
-    """`limit` with all that the words add, if they do mean that a quota is used up."""
-    wait = limit.resets_at - limit.hit_at if limit.resets_at and limit.hit_at else None
-    is_soon, is_late = wait is not None and wait <= SHORT_WAIT, wait is not None and wait > SHORT_WAIT
+def _is_a_limit(words: str, limit: Limit, objection: Objection | None, bare_429_passes: bool) -> bool:
     is_quota = _says(_OUT_OF_QUOTA, words)
     is_rate_limit = _says(_TOO_MANY, words) or (_says(_RATE_LIMITED, words) and objection in (None, Objection.TOO_LONG))
+    if _says("|".join(_PERIODS), words) or (limit.resets_at and not _is_soon(limit)):
+        return is_quota or is_rate_limit
+    return not _says(_PASSING, words) and (is_quota or (is_rate_limit and not (limit.resets_at or bare_429_passes)))
+
+
+def _is_soon(limit: Limit) -> bool:
+    return bool(limit.resets_at and limit.hit_at and limit.resets_at - limit.hit_at <= SHORT_WAIT)
+
+
+def _with_details(limit: Limit, words: str, text: str) -> Limit:
     period = next((length for pattern, length in _PERIODS.items() if _says(pattern, words)), None)
-    if period or is_late:
-        is_limit = is_quota or is_rate_limit
-    else:
-        is_limit = not _says(_PASSING, words) and (is_quota or (is_rate_limit and not (is_soon or bare_429_passes)))
-    if not is_limit:
-        return None
     # Some servers suggest a retry in seconds, whichever limit it was.
-    resets_at = None if period and is_soon and is_rate_limit else limit.resets_at
-    model = _words(_ONE_MODEL).search(words)
-    return replace(
-        limit,
-        resets_at=resets_at,
-        period=period,
-        needs_payment=not (resets_at or period) and _says(_UNPAID, words),
-        model=model[1] or model[2] if model else "",
-    )
+    resets_at = None if period and _is_soon(limit) and _says(_RATE_LIMITED, words) else limit.resets_at
+    needs_payment = not (resets_at or period) and _says(_UNPAID, words) and not _says(_RENEWS, text)
+    model = match[1] or match[2] if (match := _words(_ONE_MODEL).search(words)) else ""
+    return replace(limit, resets_at=resets_at, period=period, needs_payment=needs_payment, model=model)
 
 
 def fixed_words(text: str) -> list[tuple[int, int]]:
@@ -213,7 +211,7 @@ def _inner_message(text: str) -> str:
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-_SECONDS = {"w": 7 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_SECONDS = {"w": 7 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1, "": 1, "ms": 0.001}
 _LEAD = r"(?:resets?|try again|retry|regain access|available again|renews?|refresh(?:es|ed)?)"
 _VALUE = r'\\?"?[:=] ?\\?"?'
 """Between a name and its value: in a header, in JSON, or in JSON that is quoted in a text."""
@@ -249,7 +247,7 @@ def _on_the_date(match: re.Match[str], seen_at: datetime) -> datetime:
 
 
 def _after_the_delay(match: re.Match[str], seen_at: datetime) -> datetime:
-    parts = re.findall(r"([\d.]{1,17}) ?(ms|[wdhms])", f"{match[1].lower()}s")
+    parts = re.findall(r"([\d.]{1,17}) ?(ms|[wdhms]|)", match[1].lower())
     return seen_at + timedelta(seconds=sum(float(count) * _SECONDS[unit] for count, unit in parts))
 
 

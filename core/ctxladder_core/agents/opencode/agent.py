@@ -101,7 +101,7 @@ class OpenCode(Agent[OpenCodeSetup]):
         )
         mode = restricted(_mode(request, config, ran_here), request, config, version)
         model = _model(request, config, mode.agent, ran_here)
-        as_it_was = request if model == source.model else structs.replace(request, stated_window=None, peak=0)
+        as_it_was = request if model in (source.model, None) else structs.replace(request, stated_window=None, peak=0)
         limits = structs.replace(config.limits(model), context=as_it_was.window(self.window(model, request.cwd)))
         variant = request.native.get("variant") if model == request.own_model else None
         moved = _provider_changed(request.own_model, model) if not request.model else ()
