@@ -28,10 +28,23 @@ def test_the_table_of_windows_is_what_context_shows(clients, home, model, settin
     assert shown_by_context(clients, f"--model '{model}'") == window
 
 
-@pytest.mark.parametrize("settings", [{}, {"model": LONG}, {"model": "opus[1m]"}, {"autoCompactWindow": 120_000}])
-def test_a_resumed_session_has_the_window_that_we_report(cli, clients, home, settings):
-    clients.run(f"claude -p hello --model {EARLIER_MODEL}")
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [
+        (EARLIER_MODEL, {}),
+        (EARLIER_MODEL, {"model": LONG}),
+        (EARLIER_MODEL, {"model": "opus[1m]"}),
+        (EARLIER_MODEL, {"autoCompactWindow": 120_000}),
+        (LONG, {"autoCompactWindow": 500_000}),
+        ("opus[1m]", {"model": "opus[1m]", "autoCompactWindow": 500_000}),
+        ("claude-opus-4-5-20251101", {"model": "claude-opus-4-5[1m]"}),
+        ("claude-sonnet-4-6", {"model": "sonnet[1m]"}),
+        ("opus[1m]", {"model": "opus[1m]", "env": {"ANTHROPIC_DEFAULT_OPUS_MODEL": EARLIER_MODEL}}),
+    ],
+)
+def test_a_resumed_session_has_the_window_that_we_report(cli, clients, home, model, settings):
     (home / ".claude/settings.json").write_text(json.dumps(settings))
+    clients.run(f"claude -p hello --model '{model}'")
     (row,) = cli("list", "--json").json["sessions"]
     assert shown_by_context(clients, f"--resume {row['session']['id']}") == row["pressure"]["windowTokens"]
 

@@ -75,7 +75,8 @@ def check_invariants(plan):
     assert not any(entry.stands_for for entry in history if entry.kind is Kind.CALL), "inputs never change"
 
     place = {entry.number: index for index, entry in enumerate(plan.unshrunk)}
-    made_up = [entry for entry in history if entry.tool == LEDGER_TOOL or entry.text == plan.hand_over is not None]
+    new = [entry for entry in history if entry.number < 0 or entry.text is not None]
+    made_up = [entry for entry in new if entry.tool == LEDGER_TOOL or entry.text == plan.hand_over is not None]
     ledgers, theirs = {entry.call_id for entry in made_up} - {""}, [entry for entry in history if entry not in made_up]
     kept = [place[entry.number] for entry in theirs if entry.kind is not Kind.MARKER and entry.call_id not in ledgers]
     assert kept == sorted(kept), "order is kept"

@@ -76,11 +76,11 @@ def trouble(advice: Advice, report: Report, now: datetime) -> str:
 
 def diagnosis(report: Report) -> list[str]:
     """What became of the last request, if it got an error for an answer."""
-    if not (found := report.diagnosis or report.failure):
+    if not (found := report.diagnosis or (None if report.quota.exhausted else report.failure)):
         return [f"The last request met a limit. {said(words)}"] if (words := report.quota.server_message) else []
     cause = report.diagnosis and report.diagnosis.cause
     where = f"The cause is {cause.what} on line {cause.line:,}." if cause else ""
-    return [*filter(None, (found.headline, where, found.remedy, said(found.server_message)))]
+    return [*filter(None, (found.headline, said(found.server_message), where, found.remedy))]
 
 
 def said(server_message: str) -> str:
@@ -105,7 +105,11 @@ def limit(quota: Quota, now: datetime) -> str:
     """`out until 15:00`. Empty unless the session stopped on a limit."""
     whose = f"{quota.model} " if quota.model else ""
     if quota.back_since:
-        return f"{whose}may be back: its reset is assumed" if quota.reset_assumed else f"{whose}back since the limit"
+        return (
+            f"{whose}may be back: its reset is assumed"
+            if quota.reset_assumed
+            else f"{whose}reset {ago(quota.back_since, now)}"
+        )
     if quota.needs_payment:
         return f"{whose}out until it is paid for"
     return f"{whose}out until {until(quota, now)}" if quota.exhausted else ""

@@ -60,7 +60,9 @@ def did_you_mean(word: str, names: Iterable[str], form: str = "{}") -> str:
     """The end of an error's message, if `word` looks like one of `names` mistyped."""
     from difflib import get_close_matches  # Only an error needs it.
 
-    return "".join(f"; did you mean `{form.format(name)}`?" for name in get_close_matches(word.lower(), list(names), 1))
+    return "".join(
+        f"; did you mean `{form.format(name)}`?" for name in get_close_matches(word.lower(), list(names), 1, 0.7)
+    )
 
 
 _STRAIGHT = {"'": "‘’ʼ", '"': "“”"}

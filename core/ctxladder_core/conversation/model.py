@@ -143,6 +143,8 @@ class FailedRequests(Struct, frozen=True):
     count: int = 1
     """Without the client's own retries, where it marks them."""
     is_compaction: bool = False
+    is_unreached: bool = False
+    """The server never looked at the request."""
 
 
 Trouble = Limit | RefusedRequest | FailedRequests

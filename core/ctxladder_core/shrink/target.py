@@ -8,9 +8,9 @@ from msgspec import Struct, field
 from ctxladder_core.conversation.calls import Call, EncodedCall
 from ctxladder_core.conversation.model import Finding
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
+from ctxladder_core.tokens.catalogue import START_SHARE
 from ctxladder_core.tokens.meter import ImageLimits, Meter
 
-_START_SHARE = 0.6
 _SHORT_OF_COMPACTION = 0.85
 _MOST_GROWTH = 1.5
 _SMALLEST_CAP = 40_000
@@ -98,7 +98,7 @@ class Target(Struct, frozen=True):
     def default_budget(self) -> int:
         """The history that starts a session at 60% of the window, and is not much more than the source had."""
         usable = self.compacts_at or self.window
-        start = min(self.window * _START_SHARE, usable * _SHORT_OF_COMPACTION)
+        start = min(self.window * START_SHARE, usable * _SHORT_OF_COMPACTION)
         room = max(int(start) - self.meter.overhead, usable // 10, 1)
         if self.source_tokens is None:
             return room

@@ -73,12 +73,19 @@ class Diagnosis(Document, kw_only=True):
     withheld: tuple[int, ...] = ()
     """The cure needs placeholders for these entries, by their numbers."""
 
-    def given(self, is_shrunk: bool) -> "Diagnosis":
-        """The diagnosis, once it is known whether the export is any smaller than its source."""
+    def given(self, is_shrunk: bool, has_other_model: bool = False) -> "Diagnosis":
+        """The diagnosis, once it is known how the export differs from its source."""
+        if self.objection is Objection.MODEL and has_other_model:
+            return replace(self, cure=Cure.PERHAPS, remedy=f"{_OPENINGS[Cure.PERHAPS]}: it resumes with another model.")
         if self.objection is not Objection.TOO_LONG or is_shrunk or self.beyond_plan:
             return self
         remedy = f"{_OPENINGS[Cure.PERHAPS]}: this budget shrinks nothing, so choose a lower one."
         return replace(self, cure=Cure.PERHAPS, remedy=remedy)
+
+    @property
+    def instead(self) -> str:
+        """What to do where an export is no cure, as a sentence."""
+        return self.remedy.partition(": ")[2].capitalize()
 
     def finding(self) -> Finding:
         cause = f" The cause is {self.cause.what} on line {self.cause.line:,}." if self.cause else ""
@@ -100,9 +107,9 @@ _VERDICTS = {
     Objection.BAD_CHARACTER: ("for a damaged character", Cure.YES, "it replaces that character"),
     Objection.BAD_NAME: ("for an id or a name that is not valid", Cure.PERHAPS, "it respells those of calls"),
     Objection.LOGIN: ("for its login", Cure.NO, "log in again, or move to another agent"),
-    Objection.POLICY: ("under its usage policy", Cure.NO, "rewind to before that step, or ask in other words"),
-    Objection.MODEL: ("for a model or an address that it does not know", Cure.NO, "choose another in the agent"),
-    Objection.ACCESS: ("for lack of access", Cure.NO, "check the account and the network, or move to another agent"),
+    Objection.POLICY: ("under its usage policy", Cure.NO, "take the last turn back, or ask in other words"),
+    Objection.MODEL: ("for a model or an address that it does not know", Cure.NO, "choose another model in the agent"),
+    Objection.ACCESS: ("for lack of access", Cure.NO, "check your access, or move to another agent"),
     Objection.INVALID: ("as invalid", Cure.PERHAPS, "it writes every record afresh, but the cause cannot be told"),
 }
 _LOOP = "The agent stopped itself, since its context filled up again right after each compaction."
@@ -154,7 +161,8 @@ def fit_to_show(server_message: str) -> str:
 def _refusal(conversation: Conversation) -> RefusedRequest | None:
     """An error that comes right after a call without a name is about that, in whatever words."""
     refused, failures = conversation.refused, conversation.failures
-    if (error := refused or failures) and (not refused or refused.objection in _VAGUE):
+    error = refused or (failures if failures and not failures.is_unreached else None)
+    if error and (not refused or refused.objection in _VAGUE):
         history = conversation.effective_history()
         by_model = takewhile(lambda entry: entry.kind in _BY_MODEL, dropwhile(_is_not_by_model, reversed(history)))
         if any(map(_is_nameless, by_model)):
@@ -272,6 +280,8 @@ def failure_of(failures: FailedRequests) -> Failure:
     if failures.is_compaction:
         remedy = "An export gets past it: it makes room without any request."
     elif persists:
-        remedy = f"{_OPENINGS[Cure.PERHAPS]}, if the request's size is the cause. Another agent avoids this server."
+        remedy = (
+            f"Check the network and the provider's status. {_OPENINGS[Cure.PERHAPS]} only if the size is the cause."
+        )
     message = fit_to_show(failures.message)
     return Failure(failures.line, count, persists or failures.is_compaction, headline, message, remedy)

@@ -45,7 +45,7 @@ from ctxladder_core.status.pressure import (
     tokens_per_turn,
 )
 from ctxladder_core.status.standing import USUAL_WAIT, Figures, Signs, Standing, Verdict, latest_reset, standing_of
-from ctxladder_core.tokens.catalogue import Basis, ModelWindow
+from ctxladder_core.tokens.catalogue import START_SHARE, Basis, ModelWindow
 from ctxladder_core.tokens.meter import Calibration
 
 
@@ -274,8 +274,9 @@ class Row(Document):
 
     @property
     def server_message(self) -> str:
-        """The words of the error that no reply has followed, if there is one."""
-        return next((each.server_message or "" for each in (self.diagnosis, self.failure, self.quota) if each), "")
+        """The words of the error that the verdict rests on, if there is one."""
+        limit_or_failure = self.quota if self.quota and (self.quota.exhausted or not self.failure) else self.failure
+        return ((error := self.diagnosis or limit_or_failure) and error.server_message) or ""
 
     @property
     def signs(self) -> Signs:
@@ -326,7 +327,7 @@ class Status(Struct, frozen=True):
             pressure=self.pressure,
             growth=growth_of(facts.tokens_per_turn, self.pressure),
             quota=quota,
-            diagnosis=facts.diagnosis,
+            diagnosis=facts.diagnosis and facts.diagnosis.given(self.pressure.utilization_ratio > START_SHARE),
             failure=facts.failure,
             longer_branch=facts.longer_branch.finding if facts.longer_branch else None,
             gate=decide(situation),

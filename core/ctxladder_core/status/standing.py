@@ -198,7 +198,7 @@ _RULES: tuple[_Rule, ...] = (
     ),
     _stopped(
         lambda signs: signs.is_quota_back and signs.is_reset_assumed, Verdict.QUOTA_MAY_BE_BACK, "Quota may be back",
-        "It stopped on a limit that named no reset, and that may have ended. Try it in the agent.",
+        "It stopped on a limit, which may have ended by now. Try again in the agent.",
     ),
     _stopped(
         lambda signs: signs.is_quota_back, Verdict.QUOTA_BACK, "Quota is back",
@@ -206,7 +206,7 @@ _RULES: tuple[_Rule, ...] = (
     ),
     _stopped(
         lambda signs: signs.is_unanswered, Verdict.NO_ANSWER, "Stopped without an answer",
-        "It stopped without an answer: by an interrupt, or at a limit that the agent did not record.",
+        "It stopped without an answer, and recorded no error. Ask again in the agent.",
     ),
     (
         lambda signs: signs.turns_left is not None and signs.turns_left <= FEW_TURNS,
@@ -216,7 +216,7 @@ _RULES: tuple[_Rule, ...] = (
         lambda signs: signs.is_busy and signs.is_unanswered,
         Standing(
             Verdict.BUSY, Alarm.NONE, "No answer yet",
-            "No answer yet. The turn is running, or the agent is waiting at a limit or a dialog.",
+            "No answer yet: the turn is running, or the agent waits at a limit.",
         ),
     ),
     (lambda signs: signs.is_busy, Standing(Verdict.BUSY, Alarm.NONE, "A turn is running")),

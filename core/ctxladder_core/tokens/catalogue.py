@@ -14,6 +14,8 @@ LONG_WINDOW = "[1m]"
 """After the name of a Claude model, it asks for the full window."""
 FULL_WINDOW = 1_000_000
 USUAL_CLAUDE_WINDOW = 200_000
+START_SHARE = 0.6
+"""Of its window. By default, a new session starts no fuller."""
 
 
 class Maker(StrEnum):
@@ -131,11 +133,12 @@ _COMMON_WINDOWS = (128_000, 200_000, 256_000, 400_000, FULL_WINDOW)
 GPT_WINDOW = 258_400
 """95% of the 272,000 tokens of input that every provider of these models takes."""
 _UNKNOWN_WINDOW = ModelWindow(64_000, _COMMON_WINDOWS, Basis.GUESS)
+_TOO_SMALL_TO_TELL = re.compile(
+    r"gpt-(?:3|4(?![o.]|-turbo))|o1-(?:mini|preview)|claude-(?:v|instant)|gemma-[12](?![0-9])|"
+    r"gemini(?:-1[.]0|.{0,30}(?:image|banana|tts|audio))"
+)
+"""The early and the special models of the families below."""
 _FAMILIES = (
-    (
-        r"gpt-(?:3|4(?![o.]|-turbo))|gemini.{0,30}(?:image|banana|tts|audio)|gemma-[12](?!\d)|llama-?[23](?![-.]\d)",
-        None,
-    ),
     (r"gpt-4\.1|gemini-(?:\d|flash|pro)|deepseek-v4(?![.p]1)|glm-5[.p][2-9]|muse-(?:spark|ember)", FULL_WINDOW),
     (
         r"gpt-(?:4|oss|audio)|gpt-.{0,20}-chat|gemini|gemma|glm-4[.p][67]|grok-[23]|kimi-k2(?![.p])|mistral-nemo",
@@ -149,7 +152,7 @@ _FAMILIES = (
     (r"minimax-m2[.p]7", 196_000),
     (r"deepseek-(?:chat|reasoner|r1(?!-distill)|v3)|qwen3(?:[.p]8|-coder)|llama-?(?:4|3[-.]1)|nova-", 128_000),
 )
-"""The first that matches counts, with the smallest window that the family's usual providers give. None is unknown."""
+"""The first that matches counts, with the smallest window that the family's usual providers give."""
 
 
 @lru_cache(maxsize=256)
@@ -158,6 +161,8 @@ def window_of(name: str | None) -> ModelWindow:
     name = (name or "").lower()
     if name.endswith(LONG_WINDOW) and not is_current_claude(name):
         return ModelWindow(FULL_WINDOW)
+    if _TOO_SMALL_TO_TELL.search(name):
+        return _UNKNOWN_WINDOW
     if Maker.ANTHROPIC in name or name.endswith(LONG_WINDOW):
         return ModelWindow(400_000 if is_current_claude(name) else USUAL_CLAUDE_WINDOW, (FULL_WINDOW,))
     tokens = next((size for family, size in _FAMILIES if re.search(rf"(?<![a-z])(?:{family})", _bare(name))), None)

@@ -18,7 +18,7 @@ import msgspec
 from msgspec.structs import replace
 from xxhash import xxh3_64_digest
 
-from ctxladder_core.agents import SOURCES, agent_named, sources_on
+from ctxladder_core.agents import SOURCES, TARGETS, agent_meant, agent_named, sources_on
 from ctxladder_core.agents.agent import Listing
 from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.base.files import make_folders, new_file, reporting_writes, repository_of
@@ -344,7 +344,8 @@ def _by_id(name: str, index: SessionIndex) -> Path:
     matches = named(index.listings()) or named(index.archived)
     if not matches:
         folders = " or ".join(map(str, session_folders(index.machine)))
-        raise InputError("NOT_FOUND", f"{name}: no such file, and no session id in {folders} starts with it")
+        question = f"; did you mean `--to {agent_meant(name)}`?" if agent_meant(name) in TARGETS else ""
+        raise InputError("NOT_FOUND", f"{name}: no such file, and no session id in {folders} starts with it{question}")
     if len({listing.id for listing in matches}) == 1 < len(matches):
         places = ", ".join(str(listing.location) for listing in matches[:_MOST_LISTED])
         raise InputError("AMBIGUOUS", f"{name}: {len(matches)} files hold a session of this id; name one: {places}")

@@ -20,7 +20,7 @@ from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.text import counted, rounded
 from ctxladder_core.conversation.entry import CALL, Entry
-from ctxladder_core.conversation.model import Conversation, Finding, LongerBranch
+from ctxladder_core.conversation.model import Conversation, Finding, LongerBranch, Objection
 from ctxladder_core.conversation.permissions import WIDER
 from ctxladder_core.protocols.authorization import Stage
 from ctxladder_core.protocols.capsule import (
@@ -289,14 +289,22 @@ def advise(inspection: Inspection) -> Advice:
     sizes = " → ".join(dict.fromkeys(f"~{rounded(size)}" for size in (context.tokens_before, context.tokens_after)))
     history = f"history {sizes} tokens"
     at_home = context.target == report.session.provider
+    quota, diagnosis = report.quota, report.diagnosis
+    if standing.verdict is Verdict.FAILED and not standing.way_out:
+        return Advice(Urgency.WAIT, trouble, "Such an error mostly passes: try again in the agent.", NextStep.WATCH)
     if not standing.way_out:
         return _calm(standing, inspection.conversation.longer_branch, f"For {target}: {history}.")
     if any(finding.code == "QUOTA_OUT" for finding in report.findings):
-        return Advice(Urgency.MEND, trouble, f"{target} has no quota for a new session.", NextStep.CHOOSE_TARGET)
-    if at_home and standing.way_out is WayOut.OTHER_AGENT and not (report.gate.compact_required or report.diagnosis):
+        outlook = f"{target} has no quota for a new session."
+        if at_home and (quota.model or quota.needs_payment):
+            outlook = f"{'Use another model' if quota.model else 'Add credit'}, or move to another agent."
+        return Advice(Urgency.MEND, trouble, outlook, NextStep.CHOOSE_TARGET)
+    is_needless = not (report.gate.compact_required or diagnosis or quota.exhausted)
+    if at_home and standing.way_out is WayOut.OTHER_AGENT and is_needless:
         return Advice(Urgency.MOVE, trouble, "Another agent could take over.", NextStep.CHOOSE_TARGET)
-    if at_home and report.diagnosis and report.diagnosis.cure is Cure.NO:
-        return Advice(Urgency.MEND, trouble, report.diagnosis.remedy, NextStep.CHOOSE_TARGET)
+    if at_home and diagnosis and diagnosis.cure is Cure.NO:
+        may_move = diagnosis.objection in (Objection.LOGIN, Objection.ACCESS)
+        return Advice(Urgency.MEND, trouble, diagnosis.instead, NextStep.CHOOSE_TARGET if may_move else NextStep.WATCH)
     move = f"start afresh in {target}" if at_home else f"move to {target}"
     if report.diagnosis and report.diagnosis.cure is not Cure.NO:
         move = f"{'cure' if report.diagnosis.cure is Cure.YES else 'try'} it in {target}"

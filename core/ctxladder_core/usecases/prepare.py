@@ -140,7 +140,9 @@ def prepare_export(
     context, unfittable, masking = fit(source, target, choices, options, progress)
     check = check_export(conversation, options, context, unfittable, review, status.situation, machine)
 
-    diagnosis = status.facts.diagnosis and status.facts.diagnosis.given(is_shrunk=context.kind is Outcome.SHRUNK)
+    diagnosis = status.facts.diagnosis and status.facts.diagnosis.given(
+        context.kind is Outcome.SHRUNK, target.model != conversation.model
+    )
     with SessionIndex(machine) as index:
         findings = (
             *conversation.findings,

@@ -141,7 +141,7 @@ def choose_target(
 def warn_of_source_window(source: Status, target: Target) -> tuple[Finding, ...]:
     """Unless the target's own finding says it."""
     model = source.facts.session.model
-    if source.window.basis is not Basis.GUESS or not model or model == target.model:
+    if source.window.basis is not Basis.GUESS or not model or (target.at_home and target.model in (model, None)):
         return ()
     assumed = f"so its share is of an assumed {source.window.tokens:,} tokens. --window states the real one."
     return (Finding("WINDOW_ASSUMED", None, f"The window of {clip(model, 60)} is not known, {assumed}"),)
@@ -177,7 +177,7 @@ def _warn_of_wider(title: str, unheld: tuple[Restriction, ...]) -> tuple[Finding
 
 def _working_folder(source: Conversation, chosen: str | None, machine: Machine) -> tuple[str, tuple[Finding, ...]]:
     if chosen:
-        folder = machine.cwd / machine.expand(chosen)
+        folder = machine.cwd / machine.expand(str(chosen))
         if not _is_plain(str(folder)) or not os.path.isdir(folder):  # noqa: PTH112  (it never raises)
             raise InputError("BAD_OPTION", f"{folder}: no folder that a session can resume in")
         return os.path.normpath(folder), ()

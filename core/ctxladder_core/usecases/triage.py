@@ -106,8 +106,9 @@ def latest_quotas(rows: Iterable[Row]) -> list[Row]:
         is_answered = row.pressure and row.pressure.tokens_precision is Precision.EXACT
         if quota and (quota.windows or quota.exhausted):
             latest[agent] = row
-        elif is_answered and agent in latest and (known := latest[agent].quota) and known.stops(row.session.model):
-            del latest[agent]
+        elif is_answered and (known := agent in latest and latest[agent].quota) and known.stops(row.session.model):
+            if known.needs_payment or known.reset_assumed:  # Only a reply shows that such a limit has ended.
+                del latest[agent]
     return [latest[agent] for agent in sorted(latest)]
 
 

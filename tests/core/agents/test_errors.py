@@ -1,5 +1,6 @@
 """What the words of an error mean, and that they mean it in every agent."""
 
+import json
 from datetime import datetime, timedelta
 
 import pytest
@@ -18,6 +19,11 @@ MEANINGS = {
     "failure": (
         "Something that no server has said before",
         "Throttling error: Too many tokens, please wait before trying again.",
+        "Too many tokens, please wait before trying again.",
+        "The operation was aborted due to timeout",
+        "503 upstream connect error: invalid argument",
+        "429 Rate limited. Please wait 30 seconds before trying again.",
+        "429 Slow down, retry after 30",
         "Service unavailable: too many tokens are in flight",
         "API Error: 429 This request would exceed your organization's rate limit of 30,000 input tokens per minute",
         "API Error: Request rejected (429) · Number of requests has exceeded your per-minute rate limit",
@@ -37,6 +43,13 @@ MEANINGS = {
         "429 You exceeded your current quota, please check your plan and billing details. insufficient_quota",
         "429 RESOURCE_EXHAUSTED GenerateRequestsPerDayPerProjectPerModel-FreeTier. Please retry in 34.5s.",
         "FreeUsageLimitError",
+        "429 Quota exceeded for metric: generate_content_free_tier_input_token_count, limit: 250000",
+        "Too many tokens per day, please wait before trying again.",
+        "Daily token limit exceeded",
+        "You have exceeded your weekly request limit",
+        "403 Key limit exceeded (monthly limit)",
+        "Your quota has been exhausted",
+        "400 Budget has been exceeded! Current cost: 10.2",
         "429 Too many requests, retry after 7200s",
         "Throttling error: Too many tokens per day, please wait before trying again.",
         "400 You have reached your specified API usage limits. You will regain access on 2027-01-01 at 00:00 UTC.",
@@ -70,7 +83,11 @@ MEANINGS = {
     "bad-character": ("API Error: 400 The request body is not valid JSON: no low surrogate in string",),
     "bad-name": ("API Error: 400 tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'",),
     "login": ("Login expired · Please run /login", "unexpected status 401 Unauthorized"),
-    "invalid": ("API Error: 400 something new", '{"error":{"type":"invalid_request_error"}}'),
+    "invalid": (
+        "400 You have reached your maximum number of files",
+        "API Error: 400 something new",
+        '{"error":{"type":"invalid_request_error"}}',
+    ),
 }
 
 
@@ -137,6 +154,9 @@ TOO_LONG = {
     "prompt too long; exceeded max context length by 12345 tokens": None,
     "Range of input length should be [1, 129024]": 129_024,
     "context_length_exceeded": None,
+    "400 Input tokens exceed the configured limit of 272000 tokens": 272_000,
+    "422 Input validation error: `inputs` tokens + `max_new_tokens` must be <= 32769": 32_769,
+    "The model is loaded with context length of only 4096 tokens": 4_096,
     "Too many tokens": None,
     "Token limit exceeded": None,
 }
@@ -158,6 +178,18 @@ def test_every_wording_of_too_long_is_known_with_the_window_that_it_names(tmp_pa
         ("resets 3pm (Europe/Berlin)", "2026-06-09T13:00"),
         ("resets Jan 2, 5am (UTC)", "2027-01-02T05:00"),
         ("resets at 14:00 UTC", "2026-06-09T14:00"),
+        ("resets at 3:15 PM PST", "2026-06-09T23:15"),
+        ("resets tomorrow at 3pm", "2026-06-10T15:00"),
+        ("resets at midnight UTC", "2026-06-10T00:00"),
+        ("resets Jun 14 (Europe/Berlin)", "2026-06-13T22:00"),
+        ("Resets on January 15, 2027", "2027-01-15T00:00"),
+        ("blocked until 2026-06-12T00:00:00Z", "2026-06-12T00:00"),
+        ("try again in an hour", "2026-06-09T13:10"),
+        ("resets in 1 month", "2026-07-10T12:10"),
+        ("Please wait 7200 seconds before retrying", "2026-06-09T14:10"),
+        ("Retry after 7200", "2026-06-09T14:10"),
+        ("{'resets_at': 1781017200}", "2026-06-09T15:00"),
+        ("try again later", None),
         ("Try again in 1 day 2 hours", "2026-06-10T14:10"),
         ("Try again in ~90 min.", "2026-06-09T13:40"),
         ("try again at Jun 12th, 2026 4:05 PM.", "2026-06-12T16:05"),
@@ -207,7 +239,15 @@ def test_a_stated_reset_that_has_passed_means_that_the_quota_is_back(tmp_path, a
 
 
 @every_agent
-@pytest.mark.parametrize("notice", ["Credit balance is too low", "402 Insufficient Balance", "429 insufficient_quota"])
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "Credit balance is too low",
+        "402 Insufficient Balance",
+        "429 insufficient_quota",
+        "Quota exceeded. Check your plan and billing details.",
+    ],
+)
 def test_a_lack_of_credit_does_not_pass_with_time(tmp_path, agent, notice):
     report = report_after(ending_in(notice, agent, tmp_path), days=400)
     assert (report.verdict, report.quota.needs_payment, report.quota.resets_at) == ("quota out", True, None)
@@ -217,6 +257,9 @@ def test_a_lack_of_credit_does_not_pass_with_time(tmp_path, agent, notice):
     ("notice", "model"),
     [
         ("You've hit your Opus limit · resets 3pm", "Opus"),
+        ("You've hit your weekly Opus limit", "Opus"),
+        ("Usage limit reached for gemini-2.5-pro", "gemini-2.5-pro"),
+        ("You've hit your usage limit for codex_other. Switch to another model now", "this model"),
         ("Opus weekly limit reached", "Opus"),
         ("You've reached your Fable 5 limit", "Fable 5"),
         ("You've hit your usage limit for GPT-5.3-Codex-Spark. Switch to another model.", "GPT-5.3-Codex-Spark"),
@@ -226,3 +269,9 @@ def test_a_lack_of_credit_does_not_pass_with_time(tmp_path, agent, notice):
 )
 def test_a_limit_may_be_on_one_model(notice, model):
     assert read_error(notice, 1, NOW).model == read_error(redacted(notice), 1, NOW).model == model
+
+
+def test_the_servers_sentence_is_taken_out_of_every_wrapping():
+    inner = json.dumps({"error": {"message": "The region is closed for the night."}})
+    error = json.dumps({"error": {"message": "Provider returned error", "metadata": {"raw": inner}}})
+    assert read_error(f"500 {error}", 1, NOW).message == "The region is closed for the night."

@@ -201,7 +201,7 @@ def test_an_everyday_rewind_is_no_finding(tmp_path, undone, redone, reported):
     ("name", "leaf", "cause"),
     [
         ("stale-branch", "nothing", "0 records"),
-        ("stale-branch", "", "14 records"),
+        ("stale-branch", "", "0 records"),
         ("ciphertext-refused", "1", "no branches"),
     ],
 )

@@ -215,6 +215,7 @@ def test_a_mistyped_command_of_the_client_is_no_failed_request(tmp_path):
     session.prompt("first prompt")
     session.reply("first answer")
     session.message("error", "Unknown command: /hlep")
+    session.message("error", "MCP server github: 401 Unauthorized")
     assert report_after(session.save(tmp_path)).verdict == "fine"
 
 
@@ -241,3 +242,13 @@ def test_gemini_is_a_way_out_only_if_it_was_used_lately(cli, home, monkeypatch, 
         used.save(home / ".gemini/tmp/shop/chats")
     (session := chat("claude")).hit_limit(datetime.now(UTC))
     assert cli("status", install(home, session, datetime.now(UTC))).out.endswith(f"--to {way_out}\n")
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_limit_shows_that_the_login_works_and_outlasts_a_later_failure(cli, tmp_path, client):
+    session = chat(client)
+    for error in ("401 invalid api key", "Credit balance is too low", "529 Overloaded"):
+        session.prompt("go on")
+        fail(session, error)
+    for command in ("status", "report"):
+        assert "It said: Credit balance" in cli(command, session.save(tmp_path, EARLIER)).out

@@ -42,7 +42,10 @@ def test_an_agent_has_several_spellings(cli, session, typed, target):
         (["demo", "quota-ot"], "`quota-out`"),
         (["Export", "last"], "`ctxladder export`"),
         (["export", "--budget", "50"], "`50k`, or `50%`"),
-        (["export", "--window", "99"], "`99k`"),
+        (["export", "--window", "200"], "`200k`"),
+        (["export", "--budget", "0.25"], "`25%`"),
+        (["export", "--policy", "clasic"], "`classic`"),
+        (["export", "codex"], "`--to codex`"),
         (["status", "--threshold", "80"], "`80%`"),
     ],
 )

@@ -19,7 +19,7 @@ PLAIN = recorded("claude", "a_plain_chat")
 
 
 def test_the_report_has_the_fields_of_the_contract(cli):
-    report = cli("report", PLAIN, "--json", "--budget", "60", "--cwd", ".").json
+    report = cli("report", PLAIN, "--json", "--budget", "100", "--cwd", ".").json
     contract = {
         "session": "id provider path model",
         "history": "tokens turns entries",

@@ -23,6 +23,7 @@ def _open_call(session):
 
 def _long(session):
     session.run("cat log", "word " * 5_000)
+    session.say("Read.")
 
 
 def _nothing(session):

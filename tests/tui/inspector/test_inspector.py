@@ -142,7 +142,7 @@ def test_a_refused_request_is_said_first(cli):
     path = FIXTURES / "faults/ciphertext-refused.jsonl"
 
     async def script(pilot):
-        assert "Last request refused: ciphertext" in shown(pilot.app) and "Why it is stuck" in shown(pilot.app)
+        assert "Last request refused: ciphertext" in shown(pilot.app) and "Why it stopped" in shown(pilot.app)
 
     drive(session_app(path), script, (80, 24))
     assert cli("report", path).out.startswith("Last request refused: ciphertext")
@@ -229,9 +229,9 @@ def test_a_busy_session_turns_safe_without_a_key_press(tmp_path):
     session.run("true", "")
 
     async def script(pilot):
-        assert "A turn is running" in shown(pilot.app)
+        assert "No answer yet" in shown(pilot.app)
         pilot.app.screen._bench._clock = pilot.app.clock = lambda: NOW + timedelta(minutes=2)
-        await until(pilot, lambda: "All is well" in shown(pilot.app))
+        await until(pilot, lambda: "Stopped without an answer" in shown(pilot.app))
 
     drive(session_app(session.save(tmp_path, NOW)), script)
 
@@ -343,8 +343,8 @@ def test_a_closed_session_is_freed(home):
         await press(pilot, "enter", *"23451")
         view = weakref.ref(pilot.app.screen.view.inspection.masking)
         await press(pilot, "escape")
-        free_closed_sessions()
-        assert view() is None
+        # The event loop holds on to a cancelled timer, and so to its screen, until that was due.
+        await until(pilot, lambda: free_closed_sessions() or view() is None)
 
     drive(triage_app(), script)
 

@@ -159,9 +159,9 @@ def suggestion(word: str) -> str:
 
 def share(text: str) -> float:
     """Read `0.8`, `0,8` or `80%`."""
-    number, sign, rest = text.strip().replace(",", ".").partition("%")
+    number, sign = text.strip().replace(",", ".").removesuffix("%"), text.strip().endswith("%")
     try:
-        value = float(number + rest) / (100 if sign else 1)
+        value = float(number) / (100 if sign else 1)
     except ValueError:
         raise ArgumentTypeError(f"{text!r} is not a share, such as 0.8 or 80%") from None
     if 1 < value <= 100 and not sign:
@@ -195,6 +195,7 @@ def _files_as_typed(arguments: Namespace, machine: Machine) -> Iterator[None]:
         path.write_bytes(data)
         del data
         setattr(arguments, piped[0], type(given[piped[0]])(path))
+        arguments.is_piped = True
         try:
             yield
         except CtxladderError as error:

@@ -52,7 +52,7 @@ def add_export_arguments(parser: ArgumentParser) -> None:
 
 def run_export(arguments: Namespace) -> int:
     options, out = all_options(arguments), _output(arguments)
-    if out and not options.to and not out.is_dir():
+    if out and not options.to and not _is_folder(arguments, out):
         options = replace(options, to=target_named_by(out))
     source = judge_source(chosen_session(arguments, options), options, datetime.now(UTC), arguments.machine)
     prepared = prepare_export(source, options)
@@ -65,13 +65,15 @@ def run_export(arguments: Namespace) -> int:
             session = source.status.facts.session
             lines = f"the latest of this folder: {phrases.title(session)}", f"{session.provider} · {session.id}"
             say(section("Session", lines))
-        exported = export_session(prepared, out, stream=stream)
+        exported = export_session(
+            prepared, _made(arguments, out) if out and prepared.check.allowed else out, stream=stream
+        )
         emit(arguments.json, exported, printed.exported(exported, options.store, is_streamed=bool(stream)))
     return 0
 
 
 def _output(arguments: Namespace) -> Path | None:
-    """The file or the folder that `--out` names. A name that ends in a slash is a folder, and is made."""
+    """The file or the folder that `--out` names."""
     if arguments.out == STANDARD_STREAM and arguments.json:
         raise InputError("USAGE", "`--out -` and --json would both go to standard output; leave one out")
     if arguments.out in (None, STANDARD_STREAM):
@@ -79,11 +81,19 @@ def _output(arguments: Namespace) -> Path | None:
     if not arguments.out.strip():
         raise InputError("USAGE", "--out needs the name of a file or a folder")
     out: Path = arguments.machine.expand(arguments.out.strip())
-    if arguments.out.strip().endswith(("/", os.sep)):
+    if not _is_folder(arguments, out):
+        refuse_existing(out)
+    return out
+
+
+def _is_folder(arguments: Namespace, out: Path) -> bool:
+    return out.is_dir() or bool(arguments.out.strip().endswith(("/", os.sep)))
+
+
+def _made(arguments: Namespace, out: Path) -> Path:
+    if _is_folder(arguments, out):
         with reporting_writes(out):
             make_folders(out)
-    if not out.is_dir():
-        refuse_existing(out)
     return out
 
 
@@ -96,7 +106,7 @@ def run_redact(arguments: Namespace) -> int:
     location = locate_session(arguments.session, machine=arguments.machine)
     if not (out := _output(arguments)):
         raise InputError("USAGE", "a redacted copy may be several files, so --out has to name a file or a folder")
-    out = out / f"redacted{location.suffix or '.json'}" if out.is_dir() else out
+    out = out / f"redacted{location.suffix or '.json'}" if _made(arguments, out).is_dir() else out
     copy, *earlier = map(str, redact_session(location, out, machine=arguments.machine))
     lines = [f"Wrote {copy}, with the same records and sizes and none of the content."]
     lines += [f"It builds on {path}; keep the two together." for path in earlier]

@@ -7,6 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from ctxladder_core.base.text import did_you_mean
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.status.standing import FULL_SHARE
 from ctxladder_core.usecases.finding import locate_session
@@ -16,7 +17,8 @@ from ctxladder_tui.cli.arguments import share
 
 _FILES = ("plan", "inventory", "worker")
 _TOKENS = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d{1,6})?) ?([km]?)", re.ASCII)
-_LEAST_TOKENS = 100
+_POLICIES = ("careful", "classic")
+_LEAST_TOKENS, _LEAST_WINDOW = 100, 1_000
 NO_BUDGET: dict[str, Any] = {"budget": None, "budget_share": None}
 SESSION_HELP = "a path, a session id, a unique prefix of one, or `last`: this folder's latest"
 
@@ -33,7 +35,7 @@ def token_count(text: str) -> int:
 
 def window(text: str) -> int:
     """Nobody means so few tokens."""
-    if 0 < (count := token_count(text)) < _LEAST_TOKENS:
+    if 0 < (count := token_count(text)) < _LEAST_WINDOW:
         raise ArgumentTypeError(f"{count} tokens are too few; did you mean `{count}k`?")
     return count
 
@@ -42,9 +44,19 @@ def budget(text: str) -> dict[str, Any]:
     """The fields of `Options` that a number of tokens, or a share such as `25%`, stands for."""
     if "%" in text:
         return NO_BUDGET | {"budget_share": share(text)}
+    if fraction := re.fullmatch(r"\s*0?[.,](\d\d?)\s*", text):
+        raise ArgumentTypeError(
+            f"{text!r} is not a number of tokens; did you mean `{int(fraction[1].ljust(2, '0'))}%`?"
+        )
     if 0 < (count := token_count(text)) < _LEAST_TOKENS:
         raise ArgumentTypeError(f"{count} tokens are too few; did you mean `{count}k`, or `{count}%` of the window?")
     return NO_BUDGET | {"budget": count}
+
+
+def _policy(text: str) -> str:
+    if (name := text.strip().lower()) not in _POLICIES and (question := did_you_mean(name, _POLICIES)):
+        raise ArgumentTypeError(f"{text!r} is no policy{question}")
+    return name
 
 
 def add_session(parser: ArgumentParser) -> None:
@@ -70,7 +82,7 @@ def add_target_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--to", metavar="AGENT", help=f"{', '.join(TARGET_NAMES[:-1])} or {TARGET_NAMES[-1]} (default: the source's)")
     add("--budget", type=budget, metavar="N", help="of history: 80k, or 25%% of the window (default: to 60%%)")
-    add("--policy", type=str.lower, choices=("careful", "classic"), default="careful", help="(default: careful)")
+    add("--policy", type=_policy, choices=_POLICIES, default="careful", help="how to shrink (default: careful)")
     add_threshold(parser)
     add("--window", type=window, metavar="N", help="the source's window, if you know it")
     add("--model", metavar="NAME", help="the target's model")

@@ -160,7 +160,7 @@ def exported(result: Exported, stored: bool, is_streamed: bool) -> Iterator[str]
     if not stored:
         yield from section("Store", ["Nothing was stored: what was removed is only in the source."])
     yield from finding_lines(result.findings)
-    saved = f"; the command below takes it to be saved as {result.path}" if result.resume_command else ""
+    saved = f". Save it here as {result.path}" if result.resume_command else ""
     yield f"{'Wrote':<{HEADING}}{f'to standard output{saved}' if is_streamed else result.path}"
     yield from resume(result)
 

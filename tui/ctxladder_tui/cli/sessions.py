@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ctxladder_core.base.text import bar, clip
 from ctxladder_core.status.facts import Row
+from ctxladder_core.status.standing import Alarm, Verdict
 from ctxladder_core.usecases.finding import Project, SessionIndex
 from ctxladder_core.usecases.sessions import session_folders
 from ctxladder_core.usecases.triage import list_sessions, listed_agent, matches, session_status
@@ -44,6 +45,7 @@ def run_list(arguments: Namespace) -> int:
 
 
 _HEADINGS = ("ID", "VERDICT", "AGENT", "AGE", "WINDOW", "PER TURN", "TURNS LEFT", "QUOTA", "PROJECT", "TITLE")
+_EXPLAINED = (Verdict.UNREADABLE, Verdict.FAILED, Verdict.SHORT_BRANCH)
 _SHORTEST_ID = 13
 
 
@@ -57,8 +59,8 @@ def table(shown: Sequence[Row], every: Sequence[Row], now: datetime) -> Iterator
     yield layout(*_HEADINGS)
     for row, line in zip(shown, cells, strict=True):
         yield layout(*line)
-        if row.error or ((row.diagnosis or row.failure or row.longer_branch) and not row.successor):
-            yield f"  {row.standing.advice}"
+        if row.standing.alarm is Alarm.STUCK or row.verdict in _EXPLAINED:
+            yield f"  {row.standing.advice} {phrases.said(clip(row.server_message, 160))}"
     yield f"~ estimated   {phrases.PROVISIONAL if any(row.provisional for row in shown) else ''}"
 
 
@@ -103,6 +105,7 @@ def add_status_arguments(parser: ArgumentParser) -> None:
 def run_status(arguments: Namespace) -> int:
     now = datetime.now(UTC)
     row, command = session_status(arguments.session, arguments.machine, now, plain_options(arguments).threshold)
+    command = command.replace(arguments.session, "-") if "is_piped" in arguments else command
     emit(arguments.json, row, [_line(row, command, now)])
     return _TROUBLE if arguments.check and row.standing.is_trouble else 0
 

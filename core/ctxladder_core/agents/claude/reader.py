@@ -333,10 +333,8 @@ class ClaudeReader(Reader[Record]):
             thread.boundary, thread.is_replaying = node.position, True
         elif record.subtype in ("turn_duration", "stop_hook_summary") and thread.state.ending is _UNFINISHED:
             thread.state.ending = _FINISHED
-        elif record.subtype == "api_error":  # The client is about to try again.
-            thread.troubles[node.line] = failed_request(
-                retried_error(record), node.line, parse_time(self.time), count=0
-            )
+        elif record.subtype == "api_error":
+            self._read_retry(retried_error(record), node, thread)
         elif record.subtype == "local_command" and isinstance(record.content, str):
             self._read_command_output(record.content, node, thread)
         elif record.attachment and isinstance(identity := record.attachment.get("identity"), dict):
@@ -345,6 +343,14 @@ class ClaudeReader(Reader[Record]):
         elif record.attachment and thread is self._main:
             self._settings.read_attachment(record.attachment.get("type"))
         node.progress = record.type == "progress"
+
+    def _read_retry(self, error: str, node: Node, thread: _Thread) -> None:
+        """The client is about to try again, so the turn goes on, unless it has a quota to wait for."""
+        trouble = read_error(error, node.line, at := parse_time(self.time), bare_429_passes=True)
+        if isinstance(trouble, Limit):
+            thread.note(trouble)
+        else:
+            thread.troubles[node.line] = failed_request(error, node.line, at, count=0)
 
     def _read_summary(self, summary: str, node: Node, thread: _Thread) -> None:
         node.rejected = summary.startswith(notices.NO_SUMMARY)

@@ -15,6 +15,7 @@ from ctxladder_core.agents.gemini.records import (
     API_ERROR,
     CANCELLED,
     COMMAND_SIGNS,
+    COMPACTION_FAILED,
     DECODER,
     FILLERS,
     GUARD,
@@ -56,7 +57,7 @@ from ctxladder_core.conversation.entry import (
     by_opening,
     digest,
 )
-from ctxladder_core.conversation.model import Conversation, Ending, FailedRequests, Findings
+from ctxladder_core.conversation.model import Conversation, Ending, Findings
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.records.json_lines import LineSpan
 
@@ -179,11 +180,10 @@ class GeminiReader(Reader[Record]):
         if node.type not in NOTICE_TYPES:
             skip_unknown(self.findings, node.line, node.type, "A message of the unknown type")
         elif node.type == "error":
-            trouble = read_error(text, node.line, parse_time(self.time))
-            # A mistyped command of the client's own leaves an error too.
-            is_of_a_request = API_ERROR in text or self.state.ending is Ending.UNFINISHED
-            self.state.ending = Ending.STOPPED
-            self.state.failed(trouble if is_of_a_request or not isinstance(trouble, FailedRequests) else None)
+            # A mistyped command, or an MCP server that is down, leaves an error too.
+            if API_ERROR in text or self.state.ending is not Ending.FINISHED or text.startswith(COMPACTION_FAILED):
+                self.state.ending = Ending.STOPPED
+                self.state.failed(read_error(text, node.line, parse_time(self.time)))
         elif text == CANCELLED:
             self._log.settle(node.line)
             self.state.ending = Ending.STOPPED

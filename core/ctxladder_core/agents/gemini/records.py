@@ -155,7 +155,7 @@ REFERENCED_FILES = "--- Content from referenced files ---"
 STEERING = "User steering update:\n<user_input>\n", "\n</user_input>"
 """Around what the person typed while the model was working."""
 CANCELLED = "Request cancelled."
-API_ERROR = "[API Error"
+API_ERROR, COMPACTION_FAILED = "[API Error", "Failed to compress"
 
 MODES = {"plan": Permissions.PLAN, "default": Permissions.ASK, "auto_edit": Permissions.ACCEPT_EDITS}
 """By their names in `--approval-mode`."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from ctxladder_core.agents.gemini.records import (
     API_ERROR,
     CANCELLED,
+    COMPACTION_FAILED,
     CONTEXT,
     FILLERS,
     GUARD,
@@ -99,7 +100,7 @@ _RECORD: Fields = {
     "$rewindTo": ID,
 }
 _PHRASES = (
-    *CONTEXT, *FILLERS, *INJECTED, GUARD, CANCELLED, API_ERROR, *DECLINED, *IN_BACKGROUND,
+    *CONTEXT, *FILLERS, *INJECTED, GUARD, CANCELLED, API_ERROR, COMPACTION_FAILED, *DECLINED, *IN_BACKGROUND,
     REFERENCED_FILES, *STEERING,
     "<untrusted_context>\nOutput: ", "\n</untrusted_context>", "\nProcess Group PGID: ", "\nSignal: ",
 )  # fmt: skip

@@ -49,6 +49,7 @@ from ctxladder_core.conversation.model import (
     Findings,
     Limit,
     Lineage,
+    Objection,
     RefusedRequest,
     Trouble,
 )
@@ -65,6 +66,8 @@ _OPENING_CHARS = 100
 _TAGGED_CHARS = 4000
 _LONG_RESULT = 10_000
 _OTHER = Act.OTHER
+_OF_THE_ACCOUNT = (Objection.LOGIN, Objection.ACCESS, Objection.MODEL)
+"""A server checks these before the quota."""
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 
 
@@ -225,6 +228,8 @@ class SessionState(Struct):
         earlier = self.failures
         if isinstance(trouble, Limit):
             self.limit, self.failures = trouble, None
+            if self.refused and self.refused.objection in _OF_THE_ACCOUNT:
+                self.refused = None
         elif isinstance(trouble, RefusedRequest):
             self.refused, self.failures = trouble, None
         elif trouble and earlier:
