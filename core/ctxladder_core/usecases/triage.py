@@ -103,12 +103,12 @@ def latest_quotas(rows: Iterable[Row]) -> list[Row]:
     latest: dict[str, Row] = {}
     for row in sorted(rows, key=quota_known_at):
         agent, quota = row.session.provider, row.quota
+        known = latest[agent].quota if agent in latest else None
         is_answered = row.pressure and row.pressure.tokens_precision is Precision.EXACT
         if quota and (quota.windows or quota.exhausted):
             latest[agent] = row
-        elif is_answered and (known := agent in latest and latest[agent].quota) and known.stops(row.session.model):
-            if known.needs_payment or known.reset_assumed:  # Only a reply shows that such a limit has ended.
-                del latest[agent]
+        elif is_answered and known and known.stops(row.session.model) and (known.needs_payment or known.reset_assumed):
+            del latest[agent]  # Only a reply shows that such a limit has ended.
     return [latest[agent] for agent in sorted(latest)]
 
 
