@@ -24,7 +24,6 @@ __all__ = ["zstd"]
 
 
 T = TypeVar("T")
-_PACKINGS = {b"\x1f\x8b": "gzip", b"PK\3\4": "zip", b"BZh": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
 @contextmanager
@@ -53,22 +52,6 @@ def read_document(path: Path, parse: Callable[[bytes], T]) -> T:
 def decode_text(data: bytes) -> str:
     """A text file as people save it: in UTF-8, or in UTF-16 as some Windows programs do."""
     return data.decode(json.detect_encoding(data), "replace")
-
-
-def packing_of(data: bytes) -> str:
-    """What to do about a file that is an archive. Nothing, for any other."""
-    name = next((name for magic, name in _PACKINGS.items() if data.startswith(magic)), "")
-    return name and f"it is compressed with {name}; unpack it first"
-
-
-def json_fault(error: json.JSONDecodeError) -> str:
-    """The parser's words, unless they hide what people commonly get wrong."""
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].strip()
-    is_last = after.startswith(",") and (error.msg == "Extra data" or "trailing comma" in error.msg)
-    if is_last or (before.endswith(",") and after.startswith(("]", "}"))):
-        line = before.count("\n") + 1
-        return f"there is a trailing comma on line {line}; remove it"
-    return str(error)
 
 
 def too_large(what: str, limit: int) -> InputError:

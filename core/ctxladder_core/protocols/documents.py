@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic.alias_generators import to_camel
 
 from ctxladder_core.base import limits
+from ctxladder_core.base.documents import json_fault, packing_of
 from ctxladder_core.base.errors import ErrorCode, InputError
-from ctxladder_core.base.files import json_fault, packing_of
 from ctxladder_core.base.instants import instant
 from ctxladder_core.base.text import clip
 

@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from ctxladder_core.base import limits
+from ctxladder_core.base.documents import has_trailing_comma
 from ctxladder_core.base.text import clip, counted
 from ctxladder_core.conversation.model import Findings
 
@@ -58,12 +59,15 @@ class LineDecoder(Generic[T]):
         except RecursionError:
             findings.add("TOO_DEEP", line, f"Nested deeper than the limit of {limits.NESTING}; skipped.")
             return None
-        except ValueError:
+        except ValueError as error:
             if count := len(self.spliced(raw)):
                 message = f"Records ran together on one line; recovered {counted(count, 'whole record')} from it."
                 findings.add("SPLICED_RECORDS", line, message)
             else:
-                findings.add("BAD_LINE", line, "The line is not JSON; skipped.")
+                has_comma = isinstance(error, json.JSONDecodeError) and has_trailing_comma(error)
+                findings.add(
+                    "BAD_LINE", line, f"The line {'has a trailing comma' if has_comma else 'is not JSON'}; skipped."
+                )
             return None
         for _ in range(_MOST_BAD_FIELDS):
             try:

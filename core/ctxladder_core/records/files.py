@@ -13,8 +13,9 @@ from typing import IO
 from msgspec import Struct
 
 from ctxladder_core.base import limits
+from ctxladder_core.base.documents import json_fault, packing_of
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.files import json_fault, packing_of, too_large, zstd
+from ctxladder_core.base.files import too_large, zstd
 from ctxladder_core.conversation.model import Findings
 from ctxladder_core.records.decoding import ANY_RECORD, JsonObject, whole_objects
 
