@@ -33,9 +33,9 @@ from ctxladder_core.shrink.context import (
 )
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.export import Exported, export_session
-from ctxladder_core.usecases.finding import locate_session
 from ctxladder_core.usecases.inspect import Inspection, Report, inspect_session, session_snapshot
 from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.project import locate_session
 from ctxladder_core.usecases.protocol_files import json_schemas
 from ctxladder_core.usecases.sessions import read_session, redact_session
 from ctxladder_core.usecases.targets import target_for

@@ -5,9 +5,10 @@
 It refuses to start unless loopback is the only interface that is up. The mock model answers "ok", unless SCRIPT,
 a JSON object, says otherwise:
 
-- `replies`: each answers the first request that has the text `when`. It may `run` a command through the client's own
+- `replies`: each answers the first request that has the text `when`. It may `say` other words, `run` a command through the client's own
   shell tool (which `tool` names, unless it is `Bash`), call any `tool` with an `input`, claim that `tokens` are in
-  use, or report a usage `limit`.
+  use, or report a usage `limit`. With `out`, that request and all others to its API meet a subscription's limit for so
+  many seconds. With `login`, Codex runs the command in a login shell, as it does by default.
 - `keys`: the command runs in a terminal. For each pair, once the screen shows the first, the second is typed.
 """
 
@@ -30,7 +31,7 @@ PORT = 8731
 _GET_FLAGS, _SET_FLAGS, _UP = 0x8913, 0x8914, 1
 _PATIENCE, _SETTLED = 100, 8
 _DAILY_QUOTA = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "RequestsPerDay"}]}
-requests, replies = [], []
+requests, replies, resets = [], [], {}
 
 
 def bring_up_loopback_alone():
@@ -47,7 +48,7 @@ def arguments_of(reply, key, **more):
 
 
 def messages_events(body, reply):
-    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "ok"}
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply.get("say", "ok")}
     if arguments := arguments_of(reply, "command"):
         block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": reply.get("tool", "Bash"), "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
@@ -65,8 +66,12 @@ def messages_events(body, reply):
 
 
 def responses_events(body, reply):
-    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "ok"}]}
-    if arguments := arguments_of(reply, "cmd", login=False):
+    item = {
+        "type": "message",
+        "role": "assistant",
+        "content": [{"type": "output_text", "text": reply.get("say", "ok")}],
+    }
+    if arguments := arguments_of(reply, "cmd", login=reply.get("login", False)):
         call = {"name": reply.get("tool", "exec_command"), "arguments": json.dumps(arguments)}
         item = {"type": "function_call", "call_id": f"call_{uuid.uuid4().hex}", **call}
     tokens = reply.get("tokens", 9)
@@ -79,7 +84,7 @@ def responses_events(body, reply):
 
 
 def gemini_events(body, reply):
-    part = {"text": "ok"}
+    part = {"text": reply.get("say", "ok")}
     if arguments := arguments_of(reply, "command"):
         part = {"functionCall": {"name": reply.get("tool", "run_shell_command"), "args": arguments}}
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
@@ -104,6 +109,10 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_error(404)
         requests.append(body := {"model": model} | json.loads(text) | {"provider": provider.strip("/")})
         reply = next((replies.pop(at) for at, reply in enumerate(replies) if reply["when"] in text), {})
+        if "out" in reply:
+            resets[method] = int(time.time()) + reply["out"]
+        if time.time() < resets.get(method, 0):
+            return self.refuse_until(resets[method])
         if reply.get("limit"):
             return self.refuse()
         stream = "".join(map(as_sent, route(body, reply)))
@@ -114,6 +123,12 @@ class Handler(BaseHTTPRequestHandler):
         if "/v1/models/" in self.path:
             error["error"] |= {"code": 429, "details": [_DAILY_QUOTA]}
         self.answer(429, json.dumps(error), {"content-type": "application/json"})
+
+    def refuse_until(self, reset):
+        error = {"type": "usage_limit_reached", "message": "Usage limit reached", "resets_at": reset}
+        unified = {"status": "rejected", "reset": reset, "representative-claim": "five_hour"}
+        headers = {f"anthropic-ratelimit-unified-{name}": str(value) for name, value in unified.items()}
+        self.answer(429, json.dumps({"type": "error", "error": error}), headers | {"content-type": "application/json"})
 
     def answer(self, status, text, headers):
         self.send_response(status)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ctxladder_core import Kind, Options, Store, export_session, inspect_session, read_session
 from ctxladder_core.conversation.entry import OWN_HAND_OVER
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.usecases.finding import locate_session
+from ctxladder_core.usecases.project import locate_session
 from tests.clients.conftest import MARKER, URL, strings
 from tests.support.api_rules import blocks, check_messages
 from tests.support.home import agent_here

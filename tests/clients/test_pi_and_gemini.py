@@ -10,7 +10,7 @@ import pytest
 
 from ctxladder_core import Kind, Store, inspect_session, read_session
 from ctxladder_core.conversation.entry import LEFT_BEHIND, OWN_HAND_OVER
-from ctxladder_core.usecases.finding import locate_session
+from ctxladder_core.usecases.project import locate_session
 from tests.clients.conftest import MARKER, URL, strings
 from tests.support import gemini, pi
 from tests.support.api_rules import check_messages

@@ -10,7 +10,7 @@ import pytest
 
 from ctxladder_core import Kind, read_session
 from ctxladder_core.usecases.exports import undo_export
-from ctxladder_core.usecases.finding import locate_session
+from ctxladder_core.usecases.project import locate_session
 from tests.clients import app_server
 from tests.clients.conftest import MARKER, strings
 from tests.clients.test_pi_and_gemini import Gemini, Pi

@@ -13,7 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ctxladder_core import inspect_session, read_session
-from ctxladder_core.usecases.finding import Project, SessionIndex
+from ctxladder_core.usecases.finding import SessionIndex
+from ctxladder_core.usecases.project import Project
 from ctxladder_core.usecases.search import search_sessions
 from tests.scores.probes import cases, plain
 from tests.support.home import here, scratch_home

@@ -38,3 +38,17 @@ def populate(home, now=NOW, projects="/home/dev"):
     for session, age in minutes.items():
         install(home, session, now - timedelta(minutes=age))
     return list(minutes)
+
+
+def configure(home, text):
+    (home / "config/ctxladder").mkdir(parents=True, exist_ok=True)
+    (home / "config/ctxladder/config.toml").write_text(text)
+
+
+def put_on_the_path(home, monkeypatch, *programs, script="exit 0"):
+    """These, and no other agent."""
+    (home / "bin").mkdir(exist_ok=True)
+    for program in programs:
+        (home / "bin" / program).write_text(f"#!/bin/sh\n{script}\n")
+        (home / "bin" / program).chmod(0o700)
+    monkeypatch.setenv("PATH", str(home / "bin"))

@@ -39,7 +39,11 @@ def _is_idle(app):
 async def settle(pilot):
     """One worker's answer can start another, so the app has to be idle several times running."""
     for _ in range(3):
-        await until(pilot, lambda: _is_idle(pilot.app))
+        try:
+            await until(pilot, lambda: _is_idle(pilot.app))
+        except TimeoutError:
+            screens = [(screen, getattr(screen, "working", None)) for screen in pilot.app.screen_stack]
+            raise AssertionError(f"never idle: {screens}, {list(pilot.app.workers)}") from None
         await pilot.pause()
 
 

@@ -1,4 +1,4 @@
-"""The Textual app. It holds what outlasts a screen: the clock, and the exports to print on exit."""
+"""The Textual app. It holds what outlasts a screen: the clock, the exports to print and the agent to start."""
 
 from __future__ import annotations
 
@@ -24,7 +24,9 @@ from ctxladder_tui.widgets.drawing import DARK, LIGHT
 from ctxladder_tui.widgets.panels import actions
 
 if TYPE_CHECKING:
+    from ctxladder_core.status.facts import SessionInfo
     from ctxladder_core.usecases.export import Exported
+    from ctxladder_core.usecases.go import Going
 
 _MOUNT_POLL_SECONDS = 0.005
 
@@ -56,6 +58,8 @@ class Ctxladder(App[CtxladderError | None]):
         self.theme = (LIGHT if machine.environ.get("CTXLADDER_THEME") == "light" else DARK).name
         self.machine, self.clock = machine, clock
         self.exports: list[Exported] = []
+        self.departure: tuple[Going, SessionInfo] | None = None
+        """The agent to start once the app has left the terminal, and the session whose work it goes on with."""
         self._first = first
         self._demo_home: Path | None = None
 
@@ -93,6 +97,10 @@ class Ctxladder(App[CtxladderError | None]):
         """One in a scratch folder, so that the demo reads nothing of the person's and adds nothing to it."""
         self._demo_home = self._demo_home or Path(tempfile.mkdtemp(prefix="ctxladder-demo-"))
         return Machine.inside(self._demo_home)
+
+    def depart(self, going: Going, session: SessionInfo) -> None:
+        self.departure = going, session
+        self.exit()
 
     def is_from_the_demo(self, exported: Exported) -> bool:
         return self._demo_home is not None and Path(exported.path).is_relative_to(self._demo_home)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
-from ctxladder_core.base.text import counted, period, rounded
+from ctxladder_core.base.instants import on_the_clock
+from ctxladder_core.base.text import clip, counted, period, rounded
 from ctxladder_core.status.standing import Verdict
 
 if TYPE_CHECKING:
@@ -14,6 +17,8 @@ if TYPE_CHECKING:
     from ctxladder_core.shrink.carrying import Loss
     from ctxladder_core.status.facts import Quota, Row, SessionInfo
     from ctxladder_core.status.pressure import Pressure
+    from ctxladder_core.status.threads import Work
+    from ctxladder_core.usecases.go import Going
     from ctxladder_core.usecases.inspect import Advice, Report
     from ctxladder_core.usecases.prepare import ContextInfo, StepInfo
 
@@ -94,11 +99,7 @@ def likely_range(pressure: Pressure) -> str:
 
 def until(quota: Quota, now: datetime) -> str:
     """When the quota comes back, in local time."""
-    if quota.resets_at is None:
-        return ""
-    moment = quota.resets_at.astimezone()
-    day = "" if moment.date() == now.astimezone().date() else f"{moment:%b} {moment.day} "
-    return f"{'~' if quota.reset_assumed else ''}{day}{moment:%H:%M}"
+    return f"{'~' if quota.reset_assumed else ''}{on_the_clock(quota.resets_at, now)}" if quota.resets_at else ""
 
 
 def limit(quota: Quota, now: datetime) -> str:
@@ -138,7 +139,7 @@ def label(text: str, session: SessionInfo) -> str:
 
 def origin(session: SessionInfo) -> str:
     model = (session.model or "").removeprefix(f"{session.provider}-")
-    return " · ".join(filter(None, (session.provider, model, "subagent" if session.subagent else "")))
+    return " · ".join(filter(None, (session.runs_in, model, "subagent" if session.subagent else "")))
 
 
 def sizes(context: ContextInfo) -> str:
@@ -205,6 +206,10 @@ def ago(moment: datetime, now: datetime) -> str:
 
 
 _MANY_TURNS = 99
+_LONGEST_ROUTE = 3
+_ORIGIN = re.compile(r" \(from \S+ \S+\)$")
+_UNSAID = ("RESTORED", "REQUEST_REFUSED", "REQUEST_FAILED")
+"""The reason tells of these, or they take nothing away."""
 
 
 def row_fullness(row: Row) -> str:
@@ -229,7 +234,40 @@ def row_quota(row: Row, now: datetime) -> str:
 
 
 def row_title(row: Row) -> str:
-    return f"↳ {title(row.session)}" if row.session.exported_from else title(row.session)
+    """A head stands for its thread, and the other sessions hang below it."""
+    return work_title(row.session) if row.thread.head else f"↳ {work_title(row.session)}"
+
+
+def work_title(session: SessionInfo) -> str:
+    return _ORIGIN.sub("", title(session)) if session.exported_from else title(session)
+
+
+def route(row: Row) -> str:
+    """`claude → codex`. Of a long one, the ends."""
+    names = row.route or (row.session.runs_in,)
+    return " → ".join(names if len(names) <= _LONGEST_ROUTE else (names[0], "…", names[-1]))
+
+
+def work(chosen: Work, now: datetime) -> str:
+    """One of several to choose from."""
+    head, source = chosen.head.row(chosen.thread.place_of(chosen.head)), chosen.source.row()
+    facts = route(head), ago(head.session.last_active or now, now), source.verdict, head.session.id[:8]
+    return f"{clip(work_title(head.session), 44)}  ({', '.join(facts)})"
+
+
+def going(decided: Going, session: SessionInfo) -> Iterator[str]:
+    """What `go` does with the work of a session and why; how the agent starts; and what the person has to know."""
+    yield f"{clip(work_title(session), 60)}: {decided.reason}"
+    if context := decided.context:
+        yield " · ".join(filter(None, (context.model, context.permissions, start(context))))
+    elif decided.permissions:
+        yield " · ".join(filter(None, (decided.model, decided.permissions)))
+    yield from (f"! {finding.message}" for finding in decided.findings if finding.code not in _UNSAID)
+
+
+def start(context: ContextInfo) -> str:
+    shrunk = ", shrunk; `ctxladder search` finds the rest" if context.kind == "shrunk" else ""
+    return f"starts ~{context.start_ratio:.0%} full{shrunk}"
 
 
 def as_of(moment: datetime, now: datetime) -> str:

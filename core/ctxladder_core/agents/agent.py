@@ -6,6 +6,7 @@ The defaults fit an agent that keeps each session in a file of its own. No agent
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
+from enum import Enum, auto
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +17,7 @@ from msgspec.structs import replace
 
 from ctxladder_core.agents.kit.reader import Reader
 from ctxladder_core.agents.kit.tools import Tools, toolbox_of
-from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, Setup
+from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, Setup, Start
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.model import Conversation, Findings
@@ -46,6 +47,22 @@ class Listing(Struct, frozen=True):
     """When its file last changed in any way, even in its mode."""
     cwd: str = ""
     """If that is known only from outside the session."""
+    account: str = ""
+    """`AGENT:NAME`, unless it is the agent's usual one."""
+
+    @property
+    def runs_in(self) -> str:
+        return self.account or self.agent
+
+
+class Presence(Enum):
+    """What a client's own marker says of a session."""
+
+    CLOSED = auto()
+    OPEN = auto()
+    """The marker does not say whether a turn is running."""
+    IDLE = auto()
+    BUSY = auto()
 
 
 class Agent(Generic[Setup]):
@@ -72,6 +89,10 @@ class Agent(Generic[Setup]):
     has_error_flags: ClassVar[bool] = True
     is_imported: ClassVar[bool] = False
     """It copies a new session into a store of its own, so our file does not show whether the session lives."""
+    account_variable: ClassVar[str | None] = None
+    """It names the folder of an account, if the agent can have several."""
+    continues_at_the_reset: ClassVar[bool] = False
+    """Left open on a limit, it goes on by itself."""
     lapses_after: ClassVar[timedelta | None] = None
     """Installed is not usable, for want of a plan: it is suggested as a way out only if it has answered this lately."""
     plugin_verbs: ClassVar[tuple[str, str] | None] = None
@@ -176,11 +197,26 @@ class Agent(Generic[Setup]):
         """Take back what those two did, once the session is deleted or has failed."""
 
     def commands(self, session: NewSession[Setup], path: Path) -> list[Command]:
-        """What to run, in order, to resume the session at `path`. These get it to where the agent looks for it."""
+        """What to run, in order, to resume the session at `path`. The last starts the agent."""
         destination = self.destination(session)
-        if path == destination:
-            return []
-        return [["mkdir", "-p", str(destination.parent)], ["cp", str(path), str(destination)]]
+        placing = [["mkdir", "-p", str(destination.parent)], ["cp", str(path), str(destination)]]
+        return [*(placing if path != destination else ()), self.start_command(session)]
+
+    def start_command(self, session: NewSession[Setup]) -> Command:
+        """Resumes a session that is where the agent looks for it."""
+        raise NotImplementedError
+
+    def launch_words(self, session: NewSession[Setup], start: Start) -> list[str]:
+        """What follows that command. It leaves out a prompt that cannot be sent safely."""
+        return ["--", start.prompt] if start.prompt else []
+
+    def login_check(self, cwd: Path) -> Command | None:
+        """A command that exits with 1 if the person is not signed in, where that tells anything."""
+        return None
+
+    def presence(self, session_id: str) -> Presence | None:
+        """None if the client leaves no sign."""
+        return None
 
     def delete_commands(self, session_id: str) -> list[Command]:
         """What the person has to run to remove a session that it has imported."""

@@ -177,3 +177,17 @@ def main_checkout(repository: Path) -> Path:
             own = Path(os.path.normpath(repository / link.read_text().removeprefix("gitdir:").strip()))
             return own.parents[2] if own.parts[-3:-1] == (".git", "worktrees") else repository
     return repository
+
+
+def is_locked(path: Path) -> bool | None:
+    """Whether another process holds a file's lock. None if there is no such file, or the system cannot tell."""
+    try:
+        import fcntl
+
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except (ImportError, OSError):
+        return None
+    return False

@@ -39,3 +39,10 @@ def instant(text: str) -> tuple[int, Decimal]:
     day, minute, second, fraction, zone = match.groups()
     start = datetime.fromisoformat(f"{day}T{minute}:00{zone.upper()}")
     return int(start.timestamp()) + int(second), Decimal(fraction or 0)
+
+
+def on_the_clock(moment: datetime, now: datetime) -> str:
+    """`15:00`, or `Jun 12 15:00` on another day, in local time."""
+    local = moment.astimezone()
+    day = "" if local.date() == now.astimezone().date() else f"{local:%b} {local.day} "
+    return f"{day}{local:%H:%M}"

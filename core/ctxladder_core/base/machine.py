@@ -20,6 +20,7 @@ class Machine:
     def __init__(self, home: Path, cwd: Path, environ: Mapping[str, str]) -> None:
         self.home, self.cwd, self.environ = home, cwd, environ
         self.answers: dict[Hashable, Any] | None = None
+        self._started_as: Machine | None = None
 
     @classmethod
     def current(cls) -> "Machine":
@@ -40,8 +41,20 @@ class Machine:
         if self.answers is not None:
             return self
         machine = Machine(self.home, self.cwd, self.environ)
-        machine.answers = {}
+        machine.answers, machine._started_as = {}, self._started_as
         return machine
+
+    def with_variable(self, name: str, value: str | None) -> "Machine":
+        """The machine as a program sees it that is started with this variable, or with None without it."""
+        environ = {key: text for key, text in {**self.environ, name: value}.items() if text is not None}
+        machine = Machine(self.home, self.cwd, environ)
+        machine.answers, machine._started_as = None if self.answers is None else {}, self.as_started
+        return machine
+
+    @property
+    def as_started(self) -> "Machine":
+        """Before any variable was changed."""
+        return self._started_as or self
 
     def expand(self, path: str) -> Path:
         """With `~` as the home."""
@@ -61,6 +74,11 @@ class Machine:
     def data_folder(self) -> Path:
         """ctxladder's own, for what it must keep."""
         return self._base_folder("XDG_DATA_HOME", ".local/share", "Library/Application Support") / "ctxladder"
+
+    @property
+    def config_folder(self) -> Path:
+        """ctxladder's own, for what the person tells it."""
+        return self._base_folder("XDG_CONFIG_HOME", ".config", ".config") / "ctxladder"
 
     @property
     def cache_folder(self) -> Path:
@@ -87,3 +105,20 @@ def once_per_pass(look: Callable[[Machine, *Arguments], T]) -> Callable[[Machine
         return answer
 
     return remembering
+
+
+def is_running(pid: int, started: str) -> bool:
+    """Whether a process lives. `started` is when it began, in Linux's ticks, since its id may have gone to another."""
+    if pid <= 0 or sys.platform == "win32":  # There, the signal that only asks would interrupt it.
+        return pid > 0
+    try:
+        os.kill(pid, 0)
+    except PermissionError:
+        pass
+    except (OSError, OverflowError):
+        return False
+    try:
+        state, *figures = Path(f"/proc/{pid}/stat").read_text("latin-1").rpartition(")")[2].split()
+    except OSError:
+        return True
+    return state != "Z" and (not started.isdecimal() or figures[18] == started)

@@ -91,3 +91,15 @@ def pattern_of(*phrases: str) -> re.Pattern[str]:
 
     plain = (straight_quotes(normalize("NFC", phrase)) for phrase in phrases)
     return re.compile("|".join("".join(map(spellings, phrase)) for phrase in plain), re.IGNORECASE)
+
+
+def share(text: str) -> float:
+    """Read `0.8`, `0,8` or `80%`."""
+    number, sign = text.strip().replace(",", ".").removesuffix("%"), text.strip().endswith("%")
+    try:
+        value = float(number) / (100 if sign else 1)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a share, such as 0.8 or 80%") from None
+    if 1 < value <= 100 and not sign:
+        raise ValueError(f"a share is at most 1; did you mean `{number}%`?")
+    return value

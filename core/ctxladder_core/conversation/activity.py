@@ -8,13 +8,14 @@ import re
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from enum import StrEnum
+from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxladder_core.conversation.calls import Task, TaskState, Todo, TodoChange
 from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, PROMPT, REPLY, RESULT, Act, Entry
-from ctxladder_core.conversation.model import Conversation, Ending
+from ctxladder_core.conversation.model import CARRY_ON, Conversation, Ending, Lineage, count_spoken
 
 RECENT_ENTRIES = 4000
 
@@ -202,7 +203,7 @@ def work_state(conversation: Conversation, without: Collection[int] = ()) -> Wor
     planning = [call for call in done if call.act is not Act.EDIT and call.number not in void]
     subjects = dict.fromkeys(call.subject for call in reversed(edits))
     return WorkState(
-        prompts=tuple([entry for entry in entries if entry.kind is PROMPT]),
+        prompts=tuple([entry for entry in entries if entry.kind is PROMPT and entry.subject != CARRY_ON]),
         answered=_ANSWERED[conversation.ending] if spoken[-1:] == [REPLY] else False,
         tasks=_tasks(conversation, planning),
         changed_files=tuple(dict.fromkeys(path for files in subjects for path in files.split("\n") if path.strip())),
@@ -293,3 +294,18 @@ def is_unanswered(conversation: Conversation) -> bool:
     if conversation.ending is Ending.FINISHED:
         return last is PROMPT and not conversation.lineage
     return last in (PROMPT, RESULT)
+
+
+def spoken_since_export(conversation: Conversation, lineage: Lineage) -> int:
+    """How many prompts, replies and calls an export has gained. The first release did not say how many it wrote."""
+    if lineage.session_id:
+        return max(0, count_spoken(conversation.entries) - lineage.spoken)
+    readings = conversation.readings
+    return count_spoken(conversation.entries[readings[0].start :]) if readings else 0
+
+
+def last_spoken(conversation: Conversation, count: int) -> Conversation:
+    """The end of a conversation that has so many prompts, replies and calls."""
+    entries = conversation.entries
+    places = (place for place in reversed(range(len(entries))) if entries[place].kind in (PROMPT, REPLY, CALL))
+    return replace(conversation, entries=entries[min(islice(places, count), default=len(entries)) :])

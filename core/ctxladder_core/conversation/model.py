@@ -184,11 +184,22 @@ class Lineage(Struct, frozen=True, rename="camel"):
     """Where the source was, so that `undo` finds one that its agent does not list. Earlier releases left it out."""
     source_spoken: int = 0
     """How many prompts, replies and calls the source had. With fewer, it has lost some of what the export holds."""
+    thread_id: str = ""
+    """The id of the session that the work began in. Releases up to 0.2 left out this and all below."""
+    source_asked_at: str | None = None
+    source_answered_at: str | None = None
+    """The times of the source's last prompt and answer, by its own records. With others, it has gone on since."""
+    recipe: str = ""
+    """Tells which choices shaped it, so that the same ones need make no second copy."""
 
     @property
     def origin(self) -> str:
         """How its title ends."""
         return "".join(filter(str.isprintable, f" (from {self.source_provider} {self.source_id[:8]})"))
+
+
+CARRY_ON: Final = "Carry on with the request that is still open."
+"""The first prompt that we give an agent. It is never taken for the person's request."""
 
 
 def count_spoken(entries: Iterable[Entry]) -> int:
@@ -265,10 +276,15 @@ class Conversation(Large, frozen=True):
     model: str | None = None
     host_window: int | None = None
     ending: Ending = Ending.FINISHED
+    started_at: datetime | None = None
+    answered_at: datetime | None = None
+    """When the model last answered, on any branch."""
     last_active: datetime | None = None
     limit: Limit | None = None
     lineage: Lineage | None = None
     subagent: bool = False
+    is_headless: bool = False
+    """A script ran it, for one prompt."""
     findings: tuple[Finding, ...] = ()
     fetch: Callable[[Entry], str] = _no_source
     decoder: CallDecoder = field(default_factory=CallDecoder)
@@ -298,6 +314,11 @@ class Conversation(Large, frozen=True):
     def epoch(self) -> int:
         """How many exports lie behind it."""
         return min(max(self.lineage.epoch, 0), 2**31) if self.lineage else 0
+
+    @property
+    def asked_at(self) -> datetime | None:
+        """When the last prompt was sent."""
+        return max(self.prompt_times.values(), default=None)
 
     def read(self, entry: Entry) -> str:
         """Return an entry's body. Raises `Refusal` if the source no longer holds it."""

@@ -89,3 +89,10 @@ class OwnSettings(Struct, frozen=True):
     """The items of its conversation's `native`."""
     borrowed: tuple[Restriction, ...] = ()
     """What an export added to those, to hold the restrictions of another agent."""
+    account: str = ""
+    spoken_since: int = 0
+    """How many prompts, replies and calls the work has had elsewhere since."""
+
+    @property
+    def runs_in(self) -> str:
+        return f"{self.agent}:{self.account}" if self.account else self.agent

@@ -256,6 +256,7 @@ def head_and_tail(
         native={**head.native, **tail.native},
         model=tail.model or head.model,
         lineage=tail.lineage or head.lineage or beginning.lineage,
+        started_at=head.started_at,
         subagent=head.subagent,
     )
     return located(summary, path, file_version(status), status.st_mtime)

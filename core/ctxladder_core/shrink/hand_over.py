@@ -14,8 +14,18 @@ from msgspec.structs import replace
 
 from ctxladder_core.base.masks import mask_of
 from ctxladder_core.base.text import clip
-from ctxladder_core.conversation.activity import work_state
-from ctxladder_core.conversation.entry import CALL, LEDGER_TOOL, NOTE, OWN_HAND_OVER, OWN_TEXT, SUMMARY, Entry, written
+from ctxladder_core.conversation.activity import last_spoken, work_state
+from ctxladder_core.conversation.entry import (
+    CALL,
+    LEDGER_TOOL,
+    NOTE,
+    OWN_HAND_OVER,
+    OWN_TEXT,
+    REPLY,
+    SUMMARY,
+    Entry,
+    written,
+)
 from ctxladder_core.conversation.model import Conversation, Findings
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.shrink.ladder import Change, Fate
@@ -65,6 +75,12 @@ class HandOver:
         used = () if target.at_home else {entry.tool for entry in history if entry.kind is CALL}
         self._gone = sorted({*used} - target.tools - {LEDGER_TOOL})
         self._request = [conversation.read(prompt) for prompt in self._state.request]
+        away = last_spoken(conversation, target.meanwhile.spoken) if target.meanwhile else None
+        self._away = away and work_state(away, removed)
+        replies = (
+            [entry for entry in away.entries if entry.kind is REPLY and entry.number not in removed] if away else []
+        )
+        self._last_words = conversation.read(replies[-1]) if replies else ""
         origin = f"from {target.source_title or conversation.provider}"
         self.shortest = self._entry(f"{OWN_HAND_OVER} {origin}. For more: {_SEARCH} WORDS]")
 
@@ -90,6 +106,7 @@ class HandOver:
         unknown = [clip(call.label, 120) for call in state.unknown_calls]
         parts = [
             (8, self._origin()),
+            (7, self._meanwhile(length)),
             (2, self._tools(length)),
             (8, _LIMITS.get(limit, "") if limit else ""),
             (8, _MASKS if self._target.has_masks else ""),
@@ -108,6 +125,21 @@ class HandOver:
         was = f"{target.source_title or source.provider} session {clip(source.id, 60)}"
         where = "" if target.at_home else f" to {target.title or target.provider}"
         return f"This conversation was moved{where} from {was}, {self._reason}."
+
+    def _meanwhile(self, length: int) -> str:
+        """What others did while the work was away from this agent."""
+        if not (self._away and self._target.meanwhile):
+            return ""
+        who, files = " and then ".join(self._target.meanwhile.agents), self._away.changed_files
+        ending = "It finished its last turn" if self._away.answered else "Its last turn did not finish"
+        lines = [
+            f"You had this work before. Meanwhile {who} went on with it, in the latest turns above.",
+            _listed("It changed these files, so read them again before you rely on what you saw:", files, length)
+            or "It changed no file with an editing tool.",
+            f"{ending}. Its last words:" if self._last_words else f"{ending}.",
+            f"> {clip(self._last_words, 100 + length * _CHARS_PER_ITEM // 2)}" if self._last_words else "",
+        ]
+        return "\n".join(filter(None, lines))
 
     def _tools(self, length: int) -> str:
         ended = "The old session's processes, shells and subagents are dead: do not wait for them or use their ids."

@@ -23,6 +23,13 @@ class RuleFile(Struct, frozen=True):
     text: str
 
 
+class Meanwhile(Struct, frozen=True):
+    agents: tuple[str, ...]
+    """The titles of those that had the work."""
+    spoken: int
+    """How many prompts, replies and calls they added."""
+
+
 def _no_counterpart(call: Call) -> None:
     return None
 
@@ -31,6 +38,8 @@ class Target(Struct, frozen=True):
     provider: str
     """The name of its agent."""
     model: str | None = None
+    account: str = ""
+    """As `--to` names it."""
     model_chosen: bool = False
     """The operator named the model; it is not merely the source's."""
     window: int = 200_000
@@ -69,6 +78,10 @@ class Target(Struct, frozen=True):
     """Whether it may get an earlier export's copy of the rule file at a path."""
     source_tokens: int | None = None
     """The tokens that the source has in use."""
+    configured_budget: int | None = None
+    """The person's own default."""
+    meanwhile: Meanwhile | None = None
+    """If the work comes back to an agent that it has left."""
     permissions: Permissions | None = None
     """The widest mode that the new session may have."""
     granted: Permissions | None = None
@@ -97,6 +110,8 @@ class Target(Struct, frozen=True):
     @property
     def default_budget(self) -> int:
         """The history that starts a session at 60% of the window, and is not much more than the source had."""
+        if self.configured_budget:
+            return self.configured_budget
         usable = self.compacts_at or self.window
         start = min(self.window * START_SHARE, usable * _SHORT_OF_COMPACTION)
         room = max(int(start) - self.meter.overhead, usable // 10, 1)

@@ -14,6 +14,8 @@ payment, for good. After that time it is back, and the session is still one that
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from enum import IntEnum
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import force_setattr, replace
@@ -21,13 +23,15 @@ from msgspec.structs import force_setattr, replace
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.instants import from_epoch
 from ctxladder_core.base.text import clip
-from ctxladder_core.conversation.activity import checkpoint_entry, is_unanswered, open_calls
+from ctxladder_core.conversation.activity import checkpoint_entry, is_unanswered, open_calls, spoken_since_export
+from ctxladder_core.conversation.entry import CALL, PROMPT
 from ctxladder_core.conversation.model import (
     THIS_MODEL,
     Conversation,
     Ending,
     Finding,
     Limit,
+    Lineage,
     LongerBranch,
     QuotaWindow,
     UsageSample,
@@ -114,6 +118,8 @@ def _end(period: QuotaWindow, seen_at: datetime) -> float:
     return latest_reset(period.minutes, period.resets_at.timestamp() if period.resets_at else None, seen_at.timestamp())
 
 
+_LONGEST_CHAT = 100
+_DERIVED = ("exported_from", "account")
 _BUSY_FOR = timedelta(minutes=2)
 _PROVISIONAL = (
     "Provisional: from the host's latest figure near the end of the file. Open the session to read all of it."
@@ -131,10 +137,53 @@ class SessionInfo(Document):
     subagent: bool = False
     epoch: int = 0
     exported_from: str | None = None
+    account: str | None = None
+    """Its name in `config.toml`. The agent's usual one has none."""
+
+    @property
+    def runs_in(self) -> str:
+        """As `--to` names it."""
+        return f"{self.provider}:{self.account}" if self.account else self.provider
+
+
+class Use(IntEnum):
+    """What has become of a session since it was written."""
+
+    UNTOUCHED = 0
+    ASKED = 1
+    ANSWERED = 2
+
+
+class Trace(Struct, frozen=True, array_like=True):
+    """What places a session in its thread, and among the others of its project."""
+
+    started_at: datetime | None
+    asked_at: datetime | None
+    answered_at: datetime | None
+    use: Use
+    is_slight: bool
+    """A greeting or a question, which led to no call."""
+    is_headless: bool
+    lineage: Lineage | None
+    """Without what only an export needs."""
+
+
+def _trace_of(conversation: Conversation) -> Trace:
+    lineage, entries, use = conversation.lineage, conversation.entries, Use.ANSWERED
+    if lineage and not conversation.readings:  # An export has no usage figures, and a finished turn.
+        has_grown = spoken_since_export(conversation, lineage) or conversation.ending is not Ending.FINISHED
+        use = Use.UNTOUCHED if not has_grown else Use.ASKED if is_unanswered(conversation) else Use.ANSWERED
+    kinds = [entry.kind for entry in entries[:_LONGEST_CHAT]]
+    is_slight = not lineage and len(entries) < _LONGEST_CHAT and CALL not in kinds and kinds.count(PROMPT) <= 2
+    return Trace(
+        conversation.started_at, conversation.asked_at, conversation.answered_at, use, is_slight,
+        conversation.is_headless, lineage and replace(lineage, title="", earlier=(), borrowed=(), source_path=""),
+    )  # fmt: skip
 
 
 class Facts(Struct, frozen=True, array_like=True):
     session: SessionInfo
+    trace: Trace
     tokens: TokensInUse
     peak_input: int
     latest_usage: UsageSample | None
@@ -159,6 +208,7 @@ class Facts(Struct, frozen=True, array_like=True):
         return replace(
             self,
             tokens=replace(self.tokens, provenance="", line=None),
+            trace=replace(self.trace, is_slight=False),
             tokens_per_turn=0,
             diagnosis=self.diagnosis and replace(self.diagnosis, line=None, cause=None, withheld=()),
             failure=self.failure and replace(self.failure, line=None),
@@ -210,10 +260,11 @@ class Facts(Struct, frozen=True, array_like=True):
 
 def facts_of(conversation: Conversation, calibration: Calibration) -> Facts:
     samples, checkpoint, lineage = calibration.readings, checkpoint_entry(conversation), conversation.lineage
-    same = {name: getattr(conversation, name) for name in SessionInfo.__struct_fields__ if name != "exported_from"}
+    same = {name: getattr(conversation, name) for name in SessionInfo.__struct_fields__ if name not in _DERIVED}
     diagnosis = diagnose(conversation)
     return Facts(
         session=SessionInfo(**same, exported_from=lineage.source_id if lineage else None),
+        trace=_trace_of(conversation),
         tokens=tokens_in_use(conversation, calibration),
         peak_input=max([sample.input for sample in samples], default=0),
         latest_usage=samples[-1] if samples else None,
@@ -238,6 +289,22 @@ def _fit_to_keep(limit: Limit, own_model: str | None) -> Limit:
     return replace(limit, message=fit_to_show(limit.message), model=clip(model, 60))
 
 
+class ThreadInfo(Document):
+    id: str
+    """That of the session that the work began in."""
+    head: bool
+    """The work is here now. A thread that has diverged has several heads."""
+
+
+class Place(NamedTuple):
+    """Where a session stands in its thread."""
+
+    thread: ThreadInfo
+    route: tuple[str, ...]
+    successor: str | None = None
+    has_rivals: bool = False
+
+
 class Row(Document):
     """How one session stands."""
 
@@ -260,12 +327,19 @@ class Row(Document):
     expires_at: datetime | None = None
     """When time alone will change the row."""
     successor: str | None = None
-    """The id of the latest export of this session, if the work went on there."""
+    """The id of the export of this session in which the work went on, if it did."""
+    thread: ThreadInfo = ThreadInfo("", head=True)
+    route: tuple[str, ...] = ()
+    """The agents and accounts that the work has been through, up to this session."""
+    diverged: bool = False
+    """It is one of several heads."""
     error: str | None = None
     verdict: Verdict = Verdict.FINE
     """It always follows from the other fields."""
 
     def __post_init__(self) -> None:
+        if not self.thread.id:
+            force_setattr(self, "thread", ThreadInfo(self.session.id, head=True))
         force_setattr(self, "verdict", self.standing.verdict)
 
     @property
@@ -299,6 +373,8 @@ class Row(Document):
             turns_left=growth.turns_left if growth else None,
             forecast=growth.forecast if growth else "",
             is_exported=self.successor is not None,
+            is_replaced=not self.thread.head,
+            is_diverged=self.diverged,
         )
 
 
@@ -319,8 +395,14 @@ class Status(Struct, frozen=True):
             pressure = replace(pressure, provenance=_PROVISIONAL)
         return cls(facts, window, pressure, facts.quota(now), facts.situation(pressure, threshold, now), now)
 
-    def row(self, successor: str | None = None) -> Row:
+    @property
+    def session(self) -> SessionInfo:
+        return self.facts.session
+
+    def row(self, place: Place | None = None) -> Row:
+        """Without a `place`, as if it were alone in its thread."""
         facts, quota, situation = self.facts, self.quota, self.situation
+        place = place or Place(ThreadInfo(facts.session.id, head=True), (facts.session.runs_in,))
         changes = (facts.busy_until, quota.resets_at, *(window.resets_at for window in quota.windows))
         return Row(
             session=facts.session,
@@ -336,5 +418,8 @@ class Status(Struct, frozen=True):
             unknown_effect=situation.is_unreconciled,
             provisional=facts.is_provisional,
             expires_at=min((moment for moment in changes if moment and moment > self.now), default=None),
-            successor=successor,
+            successor=place.successor,
+            thread=place.thread,
+            route=place.route,
+            diverged=place.has_rivals,
         )

@@ -20,6 +20,8 @@ class Verdict(StrEnum):
 
     UNREADABLE = "unreadable"
     EXPORTED = "exported"
+    REPLACED = "replaced"
+    DIVERGED = "diverged"
     REFUSED = "refused"
     QUOTA_OUT = "quota out"
     FAILED = "failed"
@@ -37,6 +39,9 @@ class Verdict(StrEnum):
     FILLING = "filling up"
     BUSY = "busy"
     FINE = "fine"
+
+
+_FOR_GO = (Verdict.EXPORTED, Verdict.REPLACED, Verdict.DIVERGED, Verdict.QUOTA_BACK, Verdict.QUOTA_MAY_BE_BACK)
 
 
 class Alarm(IntEnum):
@@ -85,6 +90,9 @@ class Signs(NamedTuple):
     turns_left: int | None = None
     forecast: str = ""
     is_exported: bool = False
+    is_replaced: bool = False
+    """The work of its thread is in another session."""
+    is_diverged: bool = False
     error: str = ""
 
 
@@ -108,6 +116,11 @@ class Standing(NamedTuple):
     def wants_export(self) -> bool:
         """Whether an export is the thing to do now."""
         return self.way_out is not None and not self.must_wait
+
+    @property
+    def wants_go(self) -> bool:
+        """Whether `ctxladder go` is."""
+        return self.wants_export or self.verdict in _FOR_GO
 
 
 _Rule = tuple[Callable[[Signs], object], Standing]
@@ -142,6 +155,16 @@ _RULES: tuple[_Rule, ...] = (
     (
         lambda signs: signs.is_exported,
         Standing(Verdict.EXPORTED, Alarm.NONE, "Exported", "The work goes on in its export."),
+    ),
+    (
+        lambda signs: signs.is_replaced,
+        Standing(Verdict.REPLACED, Alarm.NONE, "Replaced", "The work goes on in another session of its thread."),
+    ),
+    (
+        lambda signs: signs.is_diverged,
+        Standing(
+            Verdict.DIVERGED, Alarm.TROUBLE, "Diverged", "This work has gone on in another session too. Choose one."
+        ),
     ),
     (
         lambda signs: signs.objection == "compaction loop",
@@ -198,11 +221,11 @@ _RULES: tuple[_Rule, ...] = (
     ),
     _stopped(
         lambda signs: signs.is_quota_back and signs.is_reset_assumed, Verdict.QUOTA_MAY_BE_BACK, "Quota may be back",
-        "It stopped on a limit, which may have ended by now. Try again in the agent.",
+        "It stopped on a limit, which may have ended by now. Try to go on.",
     ),
     _stopped(
         lambda signs: signs.is_quota_back, Verdict.QUOTA_BACK, "Quota is back",
-        "It stopped on quota, and the quota is back. Go on in the agent.",
+        "It stopped on quota, and the quota is back. Go on with it.",
     ),
     _stopped(
         lambda signs: signs.is_unanswered, Verdict.NO_ANSWER, "Stopped without an answer",

@@ -22,8 +22,7 @@ from ctxladder_core.base.files import reporting_reads, zstd
 from ctxladder_core.base.masks import KnownSecrets
 from ctxladder_core.conversation.entry import CALL, IMAGE, RESULT, Entry, Kind, digest
 from ctxladder_core.conversation.model import Lineage
-
-MANIFEST = "manifest.json"
+from ctxladder_core.store import MANIFEST
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):

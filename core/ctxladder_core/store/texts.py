@@ -29,6 +29,7 @@ from ctxladder_core.conversation.entry import LEDGER_TOOL, LEFT_BEHIND, OWN_TEXT
 from ctxladder_core.conversation.model import Conversation, Finding
 from ctxladder_core.records.files import file_version
 from ctxladder_core.shrink.stand_ins import REF_LENGTH
+from ctxladder_core.store import LAYOUT, usual_root
 from ctxladder_core.store.deposit import Deposit, discard, locked, settle
 from ctxladder_core.store.folder import ExportFolder, checked_lines, exports_in, reachable, references_in
 from ctxladder_core.store.formats import Manifest, Masks, combined
@@ -50,11 +51,11 @@ class Forgotten(Document):
 class Store:
     def __init__(self, root: Path | None = None) -> None:
         """`root` is the store's folder: by default, the one under the user's data folder."""
-        self.folder = (root or Machine.current().data_folder / "store") / "v1"
+        self.folder = (root or usual_root(Machine.current())) / LAYOUT
 
     @classmethod
     def on(cls, machine: Machine) -> "Store":
-        return cls(machine.data_folder / "store")
+        return cls(usual_root(machine))
 
     def recall(self, reference: str) -> str:
         """Return the exact text behind a reference, or behind a unique prefix of one."""

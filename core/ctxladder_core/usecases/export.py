@@ -12,7 +12,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -22,7 +22,6 @@ from typing import IO, Any
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents import agent_named
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.agents.kit.writer import History, NewSession
 from ctxladder_core.base.documents import Document
@@ -46,20 +45,13 @@ from ctxladder_core.conversation.model import Conversation, Finding, Lineage, co
 from ctxladder_core.shrink.context import ContextPlan, usable_history
 from ctxladder_core.shrink.ladder import APPLY
 from ctxladder_core.shrink.stand_ins import REF_LENGTH, all_originals, removed_text, with_reference
+from ctxladder_core.status.threads import mark
+from ctxladder_core.store import MANIFEST
 from ctxladder_core.store.deposit import Deposit
-from ctxladder_core.store.formats import (
-    INDEX,
-    MANIFEST,
-    MASKS,
-    NOWHERE,
-    Contents,
-    Index,
-    Manifest,
-    Masks,
-    Written,
-    key_of,
-)
+from ctxladder_core.store.formats import INDEX, MASKS, NOWHERE, Contents, Index, Manifest, Masks, Written, key_of
 from ctxladder_core.store.texts import STORE_GONE, Store, StoredPast, every_entry, stored_past_of
+from ctxladder_core.usecases.accounts import agent_for, variables_of
+from ctxladder_core.usecases.inheritance import remember_agreement
 from ctxladder_core.usecases.masking import Masking
 from ctxladder_core.usecases.prepare import ContextInfo, Prepared, enforce
 from ctxladder_core.usecases.sessions import has_changed
@@ -101,7 +93,7 @@ def export_session(
     """
     enforce(inspection.check, inspection.review, reconciled, allow_wider)
     machine = inspection.source.machine
-    agent = agent_named(inspection.context.target.provider, machine)
+    agent = agent_for(inspection.context.target.account, machine)
     session = _new_session(inspection, agent, now or datetime.now(UTC))
     path, write = agent.destination(session), partial(_write, inspection, agent, session, store or Store.on(machine))
     if stream:
@@ -137,6 +129,15 @@ def export_session(
         left_behind_ref=left_behind,
         findings=tuple(findings),
     )
+
+
+def export_with_consent(
+    prepared: Prepared, out: Path | None = None, *, now: datetime | None = None, progress: Progress = no_progress
+) -> Exported:
+    """The person has said yes to all that its check asks. A yes to fewer limits is remembered."""
+    if prepared.check.can_be_confirmed and prepared.check.wider:
+        remember_agreement(prepared.context.target, prepared.source.machine)
+    return export_session(prepared, out, reconciled=True, allow_wider=True, now=now, progress=progress)
 
 
 def target_named_by(out: Path) -> str | None:
@@ -240,6 +241,12 @@ def _new_session(prepared: Prepared, agent: Agent[Any], now: datetime) -> NewSes
         borrowed=context.target.borrowed,
         source_path=source.path.encode(errors="replace").decode(),
         source_spoken=count_spoken(prepared.conversation.entries),
+        thread_id=clip(
+            (source.lineage and (source.lineage.thread_id or source.lineage.source_id)) or source.id, SOURCE_ID_CHARS
+        ),
+        source_asked_at=mark(source.asked_at),
+        source_answered_at=mark(source.answered_at),
+        recipe=prepared.options.recipe,
     )
     lineage = replace(lineage, title=title_for(source, context, prepared.masking) + lineage.origin)
     tokens = context.tokens_after + context.target.meter.overhead
@@ -253,8 +260,16 @@ def _new_session(prepared: Prepared, agent: Agent[Any], now: datetime) -> NewSes
 
 def _resume_command(agent: Agent[Any], session: NewSession[Any], path: Path) -> str:
     commands = agent.commands(session, path)
-    change_folder = [["cd", session.cwd]] if commands and os.path.isdir(session.cwd) else []  # noqa: PTH112
-    return " && ".join(map(shlex.join, [*change_folder, *commands]))
+    variables = variables_of(session.target.account, agent.machine)
+    return shell_line(commands, session.cwd, variables) if commands else ""
+
+
+def shell_line(commands: Sequence[Sequence[str]], cwd: str, variables: Mapping[str, str]) -> str:
+    """For a POSIX shell. The variables are for the last command, which starts the agent."""
+    change_folder = [["cd", cwd]] if os.path.isdir(cwd) else []  # noqa: PTH112  (it never raises)
+    *first, last = map(shlex.join, [*change_folder, *commands])
+    settings = (f"{name}={shlex.quote(value)}" for name, value in variables.items())
+    return " && ".join([*first, " ".join([*settings, last])])
 
 
 _TITLE_CHARS = 60

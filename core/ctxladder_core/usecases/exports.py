@@ -10,13 +10,13 @@ import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Final
 
 from msgspec import Struct
 
-from ctxladder_core.agents import AGENTS, SOURCES, TARGETS, agent_class, agent_named
+from ctxladder_core.agents import AGENTS, SOURCES, TARGETS, agent_class
 from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.files import reporting_reads, reporting_writes
@@ -24,12 +24,16 @@ from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.text import clip, ids_meant
 from ctxladder_core.conversation.model import Conversation, Ending, Lineage, count_spoken
+from ctxladder_core.status.standing import FULL_SHARE
 from ctxladder_core.store.deposit import locked, locked_if_writable
 from ctxladder_core.store.folder import ExportFolder, exports_in
 from ctxladder_core.store.formats import Manifest
 from ctxladder_core.store.texts import Forgotten, Store, needed_by
+from ctxladder_core.usecases.accounts import account_at, accounts_of, agent_for
 from ctxladder_core.usecases.export import SOURCE_ID_CHARS, file_sha256
-from ctxladder_core.usecases.finding import SessionIndex, as_typed, locate
+from ctxladder_core.usecases.finding import SessionIndex
+from ctxladder_core.usecases.options import LAST
+from ctxladder_core.usecases.project import as_typed, locate, only_work, work_named
 from ctxladder_core.usecases.sessions import read_session
 
 _CLOCK_SLACK = timedelta(days=1)
@@ -98,14 +102,17 @@ def sessions_since(name: str, moment: datetime, index: SessionIndex, progress: P
     """An agent's sessions that may be forks of one written at `moment`. If it cannot list them, this raises."""
     if name not in AGENTS:
         return
-    agent, since = agent_named(agent_class(name).variant_of or name, index.machine), moment - _CLOCK_SLACK
-    listed = (*agent.listings(), *agent.listings(archived=True))
+    agents = [
+        agent_for(each, index.machine) for each in accounts_of([agent_class(name).variant_of or name], index.machine)
+    ]
+    listed = [each for agent in agents for each in (*agent.listings(), *agent.listings(archived=True))]
+    since = moment - _CLOCK_SLACK
     for listing in reporting([each for each in listed if each.modified_ns >= since.timestamp() * 1e9], progress, 1):
         try:
             yield read_session(listing.location, machine=index.machine)
         except CtxladderError as error:
             # A file that does not read is no session, but a database that does not may hold any.
-            if agent.is_imported and error.code != "NO_CONVERSATION":
+            if agents[0].is_imported and error.code != "NO_CONVERSATION":
                 raise
 
 
@@ -140,7 +147,11 @@ def _describe(export: ExportFolder, index: SessionIndex) -> ExportInfo:
 
 
 def is_gone(manifest: Manifest, index: SessionIndex) -> bool:
-    agent = agent_named(manifest.target, index.machine) if manifest.target in SOURCES else None
+    agent = (
+        agent_for(account_at(manifest.target, manifest.path, index.machine), index.machine)
+        if manifest.target in SOURCES
+        else None
+    )
     if not (agent and manifest.at_destination) or agent.is_imported:
         return False
     looks_there = any(manifest.path.is_relative_to(folder) and folder.is_dir() for folder in agent.folders())
@@ -209,7 +220,8 @@ def undo_export(name: str, machine: Machine, force: bool = False, progress: Prog
         for path in deleted:
             with reporting_writes(path):
                 path.unlink(missing_ok=True)
-        if target := agent_named(agent, machine) if agent in TARGETS else None:
+        place = next((copy.location for copy in copies), manifest.path if manifest else store.folder)
+        if target := agent_for(account_at(agent, place, machine), machine) if agent in TARGETS else None:
             with suppress(OSError):  # A title without its session does no harm.
                 target.retract(session_id)
         if export:
@@ -227,6 +239,8 @@ def _identify(name: str, exports: Mapping[str, ExportFolder], index: SessionInde
         raise InputError("AMBIGUOUS", f"{clip(name, 80)}: ambiguous, the ids of {len(found)} exports start with it")
     if found:
         return found[0], None
+    if name == LAST:  # As a source, an untouched export is passed over.
+        name = only_work(work_named(name, index, datetime.now(UTC), FULL_SHARE), "undo").head.session.path
     location = locate(name, index).absolute()
     written = [each for each in exports.values() if each.manifest and each.manifest.path == location]
     for export in sorted(written, key=ExportFolder.created_at, reverse=True):

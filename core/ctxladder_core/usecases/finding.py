@@ -1,4 +1,4 @@
-"""Finds sessions: the one scan behind every list and search, the current project, and what `SESSION` means.
+"""Finds sessions and their threads: the one scan behind every list and search.
 
 What was read of a session is kept in the cache folder until the session changes. That only saves time: each answer
 is what reading the session again would give, so the file may be deleted, and one that is damaged, or was written by
@@ -7,36 +7,32 @@ other code or in another time zone, is ignored. It holds titles, so it is privat
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import msgspec
 from msgspec.structs import replace
 from xxhash import xxh3_64_digest
 
-from ctxladder_core.agents import SOURCES, TARGETS, agent_meant, agent_named, sources_on
+from ctxladder_core.agents import SOURCES
 from ctxladder_core.agents.agent import Listing
-from ctxladder_core.base.errors import CtxladderError, InputError
-from ctxladder_core.base.files import make_folders, new_file, reporting_writes, repository_of
+from ctxladder_core.base.errors import CtxladderError
+from ctxladder_core.base.files import make_folders, new_file, reporting_writes
 from ctxladder_core.base.machine import Machine
-from ctxladder_core.base.text import ids_meant
-from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.model import Conversation, Lineage
 from ctxladder_core.records.files import file_version
 from ctxladder_core.records.json_lines import Glance
-from ctxladder_core.status.facts import Facts, SessionInfo, facts_of
-from ctxladder_core.store.folder import exports_in
-from ctxladder_core.store.texts import Store
-from ctxladder_core.usecases.options import LAST
-from ctxladder_core.usecases.sessions import calibration_of, read_session, session_folders
+from ctxladder_core.status.facts import Facts, Row, SessionInfo, Status, facts_of
+from ctxladder_core.status.threads import SetAside, Thread, Work, mark, threads_of
+from ctxladder_core.usecases.accounts import accounts_of, agent_for
+from ctxladder_core.usecases.sessions import calibration_of, read_session, status_of
 
+_SET_ASIDE = "set-aside.json"
 _CLOCK_SLACK = 24 * 3600
 """Seconds by which a file's time may lag behind its records'."""
-
-_MOST_LISTED = 4
 
 
 class _Read(msgspec.Struct, frozen=True, array_like=True):
@@ -77,14 +73,19 @@ class SessionIndex:
     def __exit__(self, *_: object) -> None:
         self.save()
 
-    def listings(self, agents: Iterable[str] = SOURCES) -> list[Listing]:
-        """The latest written first."""
-        found = [listing for agent in agents if agent in SOURCES for listing in self._listings_of(agent)]
+    def listings(self, accounts: Iterable[str] | None = None) -> list[Listing]:
+        """The latest written first. By default, those of every agent and account."""
+        chosen = self._accounts if accounts is None else [each for each in accounts if each in self._accounts]
+        found = [listing for account in chosen for listing in self._listings_of(account)]
         return sorted(found, key=lambda listing: (-listing.modified_ns, listing.id))
 
     @cached_property
+    def _accounts(self) -> list[str]:
+        return accounts_of(SOURCES, self.machine)
+
+    @cached_property
     def archived(self) -> list[Listing]:
-        return [listing for agent in sources_on(self.machine) for listing in agent.listings(archived=True)]
+        return [listing for account in self._accounts for listing in _listed_by(account, self.machine, archived=True)]
 
     @cached_property
     def by_id(self) -> dict[str, Listing]:
@@ -102,7 +103,7 @@ class SessionIndex:
         known = self._known(listing)
         if known.quick is None:
             self._glance(listing)  # While the file is in memory anyway.
-            if summary := agent_named(listing.agent, self.machine).summary(listing.location):
+            if summary := agent_for(listing.runs_in, self.machine).summary(listing.location):
                 known.quick = _Read(self._facts(summary, listing).provisional())
             else:
                 known.quick = _Read(self.whole_facts(listing))
@@ -132,12 +133,40 @@ class SessionIndex:
                 if (not is_wanted or is_wanted(self._glance(listing))) and (facts := self.quick_facts(listing)):
                     yield listing, facts
 
-    def successor_of(self, session: SessionInfo) -> str | None:
-        """The export in which a session's work went on, if there is one."""
-        since = (session.last_active.timestamp() - _CLOCK_SLACK) * 1e9 if session.last_active else 0
-        later = (listing for listing in self.listings() if listing.modified_ns >= since)
-        found = (facts.session for _, facts in self.readable(later, lambda glance: glance.may_be_export))
-        return successor_among(session, [each for each in found if each.exported_from == session.id])
+    def threads_around(self, statuses: Sequence[Status]) -> list[Thread]:
+        """The threads of some sessions, which stand for themselves there."""
+        now, threshold = statuses[0].now, statuses[0].situation.threshold
+        known = {each.session.id: each for each in statuses}
+
+        def add(found: Iterable[tuple[Listing, Facts]]) -> list[Status]:
+            new = (facts for _, facts in found if facts.session.id not in known and not facts.session.subagent)
+            added = {facts.session.id: status_of(facts, self.machine, now, threshold) for facts in new}
+            known.update(added)
+            return list(added.values())
+
+        latest = statuses
+        while ids := [name for each in latest if (made := each.facts.trace.lineage) for name in _earlier_ids(made)]:
+            latest = add(self.readable(self.by_id[name] for name in ids if name in self.by_id))
+        # No export is older than its thread. One whose first session is gone, or lies about its time, may be any age.
+        firsts = [each.facts.trace.started_at for each in known.values() if not each.facts.trace.lineage]
+        since = min((start.timestamp() if start and start <= now else 0 for start in firsts), default=0)
+        since = since if all(each.session.exported_from in (None, *known) for each in known.values()) else 0
+        later = (listing for listing in self.listings() if listing.modified_ns >= (since - _CLOCK_SLACK) * 1e9)
+        add(pair for pair in self.readable(later, lambda glance: glance.may_be_export) if pair[1].trace.lineage)
+        wanted = {each.session.path: each for each in statuses}
+        everyone = {each.session.path: each for each in known.values()} | wanted
+        threads = threads_of(everyone.values(), set_aside_on(self.machine))
+        return [thread for thread in threads if any(each.session.path in wanted for each in thread.members)]
+
+    def lists(self, session: SessionInfo) -> bool:
+        """Whether its agent would find it by its id. A copy that lies elsewhere is not listed."""
+        own = (each for each in self.listings([session.runs_in]) if each.id == session.id)
+        real = os.path.realpath(session.path)
+        return not session.subagent and any(os.path.realpath(each.location) == real for each in own)
+
+    def row_of(self, status: Status) -> Row:
+        """With its place in its thread."""
+        return status.row(self.threads_around([status])[0].place_of(status))
 
     def save(self) -> None:
         """Of each agent that was looked at, only the sessions that still exist stay."""
@@ -165,15 +194,14 @@ class SessionIndex:
                 self._path.unlink()
         self._learned.clear()
 
-    def _listings_of(self, agent: str) -> list[Listing]:
-        if agent not in self._listed:
-            source = agent_named(agent, self.machine)
+    def _listings_of(self, account: str) -> list[Listing]:
+        if account not in self._listed:
             try:
-                self._listed[agent] = list(source.listings())
+                self._listed[account] = _listed_by(account, self.machine)
             except (CtxladderError, OSError) as error:
-                self._listed[agent] = []
-                self.failures.append((Listing(agent, agent, source.folders()[0], 0, 0), error))
-        return self._listed[agent]
+                self._listed[account], agent = [], agent_for(account, self.machine)
+                self.failures.append((Listing(account, agent.name, agent.folders()[0], 0, 0), error))
+        return self._listed[account]
 
     def _known(self, listing: Listing) -> _Known:
         if known := self._checked.get(key := _key(listing)):
@@ -181,7 +209,7 @@ class SessionIndex:
         stamp = listing.modified_ns, listing.changed_ns, listing.size, listing.title, listing.cwd
         known = _decode_known(raw) if (raw := self._kept.get(key)) else None
         if not (known and known.stamp == stamp and known.other_files == _versions(known.other_files or ())):
-            agent = agent_named(listing.agent, self.machine)
+            agent = agent_for(listing.runs_in, self.machine)
             files = agent.other_files(listing.location)
             others = None if files is None else _versions(map(str, files))
             known = _Known(stamp, others, bool(agent.origin(listing.location)))
@@ -190,7 +218,7 @@ class SessionIndex:
 
     def _glance(self, listing: Listing) -> Glance:
         if (known := self._known(listing)).glance is None:
-            known.glance = agent_named(listing.agent, self.machine).glance(listing.location)
+            known.glance = agent_for(listing.runs_in, self.machine).glance(listing.location)
             self._learned.add(_key(listing))
         return known.glance
 
@@ -215,20 +243,43 @@ class SessionIndex:
         self._kept = kept
 
 
-def successor_among(source: SessionInfo, exports: Iterable[SessionInfo]) -> str | None:
-    """The latest of a session's exports; unless the session itself went on after it."""
-    latest = max(
-        (each for each in exports if not each.subagent), key=lambda each: (last_active(each), each.id), default=None
-    )
-    return latest.id if latest and last_active(latest) >= last_active(source) else None
+def _listed_by(account: str, machine: Machine, archived: bool = False) -> list[Listing]:
+    listings = agent_for(account, machine).listings(archived)
+    return [replace(listing, account=account) for listing in listings] if ":" in account else list(listings)
 
 
-def last_active(session: SessionInfo) -> datetime:
-    return session.last_active or datetime.min.replace(tzinfo=UTC)
+def _earlier_ids(lineage: Lineage) -> tuple[str, ...]:
+    return tuple(filter(None, (lineage.source_id, lineage.thread_id)))
+
+
+class _SetAside(msgspec.Struct, frozen=True):
+    """This is a stored format."""
+
+    version: Literal[1]
+    heads: dict[str, str]
+
+
+def set_aside_on(machine: Machine) -> SetAside:
+    """Without a file that can be read, the person is only asked again."""
+    try:
+        return msgspec.json.decode((machine.data_folder / _SET_ASIDE).read_bytes(), type=_SetAside).heads
+    except (OSError, ValueError):
+        return {}
+
+
+def remember_choice(work: Work, machine: Machine) -> None:
+    """The person goes on with one of several heads, so the others count as left."""
+    others = [head for head in work.thread.heads if head.session.path != work.head.session.path]
+    if 0 < len(others) < len(work.thread.heads):
+        heads = {**set_aside_on(machine), **{head.session.id: mark(head.facts.trace.answered_at) for head in others}}
+        with suppress(CtxladderError, OSError):  # The person is then only asked again.
+            make_folders((path := machine.data_folder / _SET_ASIDE).parent)
+            with new_file(path, overwrite=True) as file:
+                file.write(msgspec.json.encode(_SetAside(1, heads)))
 
 
 def _key(listing: Listing) -> str:
-    return f"{listing.agent}\0{listing.id}\0{listing.location}"
+    return f"{listing.runs_in}\0{listing.id}\0{listing.location}"
 
 
 def _versions(paths: Iterable[str]) -> dict[str, tuple[int, ...]]:
@@ -250,107 +301,3 @@ def _code_version() -> list[tuple[int, int]]:
     walk = os.walk(Path(__file__).parents[1])
     files = (os.stat(f"{folder}/{name}") for folder, _, names in walk for name in names if name.endswith(".py"))  # noqa: PTH116
     return sorted((status.st_size, status.st_mtime_ns) for status in files)
-
-
-class Project:
-    """The current folder; and, since an agent's shell wanders, the one above it that the work began in."""
-
-    def __init__(self, index: SessionIndex) -> None:
-        self.index, self.here = index, index.machine.cwd
-        # A home folder may be a repository too, and is no project.
-        home = Path(os.path.realpath(index.machine.home))
-        self._upwards = [self.here, *(parent for parent in self.here.parents if not home.is_relative_to(parent))]
-        self._real = cache(_real_folder)
-
-    def holds(self, cwd: str) -> bool:
-        """Whether a session that works in `cwd` is the project's."""
-        folder = self._real(cwd)
-        return folder == self.here or (folder in self._upwards and folder in self._above)
-
-    def holds_or_encloses(self, cwd: str) -> bool:
-        """The same, or it works somewhere below the current folder."""
-        return self.holds(cwd) or ((folder := self._real(cwd)) is not None and folder.is_relative_to(self.here))
-
-    def listings(self) -> Iterator[Listing]:
-        """The latest first."""
-        return (listing for listing, session in self._near() if self.holds(session.cwd))
-
-    @cached_property
-    def latest(self) -> tuple[Path, Listing] | None:
-        """The latest session that worked in the current folder; or else in the nearest one above, short of the home."""
-        latest: dict[Path | None, Listing] = {}
-        for listing, session in self._near():
-            if not session.subagent:
-                latest.setdefault(self._real(session.cwd), listing)
-            if self.here in latest:
-                break
-        return next(((folder, latest[folder]) for folder in self._upwards if folder in latest), None)
-
-    @cached_property
-    def _above(self) -> list[Path]:
-        """As far as the top of a repository. Outside one, the nearest folder that has had a session."""
-        if (top := repository_of(self.here)) in self._upwards:
-            return [folder for folder in self._upwards if folder.is_relative_to(top)]
-        if self.latest:
-            return [self.latest[0]]
-        manifests = (export.manifest for export in exports_in(Store.on(self.index.machine).folder))
-        stored = {self._real(manifest.cwd) for manifest in manifests if manifest}
-        return [folder for folder in self._upwards if folder in stored][:1]
-
-    def _near(self) -> Iterator[tuple[Listing, SessionInfo]]:
-        def may_be_near(glance: Glance) -> bool:
-            return glance.folders is None or any(self._real(cwd) in self._upwards for cwd in glance.folders)
-
-        return ((each, facts.session) for each, facts in self.index.readable(self.index.listings(), may_be_near))
-
-
-def _real_folder(cwd: str) -> Path | None:
-    return Path(os.path.realpath(cwd)) if Path(cwd).is_absolute() and "\0" not in cwd else None
-
-
-def locate_session(name: str, *, machine: Machine | None = None) -> Path:
-    """`name` is a path, a session id, a unique prefix of one, or `last`."""
-    with SessionIndex(machine or Machine.current()) as index:
-        return locate(name, index)
-
-
-def as_typed(name: str, machine: Machine) -> str:
-    """An id or a path, without the blanks that copying leaves around it, and with a `~` that no shell has expanded."""
-    if os.path.lexists(name):
-        return name
-    return str(machine.expand(name)) if (name := name.strip()).startswith("~/") else name
-
-
-def locate(name: str, index: SessionIndex) -> Path:
-    name = as_typed(name, index.machine)
-    path = Path(name)
-    if not name:
-        raise InputError("NOT_FOUND", "the session's name is empty")
-    if path.name != name or "." in name or (os.path.lexists(path) and not (name == LAST and path.is_dir())):
-        return path
-    if name.lower() != LAST:
-        return _by_id(name, index)
-    if latest := Project(index).latest:
-        return latest[1].location
-    message = f"no session has worked in {index.machine.cwd}; `ctxladder list` shows those of all folders"
-    raise InputError("NOT_FOUND", message)
-
-
-def _by_id(name: str, index: SessionIndex) -> Path:
-    def named(listings: list[Listing]) -> list[Listing]:
-        ids = ids_meant(name, [listing.id for listing in listings])
-        return [listing for listing in listings if listing.id in ids]
-
-    matches = named(index.listings()) or named(index.archived)
-    if not matches:
-        folders = " or ".join(map(str, session_folders(index.machine)))
-        question = f"; did you mean `--to {agent_meant(name)}`?" if agent_meant(name) in TARGETS else ""
-        raise InputError("NOT_FOUND", f"{name}: no such file, and no session id in {folders} starts with it{question}")
-    if len({listing.id for listing in matches}) == 1 < len(matches):
-        places = ", ".join(str(listing.location) for listing in matches[:_MOST_LISTED])
-        raise InputError("AMBIGUOUS", f"{name}: {len(matches)} files hold a session of this id; name one: {places}")
-    if len(matches) > 1:
-        listed = ", ".join(listing.id for listing in matches[:_MOST_LISTED])
-        more = ", …" if len(matches) > _MOST_LISTED else ""
-        raise InputError("AMBIGUOUS", f"{name}: ambiguous, {len(matches)} session ids start with it: {listed}{more}")
-    return matches[0].location

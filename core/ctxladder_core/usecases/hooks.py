@@ -9,7 +9,7 @@ from __future__ import annotations
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ctxladder_core.agents import WITH_STATUS_LINE
 from ctxladder_core.base.machine import Machine
@@ -18,13 +18,19 @@ from ctxladder_core.status.standing import (
     QuotaUse,
     Signs,
     Standing,
+    Verdict,
     WayOut,
     every_standing,
     has_reached_its_limit,
     latest_reset,
 )
+from ctxladder_core.store import may_have_been_exported
 from ctxladder_core.store.figures import is_news, is_session_id, keep_figures
 
+if TYPE_CHECKING:
+    from ctxladder_core.usecases.running import Elsewhere
+
+_ELSEWHERE = (Verdict.EXPORTED, Verdict.REPLACED, Verdict.DIVERGED)
 _events = import_module(f"ctxladder_core.agents.{WITH_STATUS_LINE}.hooks")
 
 
@@ -44,6 +50,11 @@ class Event(NamedTuple):
         if not (isinstance(session_id, str) and is_session_id(session_id)):
             raise ValueError("the input has no usable session_id")
         return cls(session_id, Path(str(fields.get("transcript_path") or "")), fields, machine, now, threshold)
+
+    @property
+    def command(self) -> str:
+        """The way on, whatever the trouble."""
+        return f"ctxladder go {self.session_id}"
 
 
 class Notice(NamedTuple):
@@ -74,21 +85,35 @@ def status_line_gauges(event: Event) -> Gauges:
     percent = max((use.used_percent for use in periods), default=0)
     signs = Signs(share or 0, (share or 0) >= event.threshold, quota_percent=percent)
     standings = every_standing(signs)
+    is_stopped = any(has_reached_its_limit(each, signs) for each in standings)
     if not (
-        any(has_reached_its_limit(each, signs) for each in standings) or _events.may_end_in_an_error(event.transcript)
+        is_stopped
+        or _events.may_end_in_an_error(event.transcript)
+        or may_have_been_exported(event.session_id, event.machine)
     ):
         return Gauges(share, periods, standings, [])
 
     from ctxladder_core.usecases.running import RunningSession
 
     session = RunningSession(event.transcript, event.session_id, event.machine, WITH_STATUS_LINE)
-    status = session.status(event.now, event.threshold)
-    successor = session.successor()
-    read = status.row(successor).signs
-    signs = read._replace(share=signs.share, is_full=signs.is_full, gate="", quota_percent=percent)
+    row = session.row(session.status(event.now, event.threshold))
+    signs = row.signs._replace(share=signs.share, is_full=signs.is_full, gate="", quota_percent=percent)
     standings = every_standing(signs)
-    stopping = [] if successor else [each for each in standings if has_reached_its_limit(each, signs)]
-    return Gauges(share, periods, standings, [Notice(each, session.command(each, status)) for each in stopping[:1]])
+    stopping = [each for each in standings if has_reached_its_limit(each, signs) or each.verdict in _ELSEWHERE]
+    return Gauges(share, periods, standings, [Notice(each, event.command) for each in stopping[:1]])
+
+
+def work_elsewhere(event: Event, is_opening: bool) -> Elsewhere | None:
+    """Whenever the session is opened; and at a prompt, once for each time that the other one has gone on."""
+    if not (is_opening or may_have_been_exported(event.session_id, event.machine)):
+        return None
+    from ctxladder_core.usecases.running import RunningSession
+
+    session = RunningSession(event.transcript, event.session_id, event.machine)
+    if not (found := session.elsewhere(session.status(event.now, event.threshold))):
+        return None
+    subject = f"moved-{found.answered_at.timestamp():.0f}"
+    return found if is_news(event.machine, session.agent, event.session_id, subject, holds=True) or is_opening else None
 
 
 def gauges_after_a_turn(event: Event) -> Gauges:
@@ -103,7 +128,7 @@ def gauges_after_a_turn(event: Event) -> Gauges:
     for subject, way_out in (("window", WayOut.SMALLER), ("quota", WayOut.OTHER_AGENT)):
         standing = next((each for each in standings if each.way_out is way_out and each.wants_export), None)
         if is_news(event.machine, session.agent, event.session_id, subject, bool(standing)) and standing:
-            notices.append(Notice(standing, session.command(standing, status)))
+            notices.append(Notice(standing, event.command))
     periods = [QuotaUse(each.minutes, each.used_percent, None) for each in status.quota.windows]
     return Gauges(status.pressure.utilization_ratio, periods, standings, notices)
 

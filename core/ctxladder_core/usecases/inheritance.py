@@ -32,9 +32,11 @@ from ctxladder_core.base.files import (
 )
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.masks import detected, with_masks
+from ctxladder_core.conversation.activity import spoken_since_export
 from ctxladder_core.conversation.model import Conversation, Finding, Lineage
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Reach, Restriction, narrowest
-from ctxladder_core.shrink.target import RuleFile, Target
+from ctxladder_core.shrink.target import Meanwhile, RuleFile, Target
+from ctxladder_core.usecases.accounts import agent_for, title_of
 
 _IN_WORDS = {
     Permissions.PLAN: "plan mode: changes nothing until you approve a plan",
@@ -62,18 +64,19 @@ class Inherited(Struct, frozen=True):
 
 
 def inherit(
-    source: Conversation, lineage: Lineage | None, target: Agent[Any], cwd: Path, source_cwd: Path
+    source: Conversation, source_account: str, lineage: Lineage | None, target: Agent[Any], cwd: Path, source_cwd: Path
 ) -> Inherited:
+    """`source_account` is only the name, and empty for the usual one."""
     lineage, agent = lineage or Lineage(), agent_named(source.provider, target.machine)
     stated = agent.permissions_of(source, lineage.granted)
-    earlier = _earlier_settings(source, lineage, stated or agent.usual_permissions)
-    own = next((each for each in earlier if each.agent == (target.variant_of or target.name)), None)
+    earlier = _earlier_settings(source, source_account, lineage, stated or agent.usual_permissions)
+    own = next((each for each in reversed(earlier) if each.agent == (target.variant_of or target.name)), None)
     in_force = frozenset(target.restrictions(dict(own.native if own else ()), cwd))
     wanted = (
         restriction
         for each in earlier
         for folder in dict.fromkeys((cwd, source_cwd))  # A project that has moved may have left its settings behind.
-        for restriction in agent_named(each.agent, target.machine).restrictions(dict(each.native), folder)
+        for restriction in agent_for(each.runs_in, target.machine).restrictions(dict(each.native), folder)
         if restriction not in each.borrowed
     )
     restrictions = tuple(dict.fromkeys(_without_secrets(each) for each in wanted if each not in in_force))
@@ -82,6 +85,13 @@ def inherit(
         edits_nothing = any(each.reach is Reach.EDIT and not each.pattern for each in restrictions)
         permissions = narrowest(permissions, Permissions.ASK if edits_nothing else Permissions.ACCEPT_EDITS)
     return Inherited(earlier, own, permissions, restrictions, in_force)
+
+
+def meanwhile(inherited: Inherited) -> Meanwhile | None:
+    own, earlier = inherited.own, inherited.earlier
+    if not (own and own.spoken_since):
+        return None
+    return Meanwhile(tuple(title_of(each.runs_in) for each in earlier[earlier.index(own) + 1 :]), own.spoken_since)
 
 
 def borrowed_by(resume: Resume[Any], inherited: Inherited, target: Agent[Any], cwd: Path) -> tuple[Restriction, ...]:
@@ -120,16 +130,26 @@ def _agreement(target: Target, restriction: Restriction, machine: Machine) -> tu
     return machine.data_folder / "allowed-wider" / f"{hashlib.sha256(content).hexdigest()[:32]}.json", content
 
 
-def _earlier_settings(source: Conversation, lineage: Lineage, now: Permissions) -> tuple[OwnSettings, ...]:
+def _earlier_settings(
+    source: Conversation, account: str, lineage: Lineage, now: Permissions
+) -> tuple[OwnSettings, ...]:
     # Of an export by version 0.2, only the agent of its source is known.
     before = lineage.earlier or (OwnSettings(lineage.source_provider, None, source.permissions or Permissions.ASK),)
-    others = [each for each in before if each.agent != source.provider and each.agent in AGENTS]
+    added = spoken_since_export(source, lineage)
+    others = [
+        replace(each, spoken_since=each.spoken_since + added)
+        for each in before
+        if (each.agent, each.account) != (source.provider, account) and each.agent in AGENTS
+    ]
     # What an agent was left to choose by itself is taken to have asked.
     if now.is_narrower_than(lineage.granted or Permissions.ASK):
         others = [replace(each, permissions=narrowest(each.permissions, now)) for each in others]
     elif lineage.granted is Permissions.PLAN and not now.is_narrower_than(Permissions.ASK):
         others = [_out_of_plan_mode(each) for each in others]
-    return (*others, OwnSettings(source.provider, source.model, now, tuple(source.native.items()), lineage.borrowed))
+    return (
+        *others,
+        OwnSettings(source.provider, source.model, now, tuple(source.native.items()), lineage.borrowed, account),
+    )
 
 
 def _out_of_plan_mode(settings: OwnSettings) -> OwnSettings:
@@ -149,7 +169,9 @@ class RuleFiles(NamedTuple):
     findings: tuple[Finding, ...]
 
 
-def rules_for(earlier: Sequence[OwnSettings], target: Agent[Any], cwd: Path, with_personal: bool) -> RuleFiles:
+def rules_for(
+    earlier: Sequence[OwnSettings], account: str, target: Agent[Any], cwd: Path, with_personal: bool
+) -> RuleFiles:
     """The files that the agents which had the work loaded, and that `target` would not."""
 
     def files_of(agent: Agent[Any]) -> list[Path]:
@@ -157,7 +179,7 @@ def rules_for(earlier: Sequence[OwnSettings], target: Agent[Any], cwd: Path, wit
         return [*agent.rule_files(cwd), *(path for native in own for path in agent.role_files(native, cwd))]
 
     others, loaded = (
-        [agent_named(each.agent, target.machine) for each in earlier[::-1] if each.agent != target.name],
+        [agent_for(each.runs_in, target.machine) for each in earlier[::-1] if each.runs_in != account],
         files_of(target),
     )
     missed = list(dict.fromkeys(path for agent in others for path in files_of(agent) if path not in loaded))

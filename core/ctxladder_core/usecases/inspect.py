@@ -41,7 +41,7 @@ from ctxladder_core.shrink.stand_ins import all_originals, reference_to, with_re
 from ctxladder_core.status.breakdown import Breakdown, Point, TokenMap, map_tokens, timeline_of
 from ctxladder_core.status.capsule_texts import gate_request
 from ctxladder_core.status.diagnosis import Cure, Diagnosis, Failure
-from ctxladder_core.status.facts import Quota, Row, SessionInfo
+from ctxladder_core.status.facts import Quota, Row, SessionInfo, ThreadInfo
 from ctxladder_core.status.pressure import Growth, Pressure
 from ctxladder_core.status.standing import Standing, Verdict, WayOut
 from ctxladder_core.store.texts import Store
@@ -58,10 +58,8 @@ from ctxladder_core.usecases.prepare import (
     prepare_export,
 )
 from ctxladder_core.usecases.sessions import model_of
-from ctxladder_core.usecases.targets import (
-    default_agent,
-)
-from ctxladder_core.usecases.triage import other_agent
+from ctxladder_core.usecases.targets import default_target, listed_as, offered_targets
+from ctxladder_core.usecases.ways import Ways, needs_an_export
 
 _MOST_HASHED = 4_000_000
 """A preview fills in a reference only if that takes reading no more characters than this."""
@@ -81,7 +79,8 @@ class Report(Document, kw_only=True):
     session: SessionInfo
     verdict: Verdict
     successor: str | None
-    """The id of the latest export of this session, if the work went on there."""
+    """The id of the export of this session in which the work went on, if it did."""
+    thread: ThreadInfo
     diagnosis: Diagnosis | None
     """If the server refused the last request."""
     failure: Failure | None
@@ -184,7 +183,7 @@ def survey_of(source: Source) -> Survey:
     conversation, status = source.conversation, source.status
     store_version = Store.on(source.machine).version()
     with SessionIndex(source.machine) as index:
-        row = status.row(index.successor_of(status.facts.session))
+        row = index.row_of(status)
     token_map = map_tokens(conversation, source.calibration, status.pressure.used_tokens)
     timeline = timeline_of(conversation, source.calibration)
     return Survey(source, row, token_map, token_map.breakdown(), timeline, store_version)
@@ -201,6 +200,7 @@ def inspect(survey: Survey, options: Options, snapshot: Snapshot | None, progres
         session=row.session,
         verdict=row.verdict,
         successor=row.successor,
+        thread=row.thread,
         diagnosis=prepared.diagnosis,
         failure=row.failure,
         history=HistoryInfo.of(context),
@@ -229,11 +229,14 @@ def session_snapshot(conversation: Conversation, *, machine: Machine | None = No
 
 
 def rescue_options(source: Source, options: Options) -> Options:
-    """The options that an inspector starts with: with the quota out, the target is another agent."""
-    if options.to or options.model or not source.status.quota.exhausted:
-        return dataclasses.replace(options, to=options.to or default_agent(source.conversation))
+    """The options that an inspector starts with. The target is where `go` would take a session that is stuck."""
+    status = source.status
+    if options.to or options.model or not status.row().standing.way_out:
+        return dataclasses.replace(options, to=options.to or default_target(status.session))
     with SessionIndex(source.machine) as index:
-        return dataclasses.replace(options, to=other_agent(source.status, index))
+        way = Ways(source, index.threads_around([status])[0].home, options, index).best(None, ())
+        others = (name for name in offered_targets(status, index) if name != status.session.runs_in)
+        return dataclasses.replace(options, to=next(others) if way.must_wait else way.account)
 
 
 def _check(capsule: Capsule) -> CapsuleCheck:
@@ -257,7 +260,7 @@ class Urgency(StrEnum):
 class NextStep(StrEnum):
     NOTHING = "nothing"
     WATCH = "watch"
-    EXPORT = "export"
+    GO = "go"
     CHOOSE_TARGET = "choose-target"
     CHOOSE_BRANCH = "choose-branch"
     RECONCILE = "reconcile"
@@ -281,17 +284,20 @@ class Advice(Struct, frozen=True):
 def advise(inspection: Inspection) -> Advice:
     report, standing = inspection.report, inspection.survey.row.standing
     export, context, trouble = report.export, report.context, standing.headline
-    if report.successor and export.lifted_by_reconciling:
-        return Advice(Urgency.NONE, trouble, standing.advice, NextStep.WATCH)
+    if standing.wants_go and not standing.way_out:
+        return Advice(Urgency.MOVE if standing.is_trouble else Urgency.NONE, trouble, standing.advice, NextStep.GO)
     if not export.allowed:
         return _obstacle(report, "" if standing.verdict is Verdict.FINE else trouble)
-    target = agent_class(context.target).title
+    target = inspection.target.title
     sizes = " → ".join(dict.fromkeys(f"~{rounded(size)}" for size in (context.tokens_before, context.tokens_after)))
     history = f"history {sizes} tokens"
-    at_home = context.target == report.session.provider
+    at_home = listed_as(inspection.target.account) == report.session.runs_in
     quota, diagnosis = report.quota, report.diagnosis
-    if standing.verdict is Verdict.FAILED and not standing.way_out:
-        return Advice(Urgency.WAIT, trouble, "Such an error mostly passes: try again in the agent.", NextStep.WATCH)
+    if standing.verdict is Verdict.FAILED and not needs_an_export(inspection.source):
+        first = (
+            "Check the network and the provider's status, then" if standing.way_out else "Such an error mostly passes:"
+        )
+        return Advice(Urgency.WAIT, trouble, f"{first} try again in the agent.", NextStep.WATCH)
     if not standing.way_out:
         return _calm(standing, inspection.conversation.longer_branch, f"For {target}: {history}.")
     if any(finding.code == "QUOTA_OUT" for finding in report.findings):
@@ -308,7 +314,7 @@ def advise(inspection: Inspection) -> Advice:
     move = f"start afresh in {target}" if at_home else f"move to {target}"
     if report.diagnosis and report.diagnosis.cure is not Cure.NO:
         move = f"{'cure' if report.diagnosis.cure is Cure.YES else 'try'} it in {target}"
-    return Advice(Urgency.MOVE, trouble, f"Ready to {move}: {history}.", NextStep.EXPORT)
+    return Advice(Urgency.MOVE, trouble, f"Ready to {move}: {history}.", NextStep.GO)
 
 
 def _calm(standing: Standing, branch: LongerBranch | None, offer: str) -> Advice:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
+import zlib
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
 
 from ctxladder_core.agents import TARGETS, agent_meant
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.text import share
 from ctxladder_core.status.standing import FULL_SHARE
 
 if TYPE_CHECKING:
@@ -18,14 +22,21 @@ if TYPE_CHECKING:
 TARGET_NAMES = TARGETS
 """What `to` may be."""
 LAST = "last"
-"""In place of a session's name: the current folder's latest."""
-_MOST_TOKENS = 10**12
+"""In place of a session's name: the work of the current project."""
+_LEAST_BUDGET, _MOST_TOKENS = 100, 10**12
+NO_BUDGET: dict[str, Any] = {"budget": None, "budget_share": None}
+
+
+_SHAPING = (
+    "budget", "budget_share", "policy", "window", "model", "cwd", "leaf", "raw_history", "store", "keep_secrets",
+    "personal_rules", "plan",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Options:
     to: str | None = None
-    """The target agent. By default, the source's own."""
+    """The target agent, or `AGENT:ACCOUNT`. By default, the source's own."""
     budget: int | None = None
     """The most history, in the target's estimated tokens. By default, what starts it at 60% of its window,
     but at most 1.5 times the source's tokens in use, or 40,000 if that is more.
@@ -63,9 +74,11 @@ class Options:
     """A host's request, which takes the place of the gate request derived from the session."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "to", self.to and agent_meant(self.to))
-        for name, share in (("threshold", self.threshold), ("budget's share", self.budget_share)):
-            if share is not None and not 0 < share <= 1:
+        if self.to:
+            agent, colon, account = self.to.partition(":")
+            object.__setattr__(self, "to", f"{agent_meant(agent)}{colon}{account.strip()}")
+        for name, part in (("threshold", self.threshold), ("budget's share", self.budget_share)):
+            if part is not None and not 0 < part <= 1:
                 raise InputError("BAD_OPTION", f"the {name} must be above 0 and at most 1, which is 100%")
         for name, tokens in (("budget", self.budget), ("window", self.window)):
             if tokens is not None and not 0 < tokens <= _MOST_TOKENS:
@@ -73,6 +86,40 @@ class Options:
         if self.model is not None and not (self.model.strip() and self.model.isprintable()):
             raise InputError("BAD_OPTION", "the model's name must be printable text")
 
+    def budget_in(self, window: int) -> int | None:
+        """None if none is chosen."""
+        return self.budget or (max(1, int(self.budget_share * window)) if self.budget_share else None)
+
     def budget_for(self, target: Target) -> int:
-        shared = self.budget_share and max(1, int(self.budget_share * target.window))
-        return self.budget or int(shared or target.default_budget)
+        return self.budget_in(target.window) or target.default_budget
+
+    @property
+    def recipe(self) -> str:
+        """Equal for two choices that make the same export of a session for a target. Empty for the defaults."""
+        usual = Options()
+        chosen = [(name, getattr(self, name)) for name in _SHAPING if getattr(self, name) != getattr(usual, name)]
+        return f"{zlib.crc32(ascii(chosen).encode()):08x}" if chosen else ""
+
+
+_TOKENS = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d{1,6})?) ?([km]?)", re.ASCII)
+
+
+def token_count(text: str) -> int:
+    """Read `80000`, `80,000`, `80k` or `1.5m`."""
+    match = _TOKENS.fullmatch(text.strip().lower().removesuffix("tokens").strip())
+    count = match and Decimal(match[1].replace(",", "")) * {"": 1, "k": 1000, "m": 1_000_000}[match[2]]
+    # `80.000` is eighty to some people and eighty thousand to others.
+    if not match or count is None or count % 1 or ("." in text and not match[2]):
+        raise ValueError(f"{text!r} is not a number of tokens, such as 80000 or 80k")
+    return int(count)
+
+
+def budget_typed(text: str) -> dict[str, Any]:
+    """The fields of `Options` that a number of tokens, or a share such as `25%`, stands for. Raises ValueError."""
+    if "%" in text:
+        return NO_BUDGET | {"budget_share": share(text)}
+    if fraction := re.fullmatch(r"\s*0?[.,](\d\d?)\s*", text):
+        raise ValueError(f"{text!r} is not a number of tokens; did you mean `{int(fraction[1].ljust(2, '0'))}%`?")
+    if 0 < (count := token_count(text)) < _LEAST_BUDGET:
+        raise ValueError(f"{count} tokens are too few; did you mean `{count}k`, or `{count}%` of the window?")
+    return NO_BUDGET | {"budget": count}

@@ -89,6 +89,10 @@ class Source(Large, frozen=True):
     past: StoredPast
     """What the store held for it at that moment."""
 
+    def target(self, options: Options) -> Target:
+        lineage = self.conversation.lineage or (self.past.manifest.lineage if self.past.manifest else None)
+        return choose_target(self.conversation, lineage, self.calibration, self.status, options, self.machine)
+
 
 class Fitted(NamedTuple):
     context: ContextPlan
@@ -134,8 +138,7 @@ def prepare_export(
 ) -> Prepared:
     """`snapshot` is the one that a plan is checked against, if the caller has it already."""
     conversation, status, machine = source.conversation, source.status, source.machine
-    lineage = conversation.lineage or (source.past.manifest.lineage if source.past.manifest else None)
-    target = choose_target(conversation, lineage, source.calibration, status, options, machine)
+    target = source.target(options)
     review, choices = _authorize(source, target, options, snapshot, progress)
     context, unfittable, masking = fit(source, target, choices, options, progress)
     check = check_export(conversation, options, context, unfittable, review, status.situation, machine)
@@ -359,12 +362,15 @@ class StepInfo(Document):
 class ContextInfo(Document):
     kind: Outcome
     target: str
+    account: str | None
     model: str | None
     window_tokens: int
     policy: str
     budget_tokens: int
     tokens_before: int
     tokens_after: int
+    start_ratio: float
+    """How full the new session starts, with its agent's overhead. It is an estimate."""
     prompts_kept: int
     """How many of the person's prompts stay word for word."""
     secrets_masked: int
@@ -384,12 +390,14 @@ class ContextInfo(Document):
         return cls(
             kind=plan.kind,
             target=plan.target.provider,
+            account=plan.target.account.partition(":")[2] or None,
             model=plan.target.model,
             window_tokens=plan.target.window,
             policy=policy,
             budget_tokens=plan.budget_tokens,
             tokens_before=plan.tokens_before,
             tokens_after=plan.tokens_after,
+            start_ratio=round(min(1, (plan.tokens_after + plan.target.meter.overhead) / plan.target.window), 3),
             prompts_kept=sum(entry.kind is PROMPT and not entry.stands_for for entry in plan.history),
             secrets_masked=plan.secrets_masked,
             steps=tuple(StepInfo.of(step, unit_prefix(conversation), progress) for step in plan.steps),

@@ -24,8 +24,8 @@ from ctxladder_core.protocols.capsule import (
 )
 from ctxladder_core.protocols.inventory import Inventory, Snapshot, parse_units, take_snapshot
 from ctxladder_core.protocols.plan import CompactionPlan, parse_plan
-from ctxladder_core.usecases.finding import locate_session
 from ctxladder_core.usecases.inspect import Report, session_snapshot
+from ctxladder_core.usecases.project import locate_session
 from ctxladder_core.usecases.sessions import read_session
 
 

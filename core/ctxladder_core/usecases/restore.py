@@ -11,10 +11,12 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from operator import itemgetter
+from pathlib import Path
 
 from msgspec import structs
 from msgspec.structs import replace
 
+from ctxladder_core.agents import agent_class
 from ctxladder_core.agents.kit.reader import EntryMaker, Piece
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.progress import Progress, reporting
@@ -35,7 +37,7 @@ from ctxladder_core.shrink.context import usable_history
 from ctxladder_core.shrink.stand_ins import Wording, stand_in
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.store.folder import ExportFolder
-from ctxladder_core.store.formats import NOWHERE, Contents, Index, Manifest, Written, key_of
+from ctxladder_core.store.formats import NOWHERE, Contents, Index, Manifest, Written, key_of, read_index
 from ctxladder_core.store.texts import StoredPast
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.texts import whole_results
@@ -73,8 +75,9 @@ class _Spooled(OutsideSpan, frozen=True, gc=False):
 class Originals:
     """What the stand-ins of one export stand for. Each text is unpacked once."""
 
-    def __init__(self, export: ExportFolder, agent: str) -> None:
-        self.index: Index = export.index()
+    def __init__(self, export: ExportFolder, agent: str, index: Path | None = None) -> None:
+        """`index` is that of an earlier export, whose texts this one has inherited."""
+        self.index: Index = read_index(index) if index else export.index()
         self._export, self._spool = export, _Spool()
         self._make = EntryMaker(agent, Findings())
         self._unpacked: dict[int, list[Placed]] = {}
@@ -106,7 +109,7 @@ class Originals:
             yield place, structs.replace(entry, number=RESTORED + place, qualifier=qualifier, input_key=input_key)
 
 
-originals_of = lru_cache(maxsize=1)(Originals)
+originals_of = lru_cache(maxsize=4)(Originals)
 """The inspector asks again whenever an option changes. A folder in the store never does."""
 
 
@@ -142,6 +145,7 @@ def restore(
         try:
             originals = originals_of(past.export, conversation.provider)
             conversation, count = _restored(conversation, originals, target, held, progress)
+            conversation = _with_own_calls(conversation, past.export, target, held, progress)
         except (InputError, OSError) as error:
             return conversation, (*findings, _not_restored(str(error)))
         message = f"{counted(count, 'entry')} that an earlier export removed came back from the store before shrinking."
@@ -149,6 +153,36 @@ def restore(
     elif not findings and (past.texts or (conversation.lineage and conversation.lineage.shrunk)):
         findings = (_not_restored("the store has no manifest for it"),)
     return conversation, findings
+
+
+def _with_own_calls(
+    conversation: Conversation, export: ExportFolder, target: Target, held: Collection[int], progress: Progress
+) -> Conversation:
+    """Back in an agent, the calls that it made are as it made them, and no translation of a translation."""
+    agent, own = agent_class(target.provider).variant_of or target.provider, dict[str, Entry]()
+    for path in () if target.at_home else export.indexes():
+        manifest = ExportFolder(export.path.with_name(path.stem)).manifest
+        if not (manifest and manifest.lineage.source_provider == agent != manifest.target):
+            continue
+        originals = originals_of(export, agent, path)
+        # The calls that stayed in translation are in the last text. Any that a stand-in took the place of stay out.
+        index, last = originals.index, len(originals.index.texts) - 1
+        if last >= 0 and all(each.stands_for != last for each in index.history):
+            calls = (entry for place, entry in originals.of(last, 0, progress) if place not in index.settled)
+            own |= {entry.call_id: entry for entry in calls if entry.kind is CALL and entry.tool in target.tools}
+
+    def as_made(entries: tuple[Entry, ...]) -> tuple[Entry, ...]:
+        return tuple(
+            structs.replace(own[entry.call_id], number=entry.number)
+            if entry.kind is CALL and entry.call_id in own and entry.number not in held
+            else entry
+            for entry in entries
+        )
+
+    if not own:
+        return conversation
+    compactions = tuple(replace(each, history=as_made(each.history)) for each in conversation.compactions)
+    return replace(conversation, entries=as_made(conversation.entries), compactions=compactions)
 
 
 def _is_that_shrink(conversation: Conversation, manifest: Manifest, target: Target, options: Options) -> bool:

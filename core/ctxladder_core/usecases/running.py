@@ -8,22 +8,23 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents import agent_named
-from ctxladder_core.base.files import reporting_reads
+from ctxladder_core.base.instants import on_the_clock
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, counted
 from ctxladder_core.conversation.activity import work_state
 from ctxladder_core.conversation.entry import OWN_TEXT, Entry
 from ctxladder_core.conversation.model import Conversation
-from ctxladder_core.status.facts import Status, facts_of
-from ctxladder_core.status.standing import Figures, Standing
+from ctxladder_core.status.facts import Row, Status, facts_of
+from ctxladder_core.status.standing import Figures
+from ctxladder_core.status.threads import last_active
 from ctxladder_core.store.figures import keep_figures, kept_figures
+from ctxladder_core.usecases.accounts import account_at, agent_for, title_of
 from ctxladder_core.usecases.finding import SessionIndex
-from ctxladder_core.usecases.sessions import calibration_of, recognise, status_of
-from ctxladder_core.usecases.triage import export_command
+from ctxladder_core.usecases.sessions import calibration_of, skim_session, status_of
 
 MOST_BYTES = 9_500
 """Agents cut a hook's text at 10,000: some count characters, and some bytes."""
@@ -33,16 +34,23 @@ _LABEL_BYTES = 16
 _CUT = " […] "
 
 
+class Elsewhere(NamedTuple):
+    """Another session in which a model has gone on with the work."""
+
+    agent: str
+    session_id: str
+    answered_at: datetime
+    when: str
+
+
 class RunningSession:
     def __init__(self, transcript: Path, session_id: str, machine: Machine, agent: str | None = None) -> None:
         """If its `agent` is given, the transcript need not exist yet."""
         self._machine = machine
         if agent and not transcript.is_file():
-            conversation = Conversation(session_id, agent, ())
+            conversation = Conversation(session_id, agent, (), path=str(transcript))
         else:
-            with reporting_reads(transcript):
-                found, first = recognise(transcript, machine)
-                conversation = found.summary(transcript) or found.open(transcript, first).read()
+            conversation = skim_session(transcript, machine)
         self.agent = conversation.provider
         self._facts = facts_of(replace(conversation, id=session_id), calibration_of(conversation, machine))
 
@@ -51,20 +59,26 @@ class RunningSession:
         session, machine = self._facts.session, self._machine
         kept = kept_figures(machine, self.agent, session.id)
         if largest and not self._facts.host_window and not (kept and kept.window_tokens):
-            window = agent_named(self.agent, machine).working_window(session.model, session.cwd, largest)
+            window = agent_for(account_at(self.agent, Path(session.path), machine), machine).working_window(
+                session.model, session.cwd, largest
+            )
             with suppress(OSError):
                 keep_figures(machine, self.agent, session.id, Figures(now, self._facts.tokens.used, window))
 
     def status(self, now: float, threshold: float) -> Status:
         return status_of(self._facts, self._machine, datetime.fromtimestamp(now, UTC), threshold)
 
-    def command(self, standing: Standing, status: Status) -> str:
+    def row(self, status: Status) -> Row:
         with SessionIndex(self._machine) as index:
-            return export_command(self._facts.session.id, standing, status, index)
+            return index.row_of(status)
 
-    def successor(self) -> str | None:
+    def elsewhere(self, status: Status) -> Elsewhere | None:
         with SessionIndex(self._machine) as index:
-            return index.successor_of(self._facts.session)
+            (thread,) = index.threads_around([status])
+        if not (other := thread.work_that_is_missing_from(status)):
+            return None
+        moment = other.facts.trace.answered_at or last_active(other.session)
+        return Elsewhere(title_of(other.session.runs_in), other.session.id, moment, on_the_clock(moment, status.now))
 
 
 def recap(conversation: Conversation, search_command: str) -> str:

@@ -20,10 +20,12 @@ from ctxladder_core.base.text import clip, ids_meant
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, PROMPT, REPLY, SUMMARY
 from ctxladder_core.conversation.model import Conversation, Finding, Lineage
 from ctxladder_core.status.facts import Row
+from ctxladder_core.status.threads import last_active
 from ctxladder_core.store.folder import ExportFolder, exports_in
 from ctxladder_core.store.formats import teach, values_of
 from ctxladder_core.store.texts import Store, every_entry, stored_past_of
-from ctxladder_core.usecases.finding import Project, SessionIndex, as_typed, last_active, locate
+from ctxladder_core.usecases.finding import SessionIndex
+from ctxladder_core.usecases.project import Project, as_typed, locate
 from ctxladder_core.usecases.search_ranking import Ranking
 from ctxladder_core.usecases.sessions import open_session, read_session
 from ctxladder_core.usecases.texts import (

@@ -6,7 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from ctxladder_core.agents import agent_named, sources_on
+from msgspec import structs
+
+from ctxladder_core.agents import SOURCES, agent_named, sources_on
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import refuse_existing, reporting_reads
@@ -19,22 +21,25 @@ from ctxladder_core.status.pressure import Window
 from ctxladder_core.store.figures import kept_figures
 from ctxladder_core.tokens.catalogue import Basis, Model, ModelWindow
 from ctxladder_core.tokens.meter import Calibration, calibrate
+from ctxladder_core.usecases.accounts import account_at, accounts_of, agent_for, config_of
 
 
 def recognise(location: Path, machine: Machine) -> tuple[Agent[Any], Sample | None]:
     """The agent whose session is at `location`, and the record that shows it. Raises InputError if there is none."""
     try:
         with closing(samples_of(location)) as samples:
-            return next(
+            agent, first = next(
                 (agent, each) for each in samples for agent in sources_on(machine) if agent.claims(location, each)
             )
     except (InputError, OSError):
         if holder := next((agent for agent in sources_on(machine) if agent.claims(location, None)), None):
             return holder, None
         raise
+    return agent_for(account_at(agent.name, location.absolute(), machine), machine), first
 
 
 def open_session(location: Path, machine: Machine, leaf: str | None = None) -> OpenSession:
+    config_of(machine)  # A mistake in it is not this file's.
     with reporting_reads(location):
         agent, first = recognise(location, machine)
         return agent.open(location, first, leaf)
@@ -49,6 +54,13 @@ def read_session(
     branch that the agent would resume.
     """
     return open_session(Path(path), machine or Machine.current(), leaf).read()
+
+
+def skim_session(location: Path, machine: Machine) -> Conversation:
+    """Of a large session, only the head and the tail."""
+    with reporting_reads(location):
+        agent, first = recognise(location, machine)
+        return agent.summary(location) or agent.open(location, first).read()
 
 
 def redact_session(
@@ -72,7 +84,7 @@ def has_changed(conversation: Conversation, machine: Machine) -> bool:
 
 def session_folders(machine: Machine) -> list[Path]:
     """Where the agents keep their sessions."""
-    return [folder for agent in sources_on(machine) for folder in agent.folders()]
+    return [folder for account in accounts_of(SOURCES, machine) for folder in agent_for(account, machine).folders()]
 
 
 @once_per_pass
@@ -87,14 +99,16 @@ def calibration_of(conversation: Conversation, machine: Machine) -> Calibration:
 def status_of(facts: Facts, machine: Machine, now: datetime, threshold: float, window: int | None = None) -> Status:
     """A session's facts, with what its agent's configuration and its status line add. `window` is the operator's."""
     session = facts.session
+    if config_of(machine).folders and ":" in (account := account_at(session.provider, Path(session.path), machine)):
+        facts = structs.replace(facts, session=(session := structs.replace(session, account=account.partition(":")[2])))
     has_its_own = facts.host_window or facts.quota_windows
     if not has_its_own and (figures := kept_figures(machine, session.provider, session.id)):
         facts = facts.with_figures(figures)
     stated = Window(window, Basis.OPERATOR) if window else facts.stated_window
-    known = stated or facts.window_by_model(_window_of(machine, session.provider, session.model, session.cwd))
+    known = stated or facts.window_by_model(_window_of(machine, session.runs_in, session.model, session.cwd))
     return Status.of(facts, known, now, threshold)
 
 
 @once_per_pass
-def _window_of(machine: Machine, agent: str, model: str | None, cwd: str) -> ModelWindow:
-    return agent_named(agent, machine).window(model, cwd)
+def _window_of(machine: Machine, account: str, model: str | None, cwd: str) -> ModelWindow:
+    return agent_for(account, machine).window(model, cwd)

@@ -157,7 +157,7 @@ def _plugin_files(program: str) -> dict[str, JsonObject]:
     """One folder that both agents install."""
     # If the program is gone or replaced, its status of 2 would block the agent.
     handlers = [{"type": "command", "command": f"{shlex.quote(program)} hook || true", "timeout": _HOOK_SECONDS}]
-    about = {"name": PLUGIN, "description": "Warns of a full window or quota, and restores what a compaction loses."}
+    about = {"name": PLUGIN, "description": "Warns of a full window, a low quota or work that has moved on."}
     return {
         ".claude-plugin/marketplace.json": {
             "name": PLUGIN,
@@ -166,7 +166,11 @@ def _plugin_files(program: str) -> dict[str, JsonObject]:
         },
         "plugin/.claude-plugin/plugin.json": about,
         "plugin/hooks/hooks.json": {
-            "hooks": {"SessionStart": [{"matcher": "compact", "hooks": handlers}], "Stop": [{"hooks": handlers}]}
+            "hooks": {
+                "SessionStart": [{"matcher": "compact|resume", "hooks": handlers}],
+                "UserPromptSubmit": [{"hooks": handlers}],
+                "Stop": [{"hooks": handlers}],
+            }
         },
     }
 

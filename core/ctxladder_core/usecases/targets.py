@@ -7,32 +7,43 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents import AGENTS, TARGETS, agent_class, agent_named
+from ctxladder_core.agents import AGENTS, SOURCES, TARGETS, agent_class
 from ctxladder_core.agents.kit.writer import ResumeRequest
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.machine import Machine
-from ctxladder_core.base.text import clip, did_you_mean, sanitize
+from ctxladder_core.base.text import clip, sanitize
 from ctxladder_core.conversation.model import Conversation, Finding, Lineage, Objection
 from ctxladder_core.conversation.permissions import WIDER, Reach, Restriction
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.status.facts import Status, facts_of
+from ctxladder_core.status.facts import Quota, SessionInfo, Status, facts_of
 from ctxladder_core.status.pressure import WindowSource
+from ctxladder_core.status.standing import FULL_SHARE
+from ctxladder_core.status.threads import last_active
 from ctxladder_core.tokens.catalogue import Basis, maker_of
 from ctxladder_core.tokens.meter import Calibration
+from ctxladder_core.usecases.accounts import accounts_of, agent_for, config_of, target_named, title_of
 from ctxladder_core.usecases.finding import SessionIndex
-from ctxladder_core.usecases.inheritance import borrowed_by, cannot_hold, in_words, inherit, is_shared, rules_for
+from ctxladder_core.usecases.inheritance import (
+    borrowed_by,
+    cannot_hold,
+    in_words,
+    inherit,
+    is_shared,
+    meanwhile,
+    rules_for,
+)
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.sessions import calibration_of, status_of
-from ctxladder_core.usecases.triage import known_quota, ways_out
 
 # Budgets are counted this much above the best estimate.
 _CALIBRATED_MARGIN = 0.04
 _TABLE_MARGIN = 0.08
+_LATEST_SESSIONS = 12
 
 
-def default_agent(conversation: Conversation) -> str:
-    """The source's own agent, if it can be exported to."""
-    return conversation.provider if conversation.provider in TARGETS else TARGETS[0]
+def default_target(session: SessionInfo) -> str:
+    """The source's own account, if it can be exported to."""
+    return session.runs_in if session.provider in TARGETS else TARGETS[0]
 
 
 def target_for(
@@ -65,10 +76,9 @@ def choose_target(
     machine: Machine,
 ) -> Target:
     """`lineage` is that of the export behind the source, even if its client has left that out of it."""
-    to, model = options.to or default_agent(conversation), options.model
-    if to not in TARGETS:
-        raise InputError("BAD_OPTION", f"the target must be {' or '.join(TARGETS)}{did_you_mean(to, TARGETS)}")
-    agent, source_agent, maker = agent_named(to, machine), agent_named(conversation.provider, machine), maker_of(model)
+    account, model = target_named(options.to or default_target(status.session), machine), options.model
+    agent, source_agent = agent_for(account, machine), agent_for(status.session.runs_in, machine)
+    to, maker = agent.name, maker_of(model)
     if agent.maker and maker and maker is not agent.maker:
         owner = next((other for other in AGENTS if agent_class(other).maker is maker), "another maker")
         raise InputError("BAD_OPTION", f"{model} is a model of {owner}, and the target is {to}")
@@ -77,8 +87,8 @@ def choose_target(
     same_model = at_home and model in (None, conversation.model)
     cwd, folder_findings = _working_folder(conversation, options.cwd, machine)
     source_cwd = conversation.cwd if _is_usable(conversation.cwd) else cwd
-    inherited = inherit(conversation, lineage, agent, Path(cwd), Path(source_cwd))
-    rules = rules_for(inherited.earlier, agent, Path(cwd), options.personal_rules)
+    inherited = inherit(conversation, status.session.account or "", lineage, agent, Path(cwd), Path(source_cwd))
+    rules = rules_for(inherited.earlier, account, agent, Path(cwd), options.personal_rules)
     is_stated = same_model and pressure.window_source is not WindowSource.ASSUMED
     stated_window = pressure.window_tokens if is_stated else None
     request = ResumeRequest(
@@ -101,6 +111,7 @@ def choose_target(
     return Target(
         to,
         resume.model,
+        account=account,
         model_chosen=model is not None,
         window=resume.window,
         meter=meter.with_margin(_CALIBRATED_MARGIN if calibrated else _TABLE_MARGIN),
@@ -109,13 +120,15 @@ def choose_target(
         input_chars=known.input_chars,
         keeps_long_names=at_home and same_model and not (diagnosis and diagnosis.objection is Objection.BAD_NAME),
         has_error_flags=agent.has_error_flags,
-        keeps_sealed=not (options.raw_history or (diagnosis and diagnosis.raw_history)),
+        # Ciphertext is good only for the account that it was made for.
+        keeps_sealed=account == status.session.runs_in
+        and not (options.raw_history or (diagnosis and diagnosis.raw_history)),
         at_home=at_home,
         recipient=recipient,
         source_recipient=source_recipient,
         compacts_at=resume.compacts_at,
-        title=agent.title,
-        source_title=source_agent.title,
+        title=title_of(account),
+        source_title=title_of(status.session.runs_in),
         cwd=cwd,
         tools=tools.offered(resume.model),
         encode=partial(tools.encode, model=resume.model),
@@ -135,6 +148,8 @@ def choose_target(
         withheld_rules=rules.withheld,
         may_see=bool if sees_all_rules else partial(_is_shared_rule, rules.withheld, Path(source_cwd), machine),
         source_tokens=pressure.used_tokens,
+        configured_budget=config_of(machine).defaults.budget_in(resume.window),
+        meanwhile=meanwhile(inherited),
     )
 
 
@@ -198,10 +213,83 @@ def _is_plain(name: str) -> bool:
 
 
 def warn_of_quota(source: Status, target: Target, index: SessionIndex) -> tuple[Finding, ...]:
-    quota = known_quota(agent_class(target.provider).variant_of or target.provider, source, index)
-    if not quota.stops(target.model):
+    quota = known_quota(target.account, target.model, source, index)
+    if not quota.exhausted:
         return ()
-    others = " or ".join(f"--to {name}" for name in ways_out(source, target.provider, index))
-    whose, other_model = (quota.model, "another --model, or with ") if quota.model else (target.title, "")
-    message = f"The quota of {whose} is out. To go on now, export with {other_model}{others}."
+    whose, other_model = (quota.model, ", or name another --model") if quota.model else (target.title, "")
+    message = f"The quota of {whose} is out. To go on now, run `ctxladder go`{other_model}."
     return (Finding("QUOTA_OUT", quota.line, message),)
+
+
+def listed_as(account: str) -> str:
+    """The account that has a target's sessions."""
+    return agent_class(account.partition(":")[0]).variant_of or account
+
+
+def known_quota(account: str, model: str | None, source: Status, index: SessionIndex) -> Quota:
+    """The limit that keeps a model of an account from answering, if any does. With None, the whole account.
+
+    It is the source's own, or that of another session which no later answer belies. Credit may have been added since
+    the source's, so that too gives way to an answer.
+    """
+    own = source.quota if listed_as(account) == source.session.runs_in and source.quota.stops(model) else None
+    if own and not own.needs_payment:
+        return own
+    latest = index.readable(index.listings([listed_as(account)])[:_LATEST_SESSIONS])
+    agent = agent_for(account, index.machine)
+    # Each of an agent's providers has a quota of its own.
+    others = (
+        status_of(facts, index.machine, source.now, FULL_SHARE)
+        for _, facts in latest
+        if not (model and facts.session.model) or agent.recipient(facts.session.model, {}) == agent.recipient(model, {})
+    )
+    answered: list[str | None] = []
+    for other in sorted(
+        [*others, *([source] if own else [])], key=lambda each: last_active(each.session), reverse=True
+    ):
+        if other.quota.stops(model) and not any(map(other.quota.stops, answered)):
+            return other.quota if other.session.id == source.session.id else replace(other.quota, line=None)
+        if other.facts.latest_usage and not other.quota.exhausted:
+            answered.append(other.session.model)
+    return Quota(exhausted=False)
+
+
+def installed_accounts(index: SessionIndex) -> list[str]:
+    """In the person's order; and after those, the ones that have sessions first.
+
+    Where no agent is on the PATH, their folders tell. Where there are none either, the session was brought from
+    elsewhere, and we know nothing of where it goes next.
+    """
+    machine = index.machine
+    every = {
+        each: agent_for(each, machine) for each in accounts_of([name for name in TARGETS if name in SOURCES], machine)
+    }
+    with_programs = [name for name, agent in every.items() if machine.program(agent.program or "")]
+    with_folders = [name for name, agent in every.items() if any(folder.is_dir() for folder in agent.folders())]
+    order = config_of(machine).order
+    return sorted(
+        with_programs or with_folders or every,
+        key=lambda name: (order.index(name) if name in order else len(order), not is_in_use(name, index)),
+    )
+
+
+def is_in_use(account: str, index: SessionIndex) -> bool:
+    """Whether the person has used it or chosen it, so that a conversation may go there unasked."""
+    return ":" in account or account in config_of(index.machine).order or bool(index.listings([account]))
+
+
+def has_lapsed(account: str, now: datetime, index: SessionIndex) -> bool:
+    """It is installed, but likely has no plan that would let it answer."""
+    longest = agent_for(account, index.machine).lapses_after
+    if not longest or account in config_of(index.machine).order:
+        return False
+    latest = (facts for _, facts in index.readable(index.listings([account])[:_LATEST_SESSIONS]))
+    return not any(facts.latest_usage and now - last_active(facts.session) <= longest for facts in latest)
+
+
+def offered_targets(source: Status, index: SessionIndex) -> list[str]:
+    """The accounts that are not known to be out of quota, those that have lapsed last; and then a document."""
+    ready = [name for name in installed_accounts(index) if not known_quota(name, None, source, index).exhausted]
+    lapsed = [name for name in ready if has_lapsed(name, source.now, index)]
+    documents = [name for name in TARGETS if not agent_class(name).program]
+    return [*(name for name in ready if name not in lapsed), *documents, *lapsed]

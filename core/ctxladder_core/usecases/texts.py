@@ -45,7 +45,8 @@ from ctxladder_core.store.formats import (
     values_of,
 )
 from ctxladder_core.store.texts import Store, StoredPast, every_entry
-from ctxladder_core.usecases.finding import Project, SessionIndex
+from ctxladder_core.usecases.finding import SessionIndex
+from ctxladder_core.usecases.project import Project
 
 SCANNED_CHARS = 4_000_000
 """About a million tokens, which is all of nearly every session."""

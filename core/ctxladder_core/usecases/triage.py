@@ -1,23 +1,21 @@
-"""How the sessions on this machine stand, most urgent first, and which agents could take one over.
+"""How the sessions on this machine stand, thread by thread, the most urgent first.
 
 The table on screen is kept up to date: a row is read again when its session changes, or its time is up.
 """
 
-import shlex
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from ctxladder_core.agents import TARGETS, agent_class, agent_meant, agent_named, sources_on
-from ctxladder_core.agents.agent import Agent, Listing
+from ctxladder_core.agents import sources_on
+from ctxladder_core.agents.agent import Listing
 from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress, reporting
@@ -27,14 +25,16 @@ from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.protocols.gate import Precision
 from ctxladder_core.records.session import OpenSession, without_tags
 from ctxladder_core.status.breakdown import Point, timeline_of
-from ctxladder_core.status.facts import Facts, Quota, Row, SessionInfo, Status, facts_of
+from ctxladder_core.status.facts import Facts, Row, SessionInfo, Status, facts_of
 from ctxladder_core.status.pressure import Growth, growth_of, tokens_per_turn
-from ctxladder_core.status.standing import FULL_SHARE, Standing, WayOut
-from ctxladder_core.usecases.finding import Project, SessionIndex, last_active, locate, successor_among
-from ctxladder_core.usecases.options import LAST
+from ctxladder_core.status.standing import FULL_SHARE
+from ctxladder_core.status.threads import RECENT, last_active, threads_of
+from ctxladder_core.usecases.accounts import accounts_of, agent_for
+from ctxladder_core.usecases.finding import SessionIndex, set_aside_on
+from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.project import Project, locate
 from ctxladder_core.usecases.sessions import calibration_of, open_session, read_session, status_of
 
-_RECENT = timedelta(days=3)
 LATEST = 24
 """This many of the latest sessions are worth reading whole."""
 _LISTED_WHOLE_BYTES = 32 << 20
@@ -47,42 +47,42 @@ def list_sessions(
     machine: Machine | None = None,
     progress: Progress = no_progress,
 ) -> list[Row]:
-    """The triage table. The latest sessions are read whole, as far as that is quick."""
-    now, room, rows = now or datetime.now(UTC), _LISTED_WHOLE_BYTES, []
+    """The triage table, with every session of each thread. The latest are read whole, as far as that is quick."""
+    now, room, listed = now or datetime.now(UTC), _LISTED_WHOLE_BYTES, []
     with SessionIndex(machine or Machine.current()) as index:
         for place, listing in enumerate(reporting(index.listings(), progress, 16)):
             is_whole = place < LATEST and listing.size <= room and not index.is_fork(listing)
             room -= listing.size if is_whole else 0
-            rows.append(
-                listed_row(listing, index.whole_facts if is_whole else index.quick_facts, index, now, threshold)
-            )
-    return by_urgency([*failed_agents(index), *filter(None, rows)], now)
+            listed.append(_listed(listing, index.whole_facts if is_whole else index.quick_facts, index, now, threshold))
+    return by_urgency(listed, index, now)
 
 
-def session_status(name: str, machine: Machine, now: datetime, threshold: float) -> tuple[Row, str]:
-    """The row of the session that `name` means, which is read whole; and the export to run now, if there is one."""
+def session_status(name: str, machine: Machine, now: datetime, threshold: float) -> Row:
+    """The row of the session that `name` means, which is read whole."""
     with SessionIndex(machine) as index:
         conversation = read_session(locate(name, index), machine=index.machine)
         facts = facts_of(conversation, calibration_of(conversation, index.machine))
-        status = status_of(facts, index.machine, now, threshold)
-        row, name = status.row(index.successor_of(facts.session)), conversation.id if name == LAST else name
-        return row, export_command(name, row.standing, status, index) if row.standing.wants_export else ""
+        return index.row_of(status_of(facts, index.machine, now, threshold))
 
 
-def listed_row(
+class _Listed(NamedTuple):
+    """A subagent's session has neither, nor has an empty one. One that cannot be read has only its row."""
+
+    status: Status | None = None
+    row: Row | None = None
+    """As if it were alone in its thread."""
+
+
+def _listed(
     listing: Listing, read: Callable[[Listing], Facts | None], index: SessionIndex, now: datetime, threshold: float
-) -> Row | None:
-    """A subagent's session has none, and neither has an empty one."""
+) -> _Listed:
     try:
         facts = read(listing)
     except (CtxladderError, OSError) as error:
-        return _unreadable(listing, error)
-    return status_of(facts, index.machine, now, threshold).row() if facts and not facts.session.subagent else None
-
-
-def failed_agents(index: SessionIndex) -> list[Row]:
-    """A row for each agent that could not list its own."""
-    return [_unreadable(listing, error) for listing, error in index.failures]
+        return _Listed(row=_unreadable(listing, error))
+    if not facts or facts.session.subagent:
+        return _Listed()
+    return _Listed(status := status_of(facts, index.machine, now, threshold), status.row())
 
 
 def _unreadable(listing: Listing, error: CtxladderError | OSError) -> Row:
@@ -91,18 +91,18 @@ def _unreadable(listing: Listing, error: CtxladderError | OSError) -> Row:
 
 
 def listed_agent(name: str, machine: Machine) -> str:
-    """The agent that a name means. One that keeps no sessions here is refused."""
-    known = [agent.name for agent in sources_on(machine) if agent.folders()]
-    if agent_meant(name) not in known:
+    """The agent or account that a name means. One that keeps no sessions here is refused."""
+    known = accounts_of([agent.name for agent in sources_on(machine) if agent.folders()], machine)
+    if (meant := Options(to=name).to) not in known:
         raise InputError("BAD_OPTION", f"the provider must be one of {', '.join(known)}{did_you_mean(name, known)}")
-    return agent_meant(name)
+    return str(meant)
 
 
 def latest_quotas(rows: Iterable[Row]) -> list[Row]:
-    """For each agent, the row with the latest news of its quota, which all of its sessions share."""
+    """For each account, the row with the latest news of its quota, which all of its sessions share."""
     latest: dict[str, Row] = {}
     for row in sorted(rows, key=quota_known_at):
-        agent, quota = row.session.provider, row.quota
+        agent, quota = row.session.runs_in, row.quota
         known = latest[agent].quota if agent in latest else None
         is_answered = row.pressure and row.pressure.tokens_precision is Precision.EXACT
         if quota and (quota.windows or quota.exhausted):
@@ -116,37 +116,38 @@ def quota_known_at(row: Row) -> datetime:
     return (row.quota and not row.quota.exhausted and row.quota.windows_observed_at) or last_active(row.session)
 
 
-def by_urgency(rows: Iterable[Row], now: datetime) -> list[Row]:
-    """Order the rows, with each export under its source. A family is as urgent as its most urgent live member."""
-    by_age = sorted(rows, key=lambda row: (last_active(row.session), row.session.id))
-    ids = {row.session.id for row in by_age}
-    exports: dict[str, list[Row]] = {}
-    roots: list[Row] = []
-    for row in by_age:
-        source = row.session.exported_from
-        (exports.setdefault(source, []) if source and source in ids else roots).append(row)
-    families = [list(_family(root, exports)) for root in roots]
-    families += [[row] for stray in exports.values() for row in stray]  # Only forged lineages form a cycle.
-    families.sort(key=lambda family: min(_urgency(row, now) for row in family))
-    return [row for family in families for row in family]
+def by_urgency(listed: Sequence[_Listed], index: SessionIndex, now: datetime) -> list[Row]:
+    """The rows thread by thread, each export under its source. A thread is as urgent as its most urgent head."""
+    lineages = [lineage for status, _ in listed if status and (lineage := status.facts.trace.lineage)]
+    linked = {name for each in lineages for name in (each.source_id, each.thread_id)}
+    members, threads = [], [[_unreadable(listing, error)] for listing, error in index.failures]
+    for status, row in listed:
+        if status and (status.facts.trace.lineage or status.session.id in linked):
+            members.append(status)
+        elif row:
+            threads.append([row])
+    for thread in threads_of(members, set_aside_on(index.machine)):
+        threads.append([member.row(thread.place_of(member)) for member in thread.members])
+    threads.sort(key=lambda rows: (min(_urgency(row, now) for row in rows), rows[0].session.id))
+    return [row for rows in threads for row in rows]
 
 
-def _family(root: Row, exports: dict[str, list[Row]]) -> Iterator[Row]:
-    pending = [root]
-    while pending:
-        row = pending.pop()
-        made = exports.pop(row.session.id, [])
-        successor = made and successor_among(row.session, [each.session for each in made])
-        yield replace(row, successor=successor) if successor else row
-        pending += reversed(made)
+def unfolded(rows: Sequence[Row], passes: Callable[[Row], bool], is_open: Callable[[str], bool]) -> list[Row]:
+    """Of each thread in which a session passes: its heads; and if it is open, then its other sessions, latest first."""
+    shown = []
+    for thread_id, group in groupby(rows, lambda row: row.thread.id):
+        if any(map(passes, members := list(group))):
+            others = [row for row in reversed(members) if not row.thread.head and is_open(thread_id)]
+            shown += [*(row for row in members if row.thread.head), *others]
+    return shown
 
 
 def _urgency(row: Row, now: datetime) -> tuple[int, float, timedelta]:
     """Recent trouble, then recent calm, then old trouble, then the rest. Smaller is more urgent."""
     age, standing = now - last_active(row.session), row.standing
-    if not (row.pressure and row.quota) or row.successor:
+    if not (row.pressure and row.quota) or not row.thread.head:
         return 3, 0, age
-    if age < _RECENT or row.quota.resets_at:
+    if age < RECENT or row.quota.resets_at:
         return 0, -2 * standing.alarm - row.pressure.utilization_ratio, age
     return 1 if standing.is_trouble else 2, 0, age
 
@@ -154,63 +155,12 @@ def _urgency(row: Row, now: datetime) -> tuple[int, float, timedelta]:
 def matches(row: Row, text: str = "", provider: str | None = None, project: Project | None = None) -> bool:
     """Whether a row passes the filters."""
     session = row.session
-    if (provider and session.provider != provider) or (project and not project.holds_or_encloses(session.cwd)):
+    if (provider and provider not in (session.provider, session.runs_in)) or (
+        project and not project.holds_or_encloses(session.cwd)
+    ):
         return False
-    words = f"{session.title} {session.cwd} {session.id} {session.provider} {session.model or ''} {row.verdict}"
+    words = f"{session.title} {session.cwd} {session.id} {session.runs_in} {session.model or ''} {row.verdict}"
     return all(word in searchable(words) for word in searchable(text).split())
-
-
-_LATEST_SESSIONS = 5
-
-
-def offered_targets(source: Status, index: SessionIndex) -> list[str]:
-    """The targets that are installed and not known to be out of quota; and at least one besides the source's agent."""
-    targets = [agent for name in TARGETS if not (agent := agent_named(name, index.machine)).variant_of]
-    programs = [agent for agent in targets if agent.program]
-    # Where none is found, the session was brought from elsewhere, and we know nothing of where it goes next.
-    installed = list(filter(_is_installed, programs)) or programs
-    usable = [agent.name for agent in targets if agent in installed or not agent.program]
-    offered = [name for name in usable if not known_quota(name, source, index).stops(None)]
-    return offered if set(offered) - {source.facts.session.provider} else [agent.name for agent in targets]
-
-
-def other_agent(source: Status, index: SessionIndex) -> str:
-    """Where the work goes if it cannot stay with its agent."""
-    return ways_out(source, source.facts.session.provider, index)[0]
-
-
-def ways_out(source: Status, away_from: str, index: SessionIndex) -> list[str]:
-    """The offered targets that are worth suggesting. A document always is."""
-    return [
-        name for name in offered_targets(source, index) if name != away_from and not _has_lapsed(name, source, index)
-    ]
-
-
-def _has_lapsed(agent: str, source: Status, index: SessionIndex) -> bool:
-    if not (longest := agent_class(agent).lapses_after):
-        return False
-    latest = (facts for _, facts in index.readable(index.listings([agent])[:_LATEST_SESSIONS]))
-    return not any(facts.latest_usage and source.now - last_active(facts.session) <= longest for facts in latest)
-
-
-def export_command(name: str, standing: Standing, source: Status, index: SessionIndex) -> str:
-    """The way out of a standing, for the session that `name` means."""
-    away = ["--to", other_agent(source, index)] if standing.way_out is WayOut.OTHER_AGENT else []
-    return shlex.join(["ctxladder", "export", name, *away])
-
-
-def known_quota(agent: str, source: Status, index: SessionIndex) -> Quota:
-    """What this session says of an agent's quota, or else the latest of that agent's that got an answer."""
-    if agent == source.facts.session.provider and source.quota.exhausted:
-        return source.quota
-    for _, other in index.readable(index.listings([agent])[:_LATEST_SESSIONS]):
-        if other.limit or other.latest_usage:
-            return replace(status_of(other, index.machine, source.now, FULL_SHARE).quota, line=None)
-    return Quota(exhausted=False)
-
-
-def _is_installed(agent: Agent[Any]) -> bool:
-    return bool(agent.machine.program(agent.program or "")) or any(folder.is_dir() for folder in agent.folders())
 
 
 _MOST_EXCHANGES = 12
@@ -264,7 +214,7 @@ class TriageTable:
 
     def __init__(self, machine: Machine, threshold: float) -> None:
         self._machine, self._threshold = machine, threshold
-        self._rows: dict[Path, tuple[Listing, Row | None]] = {}
+        self._rows: dict[Path, tuple[Listing, _Listed]] = {}
         self._followed: dict[Path, OpenSession] = {}
         self._following = threading.Lock()
         self._latest: set[Path] = set()
@@ -287,7 +237,7 @@ class TriageTable:
         location, machine = Path(row.session.path), self._machine
         listing, _ = self._rows.get(location, (None, None))
         is_large = listing and listing.size > _MOST_WHOLE_BYTES
-        if summary := agent_named(row.session.provider, machine).summary(location) if is_large else None:
+        if summary := agent_for(row.session.runs_in, machine).summary(location) if is_large else None:
             return Preview(tuple(islice(_exchanges(summary), _MOST_EXCHANGES)), summary.git_branch, None, (), False)
         is_followed = location in self._latest
         whole = self._follow(location, progress) if is_followed else open_session(location, machine).read(progress)
@@ -297,12 +247,12 @@ class TriageTable:
 
     def _scan(self, index: SessionIndex, now: datetime, progress: Progress) -> Iterator[list[Row]]:
         def table() -> list[Row]:
-            return by_urgency([*(row for _, row in self._rows.values() if row), *failed_agents(index)], now)
+            return by_urgency([listed for _, listed in self._rows.values()], index, now)
 
         def read(listing: Listing, is_whole: bool) -> None:
             whole = partial(index.whole_facts, read=partial(self._follow, listing.location, progress))
-            row = listed_row(listing, whole if is_whole else index.quick_facts, index, now, self._threshold)
-            self._rows[listing.location] = listing, row
+            listed = _listed(listing, whole if is_whole else index.quick_facts, index, now, self._threshold)
+            self._rows[listing.location] = listing, listed
 
         found = index.listings()
         self.listed = len(found)
@@ -323,13 +273,13 @@ class TriageTable:
         self.is_complete = True
         yield table()
         latest = (self._rows[listing.location] for listing in small if listing.location in self._latest)
-        if provisional := [listing for listing, row in latest if row and row.provisional]:
+        if provisional := [listing for listing, (_, row) in latest if row and row.provisional]:
             for listing in provisional:
                 read(listing, is_whole=True)
             yield table()
 
     def _is_outdated(self, listing: Listing, now: datetime) -> bool:
-        known, row = self._rows.get(listing.location, (None, None))
+        known, (_, row) = self._rows.get(listing.location, (None, _Listed()))
         return known != listing or bool(row and (row.error or (row.expires_at and now >= row.expires_at)))
 
     def _follow(self, location: Path, progress: Progress) -> Conversation:

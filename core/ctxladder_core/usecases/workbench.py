@@ -5,7 +5,7 @@ It runs in a worker's thread, and answers in stages, the quickest first.
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain
@@ -41,10 +41,9 @@ from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.prepare import judge_source
 from ctxladder_core.usecases.protocol_files import read_plan_text, write_plan
 from ctxladder_core.usecases.sessions import model_of, open_session
-from ctxladder_core.usecases.targets import default_agent
+from ctxladder_core.usecases.targets import default_target, installed_accounts, is_in_use, offered_targets
 from ctxladder_core.usecases.texts import session_texts, stored_texts
 from ctxladder_core.usecases.transcript import Transcript, carried_transcript, whole_transcript
-from ctxladder_core.usecases.triage import offered_targets
 from ctxladder_core.usecases.workbench_view import Marks, View, marks_of, plan_of
 
 _BUDGETS = [
@@ -66,7 +65,10 @@ class Workbench:
         self._machine, self._clock = machine, clock
         self._session = open_session(location, machine, options.leaf)
         self._given = options
-        self._targets: list[str] = []
+        self.targets: list[str] = []
+        """Those to choose from, once there has been a first view."""
+        self.unused: set[str] = set()
+        """Those of them that have no session on this machine."""
         self._turn = threading.Lock()
         self._seen: Seen = {}
         self._derived: _Derived | None = None
@@ -83,10 +85,13 @@ class Workbench:
         # The session's own agent may be out of quota now, and still be where it is to go on later.
         with SessionIndex(self._machine) as index:
             offered = offered_targets(source.status, index)
-        self._targets = [*offered, str(self._given.to), default_agent(source.conversation)]
+            self.unused = {name for name in offered if name in installed_accounts(index) and not is_in_use(name, index)}
+        self.targets = list(dict.fromkeys([*offered, str(self._given.to), default_target(source.status.session)]))
         return self._view(survey, self._given, {}, progress)
 
-    def views(self, options: Options, marks: Marks, progress: Progress, known: View | None) -> Iterator[View]:
+    def views(
+        self, options: Options, marks: Marks, progress: Progress, known: View | None
+    ) -> Generator[View, None, None]:
         """The verdict, unless it is `known`; then the same with the other policy's result, and with the inventory."""
         with self._turn:
             progress(0)
@@ -97,9 +102,10 @@ class Workbench:
             yield structs.replace(view, snapshot=self._snapshot(view.inspection.conversation, progress))
 
     def with_next_target(self, options: Options) -> Options:
-        names = list(dict.fromkeys(self._targets))
-        to = names[(names.index(str(options.to)) + 1) % len(names)]
-        # A model that was named belongs to the agent that it was named for.
+        return self.with_target(options, self.targets[(self.targets.index(str(options.to)) + 1) % len(self.targets)])
+
+    def with_target(self, options: Options, to: str) -> Options:
+        """A model that was named belongs to the agent that it was named for."""
         return replace(options, to=to, model=self._given.model if to == self._given.to else None)
 
     @staticmethod

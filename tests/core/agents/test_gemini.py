@@ -17,7 +17,7 @@ from ctxladder_core.agents.kit.tools import toolbox_of
 from ctxladder_core.conversation.calls import Call, Edit, Output, Read, Replacement, Search, Shell, Task, Todo, Write
 from ctxladder_core.conversation.model import Ending, Objection
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.usecases.finding import locate_session
+from ctxladder_core.usecases.project import locate_session
 from ctxladder_core.usecases.sessions import open_session
 from tests.support.exports import codes
 from tests.support.gemini import RECORDED, Session, configure, history_in, response

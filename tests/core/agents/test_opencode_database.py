@@ -11,7 +11,7 @@ import pytest
 
 from ctxladder_core import InputError, Kind, Refusal, list_sessions, read_session, redact_session
 from ctxladder_core.records import sqlite
-from ctxladder_core.usecases.finding import locate_session
+from ctxladder_core.usecases.project import locate_session
 from ctxladder_core.usecases.sessions import has_changed, open_session
 from tests.support.home import agent_here, here
 from tests.support.machine import install

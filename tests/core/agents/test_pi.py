@@ -15,7 +15,7 @@ from ctxladder_core.agents.pi.tools import READING, USUAL, PiTools
 from ctxladder_core.conversation.calls import Call, Edit, Output, Read, Replacement, Search, Shell, Write
 from ctxladder_core.conversation.model import Ending, Objection
 from ctxladder_core.conversation.permissions import Permissions
-from ctxladder_core.usecases.finding import locate_session
+from ctxladder_core.usecases.project import locate_session
 from tests.support.exports import codes
 from tests.support.home import agent_here
 from tests.support.mutations import exercise, mutations

@@ -15,7 +15,7 @@ from ctxladder_core.agents.kit.redaction import lookalike
 from ctxladder_core.conversation.activity import open_calls
 from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_HAND_OVER
 from ctxladder_core.conversation.weight import weigh
-from ctxladder_core.usecases.finding import locate_session
+from ctxladder_core.usecases.project import locate_session
 from ctxladder_core.usecases.triage import list_sessions
 from tests.support.damage import add_blocks
 from tests.support.faults import fail

@@ -9,7 +9,7 @@ from unittest.mock import Mock
 import pytest
 
 from ctxladder_core.usecases import finding, triage
-from ctxladder_core.usecases.finding import locate_session
+from ctxladder_core.usecases.project import locate_session
 from ctxladder_core.usecases.triage import TriageTable, list_sessions
 from tests.support.home import here
 from tests.support.machine import install, populate, work

@@ -10,7 +10,7 @@ from ctxladder_core import InputError, Options, inspect_session, list_sessions, 
 from ctxladder_core.status.standing import Figures, QuotaUse
 from ctxladder_core.store.figures import keep_figures
 from ctxladder_core.usecases.finding import SessionIndex
-from ctxladder_core.usecases.triage import offered_targets
+from ctxladder_core.usecases.targets import offered_targets
 from tests.support.home import here
 from tests.support.machine import install
 from tests.support.sessions import (

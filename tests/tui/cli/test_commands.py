@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 import pytest
 
 from ctxladder_core import GateState, Outcome
+from ctxladder_core.usecases.options import token_count
 from ctxladder_demo.scenarios import SCENARIOS
-from ctxladder_tui.cli.flags import token_count
 from tests.support.commands import CTXLADDER, spawn
 from tests.support.machine import install
 from tests.support.sessions import EARLIER, RECORDERS, chat, hostile, recorded, story

@@ -10,7 +10,7 @@ from textual.events import Key
 from ctxladder_core import parse_inventory
 from ctxladder_core.usecases import workbench
 from ctxladder_core.usecases.finding import SessionIndex
-from ctxladder_core.usecases.triage import offered_targets
+from ctxladder_core.usecases.targets import offered_targets
 from ctxladder_demo.story import tell
 from ctxladder_tui import free_closed_sessions
 from ctxladder_tui.app import Ctxladder
@@ -316,11 +316,11 @@ def test_pressure_and_breakdown_are_drawn_before_the_ladder_has_run(source, monk
 
     async def run():
         async with session_app(source).run_test(size=(120, 40)) as pilot:
-            await until(pilot, lambda: "Planning" in shown(pilot.app))
+            await until(pilot, lambda: "results" in shown(pilot.app))
             first = shown(pilot.app)
             may_run.set()
             await settle(pilot)
-            assert fullness(pilot.app.screen.view.report.pressure) in first and "results" in first
+            assert fullness(pilot.app.screen.view.report.pressure) in first and "Planning" in first
 
     asyncio.run(run())
 

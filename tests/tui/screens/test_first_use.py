@@ -5,7 +5,7 @@ from textual import events
 
 from ctxladder_demo.scenarios import SCENARIOS
 from ctxladder_tui.cli.arguments import parse_arguments
-from ctxladder_tui.screens.exporting import before
+from ctxladder_tui.screens.export_words import before
 from ctxladder_tui.widgets.drawing import block
 from tests.support.faults import FAULTY
 from tests.support.screens import drive, press, session_app, settle, shown

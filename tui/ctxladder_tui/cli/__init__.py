@@ -17,18 +17,19 @@ def run() -> NoReturn:
     # Sessions name their projects in UTF-8, which such a process cannot even open.
     if sys.getfilesystemencoding() == "ascii":
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    machine = Machine.current()  # Before our own variables are set, which no agent is to inherit.
     tune_for_a_command()
-    if "_ARGCOMPLETE" in (machine := Machine.current()).environ:
+    if "_ARGCOMPLETE" in machine.environ:
         from ctxladder_tui.cli.setup import complete
 
         complete(machine)
-    sys.exit(main())
+    sys.exit(main(machine=machine))
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, machine: Machine | None = None) -> int:
     """Run a command, and return its exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
-    machine = Machine.current()
+    machine = machine or Machine.current()
     if len(words) == 1 and words[0] in FOR_AGENTS:  # The usual call needs no parser, which takes long to load.
         from ctxladder_tui.cli.hooks import answer
 

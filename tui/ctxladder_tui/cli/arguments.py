@@ -9,11 +9,11 @@ import os
 import re
 import sys
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from ctxladder_core.base import limits
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
@@ -23,6 +23,8 @@ from ctxladder_core.base.text import did_you_mean, one_line
 from ctxladder_tui import importing
 from ctxladder_tui.cli import FOR_AGENTS
 
+T = TypeVar("T")
+
 _USAGE = """\
 ctxladder                     list every session here, most urgent first
        ctxladder SESSION [options]   inspect one
@@ -30,7 +32,7 @@ ctxladder                     list every session here, most urgent first
 
 _DESCRIPTION = """\
 Inspect a coding agent's full or out-of-quota session, shrink it offline, and
-write a new session that the same agent or another one resumes.
+go on with the work in the same agent or another one.
 
 commands (each takes --json and --help):
 {commands}"""
@@ -38,9 +40,9 @@ commands (each takes --json and --help):
 _EXAMPLES = """\
 examples:
   ctxladder demo                          see every outcome, on bundled sessions
+  ctxladder go                            full or out of quota: get working again
+  ctxladder go --to claude                take the work back to Claude Code
   ctxladder 3f2a                          inspect the session whose id starts so
-  ctxladder export 3f2a --to codex        out of quota: go on in another agent
-  ctxladder export 3f2a --budget 80k      full: go on with a smaller history
   ctxladder recall 9c1e07b2a4d3 --grep E  get back part of what an export removed
 
 exit status: 0 done, 1 refused, 2 unusable input or usage"""
@@ -54,6 +56,7 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
+    "go": Command("go", "go on with this project's work, wherever it can", "--to codex"),
     "demo": Command("screens", "open the bundled scenarios", "quota-out"),
     "list": Command("sessions", "print every session here, most urgent first", "--here"),
     "status": Command("sessions", "say in one line how a session stands", "--check"),
@@ -157,16 +160,16 @@ def suggestion(word: str) -> str:
     return "" if word in NAMES else did_you_mean(word, NAMES, "ctxladder {}")
 
 
-def share(text: str) -> float:
-    """Read `0.8`, `0,8` or `80%`."""
-    number, sign = text.strip().replace(",", ".").removesuffix("%"), text.strip().endswith("%")
-    try:
-        value = float(number) / (100 if sign else 1)
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a share, such as 0.8 or 80%") from None
-    if 1 < value <= 100 and not sign:
-        raise ArgumentTypeError(f"a share is at most 1; did you mean `{number}%`?")
-    return value
+def typed(read: Callable[[str], T]) -> Callable[[str], T]:
+    """The type of a flag. Unless it is told so, argparse hides the message of a ValueError."""
+
+    def convert(text: str) -> T:
+        try:
+            return read(text)
+        except ValueError as error:
+            raise ArgumentTypeError(error) from None
+
+    return convert
 
 
 STANDARD_STREAM = "-"

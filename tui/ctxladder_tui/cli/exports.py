@@ -24,10 +24,11 @@ from ctxladder_core.usecases.exports import (
     prune_exports,
     undo_export,
 )
-from ctxladder_core.usecases.finding import locate_session
+from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.options import LAST
 from ctxladder_core.usecases.prepare import judge_source, prepare_export
-from ctxladder_core.usecases.sessions import redact_session
+from ctxladder_core.usecases.project import locate_session, source_named
+from ctxladder_core.usecases.sessions import read_session, redact_session
 from ctxladder_tui import phrases
 from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.arguments import STANDARD_STREAM
@@ -36,7 +37,6 @@ from ctxladder_tui.cli.flags import (
     add_session,
     add_target_flags,
     all_options,
-    chosen_session,
 )
 from ctxladder_tui.cli.printed import agrees, emit, say, section
 
@@ -51,10 +51,13 @@ def add_export_arguments(parser: ArgumentParser) -> None:
 
 
 def run_export(arguments: Namespace) -> int:
-    options, out = all_options(arguments), _output(arguments)
+    options, out = all_options(arguments), output_of(arguments)
     if out and not options.to and not _is_folder(arguments, out):
         options = replace(options, to=target_named_by(out))
-    source = judge_source(chosen_session(arguments, options), options, datetime.now(UTC), arguments.machine)
+    with SessionIndex(arguments.machine) as index:
+        location = source_named(arguments.session, index, now := datetime.now(UTC), options.threshold)
+    conversation = read_session(location, leaf=options.leaf, machine=arguments.machine)
+    source = judge_source(conversation, options, now, arguments.machine)
     prepared = prepare_export(source, options)
     if prepared.review and prepared.review.error:
         with reporting_reads(arguments.plan):
@@ -63,16 +66,16 @@ def run_export(arguments: Namespace) -> int:
     with redirect_stdout(sys.stderr if stream else sys.stdout):
         if arguments.session == LAST and not arguments.json:
             session = source.status.facts.session
-            lines = f"the latest of this folder: {phrases.title(session)}", f"{session.provider} · {session.id}"
+            lines = f"this project's work: {phrases.title(session)}", f"{session.provider} · {session.id}"
             say(section("Session", lines))
         exported = export_session(
-            prepared, _made(arguments, out) if out and prepared.check.allowed else out, stream=stream
+            prepared, make_output_folder(arguments, out) if out and prepared.check.allowed else out, stream=stream
         )
         emit(arguments.json, exported, printed.exported(exported, options.store, is_streamed=bool(stream)))
     return 0
 
 
-def _output(arguments: Namespace) -> Path | None:
+def output_of(arguments: Namespace) -> Path | None:
     """The file or the folder that `--out` names."""
     if arguments.out == STANDARD_STREAM and arguments.json:
         raise InputError("USAGE", "`--out -` and --json would both go to standard output; leave one out")
@@ -90,7 +93,7 @@ def _is_folder(arguments: Namespace, out: Path) -> bool:
     return out.is_dir() or bool(arguments.out.strip().endswith(("/", os.sep)))
 
 
-def _made(arguments: Namespace, out: Path) -> Path:
+def make_output_folder(arguments: Namespace, out: Path) -> Path:
     if _is_folder(arguments, out):
         with reporting_writes(out):
             make_folders(out)
@@ -104,9 +107,9 @@ def add_redact_arguments(parser: ArgumentParser) -> None:
 
 def run_redact(arguments: Namespace) -> int:
     location = locate_session(arguments.session, machine=arguments.machine)
-    if not (out := _output(arguments)):
+    if not (out := output_of(arguments)):
         raise InputError("USAGE", "a redacted copy may be several files, so --out has to name a file or a folder")
-    out = out / f"redacted{location.suffix or '.json'}" if _made(arguments, out).is_dir() else out
+    out = out / f"redacted{location.suffix or '.json'}" if make_output_folder(arguments, out).is_dir() else out
     copy, *earlier = map(str, redact_session(location, out, machine=arguments.machine))
     lines = [f"Wrote {copy}, with the same records and sizes and none of the content."]
     lines += [f"It builds on {path}; keep the two together." for path in earlier]

@@ -1,36 +1,21 @@
 """The flags that several commands share, and the core's options that they stand for."""
 
-import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import fields, replace
-from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
-from ctxladder_core.base.text import did_you_mean
+from ctxladder_core.base.text import did_you_mean, share
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.status.standing import FULL_SHARE
-from ctxladder_core.usecases.finding import locate_session
-from ctxladder_core.usecases.options import LAST, TARGET_NAMES, Options
+from ctxladder_core.usecases.options import LAST, TARGET_NAMES, Options, budget_typed, token_count
+from ctxladder_core.usecases.project import locate_session
 from ctxladder_core.usecases.sessions import read_session
-from ctxladder_tui.cli.arguments import share
+from ctxladder_tui.cli.arguments import typed
 
 _FILES = ("plan", "inventory", "worker")
-_TOKENS = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d{1,6})?) ?([km]?)", re.ASCII)
 _POLICIES = ("careful", "classic")
-_LEAST_TOKENS, _LEAST_WINDOW = 100, 1_000
-NO_BUDGET: dict[str, Any] = {"budget": None, "budget_share": None}
-SESSION_HELP = "a path, a session id, a unique prefix of one, or `last`: this folder's latest"
-
-
-def token_count(text: str) -> int:
-    """Read `80000`, `80,000`, `80k` or `1.5m`."""
-    match = _TOKENS.fullmatch(text.strip().lower().removesuffix("tokens").strip())
-    count = match and Decimal(match[1].replace(",", "")) * {"": 1, "k": 1000, "m": 1_000_000}[match[2]]
-    # `80.000` is eighty to some people and eighty thousand to others.
-    if not match or count is None or count % 1 or ("." in text and not match[2]):
-        raise ArgumentTypeError(f"{text!r} is not a number of tokens, such as 80000 or 80k")
-    return int(count)
+_LEAST_WINDOW = 1_000
+SESSION_HELP = "a path, a session id, a unique prefix of one, or `last`: this project's work"
 
 
 def window(text: str) -> int:
@@ -38,19 +23,6 @@ def window(text: str) -> int:
     if 0 < (count := token_count(text)) < _LEAST_WINDOW:
         raise ArgumentTypeError(f"{count} tokens are too few; did you mean `{count}k`?")
     return count
-
-
-def budget(text: str) -> dict[str, Any]:
-    """The fields of `Options` that a number of tokens, or a share such as `25%`, stands for."""
-    if "%" in text:
-        return NO_BUDGET | {"budget_share": share(text)}
-    if fraction := re.fullmatch(r"\s*0?[.,](\d\d?)\s*", text):
-        raise ArgumentTypeError(
-            f"{text!r} is not a number of tokens; did you mean `{int(fraction[1].ljust(2, '0'))}%`?"
-        )
-    if 0 < (count := token_count(text)) < _LEAST_TOKENS:
-        raise ArgumentTypeError(f"{count} tokens are too few; did you mean `{count}k`, or `{count}%` of the window?")
-    return NO_BUDGET | {"budget": count}
 
 
 def _policy(text: str) -> str:
@@ -67,7 +39,7 @@ def add_session(parser: ArgumentParser) -> None:
 def add_threshold(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--threshold",
-        type=share,
+        type=typed(share),
         default=FULL_SHARE,
         metavar="R",
         help="the share that counts as full (default: 80%%)",
@@ -80,11 +52,16 @@ def add_leaf(parser: ArgumentParser) -> None:
 
 def add_target_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--to", metavar="AGENT", help=f"{', '.join(TARGET_NAMES[:-1])} or {TARGET_NAMES[-1]} (default: the source's)")
-    add("--budget", type=budget, metavar="N", help="of history: 80k, or 25%% of the window (default: to 60%%)")
+    add("--to", metavar="AGENT[:ACCOUNT]", help=f"{', '.join(TARGET_NAMES[:-1])} or {TARGET_NAMES[-1]}")
+    add(
+        "--budget",
+        type=typed(budget_typed),
+        metavar="N",
+        help="of history: 80k, or 25%% of the window (default: to 60%%)",
+    )
     add("--policy", type=_policy, choices=_POLICIES, default="careful", help="how to shrink (default: careful)")
     add_threshold(parser)
-    add("--window", type=window, metavar="N", help="the source's window, if you know it")
+    add("--window", type=typed(window), metavar="N", help="the source's window, if you know it")
     add("--model", metavar="NAME", help="the target's model")
     add("--cwd", metavar="DIR", help="the folder to resume in (default: the source's latest)")
     add_leaf(parser)

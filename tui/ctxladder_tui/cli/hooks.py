@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ctxladder_core.base.machine import Machine
-from ctxladder_core.base.text import bar, period
+from ctxladder_core.base.text import bar, period, share
 from ctxladder_core.status.standing import FULL_SHARE, Alarm, QuotaUse, Standing, Verdict, WayOut
 from ctxladder_core.usecases.hooks import (
     Event,
@@ -22,6 +22,7 @@ from ctxladder_core.usecases.hooks import (
     gauges_after_a_turn,
     recap_after_a_compaction,
     status_line_gauges,
+    work_elsewhere,
 )
 
 if TYPE_CHECKING:
@@ -39,10 +40,16 @@ _WARNINGS = {
 
 
 def add_hook_arguments(parser: ArgumentParser) -> None:
-    from ctxladder_tui.cli.arguments import share
+    from ctxladder_tui.cli.arguments import typed
 
     add = parser.add_argument
-    add("--threshold", type=share, default=FULL_SHARE, metavar="R", help="the share that counts as full (default: 0.8)")
+    add(
+        "--threshold",
+        type=typed(share),
+        default=FULL_SHARE,
+        metavar="R",
+        help="the share that counts as full (default: 0.8)",
+    )
     add("--debug", action="store_true", help="if there is no answer, say why on standard error")
 
 
@@ -92,15 +99,18 @@ def _rows(gauges: Gauges, now: float) -> Iterator[tuple[str, Alarm]]:
     first = gauges.standings[0]
     if not gauges.notices:
         # A stop that no export here would end is still named. An open call is usual while the agent runs.
-        parts += [first.headline.lower()] if first.alarm is Alarm.STUCK or first.verdict is Verdict.EXPORTED else []
+        parts += [first.headline.lower()] if first.alarm is Alarm.STUCK else []
         parts += [_WARNINGS[each.verdict] for each in gauges.standings if each.verdict in _WARNINGS]
-    yield " · ".join(parts), Alarm.STUCK if gauges.notices else first.alarm
+    is_stuck = any(notice.standing.way_out for notice in gauges.notices)
+    yield " · ".join(parts), Alarm.STUCK if is_stuck else first.alarm
     for standing, command in gauges.notices:
-        yield _rescue(standing, gauges.periods, now), Alarm.STUCK
+        yield _rescue(standing, gauges.periods, now), Alarm.STUCK if is_stuck else Alarm.TROUBLE
         yield command, Alarm.NONE
 
 
 def _rescue(standing: Standing, periods: list[QuotaUse], now: float) -> str:
+    if not standing.way_out:
+        return f"{standing.advice} Run:"
     if standing.way_out is WayOut.MENDED:
         return f"{standing.headline}. For a mended session run:"
     if standing.way_out is WayOut.SMALLER:
@@ -116,11 +126,29 @@ def _hook(event: Event) -> str:
         case {"hook_event_name": "SessionStart", "source": "compact"}:
             context = {"hookEventName": "SessionStart", "additionalContext": recap_after_a_compaction(event)}
             return json.dumps({"hookSpecificOutput": context})
-        case {"hook_event_name": "Stop" | "UserPromptSubmit"}:
+        case {"hook_event_name": "SessionStart" | "UserPromptSubmit" as name}:
+            return _no_silent_fork(event, name)
+        case {"hook_event_name": "Stop"}:
             gauges = gauges_after_a_turn(event)
             warnings = [_warning(notice, gauges) for notice in gauges.notices]
             return json.dumps({"systemMessage": "\n".join(warnings)}) if warnings else ""
     raise ValueError("there is nothing to do on this event")
+
+
+def _no_silent_fork(event: Event, name: str) -> str:
+    if not (other := work_elsewhere(event, is_opening=name == "SessionStart")):
+        return ""
+    to_person = (
+        f"This work went on in {other.agent} until {other.when}, and this session lacks that. Run: {event.command}"
+    )
+    to_model = (
+        f"[ctxladder: this conversation is out of date] The work went on in {other.agent}, in the session "
+        f"{other.session_id}, until {other.when}. You have not seen those turns, and they may have changed files. "
+        f"Before you change anything, tell the person so. `{event.command}`, run in their own terminal, goes on with "
+        "all of the work. To see what was done, run `ctxladder search --this-project 'some words'`."
+    )
+    context = {"hookEventName": name, "additionalContext": to_model}
+    return json.dumps({"systemMessage": to_person, "hookSpecificOutput": context})
 
 
 def _warning(notice: Notice, gauges: Gauges) -> str:

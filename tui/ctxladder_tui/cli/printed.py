@@ -6,6 +6,7 @@ import json
 import shlex
 import sys
 import textwrap
+from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -37,12 +38,20 @@ def say(lines: Iterable[str]) -> None:
         print(one_line(line).rstrip())
 
 
-def agrees(question: str) -> bool:
-    print(f"{question} [y/N] ", end="", flush=True)
+def has_a_screen(arguments: Namespace) -> bool:
+    return not arguments.json and all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+
+
+def asked(question: str) -> str:
+    print(f"{question} ", end="", flush=True)
     answer = sys.stdin.readline() if sys.stdin else ""
     if not (answer and sys.stdin.isatty()):
         print()
-    return answer.strip().lower() in ("y", "yes")
+    return answer.strip().lower()
+
+
+def agrees(question: str) -> bool:
+    return asked(f"{question} [y/N]") in ("y", "yes")
 
 
 HEADING, _WIDTH = 10, 100
@@ -60,10 +69,10 @@ def section(heading: str, lines: Iterable[str | None]) -> Iterator[str]:
 _COMMANDS = {
     "nothing": "",
     "watch": "",
-    "export": "Run `ctxladder export` with the same arguments.",
+    "go": "Run `ctxladder go` with the same arguments.",
     "choose-target": "Choose one with --to.",
     "choose-branch": "To take it, add `--leaf {leaf}`.",
-    "reconcile": "Then export it with --reconciled.",
+    "reconcile": "Then run `ctxladder go --reconciled`.",
     "raise-budget": "Raise --budget.",
     "shrink-here": "Leave out --allow-source-turns to do without.",
     "agree": "To go on without them, add --allow-wider.",
@@ -102,7 +111,7 @@ def report(inspection: Inspection, now: datetime) -> Iterator[str]:
     yield from section("By file", [_shares(breakdown.by_file[:_MOST_SHARES])])
     limit, used = phrases.limit(found.quota, now), phrases.quota_seen(found.quota, now)
     if found.quota.exhausted:
-        limit, used = f"{limit}; `--to` exports to another agent", ""
+        limit, used = f"{limit}; `ctxladder go` finds the way on", ""
     yield from section("Quota", [limit, used] if limit or used else ["the session shows no limit"])
     yield from decision_lines(found.gate)
     kinds = ", ".join(f"{kind} ~{tokens:,}" for kind, tokens in history.tokens_by_kind.items() if tokens)

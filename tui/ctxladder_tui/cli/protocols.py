@@ -15,13 +15,15 @@ from ctxladder_core.base.documents import plain
 from ctxladder_core.base.text import clip, counted
 from ctxladder_core.protocols.authorization import PlanStatus
 from ctxladder_core.protocols.capsule import evaluate_gate
+from ctxladder_core.usecases.options import token_count
 from ctxladder_core.usecases.protocol_files import (
     check_plan_file,
     read_gate_request,
     read_snapshot,
     verify_capsule_file,
 )
-from ctxladder_tui.cli.flags import add_leaf, token_count
+from ctxladder_tui.cli.arguments import typed
+from ctxladder_tui.cli.flags import add_leaf
 from ctxladder_tui.cli.printed import capsule_lines, decision_lines, emit, section
 
 if TYPE_CHECKING:
@@ -49,7 +51,7 @@ def add_plan_check_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--inventory", required=True, metavar="FILE", help="a session or an inventory file")
     add_leaf(parser)
     parser.add_argument(
-        "--required-reduction", type=token_count, default=0, metavar="N", help="tokens that it has to save"
+        "--required-reduction", type=typed(token_count), default=0, metavar="N", help="tokens that it has to save"
     )
 
 

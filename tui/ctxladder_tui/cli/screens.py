@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import signal
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
@@ -15,12 +14,13 @@ from typing import TYPE_CHECKING
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import did_you_mean
-from ctxladder_core.usecases.finding import locate_session
-from ctxladder_tui import importing
+from ctxladder_core.usecases.project import locate_session
+from ctxladder_tui import importing, phrases
 from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.flags import SESSION_HELP, add_inspection_flags, all_options
-from ctxladder_tui.cli.printed import emit, say
+from ctxladder_tui.cli.printed import emit, has_a_screen, say
 from ctxladder_tui.inspector import OpenRequest
+from ctxladder_tui.launching import KILLED_BY, become, handling
 
 if TYPE_CHECKING:
     from textual.screen import Screen
@@ -28,13 +28,6 @@ if TYPE_CHECKING:
     from ctxladder_core.base.errors import CtxladderError
     from ctxladder_demo.scenarios import Scenario
     from ctxladder_tui.app import Ctxladder
-
-_KILLED_BY = 128
-"""Plus the signal's number, as a shell would report it."""
-
-
-def has_a_screen(arguments: Namespace) -> bool:
-    return not arguments.json and all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
 
 def run_app(machine: Machine, first: Callable[[Ctxladder], Screen[None]]) -> int:
@@ -47,15 +40,11 @@ def run_app(machine: Machine, first: Callable[[Ctxladder], Screen[None]]) -> int
     async def run() -> CtxladderError | None:
         def leave(number: int, frame: object) -> None:
             signal.signal(number, signal.SIG_DFL)  # A second one ends the process, whatever it is doing.
-            loop.call_soon_threadsafe(app.exit, None, _KILLED_BY + number)
+            loop.call_soon_threadsafe(app.exit, None, KILLED_BY + number)
 
         loop = asyncio.get_running_loop()
-        handlers = {number: signal.signal(number, leave) for number in (signal.SIGTERM, signal.SIGINT)}
-        try:
+        with handling((signal.SIGTERM, signal.SIGINT), leave):
             return await app.run_async()
-        finally:
-            for number, handler in handlers.items():
-                signal.signal(number, handler)
 
     try:
         # Unlike App.run, this waits for the workers' threads: an export may be past the point of no return.
@@ -65,13 +54,17 @@ def run_app(machine: Machine, first: Callable[[Ctxladder], Screen[None]]) -> int
         _print_exports(app)
     if error:
         raise error
+    if app.departure and not app.return_code:
+        say(phrases.going(*app.departure))
+        become(app.departure[0], machine)
     return app.return_code or 0
 
 
 def _print_exports(app: Ctxladder) -> None:
-    for exported in app.exports:
+    started = app.departure[0].session_id if app.departure else None
+    for exported in (each for each in app.exports if each.session_id != started):
         from ctxladder_tui.cli.printed import resume
-        from ctxladder_tui.screens.exporting import FROM_THE_DEMO
+        from ctxladder_tui.screens.export_words import FROM_THE_DEMO
 
         say([f"Wrote {exported.path}", *([FROM_THE_DEMO] if app.is_from_the_demo(exported) else []), *resume(exported)])
 
@@ -79,7 +72,7 @@ def _print_exports(app: Ctxladder) -> None:
 def add_inspect_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("session", nargs="?", metavar="SESSION", help=SESSION_HELP)
     add_inspection_flags(parser)
-    parser.set_defaults(search="", provider=None, here=False)
+    parser.set_defaults(search="", provider=None, here=False, all=False)
 
 
 def run_inspect(arguments: Namespace) -> int:

@@ -1,8 +1,10 @@
 """The commands that say how sessions stand: `list`, `status` and `report`."""
 
+import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from itertools import pairwise
 from os.path import commonprefix
 from pathlib import Path
@@ -10,9 +12,10 @@ from pathlib import Path
 from ctxladder_core.base.text import bar, clip
 from ctxladder_core.status.facts import Row
 from ctxladder_core.status.standing import Alarm, Verdict
-from ctxladder_core.usecases.finding import Project, SessionIndex
+from ctxladder_core.usecases.finding import SessionIndex
+from ctxladder_core.usecases.project import Project, name_of
 from ctxladder_core.usecases.sessions import session_folders
-from ctxladder_core.usecases.triage import list_sessions, listed_agent, matches, session_status
+from ctxladder_core.usecases.triage import list_sessions, listed_agent, matches, session_status, unfolded
 from ctxladder_tui import phrases
 from ctxladder_tui.cli import printed
 from ctxladder_tui.cli.flags import (
@@ -30,6 +33,7 @@ def add_list_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("search", nargs="?", default="", metavar="TEXT", help="only rows with these words")
     parser.add_argument("--provider", metavar="AGENT", help="only this agent's sessions")
     parser.add_argument("--here", action="store_true", help="only the current project")
+    parser.add_argument("--all", action="store_true", help="every session of each thread, not only its head")
     add_threshold(parser)
 
 
@@ -38,14 +42,16 @@ def run_list(arguments: Namespace) -> int:
     agent = listed_agent(arguments.provider, machine) if arguments.provider else None
     rows = list_sessions(now, plain_options(arguments).threshold, machine=machine)
     project = Project(SessionIndex(machine)) if arguments.here else None
-    shown = [row for row in rows if matches(row, arguments.search, agent, project)]
-    lines = table(shown, rows, now) if rows else no_sessions(session_folders(machine))
-    emit(arguments.json, {"sessions": shown}, lines)
+    passes = partial(matches, text=arguments.search, provider=agent, project=project)
+    shown = list(filter(passes, rows)) if arguments.json else unfolded(rows, passes, lambda _: arguments.all)
+    emit(
+        arguments.json, {"sessions": shown}, table(shown, rows, now) if rows else no_sessions(session_folders(machine))
+    )
     return 0
 
 
 _HEADINGS = ("ID", "VERDICT", "AGENT", "AGE", "WINDOW", "PER TURN", "TURNS LEFT", "QUOTA", "PROJECT", "TITLE")
-_EXPLAINED = (Verdict.UNREADABLE, Verdict.FAILED, Verdict.SHORT_BRANCH)
+_EXPLAINED = (Verdict.DIVERGED, Verdict.UNREADABLE, Verdict.FAILED, Verdict.SHORT_BRANCH)
 _SHORTEST_ID = 13
 
 
@@ -62,12 +68,14 @@ def table(shown: Sequence[Row], every: Sequence[Row], now: datetime) -> Iterator
         if row.standing.alarm is Alarm.STUCK or row.verdict in _EXPLAINED:
             yield f"  {row.standing.advice} {phrases.said(clip(row.server_message, 160))}"
     yield f"~ estimated   {phrases.PROVISIONAL if any(row.provisional for row in shown) else ''}"
+    if any(row.standing.wants_go and row.thread.head for row in shown):
+        yield "`ctxladder go ID` goes on with any of these."
 
 
 def _cells(row: Row, now: datetime) -> tuple[str, ...]:
     return (
         row.verdict,
-        row.session.provider,
+        phrases.route(row),
         phrases.age(row.session.last_active, now),
         f"{bar(row.pressure.utilization_ratio, 10)} {phrases.row_fullness(row)}" if row.pressure else "",
         phrases.row_growth(row),
@@ -104,15 +112,16 @@ def add_status_arguments(parser: ArgumentParser) -> None:
 
 def run_status(arguments: Namespace) -> int:
     now = datetime.now(UTC)
-    row, command = session_status(arguments.session, arguments.machine, now, plain_options(arguments).threshold)
-    command = command.replace(arguments.session, "-") if "is_piped" in arguments else command
+    row = session_status(arguments.session, arguments.machine, now, plain_options(arguments).threshold)
+    name = "-" if "is_piped" in arguments else name_of(row.session, arguments.machine)
+    command = shlex.join(["ctxladder", "go", name]) if row.standing.wants_go else ""
     emit(arguments.json, row, [_line(row, command, now)])
     return _TROUBLE if arguments.check and row.standing.is_trouble else 0
 
 
 def _line(row: Row, command: str, now: datetime) -> str:
     session, quota = row.session, row.quota
-    parts = [f"{session.id} ({session.provider}) {clip(phrases.title(session), 40)}: {row.verdict}"]
+    parts = [f"{session.id} ({session.runs_in}) {clip(phrases.title(session), 40)}: {row.verdict}"]
     parts += [f"{phrases.percent(row.pressure)} of the window"] if row.pressure else []
     if quota and quota.exhausted:
         parts.append(phrases.limit(quota, now))

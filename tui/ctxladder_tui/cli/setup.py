@@ -4,12 +4,8 @@ import json
 import shlex
 import signal
 import subprocess
-import sys
-import sysconfig
 from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from argcomplete import autocomplete
@@ -22,10 +18,10 @@ from ctxladder_core.usecases.options import LAST, TARGET_NAMES
 from ctxladder_core.usecases.setup import AgentSetup, SettingChange, Setup
 from ctxladder_tui.cli.arguments import NAMES, command_parser, inspector_parser
 from ctxladder_tui.cli.printed import agrees, emit, say
+from ctxladder_tui.launching import STOPS, handling, this_program
 
 _FAILED = 1
 _PATIENCE = 120
-_STOPS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 
 def add_setup_arguments(parser: ArgumentParser) -> None:
@@ -35,7 +31,7 @@ def add_setup_arguments(parser: ArgumentParser) -> None:
 
 def run_setup(arguments: Namespace) -> int:
     machine: Machine = arguments.machine
-    setup = Setup(str(_this_program()), arguments.remove, machine)
+    setup = Setup(str(this_program()), arguments.remove, machine)
     commands = [command for agent in setup.agents for command in agent.commands]
     has_work = bool(commands) or any(agent.changes for agent in setup.agents)
     if has_work and not arguments.json:
@@ -44,7 +40,7 @@ def run_setup(arguments: Namespace) -> int:
     failures: list[str] = []
     if applied:
         setup.begin()
-        with _stopping_cleanly():
+        with handling(STOPS, signal.default_int_handler):  # Like Ctrl-C, so that the settings are mended first.
             for command in (command for command in commands if machine.program(command[0])):
                 with setup.guarding_settings():
                     failures += filter(None, [_failure_of(command)])
@@ -61,23 +57,6 @@ def run_setup(arguments: Namespace) -> int:
     nothing = "Nothing was changed." if has_work else "Nothing is installed."
     emit(arguments.json, data, _outcome(setup, arguments.remove, failures, left, machine) if applied else [nothing])
     return _FAILED if failures else 0
-
-
-def _this_program() -> Path:
-    """Not the first `ctxladder` on the PATH, which may be a release that has no hooks."""
-    started = Path(sys.argv[0])
-    return started.absolute() if started.name == "ctxladder" else Path(sysconfig.get_path("scripts"), "ctxladder")
-
-
-@contextmanager
-def _stopping_cleanly() -> Iterator[None]:
-    """Being told to stop, or losing the terminal, is taken like Ctrl-C: the settings are mended first."""
-    handlers = {number: signal.signal(number, signal.default_int_handler) for number in _STOPS}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
 
 
 def _failure_of(command: list[str]) -> str | None:

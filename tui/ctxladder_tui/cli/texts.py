@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.text import counted, one_line, sanitize
-from ctxladder_core.usecases.finding import Project, SessionIndex
+from ctxladder_core.usecases.finding import SessionIndex
+from ctxladder_core.usecases.project import Project
 from ctxladder_core.usecases.search import (
     USUAL_LIMIT,
     Found,

@@ -15,13 +15,12 @@ from textual.widgets import TabbedContent, Tabs
 
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.text import counted, rounded
-from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.options import NO_BUDGET, Options, budget_typed
 from ctxladder_core.usecases.workbench import Workbench, load_plan, save_marks
 from ctxladder_core.usecases.workbench_view import Marks, View
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import after_drawing, cancellable, throttled
-from ctxladder_tui.cli.flags import NO_BUDGET, budget
 from ctxladder_tui.inspector import OpenRequest, TabName
 from ctxladder_tui.inspector.capsule import CapsuleTab
 from ctxladder_tui.inspector.conversation import ConversationTab
@@ -31,7 +30,7 @@ from ctxladder_tui.inspector.overview import OverviewTab
 from ctxladder_tui.inspector.tab import Controls, InspectorTab
 from ctxladder_tui.inspector.verdict import verdict_strip
 from ctxladder_tui.screens.dialogs import AskScreen, ReaderScreen, tell
-from ctxladder_tui.screens.exporting import ExportScreen
+from ctxladder_tui.screens.exporting import ExportScreen, GoScreen
 from ctxladder_tui.widgets.drawing import BAD, MAIN, hints, line
 from ctxladder_tui.widgets.panels import Panel, SteadyFooter, fit_to_terminal, in_order
 
@@ -58,6 +57,7 @@ class InspectorScreen(Screen[None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
     BINDING_GROUP_TITLE = "Inspector"
     BINDINGS = in_order(
+        _key("R", "go", "go on", "Resume the work, or move it, and start its agent.", show=True),
         _key("e", "export", "export", "Write the new session, after a confirmation.", show=True),
         _key("t", "target", "target", "Switch to the next agent that it could be exported to.", show=True),
         _key("plus,equals_sign", "budget(1)", "raise budget", "Let the new session have more history."),
@@ -102,6 +102,7 @@ class InspectorScreen(Screen[None]):
         self._timer: Timer | None = None
         self._activity = ""
         self._plan_name = "plan.json"
+        self._first_options = self._controls.options
         self._has_failed = self._awaiting_verdict = self._wants_export = False
 
     def compose(self) -> ComposeResult:
@@ -161,7 +162,7 @@ class InspectorScreen(Screen[None]):
 
     async def action_ask_budget(self) -> None:
         def accept(text: str) -> None:
-            self._controls.set(replace(self._controls.options, **(budget(text) if text else NO_BUDGET)))
+            self._controls.set(replace(self._controls.options, **(budget_typed(text) if text else NO_BUDGET)))
 
         await self.app.push_screen(AskScreen("Budget, such as 80k or 25% (nothing for the default)", "", accept))
 
@@ -209,10 +210,17 @@ class InspectorScreen(Screen[None]):
 
         await self.app.push_screen(AskScreen("Load the plan", self._plan_name, load))
 
+    def action_go(self) -> None:
+        """Once the person has made choices of their own, those are what goes on. A demo only shows the dialog."""
+        if self._controls.marks or self._controls.options != self._first_options or self._opening.note:
+            self.action_export()
+        elif self.is_active:
+            self.app.push_screen(GoScreen(self._opening))
+
     def action_export(self) -> None:
         self._wants_export = self._awaiting_verdict
         if not self._wants_export and self.is_active:
-            self.app.push_screen(ExportScreen(self.view.inspection))
+            self.app.push_screen(ExportScreen(self._opening, (self._bench, self.view.inspection)))
 
     def action_next_scenario(self) -> None:
         if self._opening.following:

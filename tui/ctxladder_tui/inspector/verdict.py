@@ -161,9 +161,9 @@ def _session(view: View) -> Lines:
 
 _COLOURS = {Urgency.NONE: "success", Urgency.WAIT: "primary", Urgency.MOVE: "warning", Urgency.MEND: "error"}
 _KEYS = {
-    NextStep.NOTHING: ("", "e", " exports."),
+    NextStep.NOTHING: ("", "R", " resumes."),
     NextStep.WATCH: ("", "", ""),
-    NextStep.EXPORT: ("Press ", "e", "."),
+    NextStep.GO: ("Press ", "R", "."),
     NextStep.CHOOSE_TARGET: ("Press ", "t", " for another."),
     NextStep.CHOOSE_BRANCH: ("Press ", "B", " to take it."),
     NextStep.RECONCILE: ("Then press ", "e", "."),

@@ -3,7 +3,6 @@
 The last two are built from the bindings of the screen below.
 """
 
-from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -65,7 +64,7 @@ class AskScreen(Dialog):
             return
         try:
             self._accept(event.value.strip())
-        except (CtxladderError, ArgumentTypeError) as error:
+        except (CtxladderError, ValueError) as error:
             self.query_one(Static).update(line((str(error), BAD)))
         else:
             self.action_close()
@@ -115,6 +114,7 @@ _WORDS = {
     "pressure": "The tokens in use, against the window. ┃ is the threshold.",
     "turn": "One prompt, and all that the agent did about it.",
     "export": "A new, smaller session for an agent to resume. The original is never changed.",
+    "thread": "A session and all its exports. +2 counts those that are folded under the latest.",
     "budget": "The most history that an export gets.",
     "ladder": "The steps that fit the history into the budget.",
     "outcome": "What the planner did to fit the history.",

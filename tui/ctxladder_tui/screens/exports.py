@@ -109,7 +109,7 @@ class ExportsScreen(Screen[None]):
         if export and export.path:
             with suppress(CtxladderError):  # It is gone, or it is a document and no session.
                 machine, threshold = self.app.machine, self._options.threshold
-                row, _ = session_status(export.path, machine, self.app.clock(), threshold)
+                row = session_status(export.path, machine, self.app.clock(), threshold)
                 self.call_later(self._previewed, export, row, TriageTable(machine, threshold).preview(row, throttled()))
 
     def _previewed(self, export: ExportInfo, row: Row, preview: Preview) -> None:

@@ -1,5 +1,6 @@
 """How triage draws its rows, the quotas above them, and the preview of the selected session."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
@@ -27,18 +28,19 @@ _MEDIUM, _WIDE = 92, 125
 
 
 def colour_of(row: Row) -> str:
-    return MUTED if row.successor else _COLOURS[row.standing.alarm]
+    return _COLOURS[row.standing.alarm] if row.thread.head else MUTED
 
 
 def columns(rows: Sequence[Row], now: datetime) -> list[Column[Row]]:
-    agents = max(map(len, {"AGENT", *(row.session.provider for row in rows)}))
+    agents = max(map(len, {"AGENT", *map(phrases.route, rows)}))
+    folded = Counter(row.thread.id for row in rows if not row.thread.head)
     verdicts = max(map(len, {"VERDICT", *(row.verdict for row in rows)}))
     quotas = max(map(len, {"QUOTA", *(phrases.row_quota(row, now) for row in rows)}))
     return [
         Column("VERDICT", lambda row: (row.verdict, colour_of(row)), verdicts),
-        Column("SESSION", lambda row: (phrases.row_title(row), MUTED if row.successor else "")),
+        Column("SESSION", lambda row: _title(row, folded[row.thread.id])),
         Column("PROJECT", lambda row: phrases.project(row.session), 16, shown_from=_MEDIUM),
-        Column("AGENT", lambda row: (row.session.provider, MUTED), agents),
+        Column("AGENT", lambda row: (phrases.route(row), MUTED), agents),
         Column("AGE", lambda row: (phrases.age(row.session.last_active, now), MUTED), 4, right=True),
         Column("WINDOW", partial(_window, cells=5), 11, shown_below=_WIDE),
         Column("WINDOW", partial(_window, cells=20), 26, shown_from=_WIDE),
@@ -49,10 +51,16 @@ def columns(rows: Sequence[Row], now: datetime) -> list[Column[Row]]:
     ]
 
 
+def _title(row: Row, others: int) -> Part:
+    if not row.thread.head:
+        return phrases.row_title(row), MUTED
+    return line((f"+{others} " if others else "", MAIN), phrases.row_title(row))
+
+
 def _window(row: Row, cells: int) -> Part:
     if not (row.pressure and row.gate):
         return ""
-    colour = MUTED if row.successor else WARN if row.gate.compact_required else MAIN
+    colour = MUTED if not row.thread.head else WARN if row.gate.compact_required else MAIN
     return line(bar(row.pressure.utilization_ratio, cells, colour), phrases.row_fullness(row))
 
 
@@ -61,13 +69,13 @@ def _quota_colour(row: Row) -> str:
 
 
 def quota_line(row: Row, now: datetime, width: int) -> Content:
-    """One agent's quota, as its latest session knows it."""
+    """One account's quota, as its latest session knows it."""
     assert row.quota
     colour = _quota_colour(row)
     meters = [_meter(window, colour, now, 20 if width >= _WIDE else 6) for window in row.quota.windows]
     if row.quota.exhausted:
         meters = [line((phrases.limit(row.quota, now), colour))]
-    name = cell(line(row.session.provider, (" quota", MUTED)), 16)
+    name = cell(line(row.session.runs_in, (" quota", MUTED)), max(16, len(row.session.runs_in) + 8))
     return spread(line(name, Content("   ").join(meters)), (phrases.as_of(quota_known_at(row), now), MUTED), width)
 
 
@@ -133,7 +141,7 @@ def _last(samples: Sequence[float]) -> float:
 
 
 def _advice(row: Row) -> Content:
-    key = line(" Press ", ("e", "bold"), ".") if row.standing.wants_export else ""
+    key = line(" Press ", ("R", "bold"), ".") if row.standing.wants_go else ""
     return line((row.standing.advice or "Nothing to do.", colour_of(row)), key)
 
 
@@ -157,6 +165,7 @@ def _all_facts(row: Row, preview: Preview | None, now: datetime, width: int) -> 
         "Project": f"{session.cwd} on {branch}" if branch else session.cwd,
         "Id": session.id,
         "Export": row.successor,
+        "Thread": " → ".join(row.route) + "; space unfolds it" if row.thread.head and row.session.exported_from else "",
     }
     yield from beside("", _advice(row), width, 4)
     yield ""

@@ -1,4 +1,4 @@
-"""Every session on this machine, most urgent first, as they are read and as they change."""
+"""Every thread on this machine, most urgent first, as they are read and as they change."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -17,10 +17,11 @@ from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import counted
 from ctxladder_core.status.facts import Row
-from ctxladder_core.usecases.finding import Project, SessionIndex
+from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.project import Project
 from ctxladder_core.usecases.sessions import session_folders
-from ctxladder_core.usecases.triage import Preview, TriageTable, latest_quotas, matches
+from ctxladder_core.usecases.triage import Preview, TriageTable, latest_quotas, matches, unfolded
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import after_drawing, cancellable, draw_first, throttled
 from ctxladder_tui.inspector import OpenRequest
@@ -44,10 +45,14 @@ class TriageScreen(Screen[None]):
     BINDING_GROUP_TITLE = "Sessions"
     BINDINGS = in_order(
         Binding("enter", "open", "inspect", id="triage.open", tooltip="Open the session. Esc comes back."),
+        Binding("R", "go", "go on", id="triage.go", tooltip="Resume the work, or move it, and start its agent."),
         Binding("e", "export", "export", id="triage.export", tooltip="Write a new session, after a confirmation."),
         Binding("slash", "filter", "filter", id="triage.filter", tooltip="Show only the rows with these words."),
         Binding("s", "search", "search", id="triage.search", tooltip="Find text inside the sessions on show."),
         Binding("x", "exports", "exports", id="triage.exports", tooltip="List the exports, and undo one."),
+        Binding(
+            "space", "unfold", "unfold", False, id="triage.unfold", tooltip="Show a thread's sessions, or hide them."
+        ),
         Binding("c", "agent", "agent", False, id="triage.agent", tooltip="Show only one agent's sessions."),
         Binding("h", "here", "here", False, id="triage.here", tooltip="Show only this project's sessions."),
         Binding("d", "demo", "demo", False, id="triage.demo", tooltip="Open the bundled scenarios."),
@@ -64,6 +69,7 @@ class TriageScreen(Screen[None]):
         self._table: Table[Row] = Table()
         self._rows = self._table.rows
         self._words = LineInput(placeholder="title, project, verdict, agent, model or id", compact=True, id="filter")
+        self._unfolded: set[str] = set()
         self._agent: str | None = None
         self._project: Project | None = None
         self._selected: Row | None = None
@@ -134,11 +140,10 @@ class TriageScreen(Screen[None]):
     def _list(self) -> None:
         # Until the person has moved, the cursor stays on top, where more urgent rows may yet arrive.
         current = self._rows.current if self._rows.cursor or self._has_scanned else None
-        shown = [row for row in self._all if matches(row, self._words.value, self._agent, self._project)]
-        places = (index for index, row in enumerate(shown) if current and row.session.path == current.session.path)
+        shown = unfolded(self._all, self._passes, self._unfolded.__contains__)
         self._words.display = bool(self._words.value) or self.focused is self._words
         self._rows.when_empty = "No session passes the filters; esc clears them." if self._all else ""
-        self._table.show(shown, columns(self._all, self.app.clock()), next(places, None))
+        self._table.show(shown, columns(self._all, self.app.clock()), _place_of(current, shown))
         self._table.styles.max_height = max(1, len(self._all)) + 3
         self.set_class(self._has_scanned and not self._all, "-empty")
         heading, quotas, now = self._heading(), latest_quotas(self._all), self.app.clock()
@@ -146,11 +151,14 @@ class TriageScreen(Screen[None]):
             lambda width: block([spread(*heading, width), *(quota_line(row, now, width) for row in quotas)])
         )
 
+    def _passes(self, row: Row) -> bool:
+        return matches(row, self._words.value, self._agent, self._project)
+
     def _heading(self) -> tuple[Content, Part]:
         filters = " · ".join(filter(None, [self._agent, f"in {self._project.here.name}" if self._project else ""]))
         count = counted(len(self._all), "session")
-        if len(self._rows.items) < len(self._all):
-            count = f"{len(self._rows.items):,} of {count}"
+        if filters or self._words.value:
+            count = f"{sum(map(self._passes, self._all)):,} of {count}"
         state = ", recent ones first, by urgency" if self._has_scanned else f" so far, of {self._live_table.listed:,}…"
         return line(("ctxladder  ", f"bold {MAIN}"), (count + state, MUTED)), (filters, WARN)
 
@@ -190,18 +198,32 @@ class TriageScreen(Screen[None]):
         if self.focused is self._words:
             self._leave_filter()
         elif row := self._rows.current:
-            self.app.push_screen(LoadingScreen(OpenRequest(Path(row.session.path), self._options, self.app.machine)))
+            self.app.push_screen(LoadingScreen(self._request(row)))
 
-    def action_export(self) -> None:
-        from ctxladder_tui.screens.exporting import RowExportScreen
+    def action_go(self) -> None:
+        from ctxladder_tui.screens.exporting import GoScreen
 
         if row := self._rows.current:
-            self.app.push_screen(RowExportScreen(Path(row.session.path), self._options))
+            self.app.push_screen(GoScreen(self._request(row)))
+
+    def action_export(self) -> None:
+        from ctxladder_tui.screens.exporting import ExportScreen
+
+        if row := self._rows.current:
+            self.app.push_screen(ExportScreen(self._request(row)))
+
+    def _request(self, row: Row) -> OpenRequest:
+        return OpenRequest(Path(row.session.path), self._options, self.app.machine)
+
+    def action_unfold(self) -> None:
+        if row := self._rows.current:
+            self._unfolded ^= {row.thread.id}
+            self._list()
 
     async def action_search(self) -> None:
         from ctxladder_tui.screens.search import SearchScreen
 
-        await self.app.push_screen(SearchScreen(self._rows.items, self._options))
+        await self.app.push_screen(SearchScreen(unfolded(self._all, self._passes, bool), self._options))
 
     def action_exports(self) -> None:
         from ctxladder_tui.screens.exports import ExportsScreen
@@ -226,7 +248,7 @@ class TriageScreen(Screen[None]):
         self._list()
 
     def action_agent(self) -> None:
-        later = {row.session.provider for row in self._all if row.session.provider > (self._agent or "")}
+        later = {row.session.runs_in for row in self._all if row.session.runs_in > (self._agent or "")}
         self._agent = min(later, default=None)
         self._list()
 
@@ -237,6 +259,13 @@ class TriageScreen(Screen[None]):
     def action_show_all(self) -> None:
         self._words.value, self._agent, self._project = "", None, None
         self._leave_filter()
+
+
+def _place_of(current: Row | None, rows: Sequence[Row]) -> int | None:
+    """Where the cursor stays: on its session; or on its thread, once that is folded or has gone on."""
+    places = [place for place, row in enumerate(rows) if current and row.thread.id == current.thread.id]
+    own = (place for place in places if current and rows[place].session.path == current.session.path)
+    return next(own, places[0] if places else None)
 
 
 def _nothing_found(machine: Machine) -> Iterator[Part]:

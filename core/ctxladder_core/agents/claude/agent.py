@@ -9,10 +9,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents.agent import PLUGIN, Agent
+from ctxladder_core.agents.agent import PLUGIN, Agent, Presence
 from ctxladder_core.agents.claude.config import (
     Config,
     config_for,
+    home,
     is_own_model,
     project_folder,
     projects,
@@ -37,7 +38,9 @@ from ctxladder_core.agents.claude.writer import (
     records,
     remove_plan_and_tasks,
 )
+from ctxladder_core.agents.kit.config import Settings
 from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, json_lines
+from ctxladder_core.base.machine import is_running
 from ctxladder_core.conversation.permissions import Permissions, Restriction
 from ctxladder_core.records.decoding import JsonObject
 from ctxladder_core.records.files import Sample
@@ -78,6 +81,7 @@ _PLUGIN_TABLES = {"enabledPlugins": f"{PLUGIN}@{PLUGIN}", "extraKnownMarketplace
 class Claude(Agent[ClaudeSetup]):
     name, title, program = "claude", "Claude Code", "claude"
     reader, tools, maker = ClaudeReader, ClaudeTools(), Maker.ANTHROPIC
+    account_variable, continues_at_the_reset = "CLAUDE_CONFIG_DIR", True
     plugin_verbs = "install", "uninstall"
 
     def folders(self) -> list[Path]:
@@ -135,19 +139,23 @@ class Claude(Agent[ClaudeSetup]):
         remove_plan_and_tasks(self.machine, session_id)
 
     def commands(self, session: NewSession[ClaudeSetup], path: Path) -> list[Command]:
-        target = session.target
-        options = {
-            "model": target.model,
-            "effort": session.setup.effort,
-            "agent": session.setup.agent,
-            "permission-mode": session.setup.permission_mode,
-            "settings": as_settings(target.restrictions, Path(session.cwd)) if target.restrictions else None,
-            "allowedTools": ",".join(ALLOW_RULES),
-        }
-        flags = [f"--{name}={value}" for name, value in options.items() if value]
         if path.suffix == ".jsonl" and path != self.destination(session):
-            return [["claude", "--resume", str(path), *flags]]
-        return [*super().commands(session, path), ["claude", "--resume", session.id, *flags]]
+            return [["claude", "--resume", str(path), *_flags(session)]]
+        return super().commands(session, path)
+
+    def start_command(self, session: NewSession[ClaudeSetup]) -> Command:
+        return ["claude", "--resume", session.id, *_flags(session)]
+
+    def login_check(self, cwd: Path) -> Command:
+        return ["claude", "auth", "status"]
+
+    def presence(self, session_id: str) -> Presence | None:
+        """Each running client has a file, which follows it from session to session and outlasts a kill."""
+        markers = (Settings.read(path) for path in (home(self.machine) / "sessions").glob("*.json"))
+        own = [marker for marker in markers if marker.text("sessionId") == session_id]
+        if not (states := {marker.text("status") for marker in own if _is_running(marker)}):
+            return Presence.CLOSED if own else None
+        return Presence.BUSY if states & {"busy", "waiting"} else Presence.IDLE if "idle" in states else Presence.OPEN
 
     def model(self, name: str | None) -> Model:
         model = super().model(name)
@@ -218,6 +226,23 @@ class Claude(Agent[ClaudeSetup]):
         _drop_if_emptied(settings.get("permissions", {}), original.get("permissions", {}), "allow")
         _drop_if_emptied(settings, original, "statusLine", "permissions", *_PLUGIN_TABLES)
         return settings
+
+
+def _flags(session: NewSession[ClaudeSetup]) -> list[str]:
+    target = session.target
+    options = {
+        "model": target.model,
+        "effort": session.setup.effort,
+        "agent": session.setup.agent,
+        "permission-mode": session.setup.permission_mode,
+        "settings": as_settings(target.restrictions, Path(session.cwd)) if target.restrictions else None,
+        "allowedTools": ",".join(ALLOW_RULES),
+    }
+    return [f"--{name}={value}" for name, value in options.items() if value]
+
+
+def _is_running(marker: Settings) -> bool:
+    return is_running(marker.count("pid") or 0, str(marker.value("procStart") or ""))
 
 
 def _model(request: ResumeRequest, config: Config) -> str | None:

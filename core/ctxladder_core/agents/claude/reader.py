@@ -13,6 +13,7 @@ from ctxladder_core.agents.claude.branch import Node, lay_out, live_branch
 from ctxladder_core.agents.claude.records import (
     CHAIN_TYPES,
     DECODER,
+    HEADLESS,
     SIDE_TYPES,
     SYNTHETIC,
     CompactMetadata,
@@ -175,6 +176,7 @@ class ClaudeReader(Reader[Record]):
         self._may_expand = False
         """The latest message was a prompt, a command or a result, which the client may follow with a skill's text."""
         self._slug = ""
+        self._is_headless = False
 
     @property
     def has_read_a_move(self) -> bool:
@@ -211,6 +213,7 @@ class ClaudeReader(Reader[Record]):
             self._may_expand = thread.is_replaying = False
         elif record.type == "user":
             self._read_user(pieces, node, thread)
+            self._is_headless = record.entrypoint == HEADLESS
             thread.is_replaying = False
             if not record.is_meta:
                 self._may_expand = not (pieces and pieces[-1].text.startswith(notices.ENDINGS))
@@ -252,6 +255,7 @@ class ClaudeReader(Reader[Record]):
             refused=state.refused,
             failures=state.failures,
             subagent=subagent,
+            is_headless=self._is_headless,
         )
 
     def _entries(self, pieces: list[Piece], record: Record, span: Span) -> list[Entry]:
@@ -305,7 +309,7 @@ class ClaudeReader(Reader[Record]):
             model = without_long_window(record.requested_model) if record.requested_model else message.model
             node.model, thread.served_model = model and intern(model), message.model if message.model != model else None
             thread.chosen_model = record.requested_model or thread.chosen_model
-            thread.state.limit = None
+            thread.state.limit, self.answered_at = None, self.time
             if thread is self._main:
                 self._settings.effort = record.effort if record.effort in EFFORTS else ""
             if usage := message.usage:

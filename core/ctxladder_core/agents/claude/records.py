@@ -142,6 +142,7 @@ class Record(Struct, rename="camel", gc=False):
     quota_limits: QuotaLimits | None = None
     error: Any = None
     origin: Any = None
+    entrypoint: str | None = None
     prompt_source: str | None = None
     row_source: str | None = None
     made_by: str | None = None
@@ -185,6 +186,7 @@ SIDE_TYPES = frozenset({
 """Bookkeeping, outside the chain."""
 
 SYNTHETIC = "<synthetic>"
+HEADLESS = "sdk-cli"
 BY_HOOK, BY_OTHER = "hook", "other"
 _UNSIGNED: Final = (
     "UNSIGNED_THINKING",

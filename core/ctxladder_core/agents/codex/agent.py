@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ctxladder_core.agents.agent import Agent
+from ctxladder_core.agents.agent import Agent, Presence
 from ctxladder_core.agents.codex import permissions
 from ctxladder_core.agents.codex.branch import ARCHIVED, LIVE, forks_on, history_base, threads, titles
 from ctxladder_core.agents.codex.config import (
@@ -32,7 +32,8 @@ from ctxladder_core.agents.codex.tools import (
 from ctxladder_core.agents.codex.writer import CodexSetup, add_name, copy_goal, erase_goal, erase_names, records
 from ctxladder_core.agents.kit.config import Settings, as_name
 from ctxladder_core.agents.kit.tools import objects_at
-from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, json_lines
+from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, Start, json_lines
+from ctxladder_core.base.files import is_locked
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.model import Conversation, Finding, Findings
 from ctxladder_core.conversation.permissions import Permissions, Restriction, narrowest
@@ -43,12 +44,14 @@ from ctxladder_core.tokens.catalogue import GPT_WINDOW, Basis, Maker, Model, Mod
 _EDITS = Permissions.ACCEPT_EDITS
 _USABLE_PERCENT, _COMPACTION_PERCENT = 95, 90
 _LARGER_WINDOWS = (475_000,)
+_KEEP_PATH = Path(__file__).with_name("keep_path.sh")
 
 
 class Codex(Agent[CodexSetup]):
     name, title, program = "codex", "Codex", "codex"
     reader, tools, maker, overhead = CodexReader, CodexTools(), Maker.OPENAI, 11_000
     has_error_flags = False
+    account_variable = "CODEX_HOME"
     plugin_verbs = "add", "remove"
     first_use = 'At its next start, Codex says "Hooks need review". They run once you trust them.'
 
@@ -150,13 +153,36 @@ class Codex(Agent[CodexSetup]):
         erase_names(self.machine, session_id)
         erase_goal(self.machine, session_id)
 
-    def commands(self, session: NewSession[CodexSetup], path: Path) -> list[Command]:
+    def start_command(self, session: NewSession[CodexSetup]) -> Command:
         options = {"profile": session.setup.profile, "model": session.target.model}
         resume = ["codex", "resume", session.id, *(f"--{name}={value}" for name, value in options.items() if value)]
         # Unlike `--sandbox`, these also work after `codex exec resume`, which ignores what the rollout says.
         for key, value in session.setup.overrides.items():
             resume += ["-c", f"{key}={value}"]
-        return [*super().commands(session, path), resume]
+        return resume
+
+    def launch_words(self, session: NewSession[CodexSetup], start: Start) -> list[str]:
+        """With any `-c`, the client uses no shared server anyway."""
+        words = ["--no-daemon"] if start.is_watched and not (session.setup.overrides or start.own_folder) else []
+        if start.own_folder:
+            theirs = self.machine.environ.get("BASH_ENV")
+            variables = {"BASH_ENV": _KEEP_PATH, "CTXLADDER_FOLDER": start.own_folder}
+            variables |= {"CTXLADDER_BASH_ENV": Path(theirs)} if theirs and Path(theirs) != _KEEP_PATH else {}
+            for name, path in variables.items():
+                words += ["-c", f"shell_environment_policy.set.{name}={json.dumps(str(path), ensure_ascii=False)}"]
+        return [*words, *super().launch_words(session, start)]
+
+    def login_check(self, cwd: Path) -> Command | None:
+        """It knows nothing of another provider's key, or of one in the environment."""
+        has_key = (
+            self.machine.environ.get("CODEX_API_KEY") or config_for(self.machine, cwd).provider != DEFAULT_PROVIDER
+        )
+        return None if has_key else ["codex", "login", "status"]
+
+    def presence(self, session_id: str) -> Presence | None:
+        """The file outlasts its lock."""
+        is_held = is_locked(self.own_folder() / "thread-writer-locks" / f"{Path(session_id).name}.lock")
+        return None if is_held is None else Presence.OPEN if is_held else Presence.CLOSED
 
     def model(self, name: str | None) -> Model:
         model = super().model(name)

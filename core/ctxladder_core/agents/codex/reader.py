@@ -195,6 +195,7 @@ class CodexReader(Reader[Record]):
             refused=self.state.refused,
             failures=self.state.failures,
             subagent=isinstance(header.source, dict) and "subagent" in header.source,
+            is_headless=header.source == "exec",
             forked_from=partial(forks_on(self.machine).forked_from, self.path),
         )
 
@@ -265,6 +266,7 @@ class CodexReader(Reader[Record]):
                 final = entry.kind is REPLY and not self._has_turn_events and item.phase != "commentary"
                 state.ending = _FINISHED if final else _UNFINISHED
                 state.answered()
+                self.answered_at = self.time
             elif entry.kind is PROMPT:
                 self.sent_at(record.timestamp, entry)
                 self._turns.append(self._turn_start or self._mark(slot))

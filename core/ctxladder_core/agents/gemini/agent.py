@@ -21,6 +21,7 @@ from ctxladder_core.agents.kit.writer import (
     NewSession,
     Resume,
     ResumeRequest,
+    Start,
     json_lines,
     write_beside,
 )
@@ -120,7 +121,7 @@ class Gemini(Agent[GeminiSetup]):
     def retract(self, session_id: str) -> None:
         self._policy_file(session_id).unlink(missing_ok=True)
 
-    def commands(self, session: NewSession[GeminiSetup], path: Path) -> list[Command]:
+    def start_command(self, session: NewSession[GeminiSetup]) -> Command:
         # `--session-file` would take any path, but makes another copy under another id each time.
         command = ["gemini", "--resume", session.id]
         if model := session.target.model:
@@ -130,7 +131,11 @@ class Gemini(Agent[GeminiSetup]):
         if session.setup.policy:  # The flag replaces the person's own policies, so it names those too.
             policies = (*config.own_policies(self.machine, Path(session.cwd)), self._policy_file(session.id))
             command += [f"--policy={each}" for each in policies]
-        return [*super().commands(session, path), command]
+        return command
+
+    def launch_words(self, session: NewSession[GeminiSetup], start: Start) -> list[str]:
+        """It would send a prompt without the history."""
+        return []
 
     def model(self, name: str | None) -> Model:
         return replace(super().model(name), images=config.IMAGES)

@@ -192,6 +192,7 @@ class GeminiReader(Reader[Record]):
         """Read what the latest message says about the state of the session."""
         if pieces.message.tokens or pieces.message.model:
             self.state.answered()
+            self.answered_at = self.time
             self._log.settle(node.line)
         for piece in pieces.all():
             if piece.kind is REPLY or node.acknowledges:

@@ -254,6 +254,8 @@ class Reader(RecordReader, Generic[R]):
         self.lineage: Lineage | None = None
         self.time = ""
         """The timestamp of the latest record that had one."""
+        self.answered_at = ""
+        """That of the latest answer from a model."""
         self._sent_at: dict[int, datetime] = {}
 
     @staticmethod
@@ -292,6 +294,8 @@ class Reader(RecordReader, Generic[R]):
             model=own.model or (self.lineage.model if self.lineage else None),
             lineage=self.lineage,
             leaf=self.leaf,
+            started_at=min(times.values(), default=None),
+            answered_at=parse_time(self.answered_at),
             last_active=parse_time(self.time),
             prompt_times={entry.number: times[entry.number] for entry in own.entries if entry.number in times},
             decoder=toolbox_of(self.agent),

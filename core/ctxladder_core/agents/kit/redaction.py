@@ -225,7 +225,8 @@ PERMISSIONS = one_of(*Permissions)
 LINEAGE: Fields = {
     **dict.fromkeys(("version", "epoch", "rate", "spoken", "shrunk"), NUMBER),
     **dict.fromkeys(("sourceProvider", "title"), TEXT),
-    **dict.fromkeys(("sourceId", "sessionId"), ID),
+    **dict.fromkeys(("sourceId", "sessionId", "threadId"), ID),
+    **dict.fromkeys(("sourceAskedAt", "sourceAnsweredAt"), TIME),
     "model": MODEL,
     "granted": PERMISSIONS,
     "earlier": {"agent": TEXT, "model": MODEL, "permissions": PERMISSIONS},

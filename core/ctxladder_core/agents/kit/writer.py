@@ -103,6 +103,16 @@ class NewSession(Struct, Generic[Setup], frozen=True):
     """The digests of the prompts that a plan took out. Nothing that an agent copies may bring one back."""
 
 
+class Start(Struct, frozen=True):
+    """What `go` asks of an agent, beyond resuming a session."""
+
+    prompt: str = ""
+    is_watched: bool = False
+    """It has to leave no server behind that goes on with the session."""
+    own_folder: Path | None = None
+    """That of our command. It is on the PATH that the agent gets, and has to stay on that of the agent's shell."""
+
+
 def json_lines(records: Iterable[JsonObject]) -> Iterator[bytes]:
     encode = msgspec.json.Encoder().encode
     return (encode(record) + b"\n" for record in records)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ctxladder_core.agents.agent import Agent, Listing, refuse_leaf
 from ctxladder_core.agents.kit.config import existing
-from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest
+from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, Start
 from ctxladder_core.agents.opencode import database, writer
 from ctxladder_core.agents.opencode.config import Config, Limits, config_folder, config_for, database_files, rule_files
 from ctxladder_core.agents.opencode.permissions import (
@@ -49,10 +49,19 @@ class OpenCode(Agent[OpenCodeSetup]):
     def folders(self) -> list[Path]:
         return [self._database.parent]
 
+    def files(self, archived: bool) -> Iterable[tuple[str, Path]]:
+        """Our exports, which count until the client has imported them."""
+        return ((path.stem, path) for path in sorted(self._exports.glob("ses_*.json")) if not archived)
+
     def listings(self, archived: bool = False) -> Iterable[Listing]:
         """A session that was copied from one database to another counts where it went on."""
-        found = (each for path in existing(database_files(self.machine)) for each in _listings(path, archived))
-        return {each.id: each for each in sorted(found, key=lambda each: each.modified_ns)}.values()
+        paths = existing(database_files(self.machine))
+        found = sorted(
+            (each for path in paths for each in _listings(path, archived)), key=lambda each: each.modified_ns
+        )
+        waiting = list(super().listings(archived))
+        put_away = {each.id for path in paths if waiting for each in _listings(path, archived=True)}
+        return {each.id: each for each in (*(each for each in waiting if each.id not in put_away), *found)}.values()
 
     def claims(self, location: Path, first: Sample | None) -> bool:
         return is_export(first.record) if first else self._is_database(location) or self._is_database(location.parent)
@@ -97,7 +106,7 @@ class OpenCode(Agent[OpenCodeSetup]):
         config, source = config_for(self.machine, request.cwd), request.source
         # A session that was brought from elsewhere may name a model or an agent that is not set up here.
         ran_here = bool(request.own) and (
-            not request.at_home or Path(source.path).parent in database_files(self.machine)
+            not request.at_home or Path(source.path).parent in (*database_files(self.machine), self._exports)
         )
         mode = restricted(_mode(request, config, ran_here), request, config, version)
         model = _model(request, config, mode.agent, ran_here)
@@ -122,17 +131,27 @@ class OpenCode(Agent[OpenCodeSetup]):
         return writer.session_id(now)
 
     def destination(self, session: NewSession[OpenCodeSetup]) -> Path:
-        return self.machine.data_folder / "opencode" / f"{session.id}.json"
+        return self._exports / f"{session.id}.json"
 
     def encode(self, session: NewSession[OpenCodeSetup], history: History) -> Iterator[bytes]:
         return writer.document(session, history)
 
     def commands(self, session: NewSession[OpenCodeSetup], path: Path) -> list[Command]:
+        verb = ["session", "import"] if session.setup.version is Version.V2 else ["import"]
+        return [["opencode", *verb, str(path)], self.start_command(session)]
+
+    def start_command(self, session: NewSession[OpenCodeSetup]) -> Command:
         resume = ["opencode", "--session", session.id]
         if session.setup.version is Version.V2:
-            return [["opencode", "session", "import", str(path)], resume]
+            return resume
         model = [f"--model={session.target.model}"] if session.target.model else []
-        return [["opencode", "import", str(path)], [*resume, *model, f"--agent={session.setup.mode.agent}"]]
+        return [*resume, *model, f"--agent={session.setup.mode.agent}"]
+
+    def launch_words(self, session: NewSession[OpenCodeSetup], start: Start) -> list[str]:
+        """1.x drops a prompt for a session that it resumes. The service of 2.x outlasts its screen."""
+        if session.setup.version is Version.V1:
+            return []
+        return [*(["--prompt", start.prompt] if start.prompt else []), *(["--standalone"] if start.is_watched else [])]
 
     def delete_commands(self, session_id: str) -> list[Command]:
         return [["opencode", "session", "delete", session_id]]
@@ -153,6 +172,10 @@ class OpenCode(Agent[OpenCodeSetup]):
     @property
     def _database(self) -> Path:
         return database_files(self.machine)[0]
+
+    @property
+    def _exports(self) -> Path:
+        return self.machine.data_folder / "opencode"
 
     def _is_database(self, path: Path) -> bool:
         return (path.suffix in _DATABASE_SUFFIXES or path == self._database) and bool(existing([path]))

@@ -77,7 +77,7 @@ class SessionReader:
         self._state = SessionState()
         self._model: str | None = None
         self._agent = ""
-        self._latest = 0.0
+        self._latest = self._answered_at = 0.0
         if _LATER_VERSION.match(self.info.version):
             message = f"OpenCode {clip(self.info.version, 20)} is newer than ctxladder; read as {version}.x."
             findings.add("UNKNOWN_VERSION", None, message)
@@ -111,6 +111,7 @@ class SessionReader:
         self._model, self._agent = message.model or self._model, message.agent or self._agent
         if message.is_answer:
             self._state.answered()
+            self._answered_at = message.times.created
         elif message.failure:
             self._state.failed(trouble := _trouble(message.failure, span.line, moment(self._latest)))
             if isinstance(trouble, Limit):  # The client may wait for hours to try again, and does nothing meanwhile.
@@ -166,6 +167,8 @@ class SessionReader:
             cwd=cwd,
             model=model,
             ending=Ending.FINISHED if is_as_exported else self._state.ending,
+            started_at=moment(info.time.created),
+            answered_at=moment(self._answered_at),
             last_active=moment(self._latest),
             limit=self._state.limit,
             lineage=lineage,

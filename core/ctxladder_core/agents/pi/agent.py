@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ctxladder_core.agents.agent import Agent
+from ctxladder_core.agents.kit.config import as_name
 from ctxladder_core.agents.kit.permissions import absolute, command_regex, path_regex, protecting
 from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, json_lines
 from ctxladder_core.agents.pi import config
@@ -74,7 +77,11 @@ class Pi(Agent[PiSetup]):
         return json_lines(records(session, history))
 
     def commands(self, session: NewSession[PiSetup], path: Path) -> list[Command]:
-        command = ["pi", "--session", session.id if path == self.destination(session) else str(path)]
+        """It takes a path in the place of an id."""
+        return [self.start_command(session if path == self.destination(session) else replace(session, id=str(path)))]
+
+    def start_command(self, session: NewSession[PiSetup]) -> Command:
+        command = ["pi", "--session", session.id]
         if session.target.model:
             command += ["--model", session.target.model]
         if session.setup.thinking:
@@ -83,7 +90,13 @@ class Pi(Agent[PiSetup]):
             # With these, a look at the project needs no command, and so no approval.
             tools = ",".join(f"+{tool}" for tool in sorted(READING - USUAL))
             command += ["--tools", tools, "--extension", str(_EXTENSION)]
-        return [command]
+        return command
+
+    def login_check(self, cwd: Path) -> Command | None:
+        provider, is_named, _ = (config.default_model(self.machine, cwd) or "").partition("/")
+        return (
+            ["pi", "auth", "check", "--provider", provider, "--no-refresh"] if is_named and as_name(provider) else None
+        )
 
     def window(self, model: str | None, cwd: str) -> ModelWindow:
         stated = config.configured_window(self.machine, model)

@@ -170,7 +170,7 @@ class PiReader(Reader[Record]):
         if message.provider != OWN_PROVIDER:
             node.model = _model(message.provider, message.model)
         if message.stop_reason not in UNSENT:
-            node.usage = message.usage or Usage()
+            node.usage, self.answered_at = message.usage or Usage(), self.time
             is_calling = any(entry.kind is CALL for entry in node.entries)
             node.ending = Ending.UNFINISHED if is_calling else Ending.FINISHED
             if message.stop_reason == "length" and node.usage.sent and not (node.usage.output or node.entries):

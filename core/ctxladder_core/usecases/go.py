@@ -1,0 +1,366 @@
+"""Goes on with a piece of work: resumes it or exports it, and says how its agent is started.
+
+`ways.py` says where. Nothing is written before `carry_out`, and the front end starts the agent.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from msgspec import Struct, structs
+
+from ctxladder_core.agents.agent import Agent, Presence
+from ctxladder_core.agents.kit.writer import Command, NewSession, Start
+from ctxladder_core.base.documents import Document
+from ctxladder_core.base.errors import InputError, Refusal
+from ctxladder_core.base.instants import on_the_clock
+from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.conversation.activity import work_state
+from ctxladder_core.conversation.model import CARRY_ON, Ending, Finding, Lineage, Objection
+from ctxladder_core.shrink.context import Outcome
+from ctxladder_core.shrink.target import Target
+from ctxladder_core.status.diagnosis import Cure
+from ctxladder_core.status.facts import Status
+from ctxladder_core.status.threads import Work
+from ctxladder_core.usecases.accounts import agent_for, target_named, title_of, variables_of
+from ctxladder_core.usecases.export import Exported, export_session, export_with_consent, shell_line
+from ctxladder_core.usecases.finding import SessionIndex
+from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.prepare import ContextInfo, Prepared, Source, enforce, judge_source, prepare_export
+from ctxladder_core.usecases.sessions import open_session
+from ctxladder_core.usecases.targets import is_in_use, listed_as, warn_of_project
+from ctxladder_core.usecases.ways import SignedOut, Ways, needs_an_export, out_of_quota
+
+UNWRITTEN = "NEW-SESSION"
+"""In the commands of a dry run, in place of the id that an export would have."""
+_ONLY_OF_AN_EXPORT = ("WINDOW_ASSUMED", "RULES_UNREADABLE")
+
+
+class Action(StrEnum):
+    RESUME = "resume"
+    EXPORT = "export"
+    WAIT = "wait"
+
+
+class Going(Document, kw_only=True):
+    """What `go` does, and why."""
+
+    action: Action
+    reason: str
+    agent: str
+    """That which is started; or that whose quota returns first."""
+    account: str | None
+    session_id: str | None
+    """None for an export that a dry run has not written."""
+    from_session_id: str | None
+    """That of which it is an export, unless the session itself goes on."""
+    cwd: str
+    env: dict[str, str] = {}
+    """The variables to set for the commands."""
+    commands: tuple[Command, ...] = ()
+    """To run in `cwd`, in order. The last starts the agent."""
+    resets_at: datetime | None = None
+    """When the agent's quota returns, if it is out."""
+    model: str | None = None
+    permissions: str | None = None
+    """What the session may do, in words."""
+    context: ContextInfo | None = None
+    """What an export holds."""
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def runs_in(self) -> str:
+        return f"{self.agent}:{self.account}" if self.account else self.agent
+
+    @property
+    def command_line(self) -> str:
+        return shell_line(self.commands, self.cwd, self.env)
+
+    def environment(self, machine: Machine) -> dict[str, str]:
+        """All of the agent's."""
+        return {**agent_for(self.runs_in, machine).machine.environ, "PWD": self.cwd, **self.env}
+
+
+class Circumstances(Struct, frozen=True):
+    """What the front end knows, and what the person has said beyond the options of an export."""
+
+    own_folder: Path | None = None
+    """That of our command."""
+    is_signed_out: SignedOut | None = None
+    barred: frozenset[str] = frozenset()
+    """The accounts that the work is not to move to."""
+    waits: bool = False
+    is_watched: bool = False
+    out: Path | None = None
+
+
+class Move:
+    """One step of the work, decided and not yet taken."""
+
+    def __init__(
+        self,
+        work: Work,
+        options: Options,
+        index: SessionIndex,
+        circumstances: Circumstances,
+        prepared: Prepared | None = None,
+        progress: Progress = no_progress,
+    ) -> None:
+        """Raises Refusal while a turn is running."""
+        self.work, self.options, self._index, self._circumstances = work, options, index, circumstances
+        self._is_chosen = options.to is not None
+        self._machine, self._now = index.machine, work.head.now
+        self._source = self._at_rest(prepared.source if prepared else self._read(work.source, progress))
+        if work.head is not work.source:
+            self._refuse_if_running(work.head)
+
+        ways = Ways(self._source, work.thread.home, options, index)
+        if options.to:
+            self.way = ways.chosen(self._account_named(options.to), circumstances.waits)
+        else:
+            waiting_in = work.head.session.runs_in if work.head is not work.source else None
+            self.way = ways.best(waiting_in, circumstances.barred, circumstances.is_signed_out)
+        self.options = replace(options, to=self.way.account)
+
+        must_export = prepared or needs_an_export(self._source)
+        self._resumed = self._ready_export() or (None if must_export else self._source_as_it_is())
+        self.action = Action.WAIT if self.way.must_wait else Action.RESUME if self._resumed else Action.EXPORT
+        self._seen = prepared
+        self.exported: Exported | None = None
+
+    @classmethod
+    def of_export(cls, prepared: Prepared, index: SessionIndex, now: datetime, circumstances: Circumstances) -> Self:
+        """One that the person has seen and confirmed. If it has been written already, that is resumed."""
+        (thread,) = index.threads_around([status := structs.replace(prepared.source.status, now=now)])
+        options = replace(prepared.options, to=prepared.target.account, reconciled=True)
+        return cls(Work(thread, status), options, index, circumstances, prepared)
+
+    @cached_property
+    def prepared(self) -> Prepared | None:
+        if self.action is not Action.EXPORT:
+            return None
+        return self._seen or prepare_export(self._source, self.options)
+
+    @property
+    def first_move(self) -> str | None:
+        """Why the person has to be asked, if it would go to an agent that they have not used or chosen."""
+        account, used = self.way.account, {each.session.runs_in for each in self.work.thread.members}
+        if self.action is not Action.EXPORT or self._is_chosen or account in used or is_in_use(account, self._index):
+            return None
+        return f"{title_of(account)} has no session on this machine, and its provider would be sent this conversation."
+
+    @property
+    def needs_no_consent(self) -> bool:
+        """Not even one that the person has given before."""
+        prepared = self.prepared
+        return not prepared or (prepared.check.allowed and not prepared.target.unheld and not self.first_move)
+
+    def chosen(self) -> Self:
+        """The person has agreed to its account."""
+        self._is_chosen = True
+        return self
+
+    def refuse_if_impossible(self) -> None:
+        """Whatever the person might agree to."""
+        if self.prepared:
+            enforce(self.prepared.check, self.prepared.review, reconciled=True, allow_wider=True)
+
+    def refuse_if_unstartable(self) -> None:
+        """Before anything is written for an agent that is to be started here."""
+        if obstacle := obstacle_to_starting(self._target, self._machine):
+            raise obstacle
+
+    def preview(self) -> Going:
+        """Nothing is written."""
+        if not self.prepared:
+            return self._going(None)
+        context = ContextInfo.of(self.prepared.context, self.prepared.conversation, self.options.policy, no_progress)
+        path = self._circumstances.out or self._agent.destination(self._session(UNWRITTEN))
+        going = self._going(Exported(str(path), UNWRITTEN, "", "", context, None, self.prepared.findings))
+        return structs.replace(going, session_id=None)
+
+    def carry_out(self, is_confirmed: bool = False, progress: Progress = no_progress) -> Going:
+        """Write the export, if there is one. It `is_confirmed` if the person has agreed to what its check asks."""
+        if self.prepared:
+            write = export_with_consent if is_confirmed else export_session
+            self.exported = write(self.prepared, self._circumstances.out, now=self._now, progress=progress)
+        return self._going(self.exported)
+
+    def _read(self, status: Status, progress: Progress) -> Source:
+        leaf = self.options.leaf if status is self.work.source else None
+        conversation = open_session(Path(status.session.path), self._machine, leaf).read(progress)
+        return judge_source(conversation, replace(self.options, leaf=leaf), self._now, self._machine)
+
+    def _presence(self, status: Status) -> Presence | None:
+        return agent_for(status.session.runs_in, self._machine).presence(status.session.id)
+
+    def _at_rest(self, source: Source) -> Source:
+        """Whatever its file's end suggests, no turn is running in it after this."""
+        self._refuse_if_running(status := source.status)
+        facts = structs.replace(status.facts, is_unfinished=False)
+        return structs.replace(source, status=Status.of(facts, status.window, status.now, self.options.threshold))
+
+    def _refuse_if_running(self, status: Status) -> None:
+        presence, title = self._presence(status), title_of(status.session.runs_in)
+        if presence is Presence.BUSY or (presence is Presence.OPEN and status.facts.is_unfinished):
+            raise Refusal(
+                "SESSION_BUSY", f"{title} is in the middle of a turn of this session. Go on there, or end it."
+            )
+        if presence is None and status.situation.is_busy and not self.options.reconciled:
+            remedy = "Wait for it to end; or, if the agent has stopped, pass --reconciled."
+            raise Refusal("SESSION_BUSY", f"A turn may still be running in {title}. {remedy}")
+
+    def _account_named(self, name: str) -> str:
+        if not agent_for(account := target_named(name, self._machine), self._machine).program:
+            raise InputError("BAD_OPTION", f"{account} is no agent to go on in; use `ctxladder export --to {account}`")
+        return account
+
+    def _ready_export(self) -> Status | None:
+        """One that is what these options would write; or, without any, one that has room."""
+        recipe = self.options.recipe
+        for export in () if self._circumstances.out else self.work.thread.fresh_exports(self.work.source):
+            lineage = export.facts.trace.lineage or Lineage()
+            will_do = lineage.recipe == recipe or not (recipe or export.row().signs.is_full)
+            if will_do and export.session.runs_in == listed_as(self.way.account) and self._index.lists(export.session):
+                return export
+        return None
+
+    def _source_as_it_is(self) -> Status | None:
+        options, status = self.options, self._source.status
+        is_reshaped = options.budget or options.budget_share or options.plan or options.leaf or options.raw_history
+        cwd = options.cwd and os.path.normpath(self._machine.cwd / self._machine.expand(options.cwd))
+        is_resettled = options.model not in (None, status.session.model) or cwd not in (None, status.session.cwd)
+        if is_reshaped or is_resettled or self._circumstances.out or self.way.account != status.session.runs_in:
+            return None
+        return status if self._index.lists(status.session) else None
+
+    @property
+    def _agent(self) -> Agent[Any]:
+        return agent_for(self.way.account, self._machine)
+
+    @cached_property
+    def _target(self) -> Target:
+        """A session is resumed with the settings that an export of it to its own agent would have."""
+        if self.prepared:
+            return self.prepared.context.target
+        is_export = self._resumed and self._resumed is not self._source.status
+        source = self._read(self._resumed, no_progress) if self._resumed and is_export else self._source
+        target = source.target(Options(to=self.way.account))
+        if target.needs_model:
+            said = next(each.message for each in target.findings if each.code == "PROVIDER_CHANGED")
+            raise Refusal("PROVIDER_CHANGED", f"{said} Mend the configuration, or name a model with --model.")
+        return target
+
+    def _session(self, session_id: str) -> NewSession[Any]:
+        return NewSession(session_id, self._target.cwd, self._now, Lineage(), self._target, self._target.setup, 0)
+
+    def _going(self, exported: Exported | None) -> Going:
+        source, (agent, _, account) = self._source.status.session, listed_as(self.way.account).partition(":")
+        going = Going(
+            action=self.action, reason=self._reason(), agent=agent, account=account or None,
+            session_id=self.work.head.session.id, from_session_id=None, cwd=source.cwd,
+            resets_at=self.way.limit.resets_at if self.way.limit else None,
+        )  # fmt: skip
+        if self.action is Action.WAIT:
+            return going
+        session = exported or (self._resumed or self._source.status).session
+        session_id = session.session_id if isinstance(session, Exported) else session.id
+        question = f"{self.first_move} That takes a yes, or `--to {self.way.account}`."
+        unchosen = [Finding("NOT_CHOSEN", None, question)] if self.first_move else []
+        return structs.replace(
+            going,
+            session_id=session_id,
+            from_session_id=source.id if session_id != source.id else None,
+            cwd=self._target.cwd,
+            env=variables_of(self.way.account, self._machine) | self._path_variable(),
+            commands=self._commands(self._session(session_id), Path(session.path)),
+            model=self._target.model,
+            permissions=self._target.permissions_in_words,
+            context=exported.context if exported else None,
+            findings=(*self.warnings(), *unchosen, *(exported.findings if exported else self._findings_of_a_resume())),
+        )
+
+    def _reason(self) -> str:
+        way, title, session = self.way, title_of(self.way.account), self._source.status.session
+        is_own = listed_as(way.account) == session.runs_in
+        if way.must_wait:
+            why = f"{out_of_quota(way.account, way.limit, self._now)}." if way.limit and not is_own else ""
+            deed = f"{why} {'' if self._is_chosen else 'No other agent can take the work sooner.'}"
+        elif self._resumed:
+            what = "It" if self._resumed is self._source.status else "Its export is ready, and"
+            deed = f"{what} resumes in {title}."
+        elif is_own:
+            is_smaller = self.prepared and self.prepared.context.kind is Outcome.SHRUNK
+            deed = f"It goes on in {title}, in a {'smaller' if is_smaller else 'new'} session."
+        else:
+            deed = f"The work {'goes home' if way.account == self.work.thread.home else 'moves'} to {title}."
+        return " ".join(f"{way.why} {deed} {way.hint}".split())
+
+    def _commands(self, session: NewSession[Any], path: Path) -> tuple[Command, ...]:
+        agent, circumstances = self._agent, self._circumstances
+        is_in_place = self._resumed and not (agent.is_imported and path.is_file())
+        *first, last = [agent.start_command(session)] if is_in_place else agent.commands(session, path)
+        start = Start(CARRY_ON if self._may_carry_on() else "", circumstances.is_watched, circumstances.own_folder)
+        return (*first, [*last, *agent.launch_words(session, start)])
+
+    def _path_variable(self) -> dict[str, str]:
+        """The note tells the model to run our command. Our folder comes last, so that it hides none of the person's."""
+        folder = self._circumstances.own_folder
+        if not folder or self._machine.program("ctxladder"):
+            return {}
+        return {"PATH": f"{self._machine.environ.get('PATH', os.defpath)}{os.pathsep}{folder}"}
+
+    def _may_carry_on(self) -> bool:
+        """Not what the person has interrupted, what may be half done, or what would only be refused again."""
+        conversation, status = self._source.conversation, self._source.status
+        state, diagnosis = work_state(conversation), status.facts.diagnosis
+        met_an_error = conversation.limit or diagnosis or conversation.failures
+        if state.answered is not False or not state.prompts or state.unknown_calls or self.way.limit:
+            return False
+        if conversation.ending is Ending.STOPPED and not met_an_error:
+            return False
+        if diagnosis and diagnosis.cure is Cure.NO:
+            return diagnosis.objection is not Objection.POLICY and self.way.account != status.session.runs_in
+        return not (self._resumed and self._is_open(self._resumed))
+
+    def _is_open(self, status: Status) -> bool:
+        return self._presence(status) not in (None, Presence.CLOSED)
+
+    def warnings(self) -> Iterator[Finding]:
+        """Of the other clients that have this work open, and of prompts that it lacks."""
+        thread, resumed = self.work.thread, self._resumed
+        if resumed and self._is_open(resumed):
+            message = f"This session is open in another {title_of(resumed.session.runs_in)}. Go on in only one of them."
+            yield Finding("SESSION_OPEN", None, message)
+        for each in thread.way_to(self.work.head):
+            title, agent = title_of(each.session.runs_in), agent_for(each.session.runs_in, self._machine)
+            if each.quota.resets_at and agent.continues_at_the_reset and self._is_open(each):
+                when = on_the_clock(each.quota.resets_at, self._now)
+                message = (
+                    f"{title} is still open, and will continue the original at {when}. Press Esc there, or quit it."
+                )
+                yield Finding("WILL_CONTINUE", None, message)
+        for each in thread.left_behind(self.work.head):
+            message = f"The session {each.session.id} has had a prompt since the work left it. That is not carried."
+            yield Finding("PROMPT_LEFT_BEHIND", None, message)
+
+    def _findings_of_a_resume(self) -> Iterator[Finding]:
+        yield from (each for each in self._target.findings if each.code not in _ONLY_OF_AN_EXPORT)
+        yield from warn_of_project(self._target)
+        if self.way.limit:
+            yield Finding("QUOTA_OUT", None, f"{out_of_quota(self.way.account, self.way.limit, self._now)}.")
+        if self._resumed is self._source.status and (branch := self._resumed.facts.longer_branch):
+            yield branch.finding
+
+
+def obstacle_to_starting(target: Target, machine: Machine) -> Refusal | None:
+    program = agent_for(target.account, machine).program
+    if not (program and machine.program(program)):
+        return Refusal("NOT_INSTALLED", f"{target.title} cannot be started: `{program}` is not on the PATH.")
+    return next((Refusal("PROJECT_MISSING", each.message) for each in warn_of_project(target)), None)

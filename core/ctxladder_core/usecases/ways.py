@@ -1,0 +1,138 @@
+"""Where a piece of work goes on. The first of these that applies wins.
+
+1. Where it is, if it can go on there as it is.
+2. At home, where it began, if that has quota.
+3. Where it is, if that has quota: a smaller or a mended session will do.
+4. In the first account that is installed, signed in as far as can be told, and not known to be out.
+5. Nowhere, until the first quota returns.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+from msgspec import Struct
+
+from ctxladder_core.agents import TARGETS
+from ctxladder_core.agents.kit.writer import Command
+from ctxladder_core.base.instants import on_the_clock
+from ctxladder_core.conversation.model import Objection
+from ctxladder_core.status.facts import Quota
+from ctxladder_core.status.standing import WayOut, every_standing
+from ctxladder_core.tokens.catalogue import START_SHARE, maker_of
+from ctxladder_core.usecases.accounts import accounts_of, agent_for, title_of
+from ctxladder_core.usecases.finding import SessionIndex
+from ctxladder_core.usecases.options import Options
+from ctxladder_core.usecases.prepare import Source
+from ctxladder_core.usecases.targets import default_target, has_lapsed, installed_accounts, known_quota, listed_as
+
+SignedOut = Callable[[Command, Mapping[str, str]], bool]
+"""Runs an agent's check of its login, in an environment, and says whether the person is certainly signed out."""
+_NEVER = datetime.max.replace(tzinfo=UTC)
+_OF_THE_ACCOUNT = (Objection.LOGIN, Objection.ACCESS, Objection.MODEL)
+"""No export cures these, but another account need not have them."""
+
+
+class Way(Struct, frozen=True):
+    account: str
+    why: str
+    """What has happened to the work, as a sentence."""
+    hint: str = ""
+    """What else the person could do."""
+    limit: Quota | None = None
+    """That of the account, if it is out."""
+    must_wait: bool = False
+
+
+class Ways:
+    def __init__(self, source: Source, home: str, options: Options, index: SessionIndex) -> None:
+        """`source` is the last session that has the work, and `home` the account of the first."""
+        self._source, self._home, self._options, self._index = source, home, options, index
+        self._status, self._own = source.status, source.status.session.runs_in
+        self.limit_of = cache(self._limit_of)
+
+    def chosen(self, account: str, waits: bool) -> Way:
+        """The person may know better than we do that it has quota. So it is waited for only if they ask."""
+        limit = self.limit_of(account)
+        return Way(account, self._trouble(), limit=limit, must_wait=waits and limit is not None)
+
+    def best(self, waiting_in: str | None, barred: Collection[str], is_signed_out: SignedOut | None = None) -> Way:
+        """`waiting_in` is the account of an untouched export, if that is the head."""
+        own, home, why, diagnosis = self._own, self._home, self._trouble(), self._status.facts.diagnosis
+        usable = [
+            each for each in installed_accounts(self._index) if each not in barred and self._takes_the_model(each)
+        ]
+        has_quota = own in accounts_of(TARGETS, self._index.machine) and not self.limit_of(own)
+        is_stuck = (
+            not has_quota or needs_an_export(self._source) or bool(diagnosis and diagnosis.objection in _OF_THE_ACCOUNT)
+        )
+        is_home_open = home in usable and not self.limit_of(home)
+
+        if waiting_in and waiting_in not in barred and not self.limit_of(waiting_in):
+            return Way(waiting_in, why, self._home_hint() if is_home_open and waiting_in != home else "")
+        if own != home and is_home_open:
+            return Way(home, why) if is_stuck else Way(own, why, self._home_hint())
+        if has_quota:
+            is_threatened = self._status.row().standing.way_out is WayOut.OTHER_AGENT
+            return Way(own, why, "`--to AGENT` moves it to another agent." if is_threatened else "")
+        passed_over = []
+        for account in (each for each in usable if not self.limit_of(each)):
+            if has_lapsed(account, self._status.now, self._index):
+                passed_over.append(f"{title_of(account)} has not answered lately; `--to {account}` tries it.")
+            elif is_signed_out and self._is_signed_out(account, is_signed_out):
+                passed_over.append(f"{title_of(account)} is not signed in.")
+            else:
+                return Way(account, why)
+        limits = {each: limit for each in (own, *usable) if (limit := self.limit_of(each))}
+        first = min(
+            limits, key=lambda each: limits[each].resets_at or _NEVER, default=default_target(self._status.session)
+        )
+        return Way(first, why, " ".join(passed_over), limits.get(first), must_wait=True)
+
+    def _limit_of(self, account: str) -> Quota | None:
+        """The one on the model that the work would have there."""
+        status, is_own = self._status, listed_as(account) == self._own
+        if account not in accounts_of(TARGETS, self._index.machine):
+            return None
+        chosen = self._options.model if self._takes_the_model(account) else None
+        model = chosen or (status.session.model if is_own else self._source.target(Options(to=account)).model)
+        if (quota := known_quota(account, model, status, self._index)).exhausted:
+            return quota
+        # A status line is told that a period is used up before any request has been refused.
+        if is_own and (window := status.quota.fullest) and window.used_percent >= 100 and not window.name:
+            return Quota(exhausted=True, resets_at=window.resets_at)
+        return None
+
+    def _takes_the_model(self, account: str) -> bool:
+        maker, own_maker = maker_of(self._options.model), agent_for(account, self._index.machine).maker
+        return not (maker and own_maker) or maker is own_maker
+
+    def _is_signed_out(self, account: str, is_signed_out: SignedOut) -> bool:
+        agent = agent_for(account, self._index.machine)
+        check = agent.login_check(Path(self._status.session.cwd))
+        return check is not None and is_signed_out(check, agent.machine.environ)
+
+    def _trouble(self) -> str:
+        if limit := self.limit_of(self._own):
+            return f"{out_of_quota(self._own, limit, self._status.now)}."
+        return f"{self._status.row().standing.headline}."
+
+    def _home_hint(self) -> str:
+        return f"{title_of(self._home)} has quota: `--to {self._home}` takes the work back there."
+
+
+def needs_an_export(source: Source) -> bool:
+    """Whether it could not go on as it is, even with quota."""
+    signs, failures = source.status.row().signs, source.conversation.failures
+    # An outage is no reason to write anything, unless the size may be its cause.
+    is_outage = failures and not failures.is_compaction and signs.share <= START_SHARE
+    standings = every_standing(signs._replace(keeps_failing=signs.keeps_failing and not is_outage))
+    return any(each.way_out in (WayOut.SMALLER, WayOut.MENDED) for each in standings)
+
+
+def out_of_quota(account: str, limit: Quota, now: datetime) -> str:
+    whose = f"{title_of(account)} is out of {'credit' if limit.needs_payment else 'quota'}"
+    about = "about " if limit.reset_assumed else ""
+    until = f" until {about}{on_the_clock(limit.resets_at, now)}" if limit.resets_at else ""
+    return f"{whose}{f' for {limit.model}' if limit.model else ''}{until}"

@@ -1,0 +1,121 @@
+"""What the export dialog says. Each function is given the width last, and yields lines."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ctxladder_core.base.errors import CtxladderError
+from ctxladder_core.base.text import counted, rounded
+from ctxladder_core.conversation.entry import Kind
+from ctxladder_core.shrink.ladder import Fate
+from ctxladder_core.usecases.export import Exported
+from ctxladder_core.usecases.inspect import Inspection
+from ctxladder_core.usecases.workbench import plan_result
+from ctxladder_tui import phrases
+from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, bar, beside, cell, line
+
+FROM_THE_DEMO = "This is a demo: it went to a scratch folder, where no agent will find it."
+
+
+def before(inspection: Inspection, notes: Sequence[str], width: int) -> Iterator[Part]:
+    """First what may change the person's mind, then what they get, then the detail."""
+    report, check = inspection.report, inspection.report.export
+    if report.diagnosis:
+        yield (report.diagnosis.headline, f"bold {BAD}")
+        yield report.diagnosis.remedy
+        yield ""
+    if not check.can_be_confirmed:
+        yield ("This cannot be exported yet.", f"bold {BAD}")
+        yield from filter(None, (check.reason, check.remedy))
+        return
+    if check.wider:
+        yield from beside(("! ", f"bold {WARN}"), (check.wider, f"bold {WARN}"), width)
+        yield from beside("  ", "Export all the same? A yes is remembered for this project, agent and limit.", width)
+        yield ""
+    if check.lifted_by_reconciling:
+        yield from beside(("! ", f"bold {WARN}"), (check.reason, f"bold {WARN}"), width)
+        vouched = "Export only if the agent has stopped and you have checked what it did. No open call is run again."
+        yield from beside("  ", vouched, width)
+        yield ""
+    of_the_source = {*inspection.conversation.findings, *inspection.context.findings}
+    told = report.diagnosis.finding() if report.diagnosis else None
+    untold = (
+        each for each in report.findings if each != told and not (check.wider and each.code == "PERMISSIONS_WIDER")
+    )
+    if warnings := [*notes, *(finding.message for finding in untold if finding not in of_the_source)]:
+        yield from _warnings(warnings, width)
+        yield ""
+    for heading, texts in ({"Window": [phrases.start(report.context)]} | phrases.resuming(report.context)).items():
+        for place, text in enumerate(texts):
+            yield from beside((f"{'' if place else heading:<8}", MUTED), phrases.label(text, report.session), width)
+    yield ""
+    yield from _outcome(inspection)
+    steps = [step for step in report.context.steps if step.saved_tokens > 0]
+    removed = (line(cell(phrases.rung_name(step), 22), (phrases.effect(step), MUTED)) for step in steps)
+    kept = "`ctxladder recall` brings it back" if inspection.options.store else "nothing is stored"
+    yield from _section(f"Taken out to fit; {kept}", removed, width)
+    yield from _section("Not carried over", ((phrases.loss(loss), MUTED) for loss in report.context.losses), width)
+    found = (each for each in report.findings if each in of_the_source and each != told)
+    lines = (line((f"{phrases.place(each)}  ", WARN), (each.message, MUTED)) for each in found)
+    yield from _section("Found in the source", lines, width)
+
+
+def _outcome(inspection: Inspection) -> Iterator[Part]:
+    report, context = inspection.report, inspection.report.context
+    smaller = f", down from {rounded(context.tokens_before)}" if context.tokens_after < context.tokens_before else ""
+    yield (f"The export holds about {rounded(context.tokens_after)} tokens of history{smaller}.", "bold")
+    prompts = f"{context.prompts_kept:,} of your {counted(report.history.turns, 'prompt')}"
+    masked = ", apart from secrets" if context.secrets_masked else ""
+    yield f"It keeps {prompts} word for word{masked}. The original is not changed."
+    if dropped := _dropped(inspection):
+        yield dropped
+    if marked := plan_result(inspection, 0):
+        yield f"Your marks: {marked[0].lower()}{marked[1:]}"
+    if report.hand_over:
+        yield "A note at its end tells the next model where the work stands."
+
+
+def _dropped(inspection: Inspection) -> str:
+    """A rung may drop the work of a turn, and spare its prompt."""
+    changes = (change for step in inspection.context.steps for change in step.changes)
+    gone = [
+        entry.kind for change in changes if change.fate is Fate.DROPPED and not change.after for entry in change.before
+    ]
+    if turns := gone.count(Kind.PROMPT):
+        return f"It drops {counted(turns, 'whole turn')}."
+    return "No whole turn goes: where older work is dropped, its prompt stays." if gone else ""
+
+
+def _warnings(messages: Iterable[str], width: int) -> Iterator[Part]:
+    for message in messages:
+        yield from beside(("! ", f"bold {WARN}"), (message, WARN), width)
+
+
+def _section(heading: str, items: Iterable[Part], width: int) -> Iterator[Part]:
+    if lines := [each for item in items for each in beside(("· ", MUTED), item, width)]:
+        yield from ("", heading)
+        yield from lines
+
+
+def progress(doing: str, share: float, width: int) -> Iterator[Part]:
+    yield f"{doing}…"
+    yield bar(share, width, MAIN)
+
+
+def failure(error: CtxladderError, width: int) -> Iterator[Part]:
+    yield ("Nothing was written.", f"bold {BAD}")
+    yield error.message
+
+
+def after(inspection: Inspection, exported: Exported, is_demo: bool, width: int) -> Iterator[Part]:
+    yield line(("✓ Written", f"bold {GOOD}"), " as ", exported.title)
+    if exported.resume_command:
+        yield from ("", "Resume it with this command, which is printed again when you quit:", "")
+        yield (exported.resume_command, f"bold {MAIN}")
+        yield from ("", (exported.path, MUTED))
+    else:
+        yield from ("", "It is a document to read, or to give to any model:", "")
+        yield (exported.path, f"bold {MAIN}")
+    if is_demo:
+        yield (FROM_THE_DEMO, WARN)
+    else:
+        new = (each.message for each in exported.findings if each not in inspection.report.findings)
+        yield from _warnings(new, width)
