@@ -33,6 +33,17 @@ def home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def project(home, monkeypatch):
+    """The current folder, on a machine that has Claude Code and Codex."""
+    from tests.support.machine import put_on_the_path
+
+    (folder := home / "work/dispatch").mkdir(parents=True)
+    monkeypatch.chdir(folder)
+    put_on_the_path(home, monkeypatch, "claude", "codex")
+    return folder
+
+
+@pytest.fixture
 def cli(capsysbinary):
     """Run a command in this process."""
     from ctxladder_tui.cli import main

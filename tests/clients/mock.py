@@ -5,10 +5,10 @@
 It refuses to start unless loopback is the only interface that is up. The mock model answers "ok", unless SCRIPT,
 a JSON object, says otherwise:
 
-- `replies`: each answers the first request that has the text `when`. It may `say` other words, `run` a command through the client's own
-  shell tool (which `tool` names, unless it is `Bash`), call any `tool` with an `input`, claim that `tokens` are in
-  use, or report a usage `limit`. With `out`, that request and all others to its API meet a subscription's limit for so
-  many seconds. With `login`, Codex runs the command in a login shell, as it does by default.
+- `replies`: each answers the first request that has the text `when`. It may `say` other words, `run` a command through
+  the client's own shell tool (which `tool` names, unless it is `Bash`), call any `tool` with an `input`, claim that
+  `tokens` are in use, or report a usage `limit`. With `out`, its API is at a subscription's limit for so many seconds.
+  With `login`, Codex runs the command in a login shell, as it does by default.
 - `keys`: the command runs in a terminal. For each pair, once the screen shows the first, the second is typed.
 """
 

@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import sys
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -14,8 +13,9 @@ from tests.clients.conftest import strings
 from tests.clients.test_opencode import OpenCode
 from tests.clients.test_pi_and_gemini import Gemini, Pi
 from tests.support.api_rules import blocks, check_items, check_messages
-from tests.support.machine import configure, install
+from tests.support.machine import configure
 from tests.support.sessions import EARLIER, chat, export
+from tests.support.work import begin, out
 
 pytestmark = pytest.mark.clients
 
@@ -41,15 +41,6 @@ def in_tmux(project):
 def typed(after, text):
     """Enter comes apart from the text, or else a client takes both for a paste."""
     return (after, text), (text[-20:], "\r")
-
-
-def stopped(home, project, client):
-    """A session whose request met a limit a moment ago."""
-    now = datetime.now(UTC)
-    (session := chat(client, cwd=str(project))).prompt("third prompt")
-    session.hit_limit(now)
-    install(home, session, now - timedelta(minutes=1))
-    return session
 
 
 def test_the_work_goes_from_claude_to_codex_and_comes_home(clients, project):
@@ -113,25 +104,25 @@ def test_a_running_turn_gets_no_second_agent_and_an_open_claude_is_named(clients
 
 @pytest.mark.parametrize("source, target", [("claude", "codex"), ("codex", "claude")])
 def test_our_command_works_in_the_agents_shell_from_an_environment_that_is_not_active(clients, project, source, target):
-    stopped(clients.home, project, source)
-    search = {"when": "first output", "run": "ctxladder search --this-project 'first output'", "login": True}
+    begin(clients.home, project, source, out)
+    search = {"when": "One test fails.", "run": "ctxladder search --this-project 'make test'", "login": True}
     command = f"cd {project}; PATH={clients.home}/bin:/usr/bin:/bin {CTXLADDER} go --to {target}"
     done = "● ok" if target == "claude" else "• ok"
     requests = clients.run_interactive(command, project, (done, ""), replies=[search])
     result = "\n".join(strings((requests[-1].get("messages") or requests[-1]["input"])[-1]))
-    assert "first output" in result and "not found" not in result
+    assert "make test" in result and "not found" not in result
 
 
 @pytest.mark.parametrize("name, gets_a_prompt", [("pi", True), ("gemini", False), ("2", True), ("1", False)])
 def test_each_other_agent_starts_with_the_history_and_a_prompt_only_where_that_is_safe(clients, name, gets_a_prompt):
     agent = OpenCode(clients, int(name)) if name.isdigit() else {"pi": Pi, "gemini": Gemini}[name](clients)
-    stopped(clients.home, agent.project, "claude")
+    begin(clients.home, agent.project, "claude", out)
     command = f"cd {shlex.quote(str(agent.project))}; ctxladder go --to {getattr(agent, 'target', name)}"
-    keys = [*([] if gets_a_prompt else typed("second answer", "My own words.")), ("mock-was-here", "")]
-    script = {"keys": keys, "replies": [{"when": "second answer", "say": "mock-was-here"}]}
+    keys = [*([] if gets_a_prompt else typed("One test fails.", "My own words.")), ("mock-was-here", "")]
+    script = {"keys": keys, "replies": [{"when": "One test fails.", "say": "mock-was-here"}]}
     if not name.isdigit():
         agent.start_with()
     requests = agent.run(command, **script) if name.isdigit() else clients.run(command, **script)
-    (sent,) = (text for each in requests if "second answer" in (text := json.dumps(each)))
+    (sent,) = (text for each in requests if "One test fails." in (text := json.dumps(each)))
     assert (CARRY_ON in sent, "My own words." in sent) == (gets_a_prompt, not gets_a_prompt)
-    assert sent.index("first output") < sent.index("third prompt")
+    assert sent.index("1 failed") < sent.index("Then mend it.")

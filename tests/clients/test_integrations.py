@@ -9,6 +9,7 @@ import pytest
 from tests.clients.conftest import strings
 from tests.support.sessions import CLIENTS, EARLIER, chat, export
 from tests.support.settings import write_files
+from tests.support.work import work_on
 
 pytestmark = pytest.mark.clients
 SETTINGS = '{\n\t"statusLine": {"type": "command", "command": "echo \'my own line\'"},\n\t"theme": "dark"\n}\n'
@@ -70,7 +71,7 @@ def test_at_a_limit_claude_shows_the_command_that_rescues_the_session(clients, p
     replies = [{"when": "Go on.", "limit": True}] * 3
     clients.run_interactive(exported.resume_command, project, *ask("Go on.", "Press Esc"), replies=replies)
     assert "my own line" in clients.last["out"]
-    clients.run(re.search(rf"ctxladder export {exported.session_id} --to codex", clients.last["out"])[0])
+    clients.run(re.search(rf"ctxladder go {exported.session_id}", clients.last["out"])[0] + " --to codex")
     assert "codex resume" in clients.last["out"]
 
 
@@ -84,3 +85,13 @@ def test_a_second_setup_changes_nothing_and_removal_leaves_the_settings_as_they_
     assert (json.loads(claude.read_text()), tomllib.loads(codex.read_text())) == installed
     clients.run("ctxladder setup --remove --yes")
     assert (claude.read_text(), codex.read_text()) == (SETTINGS, original)
+
+
+@pytest.mark.parametrize(("client", "other"), [("claude", "codex"), ("codex", "claude")])
+def test_reopening_a_session_whose_work_went_on_tells_the_person_and_the_model(clients, project, client, other):
+    first = export(chat(client, cwd=str(project)).save(project, EARLIER), model=MODELS[client])
+    work_on(export(first.path, to=other).path)
+    keys = [*([TRUST_THE_HOOKS] if client == "codex" else []), *ask("Where were we?", "mock-was-here")]
+    replies = [{"when": "this conversation is out of date", "say": "mock-was-here"}]
+    clients.run_interactive(first.resume_command, project, *keys, replies=replies)
+    assert "This work went on in" in clients.last["out"] and "ctxladder go" in clients.last["out"]

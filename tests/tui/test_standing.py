@@ -64,31 +64,29 @@ class State(NamedTuple):
     status_line: str = ""
     hook: str = ""
     note: str = "by the person's choice"
-    command: str = ""
-    """The end of the export that is offered."""
+    offers_go: bool = False
     quota: int = 10
     is_exported: bool = False
 
 
-AWAY = " --to codex\n"
 STATES = {
     "fine": State((), "fine", "All is well"),
     "85% of the quota": State((), "fine", "All is well", quota=85),
     "92% of the quota": State(
-        (), "quota low", "Quota 92% used", "quota nearly out", "92% of the quota", "its quota was running out", AWAY, 92
+        (), "quota low", "Quota 92% used", "quota nearly out", "92% of the quota", "its quota was running out", True, 92
     ),
-    "full": State((fill,), "full: ready", "Context nearly full", "nearly full", "85% full", "was nearly full", "\n"),
-    "quota out": State((hit_limit,), "quota out", "Out of quota", "Out of quota", "Out of quota", "ran out", AWAY),
+    "full": State((fill,), "full: ready", "Context nearly full", "nearly full", "85% full", "was nearly full", True),
+    "quota out": State((hit_limit,), "quota out", "Out of quota", "Out of quota", "Out of quota", "ran out", True),
     "refused": State(
-        (refuse,), "refused", "Last request refused", "request refused", "", "the server refused its last", "\n"
+        (refuse,), "refused", "Last request refused", "request refused", "", "the server refused its last", True
     ),
     "failed": State((fail_once,), "failed", "Last request failed", "last request failed"),
-    "quota back": State((outlast_limit,), "quota back", "Quota is back", "quota is back"),
+    "quota back": State((outlast_limit,), "quota back", "Quota is back", "quota is back", offers_go=True),
     "no answer": State((go_unanswered,), "no answer", "Stopped without an answer"),
     "open call": State((cut_off,), "open call", "Cut off in mid-call"),
-    "exported": State((), "exported", "Exported", is_exported=True),
+    "exported": State((), "exported", "Exported", "ctxladder go", offers_go=True, is_exported=True),
     "exported at the limit": State(
-        (hit_limit,), "exported", "Exported", "exported", note="its quota ran out", is_exported=True
+        (hit_limit,), "exported", "Exported", "ctxladder go", note="its quota ran out", offers_go=True, is_exported=True
     ),
 }
 
@@ -117,7 +115,7 @@ def test_every_surface_shows_the_same_standing(cli, home, monkeypatch, state):
     (listed,) = (row for row in cli("list", "--json").json["sessions"] if row["session"]["id"] == session.id)
     assert listed == cli("status", path, "--json").json and listed["verdict"] == state.verdict
     status = cli("status", session.id).out
-    assert status.endswith(f"export {session.id}{state.command}") if state.command else "ctxladder " not in status
+    assert status.endswith(f"ctxladder go {session.id}\n") if state.offers_go else "ctxladder " not in status
     assert cli("report", path, "--json").json["verdict"] == state.verdict
     assert cli("report", path).out.startswith(state.headline)
 

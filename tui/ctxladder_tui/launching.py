@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.machine import Machine
+from ctxladder_tui import phrases
 
 if TYPE_CHECKING:
     from ctxladder_core.usecases.go import Circumstances, Going
@@ -23,7 +25,7 @@ KILLED_BY = 128
 """Plus the signal's number, as a shell would report it."""
 STOPS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 """Being told to stop, and losing the terminal."""
-_CHECK_SECONDS, _POLL_SECONDS, _GRACE_SECONDS = 10, 0.5, 10
+_CHECK_SECONDS, _READING_SECONDS, _POLL_SECONDS, _GRACE_SECONDS = 10, 3, 0.5, 10
 _SANE = (
     "\x1b7\x1b[?1049l\x1b[r\x1b8"  # The main screen, all of it scrolling, with the cursor where it is.
     "\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?2026l"  # No mouse, focus or paste reports.
@@ -103,23 +105,27 @@ def handling(numbers: Sequence[int], handler: Callable[[int, FrameType | None], 
             signal.signal(number, earlier)
 
 
-def one_key() -> str:
+def one_key(offer: str) -> str:
     """Whatever was typed before, which was meant for the agent, is dropped."""
     if sys.platform == "win32":
         import msvcrt
 
+        print(offer, flush=True)
         return msvcrt.getwch()
     import termios
     import tty
 
     with _terminal_kept():
         tty.setcbreak(sys.stdin, termios.TCSAFLUSH)
+        print(offer, flush=True)
         return os.read(sys.stdin.fileno(), 64).decode(errors="replace")
 
 
 def _prepare(going: Going, machine: Machine) -> None:
     """Run the commands that come before the agent's own, such as an import."""
     sys.stdout.flush()
+    if phrases.warnings(going):
+        time.sleep(_READING_SECONDS)  # The agent's screen will cover them.
     for command in going.commands[:-1]:
         with _starting(command):
             done = subprocess.run(command, cwd=going.cwd, env=going.environment(machine), stdin=subprocess.DEVNULL)

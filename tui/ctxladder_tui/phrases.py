@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import PureWindowsPath
@@ -262,7 +263,17 @@ def going(decided: Going, session: SessionInfo) -> Iterator[str]:
         yield " · ".join(filter(None, (context.model, context.permissions, start(context))))
     elif decided.permissions:
         yield " · ".join(filter(None, (decided.model, decided.permissions)))
-    yield from (f"! {finding.message}" for finding in decided.findings if finding.code not in _UNSAID)
+    yield from (f"! {warning}" for warning in warnings(decided))
+
+
+def warnings(decided: Going) -> list[str]:
+    """Several about single records are only counted."""
+    findings = [finding for finding in decided.findings if finding.code not in _UNSAID]
+    if len(of_records := [finding for finding in findings if finding.line and finding.code != "QUOTA_OUT"]) <= 1:
+        return [finding.message for finding in findings]
+    command = shlex.join(["ctxladder", "report", decided.from_session_id or str(decided.session_id)])
+    others = (finding.message for finding in findings if finding not in of_records)
+    return [*others, f"{len(of_records):,} findings about single records; `{command}` lists them."]
 
 
 def start(context: ContextInfo) -> str:

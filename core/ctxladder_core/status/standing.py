@@ -211,7 +211,7 @@ _RULES: tuple[_Rule, ...] = (
         lambda signs: signs.quota_percent >= LOW_QUOTA_PERCENT,
         Standing(
             Verdict.QUOTA_LOW, Alarm.TROUBLE, "Quota {quota_percent:.0f}% used",
-            "Little quota left. Another agent can take over.",
+            "Little quota left. Once it is out, another agent can take over.",
             WayOut.OTHER_AGENT, reason="because its quota was running out",
         ),
     ),

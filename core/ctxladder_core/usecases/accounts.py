@@ -68,8 +68,8 @@ def target_named(name: str, machine: Machine) -> str:
     known = accounts_of(TARGETS, machine)
     if found := next((each for each in known if each.lower() == name.lower()), None):
         return found
-    where = f"; accounts are named in {config_file(machine)}" if ":" in name else ""
-    raise InputError("BAD_OPTION", f"the target must be {' or '.join(known)}{did_you_mean(name, known) or where}")
+    advice = f"; accounts are named in {config_file(machine)}" if ":" in name else did_you_mean(name, known)
+    raise InputError("BAD_OPTION", f"the target must be {' or '.join(known)}{advice}")
 
 
 def variables_of(account: str, machine: Machine) -> dict[str, str]:

@@ -289,7 +289,9 @@ def has_lapsed(account: str, now: datetime, index: SessionIndex) -> bool:
 
 def offered_targets(source: Status, index: SessionIndex) -> list[str]:
     """The accounts that are not known to be out of quota, those that have lapsed last; and then a document."""
-    ready = [name for name in installed_accounts(index) if not known_quota(name, None, source, index).exhausted]
+    used = (name for name in accounts_of(SOURCES, index.machine) if name in TARGETS and index.listings([name]))
+    known = dict.fromkeys([*installed_accounts(index), *used])  # One that is not on the PATH may be an alias.
+    ready = [name for name in known if not known_quota(name, None, source, index).exhausted]
     lapsed = [name for name in ready if has_lapsed(name, source.now, index)]
     documents = [name for name in TARGETS if not agent_class(name).program]
     return [*(name for name in ready if name not in lapsed), *documents, *lapsed]

@@ -75,7 +75,8 @@ class Ways:
             return Way(home, why) if is_stuck else Way(own, why, self._home_hint())
         if has_quota:
             is_threatened = self._status.row().standing.way_out is WayOut.OTHER_AGENT
-            return Way(own, why, "`--to AGENT` moves it to another agent." if is_threatened else "")
+            other = next((each for each in usable if is_threatened and each != own and not self.limit_of(each)), None)
+            return Way(own, why, f"`--to {other}` moves it to {title_of(other)}." if other else "")
         passed_over = []
         for account in (each for each in usable if not self.limit_of(each)):
             if has_lapsed(account, self._status.now, self._index):

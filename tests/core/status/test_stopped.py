@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from ctxladder_core import Options, inspect_session, read_session
+from ctxladder_core.usecases.inspect import rescue_options
+from ctxladder_core.usecases.prepare import judge_source
 from ctxladder_core.usecases.triage import latest_quotas, list_sessions
 from tests.support import gemini, opencode, pi
 from tests.support.faults import FAULTY, ending_in, fail, report_after
-from tests.support.home import agent_here
+from tests.support.home import agent_here, here
 from tests.support.machine import install
 from tests.support.sessions import CLIENTS, EARLIER, NOW, chat, export, inspect, story
 from tests.support.settings import write_files
@@ -96,7 +98,7 @@ def test_a_compaction_that_keeps_failing_is_counted_once_for_each_turn(cli, tmp_
         session.add("event_msg", type="error", message=error)
         fail(session, error)
     assert "The last 4 compactions failed" in messages(inspect(session, tmp_path).report)
-    assert "ctxladder export" in cli("status", session.save(tmp_path, EARLIER)).out
+    assert "ctxladder go" in cli("status", session.save(tmp_path, EARLIER)).out
 
 
 @pytest.mark.parametrize("client", CLIENTS)
@@ -152,7 +154,7 @@ def test_a_limit_on_one_model_leaves_the_agent_its_others(home, monkeypatch):
 
     assert is_warned(opus) and is_warned(codex, model="opus")
     assert not is_warned(opus, model="sonnet") and not is_warned(codex)
-    assert "--to claude" in messages(inspect_session(codex, Options(), NOW).report)
+    assert rescue_options(judge_source(codex, Options(), NOW, here()), Options()).to == "claude"
 
 
 def test_a_reply_in_another_session_shows_that_the_agent_has_credit_again(home):
@@ -231,7 +233,7 @@ def test_a_reply_that_had_no_room_is_too_long(tmp_path):
     assert report_after(session.save(tmp_path)).diagnosis.window == 131_072
 
 
-@pytest.mark.parametrize(("days", "way_out"), [(None, "markdown"), (40, "markdown"), (20, "gemini")])
+@pytest.mark.parametrize(("days", "way_out"), [(None, "claude"), (40, "claude"), (20, "gemini")])
 def test_gemini_is_a_way_out_only_if_it_was_used_lately(cli, home, monkeypatch, days, way_out):
     monkeypatch.setenv("PATH", "")
     (home / ".gemini/tmp").mkdir(parents=True)
@@ -241,7 +243,7 @@ def test_gemini_is_a_way_out_only_if_it_was_used_lately(cli, home, monkeypatch, 
         used.reply("first answer", timestamp=(datetime.now(UTC) - timedelta(days=days)).isoformat())
         used.save(home / ".gemini/tmp/shop/chats")
     (session := chat("claude")).hit_limit(datetime.now(UTC))
-    assert cli("status", install(home, session, datetime.now(UTC))).out.endswith(f"--to {way_out}\n")
+    assert cli("go", install(home, session, datetime.now(UTC)), "--dry-run", "--json").json["agent"] == way_out
 
 
 @pytest.mark.parametrize("client", CLIENTS)

@@ -70,6 +70,7 @@ def test_a_source_in_a_database_is_looked_for_there(cli, source, home):
     assert cli("undo", first.session_id).status == 0
     with writing(database) as connection:
         connection.execute("DELETE FROM session WHERE id = ?", (imported.session_id,))
+    Path(imported.path).unlink()
     assert "last copy" in refusal(cli, second)
 
 

@@ -1,7 +1,6 @@
 """Where, and as what, a new session resumes."""
 
-import os
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -93,7 +92,7 @@ def test_only_installed_agents_are_offered(home, tmp_path, monkeypatch):
     install(home, chat("claude"), EARLIER)
     (tmp_path / "gemini").touch(0o700)
     status = status_now(load(chat("claude"), tmp_path))
-    assert offered_targets(status, SessionIndex(here())) == ["claude", "gemini", "markdown"]
+    assert offered_targets(status, SessionIndex(here())) == ["claude", "markdown", "gemini"]
 
 
 def test_the_report_and_export_agree_on_a_list_of_messages(cli):
@@ -109,13 +108,12 @@ def test_last_is_the_latest_session_of_this_folder(cli, home, tmp_path, monkeypa
         session = RECORDERS[client](f"session {age}", str(folder))
         session.prompt(f"prompt {age}")
         session.say("Done.")
-        paths.append(install(home, session, EARLIER))
-        os.utime(paths[-1], (0, datetime.now(UTC).timestamp() - 60 * age))
+        paths.append(install(home, session, EARLIER - timedelta(minutes=age)))
     for folder in (inner.parent, inner):
         monkeypatch.chdir(folder)
         assert locate_session("last") == paths[1]
     assert Path(cli("report", "--json").json["session"]["path"]) == paths[1]
-    assert "the latest of this folder: prompt 1" in cli("export").out
+    assert "this project's work: prompt 1" in cli("export").out
     monkeypatch.chdir(tmp_path)
     assert cli("report", "--json").code == "NOT_FOUND"
 

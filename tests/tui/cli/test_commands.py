@@ -100,10 +100,10 @@ def test_token_counts(text, tokens):
     assert token_count(text) == tokens
 
 
-def test_with_the_quota_out_export_keeps_its_default_and_mentions_the_other_client(cli, tmp_path):
+def test_with_the_quota_out_export_keeps_its_default_and_names_go(cli, tmp_path):
     (session := chat("claude")).hit_limit(now := datetime.now(UTC))
     result = cli("export", session.save(tmp_path, now))
-    assert "claude --resume" in result.out and "--to codex" in " ".join(result.out.split())
+    assert "claude --resume" in result.out and "ctxladder go" in " ".join(result.out.split())
 
 
 def test_nothing_from_a_file_reaches_the_terminal_as_an_escape(cli, home):

@@ -10,14 +10,16 @@ from datetime import UTC, datetime
 
 import pytest
 
+from ctxladder_core import read_session
 from ctxladder_core.agents.claude.hooks import working_window
 from ctxladder_core.status.standing import Figures, QuotaUse
 from ctxladder_core.store.figures import keep_figures, kept_figures
 from ctxladder_core.usecases.running import recap
 from tests.support.commands import CTXLADDER, spawn
 from tests.support.home import here
-from tests.support.sessions import CLIENTS, chat, load
+from tests.support.sessions import CLIENTS, chat, export, load
 from tests.support.settings import write_files
+from tests.support.work import begin, work_on
 
 LATER = time.time() + 3600
 
@@ -62,15 +64,15 @@ def test_the_status_line_warns_near_a_limit_and_rescues_at_one(tmp_path, given, 
     session = chat("claude")
     out = ask("statusline", event(session, tmp_path, **given)).out
     assert shown in out
-    assert (f"\nctxladder export {session.id}" in out) == rescues
+    assert (f"\nctxladder go {session.id}" in out) == rescues
 
 
 def test_a_limit_error_shows_the_rescue_until_a_reply_follows(tmp_path):
     session = chat("claude")
     session.hit_limit(datetime.now(UTC))
-    assert f"export {session.id} --to " in ask("statusline", event(session, tmp_path)).out
+    assert f"ctxladder go {session.id}" in ask("statusline", event(session, tmp_path)).out
     session.say("It works again.")
-    assert "export" not in ask("statusline", event(session, tmp_path, **figures(25))).out
+    assert "ctxladder" not in ask("statusline", event(session, tmp_path, **figures(25))).out
 
 
 @pytest.mark.parametrize(
@@ -95,7 +97,7 @@ def test_the_status_line_reads_an_error_as_the_report_does(cli, tmp_path, text, 
     session.records[-1]["message"]["content"] = [{"type": "text", "text": text}]
     given = event(session, tmp_path, **figures(25))
     out = ask("statusline", given).out
-    assert shown in out and ("ctxladder export" in out) == bool(shown)
+    assert shown in out and ("ctxladder go" in out) == bool(shown)
     assert cli("report", given["transcript_path"], "--json").json["quota"]["exhausted"] == ("Out of " in out)
 
 
@@ -203,7 +205,7 @@ def test_the_status_line_usually_loads_nothing_slow(tmp_path):
     assert re.findall(r"\| +(pydantic|textual|rich|msgspec|argparse|dataclasses)\b", done.stderr) == []
 
 
-@pytest.mark.parametrize(("tokens", "status", "words"), [(30_000, 0, "fine"), (190_000, 1, "ctxladder export")])
+@pytest.mark.parametrize(("tokens", "status", "words"), [(30_000, 0, "fine"), (190_000, 1, "ctxladder go")])
 def test_status_says_in_one_line_how_the_latest_session_stands(cli, home, tmp_path, monkeypatch, tokens, status, words):
     session = chat("claude", cwd=str(tmp_path))
     session.tokens = tokens
@@ -324,3 +326,20 @@ def test_a_command_that_fails_is_reported(cli, home, settings):
     (home / "bin/codex").chmod(0o700)
     done = cli("setup", "--yes", "--json")
     assert done.status == 1 and "no plugins here" in done.json["failures"][0] and settings.exists()
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_a_session_whose_work_went_on_elsewhere_tells_the_person_and_the_model(home, project, client):
+    source = begin(home, project, client)
+    told = {"session_id": (name := read_session(source).id), "transcript_path": str(source)}
+    opened, prompted = ({"hook_event_name": each, "source": "resume"} for each in ("SessionStart", "UserPromptSubmit"))
+    other = export(source, to="codex").path
+    assert not ask("hook", told | opened).out, "an untouched export has nothing that this session lacks"
+
+    work_on(other)
+    assert ask("hook", told | prompted).out and not ask("hook", told | prompted).out
+    answer = ask("hook", told | opened).json
+    for text in (answer["systemMessage"], answer["hookSpecificOutput"]["additionalContext"]):
+        assert "went on in Codex" in text and f"ctxladder go {name}" in text
+    assert f"ctxladder go {name}" in ask("statusline", told | figures(25)).out
+    assert not ask("hook", {"session_id": read_session(other).id, "transcript_path": other} | opened).out

@@ -34,8 +34,8 @@ def _nothing(session):
     ("event", "idle", "options", "urgency", "step", "trouble"),
     [
         (_nothing, EARLIER, {}, "none", "nothing", "All is well"),
-        (_nothing, EARLIER, {"threshold": 0.01}, "move", "export", "Context nearly full"),
-        (_out, EARLIER, {}, "move", "export", "Out of quota until"),
+        (_nothing, EARLIER, {"threshold": 0.01}, "move", "go", "Context nearly full"),
+        (_out, EARLIER, {}, "move", "go", "Out of quota until"),
         (_out, EARLIER, {"to": "claude"}, "mend", "choose-target", "Out of quota until"),
         (_open_call, NOW, {}, "wait", "reconcile", "A turn is running"),
         (_open_call, NOW - timedelta(hours=1), {}, "mend", "reconcile", "Cut off in mid-call"),

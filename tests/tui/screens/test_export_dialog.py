@@ -2,7 +2,8 @@ import threading
 
 import pytest
 
-from ctxladder_core import Options, export_session, inspect_session, read_session
+from ctxladder_core import Options, inspect_session, read_session
+from ctxladder_core.usecases.export import export_with_consent
 from ctxladder_tui.screens import exporting
 from tests.support.machine import install
 from tests.support.screens import demo_app, drive, press, session_app, settle, shown, until
@@ -24,9 +25,9 @@ def let_it_write(monkeypatch):
 
     def held(*arguments, **settings):
         assert signal.wait(60)
-        return export_session(*arguments, **settings)
+        return export_with_consent(*arguments, **settings)
 
-    monkeypatch.setattr(exporting, "export_session", held)
+    monkeypatch.setattr(exporting, "export_with_consent", held)
     yield signal.set
     signal.set()
 

@@ -59,7 +59,7 @@ def test_the_export_dialog_says_whether_a_turn_goes(tmp_path, policy, said):
     for turn in range(30):
         session.prompt(f"Step {turn}.")
         session.say("word " * 200)
-    assert said in block(before(inspect(session, tmp_path, budget=2_500, policy=policy), 76)).plain
+    assert said in block(before(inspect(session, tmp_path, budget=2_500, policy=policy), (), 76)).plain
 
 
 def test_a_burst_of_keys_sets_the_budget_and_the_dialog_tells_of_the_marks(tmp_path):

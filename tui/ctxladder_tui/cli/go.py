@@ -162,12 +162,9 @@ def _stay(going: Going, stay: Stay, arguments: Namespace) -> int:
             if not (work := stay.stopped_work(index, now)):
                 return status
             offer = Move(work, stay.options, index, stay.circumstances).preview()
-        is_waiting = offer.action is Action.WAIT
-        if is_waiting and not offer.resets_at:
-            say([offer.reason])
-            return status
-        say([offer.reason, f"Enter {'waits' if is_waiting else 'goes on'}. Any other key leaves."])
-        if launching.one_key() not in ("\r", "\n", " ", "y", "R"):
+        say([offer.reason])
+        keys = f"Enter {'goes on' if offer.commands else 'waits'}. Any other key leaves."
+        if not (offer.commands or offer.resets_at) or launching.one_key(keys) not in ("\r", "\n"):
             return status
         going = _Step(arguments, stay.options, replace(stay.circumstances, waits=True)).take(work.head.session.path)
     return 0

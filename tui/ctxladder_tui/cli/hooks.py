@@ -154,8 +154,7 @@ def _no_silent_fork(event: Event, name: str) -> str:
 def _warning(notice: Notice, gauges: Gauges) -> str:
     if notice.standing.way_out is WayOut.SMALLER:
         return f"The window is {gauges.share:.0%} full. To go on in a smaller session: {notice.command}"
-    what = notice.standing.headline
     if notice.standing.verdict is Verdict.QUOTA_LOW:
         use = max(gauges.periods, key=lambda use: use.used_percent)
-        what = f"{use.used_percent:.0f}% of the quota ({period(use.minutes)}) is used"
-    return f"{what}. To go on in another agent: {notice.command}"
+        return f"{use.used_percent:.0f}% of the quota ({period(use.minutes)}) is used. Once it is out: {notice.command}"
+    return f"{notice.standing.headline}. To go on in another agent: {notice.command}"

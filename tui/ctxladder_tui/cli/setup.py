@@ -130,12 +130,13 @@ def complete(machine: Machine) -> None:
     def values(prefix: str, action: Action, **_: Any) -> list[str]:
         if action.metavar in ("FILE", "DIR") or "/" in prefix:
             return list(FilesCompleter()(prefix))
-        if action.metavar not in ("SESSION", "AGENT"):
+        if action.metavar not in ("SESSION", "AGENT", "AGENT[:ACCOUNT]"):
             return []
+        from ctxladder_core.usecases.accounts import accounts_of
         from ctxladder_core.usecases.finding import SessionIndex
 
-        if action.metavar == "AGENT":
-            return list(TARGET_NAMES)
+        if action.metavar != "SESSION":
+            return accounts_of(TARGET_NAMES, machine)
         # With nothing typed, thousands of ids would bury the commands.
         listings = SessionIndex(machine).listings() if is_chosen or prefix else []
         return [*([] if is_chosen else NAMES), LAST, *(listing.id for listing in listings)]
