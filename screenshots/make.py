@@ -15,8 +15,7 @@ RESCUE = [
     ("Enter: where the tokens are", ["enter"]),
     ("2, then -: what goes, to fit a smaller budget", ["2", *["minus"] * 4]),
     ("5: the conversation, and the fate of each entry", ["5"]),
-    ("e: export it to Codex", ["e"]),
-    ("y: carry on there", ["y"]),
+    ("R: Enter would start Codex, which carries on", ["R"]),
 ]
 
 
@@ -43,7 +42,9 @@ def shoot(name, app, *keys):
 
 def main():
     with TemporaryDirectory(prefix="home-") as folder:
-        os.environ.update(scratch_home(home := Path(folder)), PATH="")
+        os.environ.update(scratch_home(home := Path(folder)), PATH=folder)
+        for agent in ("claude", "codex"):  # They count as installed, and are never started.
+            (home / agent).touch(0o700)
         os.environ["TZ"] = "UTC"
         os.environ.pop("NO_COLOR", None)
         time.tzset()

@@ -7,7 +7,9 @@ import pytest
 from msgspec import structs
 from textual.widgets import Input
 
-from ctxladder_core import export_session
+from ctxladder_core import Options, export_session, inspect_session, locate_session, read_session
+from ctxladder_core.usecases import prepare
+from ctxladder_core.usecases.export import export_with_consent
 from ctxladder_core.usecases.exports import ExportInfo
 from ctxladder_tui.screens import exporting, exports
 from ctxladder_tui.screens.loading import LoadingScreen
@@ -62,6 +64,17 @@ def test_triage(looks_right, home, size, keys):
     assert looks_right(triage_app(), size, *keys)
 
 
+@pytest.mark.parametrize("keys", [["R"], ["slash", *"retry", "enter", "space"]], ids=["dialog", "thread"])
+def test_going_on(looks_right, home, monkeypatch, keys):
+    monkeypatch.setattr(exporting, "obstacle_to_starting", lambda *_: None)
+    monkeypatch.setattr(prepare, "warn_of_project", lambda target: ())
+    out, *_ = populate(home)
+    if "space" in keys:
+        source = inspect_session(read_session(locate_session(out.id)), Options(to="codex"), NOW)
+        export_session(source, now=NOW - timedelta(minutes=1))
+    assert looks_right(triage_app(), SMALL, *keys)
+
+
 def test_triage_with_no_sessions(looks_right, monkeypatch):
     for name, value in scratch_home(Path("/nowhere")).items():
         monkeypatch.setenv(name, value)
@@ -92,9 +105,9 @@ def test_demo(looks_right, name, keys):
 
 def test_exported(looks_right, monkeypatch):
     def with_a_fixed_id(*arguments, **settings):
-        return structs.replace(export_session(*arguments, **settings), **FIXED)
+        return structs.replace(export_with_consent(*arguments, **settings), **FIXED)
 
-    monkeypatch.setattr(exporting, "export_session", with_a_fixed_id)
+    monkeypatch.setattr(exporting, "export_with_consent", with_a_fixed_id)
     assert looks_right(demo_app("healthy"), SMALL, "e", "y")
 
 
