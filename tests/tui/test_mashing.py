@@ -20,6 +20,7 @@ STARTS = {
     "triage": [],
     "inspector": ["enter"],
     "export": ["e"],
+    "go": ["R"],
     "search": ["s", "t", "h", "e", "enter"],
     "exports": ["x"],
     "demo": ["d"],
@@ -32,6 +33,7 @@ SIZES = [Size(20, 6), Size(80, 24), Size(160, 50)]
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MASH_SEEDS", "1"))))
 @pytest.mark.parametrize("start", STARTS)
 def test_no_sequence_of_keys_crashes_the_app_or_changes_a_source(home, monkeypatch, start, seed):
+    monkeypatch.setenv("PATH", "")
     monkeypatch.chdir(home)  # Some keys write into the current folder.
     chance = random.Random(f"{start} {seed}")
     paths = [install(home, session, EARLIER) for session in (story("claude", slice(2)), chat("codex"))]

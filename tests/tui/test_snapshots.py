@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from msgspec import structs
-from textual.widgets import Input
+from textual.widgets import Footer, Input
 
 from ctxladder_core import Options, export_session, inspect_session, locate_session, read_session
 from ctxladder_core.usecases import prepare
@@ -39,6 +39,7 @@ def looks_right(snap_compare, monkeypatch):
             await press(pilot, *keys)
             for box in app.screen.query(Input):
                 box.cursor_blink = False
+            assert not any(footer.max_scroll_x for footer in app.screen.query(Footer)), "a scroll bar hides the keys"
             for _ in range(2):
                 assert hard_to_read(app) == []
                 app.action_toggle_dark()

@@ -34,7 +34,7 @@ from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.prepare import ContextInfo, Prepared, Source, enforce, judge_source, prepare_export
 from ctxladder_core.usecases.sessions import open_session
-from ctxladder_core.usecases.targets import is_in_use, listed_as, warn_of_project
+from ctxladder_core.usecases.targets import is_first_move, listed_as, warn_of_project
 from ctxladder_core.usecases.ways import SignedOut, Ways, needs_an_export, out_of_quota
 
 UNWRITTEN = "NEW-SESSION"
@@ -151,7 +151,7 @@ class Move:
     def first_move(self) -> str | None:
         """Why the person has to be asked, if it would go to an agent that they have not used or chosen."""
         account, used = self.way.account, {each.session.runs_in for each in self.work.thread.members}
-        if self.action is not Action.EXPORT or self._is_chosen or account in used or is_in_use(account, self._index):
+        if self.action is not Action.EXPORT or self._is_chosen or not is_first_move(account, used, self._index):
             return None
         return f"{title_of(account)} has no session on this machine, and its provider would be sent this conversation."
 

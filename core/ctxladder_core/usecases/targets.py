@@ -1,6 +1,7 @@
 """Where a session can go, and the target that the source and the operator's options make."""
 
 import os
+from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -274,8 +275,14 @@ def installed_accounts(index: SessionIndex) -> list[str]:
 
 
 def is_in_use(account: str, index: SessionIndex) -> bool:
-    """Whether the person has used it or chosen it, so that a conversation may go there unasked."""
+    """Whether the person has used it or chosen it."""
     return ":" in account or account in config_of(index.machine).order or bool(index.listings([account]))
+
+
+def is_first_move(account: str, had_the_work: Collection[str], index: SessionIndex) -> bool:
+    """Whether a conversation may go there only if the person says so."""
+    is_an_agent = agent_for(account, index.machine).program is not None
+    return is_an_agent and account not in had_the_work and not is_in_use(account, index)
 
 
 def has_lapsed(account: str, now: datetime, index: SessionIndex) -> bool:

@@ -41,7 +41,11 @@ from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.prepare import judge_source
 from ctxladder_core.usecases.protocol_files import read_plan_text, write_plan
 from ctxladder_core.usecases.sessions import model_of, open_session
-from ctxladder_core.usecases.targets import default_target, installed_accounts, is_in_use, offered_targets
+from ctxladder_core.usecases.targets import (
+    default_target,
+    is_first_move,
+    offered_targets,
+)
 from ctxladder_core.usecases.texts import session_texts, stored_texts
 from ctxladder_core.usecases.transcript import Transcript, carried_transcript, whole_transcript
 from ctxladder_core.usecases.workbench_view import Marks, View, marks_of, plan_of
@@ -67,8 +71,8 @@ class Workbench:
         self._given = options
         self.targets: list[str] = []
         """Those to choose from, once there has been a first view."""
-        self.unused: set[str] = set()
-        """Those of them that have no session on this machine."""
+        self.remarks: dict[str, str] = {}
+        """What to know of some of them before choosing."""
         self._turn = threading.Lock()
         self._seen: Seen = {}
         self._derived: _Derived | None = None
@@ -85,7 +89,9 @@ class Workbench:
         # The session's own agent may be out of quota now, and still be where it is to go on later.
         with SessionIndex(self._machine) as index:
             offered = offered_targets(source.status, index)
-            self.unused = {name for name in offered if name in installed_accounts(index) and not is_in_use(name, index)}
+            own = source.status.session.runs_in
+            self.remarks = {name: "has no session here yet" for name in offered if is_first_move(name, [own], index)}
+            self.remarks |= {own: "is out of quota"} if source.status.quota.stops(None) else {}
         self.targets = list(dict.fromkeys([*offered, str(self._given.to), default_target(source.status.session)]))
         return self._view(survey, self._given, {}, progress)
 

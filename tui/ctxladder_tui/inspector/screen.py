@@ -59,7 +59,7 @@ class InspectorScreen(Screen[None]):
     BINDINGS = in_order(
         _key("R", "go", "go on", "Resume the work, or move it, and start its agent.", show=True),
         _key("e", "export", "export", "Write the new session, after a confirmation.", show=True),
-        _key("t", "target", "target", "Switch to the next agent that it could be exported to.", show=True),
+        _key("t", "target", "target", "Switch to the next agent that it could be exported to."),
         _key("plus,equals_sign", "budget(1)", "raise budget", "Let the new session have more history."),
         _key("minus", "budget(-1)", "lower budget", "Let it have less."),
         _key("b", "ask_budget", "set budget", "Type a budget."),

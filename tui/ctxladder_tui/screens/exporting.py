@@ -34,6 +34,8 @@ from ctxladder_tui.widgets.drawing import MUTED, Part, block, cell, line
 from ctxladder_tui.widgets.panels import Panel
 from ctxladder_tui.widgets.rows import Rows
 
+_MOST_TARGETS_SHOWN = 6
+
 
 class _Busy(Dialog):
     """A dialog that a worker fills."""
@@ -150,7 +152,7 @@ class ExportScreen(_Busy):
             self._plan()
 
     def _draw_target(self, name: str, width: int) -> Content:
-        note = "has no session here yet" if self._bench and name in self._bench.unused else ""
+        note = self._bench.remarks.get(name, "") if self._bench else ""
         return cell(line(cell(title_of(name), 28), (note, MUTED)), width)
 
     def _plan(self) -> None:
@@ -182,7 +184,7 @@ class ExportScreen(_Busy):
     def _offer(self, inspection: Inspection) -> None:
         assert self._bench
         self._inspection, check, names = inspection, inspection.report.export, self._bench.targets
-        self._targets.styles.height = len(names)
+        self._targets.styles.height = min(len(names), _MOST_TARGETS_SHOWN)
         self._targets.show(names, names.index(str(self._options.to)))
         vouched = "I have checked: export" if check.lifted_by_reconciling else "Export"
         only = " only" if check.allowed and self._can_start else " all the same" if check.wider else ""

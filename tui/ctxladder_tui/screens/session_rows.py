@@ -15,7 +15,7 @@ from ctxladder_core.base.text import clip, counted, rounded
 from ctxladder_core.conversation.model import QuotaWindow
 from ctxladder_core.status.facts import Quota, Row
 from ctxladder_core.status.pressure import Pressure
-from ctxladder_core.status.standing import Alarm, standing_of
+from ctxladder_core.status.standing import Alarm, Verdict, standing_of
 from ctxladder_core.usecases.triage import Exchange, Preview, quota_known_at
 from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
@@ -45,7 +45,7 @@ def columns(rows: Sequence[Row], now: datetime) -> list[Column[Row]]:
         Column("WINDOW", partial(_window, cells=5), 11, shown_below=_WIDE),
         Column("WINDOW", partial(_window, cells=20), 26, shown_from=_WIDE),
         Column("PER TURN", lambda row: (phrases.row_growth(row), MUTED), 8, right=True, shown_from=_WIDE),
-        Column("LEFT", phrases.row_turns_left, 4, right=True, shown_below=_WIDE),
+        Column("LEFT", phrases.row_turns_left, 4, right=True, shown_from=_MEDIUM if folded else 0, shown_below=_WIDE),
         Column("TURNS LEFT", phrases.row_turns_left, 10, right=True, shown_from=_WIDE),
         Column("QUOTA", lambda row: (phrases.row_quota(row, now), _quota_colour(row)), quotas, right=True),
     ]
@@ -142,6 +142,8 @@ def _last(samples: Sequence[float]) -> float:
 
 def _advice(row: Row) -> Content:
     key = line(" Press ", ("R", "bold"), ".") if row.standing.wants_go else ""
+    if row.verdict is Verdict.FINE:
+        key = line(" ", ("R", "bold"), " resumes it.")
     return line((row.standing.advice or "Nothing to do.", colour_of(row)), key)
 
 

@@ -49,7 +49,7 @@ class TriageScreen(Screen[None]):
         Binding("e", "export", "export", id="triage.export", tooltip="Write a new session, after a confirmation."),
         Binding("slash", "filter", "filter", id="triage.filter", tooltip="Show only the rows with these words."),
         Binding("s", "search", "search", id="triage.search", tooltip="Find text inside the sessions on show."),
-        Binding("x", "exports", "exports", id="triage.exports", tooltip="List the exports, and undo one."),
+        Binding("x", "exports", "exports", False, id="triage.exports", tooltip="List the exports, and undo one."),
         Binding(
             "space", "unfold", "unfold", False, id="triage.unfold", tooltip="Show a thread's sessions, or hide them."
         ),
