@@ -87,6 +87,15 @@ class Quota(Document):
             is_reset_assumed=self.reset_assumed,
         )
 
+    @property
+    def as_limit(self) -> "Quota":
+        """For the next request. An agent reports that a period is used up before any request has been refused."""
+        used_up = [window for window in self.windows if window.used_percent >= 100 and not window.name]
+        if self.exhausted or not used_up:
+            return self
+        resets_at = max((window.resets_at for window in used_up if window.resets_at), default=None)
+        return Quota(exhausted=True, resets_at=resets_at)
+
     def stops(self, model: str | None) -> bool:
         """Whether it is out for a model of this agent's; or, with None, for the whole agent."""
         limited, named = (re.sub(r"[\W_]", "", name or "").lower() for name in (self.model, model))

@@ -233,24 +233,22 @@ def known_quota(account: str, model: str | None, source: Status, index: SessionI
     It is the source's own, or that of another session which no later answer belies. Credit may have been added since
     the source's, so that too gives way to an answer.
     """
-    own = source.quota if listed_as(account) == source.session.runs_in and source.quota.stops(model) else None
-    if own and not own.needs_payment:
-        return own
-    latest = index.readable(index.listings([listed_as(account)])[:_LATEST_SESSIONS])
-    agent = agent_for(account, index.machine)
-    # Each of an agent's providers has a quota of its own.
-    others = (
+    is_own = listed_as(account) == source.session.runs_in and source.quota.as_limit.stops(model)
+    if is_own and not source.quota.needs_payment:
+        return source.quota.as_limit
+    agent, listings = agent_for(account, index.machine), index.listings([listed_as(account)])[:_LATEST_SESSIONS]
+    sessions = [
         status_of(facts, index.machine, source.now, FULL_SHARE)
-        for _, facts in latest
+        for _, facts in index.readable(listings)
+        # Each of an agent's providers has a quota of its own.
         if not (model and facts.session.model) or agent.recipient(facts.session.model, {}) == agent.recipient(model, {})
-    )
+    ]
+    sessions += [source] if is_own else []
     answered: list[str | None] = []
-    for other in sorted(
-        [*others, *([source] if own else [])], key=lambda each: last_active(each.session), reverse=True
-    ):
-        if other.quota.stops(model) and not any(map(other.quota.stops, answered)):
-            return other.quota if other.session.id == source.session.id else replace(other.quota, line=None)
-        if other.facts.latest_usage and not other.quota.exhausted:
+    for other in sorted(sessions, key=lambda each: last_active(each.session), reverse=True):
+        if (limit := other.quota.as_limit).stops(model) and not any(map(limit.stops, answered)):
+            return limit if other.session.id == source.session.id else replace(limit, line=None)
+        if other.facts.latest_usage and not limit.exhausted:
             answered.append(other.session.model)
     return Quota(exhausted=False)
 

@@ -98,12 +98,7 @@ class Ways:
             return None
         chosen = self._options.model if self._takes_the_model(account) else None
         model = chosen or (status.session.model if is_own else self._source.target(Options(to=account)).model)
-        if (quota := known_quota(account, model, status, self._index)).exhausted:
-            return quota
-        # A status line is told that a period is used up before any request has been refused.
-        if is_own and (window := status.quota.fullest) and window.used_percent >= 100 and not window.name:
-            return Quota(exhausted=True, resets_at=window.resets_at)
-        return None
+        return quota if (quota := known_quota(account, model, status, self._index)).exhausted else None
 
     def _takes_the_model(self, account: str) -> bool:
         maker, own_maker = maker_of(self._options.model), agent_for(account, self._index.machine).maker

@@ -60,9 +60,8 @@ def interrupted(session):
     session.user([{"type": "text", "text": "[Request interrupted by user]"}])
 
 
-def nearly_out(session):
-    session.say("Done.")
-    session.use_quota(95, datetime.now(UTC))
+def having_used(percent):
+    return lambda session: session.use_quota(percent, datetime.now(UTC))
 
 
 @pytest.mark.parametrize(
@@ -70,7 +69,7 @@ def nearly_out(session):
     [
         ("claude", [fine], "resume", "claude", False),
         ("codex", [fine], "resume", "codex", False),
-        ("codex", [nearly_out], "resume", "codex", False),
+        ("codex", [fine, having_used(95)], "resume", "codex", False),
         ("claude", [back], "resume", "claude", True),
         ("claude", [unanswered], "resume", "claude", True),
         ("claude", [interrupted], "resume", "claude", False),
@@ -165,6 +164,12 @@ def test_an_untouched_export_gives_way_to_the_original_when_the_person_names_its
     export(source, to="codex")
     assert "`--to claude`" in go()["reason"]
     assert go("--to", "claude")["sessionId"] == source.stem
+
+
+def test_a_period_that_is_used_up_counts_before_any_request_is_refused(go, home, project):
+    spent = begin(home, home, "codex", fine, having_used(100), title="Elsewhere")
+    begin(home, project, "claude", out)
+    assert go()["action"] == go(spent)["action"] == "wait"
 
 
 def test_a_limit_in_another_session_of_the_account_counts(go, home, project, used):
