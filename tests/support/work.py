@@ -61,7 +61,8 @@ def work_on(path, *events, prompt="Go on."):
     session.records = [each for each in map(json.loads, path.read_bytes().splitlines()) if "uuid" in each][-1:]
     old = len(session.records)
     session._serial = iter(range(int.from_bytes(os.urandom(4)), 2**33))
-    session.prompt(prompt)
+    if prompt:
+        session.prompt(prompt)
     for event in events or [fine]:
         event(session)
     with path.open("a") as file:

@@ -120,7 +120,7 @@ def test_every_surface_shows_the_same_standing(cli, home, monkeypatch, state):
     assert cli("report", path).out.startswith(state.headline)
 
     async def script(pilot):
-        await press(pilot, "slash", *session.id[:8], "enter")
+        await press(pilot, "slash", *session.id[:8], "enter", "space", "end")
         assert state.verdict in shown(pilot.app)
         await press(pilot, "enter")
         assert state.headline in shown(pilot.app)

@@ -191,6 +191,8 @@ class Lineage(Struct, frozen=True, rename="camel"):
     """The times of the source's last prompt and answer, by its own records. With others, it has gone on since."""
     recipe: str = ""
     """Tells which choices shaped it, so that the same ones need make no second copy."""
+    limits: str = ""
+    """Tells which limits of other agents were in force."""
 
     @property
     def origin(self) -> str:

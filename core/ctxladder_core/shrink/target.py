@@ -1,5 +1,6 @@
 """Where a history is going."""
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -106,6 +107,12 @@ class Target(Struct, frozen=True):
 
     def reads_ciphertext_of(self, provider: str) -> bool:
         return self.keeps_sealed and provider == self.provider
+
+    @property
+    def limits_digest(self) -> str:
+        """Empty if other agents put no limit on it."""
+        limits = sorted(map(repr, (*self.restrictions, *self.unheld)))
+        return f"{zlib.crc32(ascii(limits).encode()):08x}" if limits else ""
 
     @property
     def default_budget(self) -> int:

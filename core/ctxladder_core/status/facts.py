@@ -26,6 +26,7 @@ from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.activity import checkpoint_entry, is_unanswered, open_calls, spoken_since_export
 from ctxladder_core.conversation.entry import CALL, PROMPT
 from ctxladder_core.conversation.model import (
+    CARRY_ON,
     THIS_MODEL,
     Conversation,
     Ending,
@@ -173,6 +174,8 @@ class Trace(Struct, frozen=True, array_like=True):
     is_slight: bool
     """A greeting or a question, which led to no call."""
     is_headless: bool
+    was_asked_by_us: bool
+    """Its last prompt is the one that `go` sends."""
     lineage: Lineage | None
     """Without what only an export needs."""
 
@@ -184,9 +187,11 @@ def _trace_of(conversation: Conversation) -> Trace:
         use = Use.UNTOUCHED if not has_grown else Use.ASKED if is_unanswered(conversation) else Use.ANSWERED
     kinds = [entry.kind for entry in entries[:_LONGEST_CHAT]]
     is_slight = not lineage and len(entries) < _LONGEST_CHAT and CALL not in kinds and kinds.count(PROMPT) <= 2
+    last_prompt = next((entry.subject for entry in reversed(entries) if entry.kind is PROMPT), "")
     return Trace(
         conversation.started_at, conversation.asked_at, conversation.answered_at, use, is_slight,
-        conversation.is_headless, lineage and replace(lineage, title="", earlier=(), borrowed=(), source_path=""),
+        conversation.is_headless, last_prompt == CARRY_ON,
+        lineage and replace(lineage, title="", earlier=(), borrowed=(), source_path=""),
     )  # fmt: skip
 
 
@@ -341,7 +346,7 @@ class Row(Document):
     route: tuple[str, ...] = ()
     """The agents and accounts that the work has been through, up to this session."""
     diverged: bool = False
-    """It is one of several heads."""
+    """It is one of several heads; or, if it is no head, was set aside as one."""
     error: str | None = None
     verdict: Verdict = Verdict.FINE
     """It always follows from the other fields."""

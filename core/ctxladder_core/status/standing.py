@@ -22,6 +22,7 @@ class Verdict(StrEnum):
     EXPORTED = "exported"
     REPLACED = "replaced"
     DIVERGED = "diverged"
+    SET_ASIDE = "set aside"
     REFUSED = "refused"
     QUOTA_OUT = "quota out"
     FAILED = "failed"
@@ -123,6 +124,11 @@ class Standing(NamedTuple):
         return self.wants_export or self.verdict in _FOR_GO
 
 
+def go_command(verdict: Verdict, session: str) -> str:
+    """`session` is one word of a command. To name one of several that have gone on would be to choose it."""
+    return "ctxladder go" if verdict in (Verdict.DIVERGED, Verdict.SET_ASIDE) else f"ctxladder go {session}"
+
+
 _Rule = tuple[Callable[[Signs], object], Standing]
 
 
@@ -155,6 +161,10 @@ _RULES: tuple[_Rule, ...] = (
     (
         lambda signs: signs.is_exported,
         Standing(Verdict.EXPORTED, Alarm.NONE, "Exported", "The work goes on in its export."),
+    ),
+    (
+        lambda signs: signs.is_replaced and signs.is_diverged,
+        Standing(Verdict.SET_ASIDE, Alarm.NONE, "Set aside", "You chose another session, which lacks these turns."),
     ),
     (
         lambda signs: signs.is_replaced,

@@ -48,14 +48,16 @@ class Thread:
             made = self._exports[member.session.path] = exports.pop(member.session.id, [])
             self._sources |= {each.session.path: member for each in made}
             pending += made[::-1]
-        self._tips: dict[str, list[Status]] = {}
+        self._tips_by_path: dict[str, list[Status]] = {}
         self._worked: set[str] = set()
         for member in reversed(self.members):
             path, made = member.session.path, self._exports[member.session.path]
-            self._tips[path] = self._tips_of(member, made)
+            self._tips_by_path[path] = self._tips_of(member, made)
             if member.facts.trace.use is Use.ANSWERED or any(each.session.path in self._worked for each in made):
                 self._worked.add(path)
-        tips = self._tips[first.session.path] if first else self._tips_of(None, tops)
+        tips = self._tips_by_path[first.session.path] if first else self._tips_of(None, tops)
+        self.tips = tips
+        """The heads, and those that the person has set aside."""
         chosen = [tip for tip in tips if aside.get(tip.session.id) != mark(tip.facts.trace.answered_at)] or tips
         self.heads = sorted(chosen, key=lambda head: last_active(head.session), reverse=True)
         """The latest first."""
@@ -79,9 +81,11 @@ class Thread:
         return way[::-1]
 
     def heads_after(self, member: Status) -> list[Status]:
-        """Those that the work of one session has led to; or else all."""
-        path = member.session.path
-        return [head for head in self.heads if path in _paths(self.way_to(head))] or self.heads
+        """What a person means who names a session: itself if the work ends there, or else those that it has led to."""
+        if (path := member.session.path) in _paths(self.tips):
+            return [member]
+        heads, tips = ([each for each in ends if path in _paths(self.way_to(each))] for ends in (self.heads, self.tips))
+        return heads or tips or self.heads
 
     def work_in(self, head: Status) -> Status:
         """What to export in a head's place. An untouched export has nothing that its source lacks."""
@@ -94,8 +98,16 @@ class Thread:
         return sorted(fresh, key=lambda each: last_active(each.session), reverse=True)
 
     def left_behind(self, head: Status) -> list[Status]:
-        """The sessions on the way to a head that have had a prompt since the work left them."""
-        return [source for source, export in pairwise(self.way_to(head)) if not _is_whole(export, source)]
+        """The sessions with a prompt of the person's that a head lacks, and that is later than its own last one."""
+        way, since = self.way_to(head), self.work_in(head).facts.trace.asked_at or _LONG_AGO
+        asked_again = [source for source, export in pairwise(way) if not _is_whole(export, source)]
+        beside = [
+            each for each in self.members if each.facts.trace.use is Use.ASKED and each.session.path not in _paths(way)
+        ]
+        traces = (
+            (each, each.facts.trace) for each in (*asked_again, *beside) if each.session.path not in _paths(self.tips)
+        )
+        return [each for each, trace in traces if (trace.asked_at or since) > since and not trace.was_asked_by_us]
 
     def work_that_is_missing_from(self, member: Status) -> Status | None:
         """The latest session whose answers this one lacks, on the way to a head."""
@@ -111,18 +123,18 @@ class Thread:
         route = (name for name, _ in groupby([self.home, *(each.session.runs_in for each in self.way_to(member))]))
         onward = (each for head in self.heads for each in self.way_to(head))
         successor = next((each.session.id for each in onward if each.session.path in _paths(self._exports[path])), None)
-        return Place(
-            ThreadInfo(self.id, is_head), tuple(route), None if is_head else successor, is_head and len(self.heads) > 1
-        )
+        is_tip = path in _paths(self.tips)
+        has_rivals = is_tip and (len(self.heads) > 1 or not is_head)
+        return Place(ThreadInfo(self.id, is_head), tuple(route), None if is_tip else successor, has_rivals)
 
     def _tips_of(self, source: Status | None, exports: Sequence[Status]) -> list[Status]:
         """Where the work that came through a session is now."""
         worked = [each for each in exports if each.session.path in self._worked]
-        tips = [tip for each in worked for tip in self._tips[each.session.path]]
+        tips = [tip for each in worked for tip in self._tips_by_path[each.session.path]]
         if any(not (source and _has_gone_on(source, each)) for each in worked):
             return tips
         if whole := [each for each in exports if not source or _is_whole(each, source)]:
-            return [*tips, *self._tips[whole[-1].session.path]]
+            return [*tips, *self._tips_by_path[whole[-1].session.path]]
         return [*tips, source] if source else tips
 
 

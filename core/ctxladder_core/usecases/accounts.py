@@ -78,6 +78,12 @@ def variables_of(account: str, machine: Machine) -> dict[str, str]:
     return {variable: str(folder)} if folder and variable else {}
 
 
+def as_the_account(account: str, command: list[str], machine: Machine) -> list[str]:
+    """From inside another account, the usual one has to be started without that one's variable."""
+    unset = machine.environ.keys() - agent_for(account, machine).machine.environ.keys()
+    return ["env", "-u", *unset, *command] if unset else command
+
+
 def title_of(account: str) -> str:
     agent, _, name = account.partition(":")
     return f"{agent_class(agent).title} ({name})" if name else agent_class(agent).title
@@ -90,9 +96,13 @@ def _machine_for(machine: Machine, account: str) -> Machine:
         return machine
     if account in folders:
         return machine.with_variable(variable, str(folders[account]))
-    # Inside another account, as in its hooks, the variable does not name the usual one.
+    return _outside(folders.values(), variable, machine)
+
+
+def _outside(folders: Iterable[Path], variable: str, machine: Machine) -> Machine:
+    """Inside a further account, as in its hooks, the variable does not name the usual one."""
     named = machine.environ.get(variable)
-    is_inside = named and any(_holds(folder, Path(named)) for folder in folders.values())
+    is_inside = named and any(_holds(folder, Path(named)) for folder in folders)
     return machine.with_variable(variable, None) if is_inside else machine
 
 
@@ -127,6 +137,9 @@ def _folders(accounts: object, machine: Machine) -> dict[str, Path]:
                 raise _mistake(key, "must be the path of a folder, from the root or from ~")
             if same := next((other for other, each in folders.items() if each == folder), None):
                 raise _mistake(key, f"is the folder of {same} too")
+            usual = agent_named(agent, _outside([folder], str(agent_class(agent).account_variable), machine))
+            if any(_holds(folder, each) for each in usual.folders()):
+                raise _mistake(key, f"holds the usual account, which needs no line and is named {agent}")
             folders[f"{agent}:{name}"] = folder
     return folders
 

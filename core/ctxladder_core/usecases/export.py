@@ -50,7 +50,7 @@ from ctxladder_core.store import MANIFEST
 from ctxladder_core.store.deposit import Deposit
 from ctxladder_core.store.formats import INDEX, MASKS, NOWHERE, Contents, Index, Manifest, Masks, Written, key_of
 from ctxladder_core.store.texts import STORE_GONE, Store, StoredPast, every_entry, stored_past_of
-from ctxladder_core.usecases.accounts import agent_for, variables_of
+from ctxladder_core.usecases.accounts import agent_for, as_the_account, variables_of
 from ctxladder_core.usecases.inheritance import remember_agreement
 from ctxladder_core.usecases.masking import Masking
 from ctxladder_core.usecases.prepare import ContextInfo, Prepared, enforce
@@ -244,9 +244,10 @@ def _new_session(prepared: Prepared, agent: Agent[Any], now: datetime) -> NewSes
         thread_id=clip(
             (source.lineage and (source.lineage.thread_id or source.lineage.source_id)) or source.id, SOURCE_ID_CHARS
         ),
-        source_asked_at=mark(source.asked_at),
+        source_asked_at=None if prepared.options.leaf else mark(source.asked_at),
         source_answered_at=mark(source.answered_at),
         recipe=prepared.options.recipe,
+        limits=context.target.limits_digest,
     )
     lineage = replace(lineage, title=title_for(source, context, prepared.masking) + lineage.origin)
     tokens = context.tokens_after + context.target.meter.overhead
@@ -259,9 +260,11 @@ def _new_session(prepared: Prepared, agent: Agent[Any], now: datetime) -> NewSes
 
 
 def _resume_command(agent: Agent[Any], session: NewSession[Any], path: Path) -> str:
-    commands = agent.commands(session, path)
-    variables = variables_of(session.target.account, agent.machine)
-    return shell_line(commands, session.cwd, variables) if commands else ""
+    if not (commands := agent.commands(session, path)):
+        return ""
+    account, machine = session.target.account, agent.machine.as_started
+    start = as_the_account(account, commands[-1], machine)
+    return shell_line([*commands[:-1], start], session.cwd, variables_of(account, machine))
 
 
 def shell_line(commands: Sequence[Sequence[str]], cwd: str, variables: Mapping[str, str]) -> str:

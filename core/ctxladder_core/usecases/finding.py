@@ -268,10 +268,11 @@ def set_aside_on(machine: Machine) -> SetAside:
 
 
 def remember_choice(work: Work, machine: Machine) -> None:
-    """The person goes on with one of several heads, so the others count as left."""
-    others = [head for head in work.thread.heads if head.session.path != work.head.session.path]
-    if 0 < len(others) < len(work.thread.heads):
-        heads = {**set_aside_on(machine), **{head.session.id: mark(head.facts.trace.answered_at) for head in others}}
+    """The person goes on with one of several sessions that have gone on, so the others count as left."""
+    others = [tip for tip in work.thread.tips if tip.session.path != work.head.session.path]
+    if 0 < len(others) < len(work.thread.tips):
+        earlier = {name: at for name, at in set_aside_on(machine).items() if name != work.head.session.id}
+        heads = earlier | {tip.session.id: mark(tip.facts.trace.answered_at) for tip in others}
         with suppress(CtxladderError, OSError):  # The person is then only asked again.
             make_folders((path := machine.data_folder / _SET_ASIDE).parent)
             with new_file(path, overwrite=True) as file:

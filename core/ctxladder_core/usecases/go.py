@@ -28,7 +28,7 @@ from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.diagnosis import Cure
 from ctxladder_core.status.facts import Status
 from ctxladder_core.status.threads import Work
-from ctxladder_core.usecases.accounts import agent_for, target_named, title_of, variables_of
+from ctxladder_core.usecases.accounts import agent_for, as_the_account, target_named, title_of, variables_of
 from ctxladder_core.usecases.export import Exported, export_session, export_with_consent, shell_line
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.options import Options
@@ -84,7 +84,7 @@ class Going(Document, kw_only=True):
 
     def environment(self, machine: Machine) -> dict[str, str]:
         """All of the agent's."""
-        return {**agent_for(self.runs_in, machine).machine.environ, "PWD": self.cwd, **self.env}
+        return {**machine.environ, "PWD": self.cwd, **self.env}
 
 
 class Circumstances(Struct, frozen=True):
@@ -117,8 +117,10 @@ class Move:
         self._is_chosen = options.to is not None
         self._machine, self._now = index.machine, work.head.now
         self._source = self._at_rest(prepared.source if prepared else self._read(work.source, progress))
-        if work.head is not work.source:
-            self._refuse_if_running(work.head)
+        for other in (
+            each for each in work.thread.way_to(work.head) if each.session.path != self._source.status.session.path
+        ):
+            self._refuse_if_running(other)
 
         ways = Ways(self._source, work.thread.home, options, index)
         if options.to:
@@ -129,9 +131,9 @@ class Move:
         self.options = replace(options, to=self.way.account)
 
         must_export = prepared or needs_an_export(self._source)
+        self._seen = prepared
         self._resumed = self._ready_export() or (None if must_export else self._source_as_it_is())
         self.action = Action.WAIT if self.way.must_wait else Action.RESUME if self._resumed else Action.EXPORT
-        self._seen = prepared
         self.exported: Exported | None = None
 
     @classmethod
@@ -159,7 +161,7 @@ class Move:
     def needs_no_consent(self) -> bool:
         """Not even one that the person has given before."""
         prepared = self.prepared
-        return not prepared or (prepared.check.allowed and not prepared.target.unheld and not self.first_move)
+        return (not prepared or prepared.check.allowed) and not (self._target.unheld or self.first_move)
 
     def chosen(self) -> Self:
         """The person has agreed to its account."""
@@ -171,9 +173,13 @@ class Move:
         if self.prepared:
             enforce(self.prepared.check, self.prepared.review, reconciled=True, allow_wider=True)
 
+    @property
+    def obstacle_to_starting(self) -> Refusal | None:
+        return obstacle_to_starting(self._target, self._machine)
+
     def refuse_if_unstartable(self) -> None:
         """Before anything is written for an agent that is to be started here."""
-        if obstacle := obstacle_to_starting(self._target, self._machine):
+        if obstacle := self.obstacle_to_starting:
             raise obstacle
 
     def preview(self) -> Going:
@@ -209,9 +215,7 @@ class Move:
     def _refuse_if_running(self, status: Status) -> None:
         presence, title = self._presence(status), title_of(status.session.runs_in)
         if presence is Presence.BUSY or (presence is Presence.OPEN and status.facts.is_unfinished):
-            raise Refusal(
-                "SESSION_BUSY", f"{title} is in the middle of a turn of this session. Go on there, or end it."
-            )
+            raise Refusal("SESSION_BUSY", f"{title} is in the middle of a turn of this work. Go on there, or end it.")
         if presence is None and status.situation.is_busy and not self.options.reconciled:
             remedy = "Wait for it to end; or, if the agent has stopped, pass --reconciled."
             raise Refusal("SESSION_BUSY", f"A turn may still be running in {title}. {remedy}")
@@ -222,12 +226,16 @@ class Move:
         return account
 
     def _ready_export(self) -> Status | None:
-        """One that is what these options would write; or, without any, one that has room."""
-        recipe = self.options.recipe
+        """One that these options would write; or, without any, the person's own, if it has room.
+
+        Its limits were written into it, so it is out of date if the agents' settings have changed.
+        """
+        recipe, account = self.options.recipe, listed_as(self.way.account)
         for export in () if self._circumstances.out else self.work.thread.fresh_exports(self.work.source):
             lineage = export.facts.trace.lineage or Lineage()
-            will_do = lineage.recipe == recipe or not (recipe or export.row().signs.is_full)
-            if will_do and export.session.runs_in == listed_as(self.way.account) and self._index.lists(export.session):
+            will_do = lineage.recipe == recipe or not (recipe or self._seen or export.row().signs.is_full)
+            is_there = export.session.runs_in == account and self._index.lists(export.session)
+            if will_do and is_there and lineage.limits == self._source.target(self.options).limits_digest:
                 return export
         return None
 
@@ -307,7 +315,7 @@ class Move:
         is_in_place = self._resumed and not (agent.is_imported and path.is_file())
         *first, last = [agent.start_command(session)] if is_in_place else agent.commands(session, path)
         start = Start(CARRY_ON if self._may_carry_on() else "", circumstances.is_watched, circumstances.own_folder)
-        return (*first, [*last, *agent.launch_words(session, start)])
+        return (*first, as_the_account(self.way.account, [*last, *agent.launch_words(session, start)], self._machine))
 
     def _path_variable(self) -> dict[str, str]:
         """The note tells the model to run our command. Our folder comes last, so that it hides none of the person's."""
@@ -346,8 +354,11 @@ class Move:
                     f"{title} is still open, and will continue the original at {when}. Press Esc there, or quit it."
                 )
                 yield Finding("WILL_CONTINUE", None, message)
+        for rival in (each.session for each in thread.heads if thread.work_in(each) is not self.work.source):
+            message = f"The work has also gone on in {title_of(rival.runs_in)}, in {rival.id}. This lacks those turns."
+            yield Finding("DIVERGED", None, message)
         for each in thread.left_behind(self.work.head):
-            message = f"The session {each.session.id} has had a prompt since the work left it. That is not carried."
+            message = f"The session {each.session.id} has a later prompt of yours, which is not carried."
             yield Finding("PROMPT_LEFT_BEHIND", None, message)
 
     def _findings_of_a_resume(self) -> Iterator[Finding]:

@@ -21,6 +21,7 @@ from ctxladder_core.status.standing import (
     Verdict,
     WayOut,
     every_standing,
+    go_command,
     has_reached_its_limit,
     latest_reset,
 )
@@ -30,7 +31,7 @@ from ctxladder_core.store.figures import is_news, is_session_id, keep_figures
 if TYPE_CHECKING:
     from ctxladder_core.usecases.running import Elsewhere
 
-_ELSEWHERE = (Verdict.EXPORTED, Verdict.REPLACED, Verdict.DIVERGED)
+_ELSEWHERE = (Verdict.EXPORTED, Verdict.REPLACED, Verdict.DIVERGED, Verdict.SET_ASIDE)
 _events = import_module(f"ctxladder_core.agents.{WITH_STATUS_LINE}.hooks")
 
 
@@ -50,11 +51,6 @@ class Event(NamedTuple):
         if not (isinstance(session_id, str) and is_session_id(session_id)):
             raise ValueError("the input has no usable session_id")
         return cls(session_id, Path(str(fields.get("transcript_path") or "")), fields, machine, now, threshold)
-
-    @property
-    def command(self) -> str:
-        """The way on, whatever the trouble."""
-        return f"ctxladder go {self.session_id}"
 
 
 class Notice(NamedTuple):
@@ -100,7 +96,9 @@ def status_line_gauges(event: Event) -> Gauges:
     signs = row.signs._replace(share=signs.share, is_full=signs.is_full, gate="", quota_percent=percent)
     standings = every_standing(signs)
     stopping = [each for each in standings if has_reached_its_limit(each, signs) or each.verdict in _ELSEWHERE]
-    return Gauges(share, periods, standings, [Notice(each, event.command) for each in stopping[:1]])
+    return Gauges(
+        share, periods, standings, [Notice(each, go_command(each.verdict, event.session_id)) for each in stopping[:1]]
+    )
 
 
 def work_elsewhere(event: Event, is_opening: bool) -> Elsewhere | None:
@@ -128,7 +126,7 @@ def gauges_after_a_turn(event: Event) -> Gauges:
     for subject, way_out in (("window", WayOut.SMALLER), ("quota", WayOut.OTHER_AGENT)):
         standing = next((each for each in standings if each.way_out is way_out and each.wants_export), None)
         if is_news(event.machine, session.agent, event.session_id, subject, bool(standing)) and standing:
-            notices.append(Notice(standing, event.command))
+            notices.append(Notice(standing, go_command(standing.verdict, event.session_id)))
     periods = [QuotaUse(each.minutes, each.used_percent, None) for each in status.quota.windows]
     return Gauges(status.pressure.utilization_ratio, periods, standings, notices)
 

@@ -19,7 +19,7 @@ from ctxladder_core.conversation.activity import work_state
 from ctxladder_core.conversation.entry import OWN_TEXT, Entry
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.status.facts import Row, Status, facts_of
-from ctxladder_core.status.standing import Figures
+from ctxladder_core.status.standing import Figures, go_command
 from ctxladder_core.status.threads import last_active
 from ctxladder_core.store.figures import keep_figures, kept_figures
 from ctxladder_core.usecases.accounts import account_at, agent_for, title_of
@@ -41,6 +41,7 @@ class Elsewhere(NamedTuple):
     session_id: str
     answered_at: datetime
     when: str
+    command: str
 
 
 class RunningSession:
@@ -78,7 +79,10 @@ class RunningSession:
         if not (other := thread.work_that_is_missing_from(status)):
             return None
         moment = other.facts.trace.answered_at or last_active(other.session)
-        return Elsewhere(title_of(other.session.runs_in), other.session.id, moment, on_the_clock(moment, status.now))
+        command = go_command(status.row(thread.place_of(status)).verdict, status.session.id)
+        return Elsewhere(
+            title_of(other.session.runs_in), other.session.id, moment, on_the_clock(moment, status.now), command
+        )
 
 
 def recap(conversation: Conversation, search_command: str) -> str:

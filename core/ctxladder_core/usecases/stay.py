@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ctxladder_core.agents import TARGETS
+from ctxladder_core.agents.agent import Presence
 from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.status.threads import Work, last_active
@@ -87,8 +88,7 @@ class Stay:
                     move = Move(work, self.options, index, replace(self.circumstances, barred=frozenset(barred)))
                     if move.action is Action.WAIT or move.way.account in barred:
                         break
-                    if move.needs_no_consent:
-                        move.refuse_if_unstartable()
+                    if move.needs_no_consent and not move.obstacle_to_starting:
                         return move
                     barred.add(move.way.account)
         return None
@@ -105,6 +105,9 @@ class Stay:
         hit_at = (facts.limit and facts.limit.hit_at) or last_active(session)
         if facts.is_unfinished or hit_at < self._started_at - _CLOCK_SLACK:
             return False
+        if agent_for(session.runs_in, index.machine).presence(session.id) is Presence.IDLE:
+            return True
+        # Without a marker that follows the agent from session to session, any later one may be where it is now.
         later = (each for each in index.listings([session.runs_in]) if each.modified_ns > hit_at.timestamp() * 1e9)
-        others = (other.session for _, other in index.readable(each for each in later if each.id != session.id))
-        return not any(other.cwd == session.cwd and not other.subagent for other in others)
+        others = (other for _, other in index.readable(each for each in later if each.id != session.id))
+        return all(other.session.subagent or (other.limit and not other.is_unfinished) for other in others)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from ctxladder_core.base.text import clip, sanitize
 from ctxladder_core.conversation.model import Conversation, Finding, Lineage, Objection
 from ctxladder_core.conversation.permissions import WIDER, Reach, Restriction
 from ctxladder_core.shrink.target import Target
-from ctxladder_core.status.facts import Quota, SessionInfo, Status, facts_of
+from ctxladder_core.status.facts import Quota, SessionInfo, Status, Use, facts_of
 from ctxladder_core.status.pressure import WindowSource
 from ctxladder_core.status.standing import FULL_SHARE
 from ctxladder_core.status.threads import last_active
@@ -99,8 +100,10 @@ def choose_target(
     )  # fmt: skip
     resume = agent.plan_resume(request)
     unheld = (*(each for each in inherited.restrictions if each not in request.restrictions), *resume.unheld)
-    recipient = agent.recipient(resume.model, resume.native)
-    source_recipient = source_agent.recipient(conversation.model, conversation.native)
+    recipient = _in_account(agent.recipient(resume.model, resume.native), account)
+    source_recipient = _in_account(
+        source_agent.recipient(conversation.model, conversation.native), status.session.runs_in
+    )
     sees_all_rules = options.personal_rules or recipient == source_recipient
     known, tools = agent.model(resume.model), resume.tools or agent.tools
     is_guess = not is_stated and agent.window(resume.model, cwd).basis is Basis.GUESS
@@ -152,6 +155,11 @@ def choose_target(
         configured_budget=config_of(machine).defaults.budget_in(resume.window),
         meanwhile=meanwhile(inherited),
     )
+
+
+def _in_account(recipient: str, account: str) -> str:
+    """Another account may be an employer's, or have another server behind the same name."""
+    return f"{recipient} as {account}" if ":" in account else recipient
 
 
 def warn_of_source_window(source: Status, target: Target) -> tuple[Finding, ...]:
@@ -273,8 +281,12 @@ def installed_accounts(index: SessionIndex) -> list[str]:
 
 
 def is_in_use(account: str, index: SessionIndex) -> bool:
-    """Whether the person has used it or chosen it."""
-    return ":" in account or account in config_of(index.machine).order or bool(index.listings([account]))
+    """Whether the person has used it or chosen it. An export that they have never opened is no use."""
+    if ":" in account or account in config_of(index.machine).order:
+        return True
+    listings = index.listings([account])
+    untouched = takewhile(lambda pair: pair[1].trace.use is Use.UNTOUCHED, index.readable(listings))
+    return len(list(untouched)) < len(listings)
 
 
 def is_first_move(account: str, had_the_work: Collection[str], index: SessionIndex) -> bool:

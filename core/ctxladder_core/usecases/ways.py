@@ -7,7 +7,7 @@
 5. Nowhere, until the first quota returns.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -67,29 +67,27 @@ class Ways:
         is_stuck = (
             not has_quota or needs_an_export(self._source) or bool(diagnosis and diagnosis.objection in _OF_THE_ACCOUNT)
         )
-        is_home_open = home in usable and not self.limit_of(home)
+        ready = [each for each in usable if each in (home, waiting_in) and not self.limit_of(each)]
+        hint = f"{title_of(home)} has quota: `--to {home}` takes the work back there." if home in ready else ""
 
-        if waiting_in and waiting_in not in barred and not self.limit_of(waiting_in):
-            return Way(waiting_in, why, self._home_hint() if is_home_open and waiting_in != home else "")
-        if own != home and is_home_open:
-            return Way(home, why) if is_stuck else Way(own, why, self._home_hint())
+        if waiting_in and waiting_in in ready and not self._doubt(waiting_in, is_signed_out, is_chosen=True):
+            return Way(waiting_in, why, hint if waiting_in != home else "")
+        if own != home and not is_stuck:
+            return Way(own, why, hint or self._elsewhere(usable))
+        if own != home and home in ready and not self._doubt(home, is_signed_out):
+            return Way(home, why)
         if has_quota:
-            is_threatened = self._status.row().standing.way_out is WayOut.OTHER_AGENT
-            other = next((each for each in usable if is_threatened and each != own and not self.limit_of(each)), None)
-            return Way(own, why, f"`--to {other}` moves it to {title_of(other)}." if other else "")
-        passed_over = []
+            return Way(own, why, self._elsewhere(usable))
+        doubts = []
         for account in (each for each in usable if not self.limit_of(each)):
-            if has_lapsed(account, self._status.now, self._index):
-                passed_over.append(f"{title_of(account)} has not answered lately; `--to {account}` tries it.")
-            elif is_signed_out and self._is_signed_out(account, is_signed_out):
-                passed_over.append(f"{title_of(account)} is not signed in.")
-            else:
+            if not (doubt := self._doubt(account, is_signed_out)):
                 return Way(account, why)
+            doubts.append(doubt)
         limits = {each: limit for each in (own, *usable) if (limit := self.limit_of(each))}
         first = min(
             limits, key=lambda each: limits[each].resets_at or _NEVER, default=default_target(self._status.session)
         )
-        return Way(first, why, " ".join(passed_over), limits.get(first), must_wait=True)
+        return Way(first, why, " ".join(doubts), limits.get(first), must_wait=True)
 
     def _limit_of(self, account: str) -> Quota | None:
         """The one on the model that the work would have there."""
@@ -104,18 +102,27 @@ class Ways:
         maker, own_maker = maker_of(self._options.model), agent_for(account, self._index.machine).maker
         return not (maker and own_maker) or maker is own_maker
 
-    def _is_signed_out(self, account: str, is_signed_out: SignedOut) -> bool:
+    def _doubt(self, account: str, is_signed_out: SignedOut | None, is_chosen: bool = False) -> str:
+        """Why an account that is not known to be out would not answer; or nothing."""
         agent = agent_for(account, self._index.machine)
+        if not is_chosen and has_lapsed(account, self._status.now, self._index):
+            return f"{title_of(account)} has not answered lately; `--to {account}` tries it."
         check = agent.login_check(Path(self._status.session.cwd))
-        return check is not None and is_signed_out(check, agent.machine.environ)
+        if check and is_signed_out and is_signed_out(check, agent.machine.environ):
+            return f"{title_of(account)} is not signed in."
+        return ""
 
     def _trouble(self) -> str:
         if limit := self.limit_of(self._own):
             return f"{out_of_quota(self._own, limit, self._status.now)}."
         return f"{self._status.row().standing.headline}."
 
-    def _home_hint(self) -> str:
-        return f"{title_of(self._home)} has quota: `--to {self._home}` takes the work back there."
+    def _elsewhere(self, usable: Iterable[str]) -> str:
+        """A hint, if the work can go on where it is, but perhaps not for long."""
+        if self._status.row().standing.way_out is not WayOut.OTHER_AGENT:
+            return ""
+        other = next((each for each in usable if each != self._own and not self.limit_of(each)), None)
+        return f"`--to {other}` moves it to {title_of(other)}." if other else ""
 
 
 def needs_an_export(source: Source) -> bool:

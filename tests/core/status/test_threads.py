@@ -104,15 +104,23 @@ def test_the_exports_of_earlier_releases_join_their_threads(cli, home, release):
     assert heads(cli) == set(map(str, placed))
 
 
-def test_of_two_that_have_gone_on_the_person_chooses_once(cli, home, project):
-    paths = play(home, project, "a>b b+ a+")
-    ids = [read_session(path).id for path in paths.values()]
+@pytest.mark.parametrize("choice", [0, 1], ids=["the original", "the export"])
+def test_of_two_that_have_gone_on_the_person_chooses_once_and_may_think_again(cli, home, project, choice):
+    paths = list(play(home, project, "a>b b+ a+").values())
+    ids = [read_session(path).id for path in paths]
+    mine, other = ids[choice], ids[1 - choice]
     for command in ("go", "export"):
         refused = cli(command, "--json")
         assert refused.code == "AMBIGUOUS" and all(each in refused.out for each in ids)
-    chosen = cli("go", ids[1], "--budget", "20k", "--json").json
-    assert chosen["fromSessionId"] == ids[1] and cli("go", "--json").json["sessionId"] == chosen["sessionId"]
-    work_on(paths["a"])
+    assert cli("status", mine).out.endswith("ctxladder go\n")
+
+    chosen = cli("go", mine, "--budget", "20k", "--json").json
+    assert chosen["fromSessionId"] == mine and other in str(chosen["findings"])
+    again = cli("go", "--json").json
+    assert (again["sessionId"], again["findings"]) == (chosen["sessionId"], [])
+    assert cli("status", other, "--json").json["verdict"] == "set aside"
+    assert cli("go", other, "--json").json["sessionId"] == other
+    work_on(paths[1 - choice])
     assert cli("go", "--json").code == "AMBIGUOUS"
 
 

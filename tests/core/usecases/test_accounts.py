@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.machine import configure
+from tests.support.sessions import export
 from tests.support.work import back, begin, full, out, work_on
 
 TWO = 'order = ["claude", "claude:work", "codex"]\n[accounts.claude]\nwork = "~/second/.claude"\n'
@@ -47,6 +48,23 @@ def test_the_work_goes_to_the_next_account_and_home_again_and_no_credential_is_o
     assert (going["agent"], going["account"]) == ("claude", None) and "CLAUDE_CONFIG_DIR" not in going["env"]
 
 
+def test_from_inside_an_account_the_usual_one_is_started_without_its_variable(cli, home, project, monkeypatch):
+    configure(home, TWO)
+    begin(home, project, "claude", out, account="second")
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home / "second/.claude"))
+    going = cli("go", "--json").json
+    assert going["commands"][0][:4] == ["env", "-u", "CLAUDE_CONFIG_DIR", "claude"]
+    assert list(home.glob(f".claude/projects/*/{going['sessionId']}.jsonl"))
+
+
+def test_another_account_is_not_sent_a_secret_and_the_way_back_restores_it(cli, home, project):
+    configure(home, TWO)
+    secret = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"
+    away = export(begin(home, project, "claude", lambda session: session.say(f"It is {secret}.")), to="claude:work")
+    assert secret not in Path(away.path).read_text()
+    assert secret in Path(export(work_on(away.path), to="claude").path).read_text()
+
+
 def test_an_export_to_an_account_names_its_folder_and_is_undone_there(cli, home, project):
     configure(home, '[accounts.codex]\n"my-team" = "~/team"')
     exported = cli("export", begin(home, project, "claude"), "--to", "Codex:My-Team", "--json").json
@@ -83,6 +101,7 @@ def test_the_budget_is_a_default_that_a_flag_overrides(cli, home, project, budge
         ('[accounts.claude]\n"a b" = "/a"', "accounts.claude.a b: a name has only"),
         ('[accounts.claude]\na = "/a"\nb = "/a"', "accounts.claude.b: is the folder of claude:a too"),
         ('[accounts.claude]\nwork = "/a"\norder = ["codex"]', "accounts.claude.order: "),
+        ('[accounts.claude]\nmain = "~/.claude"', "accounts.claude.main: holds the usual account"),
         ("order = [", "not valid TOML"),
     ],
 )

@@ -99,7 +99,8 @@ def test_the_first_row_that_applies_wins(go, home, project, used, client, events
 
 @pytest.mark.parametrize("to", ["claude", "codex", "pi", "gemini", "opencode", "opencode1"])
 @pytest.mark.parametrize("flags", [[], ["--budget", "20k"]])
-def test_running_it_twice_makes_no_second_copy(go, home, project, to, flags):
+def test_running_it_twice_makes_no_second_copy(go, home, project, monkeypatch, to, flags):
+    put_on_the_path(home, monkeypatch, "pi", "gemini", "opencode")
     begin(home, project, "claude", full, out)
     first, written = go("--to", to, *flags), files_in(home)
     for second in (go("--to", to, *flags), *([] if to in ("claude", "opencode1") else [go()])):
@@ -115,6 +116,41 @@ def test_other_choices_or_a_later_turn_make_another_copy(go, home, project, used
     third = go()
     assert len({each["sessionId"] for each in (first, smaller, third)}) == 3
     assert "And the docs." in texts(read_session(locate_session(third["sessionId"])), Kind.PROMPT)
+
+
+def test_an_export_that_lacks_a_later_denial_is_written_again(go, home, project):
+    begin(home, project, "claude", out)
+    first = go("--to", "pi")
+    write_files(project, {".claude/settings.json": '{"permissions": {"deny": ["Read(./.env)"]}}'})
+    second = go("--to", "pi")
+    assert first["sessionId"] != second["sessionId"] == go("--to", "pi")["sessionId"]
+
+
+def test_another_branch_is_exported_once(go, home, project):
+    source = begin(home, project, "claude")
+    leaf = json.loads(source.read_text().splitlines()[3])["uuid"]
+    assert [go(source, "--leaf", leaf)["action"] for _ in range(2)] == ["export", "resume"]
+
+
+def test_an_export_that_was_never_opened_neither_takes_over_nor_counts_as_use(cli, go, home, project):
+    elsewhere = begin(home, home, "claude", title="Elsewhere", minutes=90)
+    export(elsewhere, to="codex")
+    export(source := begin(home, project, "claude"), to="pi")
+    assert go()["sessionId"] == source.stem, "Pi is not installed"
+    work_on(source, out)
+    assert cli("go", "--json").code == "NEEDS_CHOICE"
+
+
+def test_it_does_not_go_home_to_an_agent_that_is_signed_out(go, home, project, monkeypatch):
+    put_on_the_path(home, monkeypatch, "claude", script="exit 1")
+    work_on(export(begin(home, project, "claude", NO_LOGIN), to="codex").path, full)
+    assert (going := go())["agent"] == "codex" and going["action"] == "export"
+
+
+def test_a_turn_that_runs_in_the_original_holds_up_the_head(cli, home, project):
+    work_on(export(source := begin(home, project, "claude", back), to="codex").path, fine, out)
+    mark_as_open(home, source, "busy")
+    assert cli("go", "--json").code == "SESSION_BUSY"
 
 
 def edit(session):
@@ -271,7 +307,18 @@ def test_a_prompt_that_the_original_got_later_is_not_dropped_silently(go, home, 
     source = begin(home, project, "claude", out)
     work_on(export(source, to="codex").path)
     work_on(source, out, prompt="Use nine retries.")
-    assert (going := go())["agent"] == "codex" and "PROMPT_LEFT_BEHIND" in codes(going)
+    going = go()
+    assert going["agent"] == "codex" and "PROMPT_LEFT_BEHIND" in codes(going)
+    work_on(locate_session(going["sessionId"]))
+    assert codes(go()) == [], "the person has gone on since"
+
+
+@pytest.mark.parametrize(("prompt", "expected"), [("Use nine retries.", ["PROMPT_LEFT_BEHIND"]), (CARRY_ON, [])])
+def test_nor_is_one_that_an_export_got_in_vain(go, home, project, prompt, expected):
+    source = begin(home, project, "claude", back)
+    work_on(export(source, to="codex").path, out, prompt=prompt)
+    work_on(source, prompt=None)
+    assert codes(go()) == expected
 
 
 def test_a_copy_that_no_agent_lists_is_exported_and_not_resumed(go, home, project, tmp_path):

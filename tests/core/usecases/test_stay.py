@@ -66,8 +66,10 @@ def test_an_agent_that_has_turned_to_another_session_is_left_alone(home, project
     source = begin(home, project, "claude")
     stay = started(home)
     work_on(source, out)
-    begin(home, project, "claude", cut_off, minutes=0, title="After a clear")
+    begin(home, home, "claude", cut_off, minutes=0, title="In another folder")
     assert not is_ended(stay)
+    mark_as_open(home, source, "idle")
+    assert stay.should_end(later(40)), "the marker shows that the other is another process's"
 
 
 def test_it_moves_only_among_those_listed(home, project):

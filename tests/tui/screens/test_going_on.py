@@ -83,3 +83,9 @@ def test_the_demo_starts_no_agent(project):
         assert "This is a demo" in shown(pilot.app) and not pilot.app.departure
 
     drive(demo_app("quota-out"), script)
+
+
+def test_enter_starts_what_the_dialog_showed_and_no_earlier_export(home, project):
+    earlier = export(begin(home, project, "claude", out), to="codex", keep_secrets=True)
+    app = after("space", "down", "e", last="enter", sees=["Export to Codex"])
+    assert earlier.session_id != app.departure[0].session_id == app.exports[0].session_id

@@ -139,13 +139,13 @@ def _no_silent_fork(event: Event, name: str) -> str:
     if not (other := work_elsewhere(event, is_opening=name == "SessionStart")):
         return ""
     to_person = (
-        f"This work went on in {other.agent} until {other.when}, and this session lacks that. Run: {event.command}"
+        f"This work went on in {other.agent} until {other.when}, and this session lacks that. Run: {other.command}"
     )
     to_model = (
         f"[ctxladder: this conversation is out of date] The work went on in {other.agent}, in the session "
         f"{other.session_id}, until {other.when}. You have not seen those turns, and they may have changed files. "
-        f"Before you change anything, tell the person so. `{event.command}`, run in their own terminal, goes on with "
-        "all of the work. To see what was done, run `ctxladder search --this-project 'some words'`."
+        f"Before you change anything, tell the person so. `{other.command}`, run in their own terminal, takes them to "
+        "that work. To see what was done, run `ctxladder search --this-project 'some words'`."
     )
     context = {"hookEventName": name, "additionalContext": to_model}
     return json.dumps({"systemMessage": to_person, "hookSpecificOutput": context})

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ctxladder_core.base.text import bar, clip
 from ctxladder_core.status.facts import Row
-from ctxladder_core.status.standing import Alarm, Verdict
+from ctxladder_core.status.standing import Alarm, Verdict, go_command
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.project import Project, name_of
 from ctxladder_core.usecases.sessions import session_folders
@@ -114,7 +114,7 @@ def run_status(arguments: Namespace) -> int:
     now = datetime.now(UTC)
     row = session_status(arguments.session, arguments.machine, now, plain_options(arguments).threshold)
     name = "-" if "is_piped" in arguments else name_of(row.session, arguments.machine)
-    command = shlex.join(["ctxladder", "go", name]) if row.standing.wants_go else ""
+    command = go_command(row.verdict, shlex.quote(name)) if row.standing.wants_go else ""
     emit(arguments.json, row, [_line(row, command, now)])
     return _TROUBLE if arguments.check and row.standing.is_trouble else 0
 
