@@ -1,8 +1,10 @@
 """`ctxladder go` in a terminal, with the real agents. What counts is the request that each then sends."""
 
 import json
+import os
 import re
 import shlex
+import signal
 import sys
 from pathlib import Path
 
@@ -126,3 +128,22 @@ def test_each_other_agent_starts_with_the_history_and_a_prompt_only_where_that_i
     (sent,) = (text for each in requests if "One test fails." in (text := json.dumps(each)))
     assert (CARRY_ON in sent, "My own words." in sent) == (gets_a_prompt, not gets_a_prompt)
     assert sent.index("1 failed") < sent.index("Then mend it.")
+
+
+def test_a_thread_that_codexs_server_still_holds_resumes_there_as_it_was(clients, project):
+    config = clients.home / ".codex/config.toml"
+    config.write_text(config.read_text().replace("daemon_auto_start = false", "daemon_auto_start = true"))
+    try:
+        requests = clients.run_interactive(
+            in_tmux(project), project,
+            ("step1 $", "codex -s read-only -- 'First words.'\r"), *typed("• ok", "/quit"),
+            ("step2 $", "clear; ctxladder go --json >going; ctxladder go\r"), *typed("• ok", "Later words."),
+            ("mock-was-here", ""),
+            replies=[{"when": "Later words.", "say": "mock-was-here"}],
+        )  # fmt: skip
+    finally:
+        for file in clients.home.glob(".codex/app-server-daemon/*.pid"):
+            os.kill(json.loads(file.read_text())["pid"], signal.SIGKILL)
+    going, sent = json.loads((project / "going").read_text()), json.dumps(requests[-1]["input"])
+    assert (going["commands"], going["findings"]) == ([["codex", "resume", going["sessionId"]]], [])
+    assert "First words." in sent and set(re.findall(r"`sandbox_mode` is `([\w-]+)`", sent)) == {"read-only"}

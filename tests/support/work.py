@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import uuid
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -56,6 +57,8 @@ def begin(home, project, client, *events, minutes=10, title="Fix the retry queue
 def work_on(path, *events, prompt="Go on."):
     """Add a turn to a session, now."""
     path, known = Path(path), read_session(path)
+    while datetime.now(UTC) < known.last_active + timedelta(milliseconds=2):  # An export's records are a moment ahead.
+        time.sleep(0.002)
     session = RECORDERS[known.provider](str(uuid.uuid4()), known.cwd)
     session.id, session.model = known.id, known.model or session.model
     session.records = [each for each in map(json.loads, path.read_bytes().splitlines()) if "uuid" in each][-1:]

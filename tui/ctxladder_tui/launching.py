@@ -26,6 +26,7 @@ KILLED_BY = 128
 STOPS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 """Being told to stop, and losing the terminal."""
 _CHECK_SECONDS, _READING_SECONDS, _POLL_SECONDS, _GRACE_SECONDS = 10, 3, 0.5, 10
+_LONG_AGO_SECONDS = 60
 _SANE = (
     "\x1b7\x1b[?1049l\x1b[r\x1b8"  # The main screen, all of it scrolling, with the cursor where it is.
     "\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?2026l"  # No mouse, focus or paste reports.
@@ -103,6 +104,19 @@ def handling(numbers: Sequence[int], handler: Callable[[int, FrameType | None], 
     finally:
         for number, earlier in before.items():
             signal.signal(number, earlier)
+
+
+def was_typed_in() -> bool:
+    """Whether the agent has read from the terminal since the last call.
+
+    Linux notes a read only if the last one is eight seconds old, so its time is put back.
+    """
+    with suppress(OSError, TypeError):
+        status, now = os.fstat(terminal := sys.stdin.fileno()), time.time()
+        if status.st_atime > now - _LONG_AGO_SECONDS / 2:
+            os.utime(terminal, (now - _LONG_AGO_SECONDS, status.st_mtime))
+            return True
+    return False
 
 
 def one_key(offer: str) -> str:

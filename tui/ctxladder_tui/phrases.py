@@ -258,7 +258,7 @@ def work(chosen: Work, now: datetime) -> str:
 
 def going(decided: Going, session: SessionInfo) -> Iterator[str]:
     """What `go` does with the work of a session and why; how the agent starts; and what the person has to know."""
-    yield f"{clip(work_title(session), 60)}: {decided.reason}"
+    yield f"{clip(work_title(session), 60).rstrip('.')}: {decided.reason}"
     if context := decided.context:
         yield " · ".join(filter(None, (context.model, context.permissions, start(context))))
     elif decided.permissions:

@@ -61,6 +61,8 @@ class Presence(Enum):
     CLOSED = auto()
     OPEN = auto()
     """The marker does not say whether a turn is running."""
+    SHARED = auto()
+    """The same, but a server holds it, which a new client joins."""
     IDLE = auto()
     BUSY = auto()
 

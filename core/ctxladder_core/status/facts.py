@@ -172,7 +172,7 @@ class Trace(Struct, frozen=True, array_like=True):
     answered_at: datetime | None
     use: Use
     is_slight: bool
-    """A greeting or a question, which led to no call."""
+    """A greeting or a question, which led to no call. Of provisional facts, this holds for the end alone."""
     is_headless: bool
     was_asked_by_us: bool
     """Its last prompt is the one that `go` sends."""
@@ -222,7 +222,6 @@ class Facts(Struct, frozen=True, array_like=True):
         return replace(
             self,
             tokens=replace(self.tokens, provenance="", line=None),
-            trace=replace(self.trace, is_slight=False),
             tokens_per_turn=0,
             diagnosis=self.diagnosis and replace(self.diagnosis, line=None, cause=None, withheld=()),
             failure=self.failure and replace(self.failure, line=None),

@@ -109,14 +109,14 @@ class Thread:
         )
         return [each for each, trace in traces if (trace.asked_at or since) > since and not trace.was_asked_by_us]
 
-    def work_that_is_missing_from(self, member: Status) -> Status | None:
-        """The latest session whose answers this one lacks, on the way to a head."""
+    def work_that_is_missing_from(self, member: Status) -> list[Status]:
+        """The sessions whose answers this one lacks, on the way to the latest head that has any."""
         own = _paths(self.way_to(member))
         for head in (head for head in self.heads if head.session.path != member.session.path):
-            for each in reversed(self.way_to(head)):
-                if each.facts.trace.use is Use.ANSWERED and (each is head or each.session.path not in own):
-                    return each
-        return None
+            answered = (each for each in self.way_to(head) if each.facts.trace.use is Use.ANSWERED)
+            if missing := [each for each in answered if each is head or each.session.path not in own]:
+                return missing
+        return []
 
     def place_of(self, member: Status) -> Place:
         path, is_head = member.session.path, member.session.path in _paths(self.heads)

@@ -116,7 +116,10 @@ def _parsed(text: str, machine: Machine) -> Config:
     try:
         given = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError("BAD_SETTINGS", f"not valid TOML: {error}") from None
+        number = re.search(r"at line (\d+)", str(error))
+        key, is_setting, _ = text.split("\n")[int(number[1]) - 1].partition("=") if number else ("", "", "")
+        where = f"{clip(key, 100)}: " if is_setting else ""
+        raise InputError("BAD_SETTINGS", f"{where}not valid TOML: {error}") from None
     if unknown := next((key for key in given if key not in _KEYS), None):
         raise _mistake(unknown, f"is no setting{did_you_mean(unknown, _KEYS) or '; there are ' + ', '.join(_KEYS)}")
     folders = _folders(given.get("accounts", {}), machine)
@@ -131,6 +134,8 @@ def _folders(accounts: object, machine: Machine) -> dict[str, Path]:
             raise _mistake(f"accounts.{typed}", f"only {' and '.join(agents)} have accounts")
         for name, value in _table(f"accounts.{typed}", table, 'a table of lines such as work = "~/folder"').items():
             key, folder = f"accounts.{typed}.{name}", machine.expand(value.strip() if isinstance(value, str) else "")
+            if name in _KEYS:
+                raise _mistake(key, "has to stand above the first line in brackets")
             if not _NAME.fullmatch(name):
                 raise _mistake(key, "a name has only letters, digits, dots and dashes")
             if not (folder.is_absolute() and str(folder).isprintable()):

@@ -117,12 +117,11 @@ class Move:
         self._is_chosen = options.to is not None
         self._machine, self._now = index.machine, work.head.now
         self._source = self._at_rest(prepared.source if prepared else self._read(work.source, progress))
-        for other in (
-            each for each in work.thread.way_to(work.head) if each.session.path != self._source.status.session.path
-        ):
-            self._refuse_if_running(other)
+        for other in work.thread.way_to(work.head):
+            if other.session.path != self._source.status.session.path:
+                self._refuse_if_running(other)
 
-        ways = Ways(self._source, work.thread.home, options, index)
+        ways = Ways(self._source, work.thread, options, index)
         if options.to:
             self.way = ways.chosen(self._account_named(options.to), circumstances.waits)
         else:
@@ -214,7 +213,7 @@ class Move:
 
     def _refuse_if_running(self, status: Status) -> None:
         presence, title = self._presence(status), title_of(status.session.runs_in)
-        if presence is Presence.BUSY or (presence is Presence.OPEN and status.facts.is_unfinished):
+        if presence is Presence.BUSY or (presence in (Presence.OPEN, Presence.SHARED) and status.facts.is_unfinished):
             raise Refusal("SESSION_BUSY", f"{title} is in the middle of a turn of this work. Go on there, or end it.")
         if presence is None and status.situation.is_busy and not self.options.reconciled:
             remedy = "Wait for it to end; or, if the agent has stopped, pass --reconciled."
@@ -291,7 +290,7 @@ class Move:
             model=self._target.model,
             permissions=self._target.permissions_in_words,
             context=exported.context if exported else None,
-            findings=(*self.warnings(), *unchosen, *(exported.findings if exported else self._findings_of_a_resume())),
+            findings=(*self._warnings(), *unchosen, *(exported.findings if exported else self._findings_of_a_resume())),
         )
 
     def _reason(self) -> str:
@@ -338,9 +337,16 @@ class Move:
         return not (self._resumed and self._is_open(self._resumed))
 
     def _is_open(self, status: Status) -> bool:
-        return self._presence(status) not in (None, Presence.CLOSED)
+        return self._presence(status) not in (None, Presence.CLOSED, Presence.SHARED)
 
-    def warnings(self) -> Iterator[Finding]:
+    def notes(self) -> list[str]:
+        """What to know before agreeing to an export: why the work cannot stay, and the warnings."""
+        return [
+            *([self.way.why] if self.way.account != self.work.source.session.runs_in else []),
+            *(each.message for each in self._warnings()),
+        ]
+
+    def _warnings(self) -> Iterator[Finding]:
         """Of the other clients that have this work open, and of prompts that it lacks."""
         thread, resumed = self.work.thread, self._resumed
         if resumed and self._is_open(resumed):

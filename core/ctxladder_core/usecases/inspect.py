@@ -234,7 +234,7 @@ def rescue_options(source: Source, options: Options) -> Options:
     if options.to or options.model or not status.row().standing.way_out:
         return dataclasses.replace(options, to=options.to or default_target(status.session))
     with SessionIndex(source.machine) as index:
-        way = Ways(source, index.threads_around([status])[0].home, options, index).best(None, ())
+        way = Ways(source, index.threads_around([status])[0], options, index).best(None, ())
         others = (name for name in offered_targets(status, index) if name != status.session.runs_in)
         return dataclasses.replace(options, to=next(others) if way.must_wait else way.account)
 

@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ctxladder_core.agents import TARGETS, agent_meant
 from ctxladder_core.agents.agent import Listing
-from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.base.files import repository_of
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, ids_meant
+from ctxladder_core.conversation.activity import work_state
 from ctxladder_core.records.json_lines import Glance
 from ctxladder_core.status.facts import Facts, SessionInfo, facts_of
 from ctxladder_core.status.standing import FULL_SHARE
@@ -24,6 +28,7 @@ from ctxladder_core.usecases.options import LAST
 from ctxladder_core.usecases.sessions import calibration_of, session_folders, skim_session, status_of
 
 _MOST_LISTED = 4
+_LARGEST_GREETING = 1 << 20
 _LONGEST_LIMIT = timedelta(days=7)
 """A session that is so much older than the latest is not the one that a person means."""
 
@@ -74,7 +79,16 @@ class Project:
         if nearest is None and (top := self._top):
             inside = self._among(lambda folder: folder.is_relative_to(top))
             nearest = [pair for pair in inside if not pair[1].session.subagent]
-        return [facts for listing, facts in nearest or () if nearest and _is_recent(listing, nearest[0][0])]
+        return [self._weighed(*pair) for pair in nearest or () if nearest and _is_recent(pair[0], nearest[0][0])]
+
+    def _weighed(self, listing: Listing, facts: Facts) -> Facts:
+        """A client writes so much about itself that even a greeting is read only in part."""
+        if not (facts.is_provisional and facts.trace.is_slight):
+            return facts
+        with suppress(CtxladderError, OSError):
+            if listing.size <= _LARGEST_GREETING and (whole := self.index.whole_facts(listing)):
+                return whole
+        return replace(facts, trace=replace(facts.trace, is_slight=False))
 
     @cached_property
     def _above(self) -> list[Path]:
@@ -170,6 +184,14 @@ def only_work(works: Sequence[Work], command: str) -> Work:
         for each in works[:_MOST_LISTED]
     )
     raise InputError("AMBIGUOUS", f"{why_unclear(works)} Name one, as in `ctxladder {command} ID`: {'; '.join(named)}")
+
+
+def last_request(work: Work, machine: Machine) -> str:
+    """By which a person tells it from others. Empty if the end of the session has none."""
+    with suppress(CtxladderError):
+        for prompt in work_state(skim_session(Path(work.source.session.path), machine)).prompts[-1:]:
+            return prompt.subject
+    return ""
 
 
 def why_unclear(works: Sequence[Work]) -> str:

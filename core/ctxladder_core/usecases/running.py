@@ -76,13 +76,12 @@ class RunningSession:
     def elsewhere(self, status: Status) -> Elsewhere | None:
         with SessionIndex(self._machine) as index:
             (thread,) = index.threads_around([status])
-        if not (other := thread.work_that_is_missing_from(status)):
+        if not (missing := thread.work_that_is_missing_from(status)):
             return None
+        other, agents = missing[-1], " and ".join(dict.fromkeys(title_of(each.session.runs_in) for each in missing))
         moment = other.facts.trace.answered_at or last_active(other.session)
         command = go_command(status.row(thread.place_of(status)).verdict, status.session.id)
-        return Elsewhere(
-            title_of(other.session.runs_in), other.session.id, moment, on_the_clock(moment, status.now), command
-        )
+        return Elsewhere(agents, other.session.id, moment, on_the_clock(moment, status.now), command)
 
 
 def recap(conversation: Conversation, search_command: str) -> str:

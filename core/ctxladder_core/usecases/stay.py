@@ -24,7 +24,7 @@ from ctxladder_core.usecases.project import locate_session, work_named
 
 _QUIET = timedelta(seconds=5)
 _LOOK_AGAIN = timedelta(seconds=30)
-"""Another account's quota may have returned."""
+"""Another account's quota may have returned, or the person may have stopped typing."""
 _MOST_TURNS, _REAL_WORK = 2, timedelta(minutes=10)
 """No account gets the work more often than this by itself, until some agent has worked on it for so long."""
 _CLOCK_SLACK = timedelta(seconds=2)
@@ -53,13 +53,15 @@ class Stay:
         self._due = now + _QUIET
         self._turns[going.runs_in] += 1
 
-    def should_end(self, now: datetime) -> bool:
+    def should_end(self, now: datetime, is_typed_in: bool = False) -> bool:
         """Asked every moment while the agent runs. It reads the session only once that has fallen quiet."""
         if not self._order:
             return False
         with suppress(CtxladderError, OSError):
             if self._has_changed():
                 self._due = now + _QUIET
+            elif is_typed_in:
+                self._due = now + _LOOK_AGAIN
             elif now >= self._due:
                 self._due = now + _LOOK_AGAIN
                 # Deciding takes a while, in which the person may have begun a turn.

@@ -20,8 +20,9 @@ from ctxladder_core.base.instants import on_the_clock
 from ctxladder_core.conversation.model import Objection
 from ctxladder_core.status.facts import Quota
 from ctxladder_core.status.standing import WayOut, every_standing
+from ctxladder_core.status.threads import Thread
 from ctxladder_core.tokens.catalogue import START_SHARE, maker_of
-from ctxladder_core.usecases.accounts import accounts_of, agent_for, title_of
+from ctxladder_core.usecases.accounts import accounts_of, agent_for, config_of, title_of
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.prepare import Source
@@ -46,10 +47,11 @@ class Way(Struct, frozen=True):
 
 
 class Ways:
-    def __init__(self, source: Source, home: str, options: Options, index: SessionIndex) -> None:
-        """`source` is the last session that has the work, and `home` the account of the first."""
-        self._source, self._home, self._options, self._index = source, home, options, index
+    def __init__(self, source: Source, thread: Thread, options: Options, index: SessionIndex) -> None:
+        """`source` is the last session of the thread that has the work."""
+        self._source, self._home, self._options, self._index = source, thread.home, options, index
         self._status, self._own = source.status, source.status.session.runs_in
+        self._latest_in = {each.session.runs_in: each for each in (*thread.way_to(source.status), source.status)}
         self.limit_of = cache(self._limit_of)
 
     def chosen(self, account: str, waits: bool) -> Way:
@@ -87,6 +89,7 @@ class Ways:
         first = min(
             limits, key=lambda each: limits[each].resets_at or _NEVER, default=default_target(self._status.session)
         )
+        doubts += [f"If the quota is back already, `--to {first}` tries it."] if limits else []
         return Way(first, why, " ".join(doubts), limits.get(first), must_wait=True)
 
     def _limit_of(self, account: str) -> Quota | None:
@@ -96,7 +99,8 @@ class Ways:
             return None
         chosen = self._options.model if self._takes_the_model(account) else None
         model = chosen or (status.session.model if is_own else self._source.target(Options(to=account)).model)
-        return quota if (quota := known_quota(account, model, status, self._index)).exhausted else None
+        quota = known_quota(account, model, self._latest_in.get(listed_as(account), status), self._index)
+        return quota if quota.exhausted else None
 
     def _takes_the_model(self, account: str) -> bool:
         maker, own_maker = maker_of(self._options.model), agent_for(account, self._index.machine).maker
@@ -107,6 +111,8 @@ class Ways:
         agent = agent_for(account, self._index.machine)
         if not is_chosen and has_lapsed(account, self._status.now, self._index):
             return f"{title_of(account)} has not answered lately; `--to {account}` tries it."
+        if (folder := config_of(self._index.machine).folders.get(account)) and not folder.is_dir():
+            return f"{title_of(account)} has no folder {folder}."
         check = agent.login_check(Path(self._status.session.cwd))
         if check and is_signed_out and is_signed_out(check, agent.machine.environ):
             return f"{title_of(account)} is not signed in."

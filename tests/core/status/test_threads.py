@@ -126,6 +126,7 @@ def test_of_two_that_have_gone_on_the_person_chooses_once_and_may_think_again(cl
 
 def greeting(home, project, minutes):
     (session := RECORDERS["claude"]("greeting", str(project))).prompt("hi")
+    session.records += [{"type": "api-request-blob", "sessionId": session.id, "text": "x" * 20_000}] * 10
     session.say("Hello.")
     return install(home, session, datetime.now(UTC) - timedelta(minutes=minutes))
 

@@ -65,6 +65,12 @@ def test_another_account_is_not_sent_a_secret_and_the_way_back_restores_it(cli, 
     assert secret in Path(export(work_on(away.path), to="claude").path).read_text()
 
 
+def test_an_account_whose_folder_is_missing_is_passed_over(cli, home, project):
+    configure(home, TWO)
+    begin(home, project, "claude", out)
+    assert cli("go", "--json").json["agent"] == "codex" and not (home / "second").exists()
+
+
 def test_an_export_to_an_account_names_its_folder_and_is_undone_there(cli, home, project):
     configure(home, '[accounts.codex]\n"my-team" = "~/team"')
     exported = cli("export", begin(home, project, "claude"), "--to", "Codex:My-Team", "--json").json
@@ -100,8 +106,9 @@ def test_the_budget_is_a_default_that_a_flag_overrides(cli, home, project, budge
         ('[accounts.claude]\nwork = "relative"', "accounts.claude.work: must be the path"),
         ('[accounts.claude]\n"a b" = "/a"', "accounts.claude.a b: a name has only"),
         ('[accounts.claude]\na = "/a"\nb = "/a"', "accounts.claude.b: is the folder of claude:a too"),
-        ('[accounts.claude]\nwork = "/a"\norder = ["codex"]', "accounts.claude.order: "),
+        ('[accounts.claude]\nwork = "/a"\norder = ["codex"]', "accounts.claude.order: has to stand above"),
         ('[accounts.claude]\nmain = "~/.claude"', "accounts.claude.main: holds the usual account"),
+        ("budget = 60k", "budget: not valid TOML"),
         ("order = [", "not valid TOML"),
     ],
 )

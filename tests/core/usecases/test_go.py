@@ -179,7 +179,7 @@ def test_work_that_is_away_comes_home_once_it_cannot_go_on(go, home, project, at
     head = work_on(export(source, to="codex").path, edit, away)
     for going in (go("--dry-run"), go(source.stem, "--dry-run"), go(head)):
         assert (going["action"], going["agent"]) == (action, agent)
-        assert ("`--to claude`" in going["reason"]) == (action == "resume")
+        assert ("`--to claude` takes the work back" in going["reason"]) == (action == "resume")
         assert bool(going["resetsAt"]) == (action == "wait") != bool(going["commands"])
 
 
@@ -206,6 +206,13 @@ def test_a_period_that_is_used_up_counts_before_any_request_is_refused(go, home,
     spent = begin(home, home, "codex", fine, having_used(100), title="Elsewhere")
     begin(home, project, "claude", out)
     assert go()["action"] == go(spent)["action"] == "wait"
+
+
+def test_the_originals_limit_holds_at_home_as_it_did_when_the_work_left(go, home, project):
+    source = begin(home, project, "claude", out)
+    begin(home, home, "claude", title="With another login", minutes=5)
+    work_on(export(source, to="codex").path, fine, out)
+    assert (going := go())["action"] == "wait" and "`--to claude` tries it" in going["reason"]
 
 
 def test_a_limit_in_another_session_of_the_account_counts(go, home, project, used):

@@ -100,3 +100,11 @@ def test_it_never_loops_between_two_agents_whose_quota_keeps_coming_back(home, p
         path.write_text(path.read_text().replace("in 60 seconds", "in 0 seconds"))
         path = locate_session(going.session_id)
     assert moves == ["codex", "claude", "codex"]
+
+
+def test_a_key_press_puts_it_off(home, project):
+    source = begin(home, project, "claude")
+    stay = started(home)
+    work_on(source, out)
+    moments = [(0, False), (4, True), (20, False), (35, False)]
+    assert [stay.should_end(later(seconds), is_typed_in) for seconds, is_typed_in in moments] == [False] * 3 + [True]

@@ -12,6 +12,7 @@ import time
 
 import pytest
 
+from ctxladder_tui.launching import was_typed_in
 from tests.support.commands import CTXLADDER
 from tests.support.machine import configure, put_on_the_path
 from tests.support.sessions import ROOT, export
@@ -137,3 +138,13 @@ def test_the_key_in_triage_leaves_the_screen_and_starts_the_agent(home, project)
     begin(home, project, "claude")
     terminal = Terminal(home).shows("Fix the retry", "R").shows("It resumes in Claude Code.").shows("claude leaves")
     assert (terminal.ends(), terminal.agents) == (0, ["claude"])
+
+
+def test_a_key_that_the_agent_reads_is_noticed_at_once(monkeypatch):
+    ours, theirs = pty.openpty()
+    with os.fdopen(ours, "wb", 0) as keyboard, os.fdopen(theirs) as terminal:
+        monkeypatch.setattr(sys, "stdin", terminal)
+        for _ in range(2):
+            keyboard.write(b"a draft\n")
+            terminal.readline()
+            assert [was_typed_in(), was_typed_in()] == [True, False]

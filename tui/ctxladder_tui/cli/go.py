@@ -8,12 +8,14 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from ctxladder_core.base.errors import InputError, Refusal
+from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.text import clip
 from ctxladder_core.status.threads import Work
 from ctxladder_core.usecases.finding import SessionIndex, remember_choice
 from ctxladder_core.usecases.go import Action, Circumstances, Going, Move
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.prepare import enforce
-from ctxladder_core.usecases.project import only_work, why_unclear, work_named
+from ctxladder_core.usecases.project import last_request, only_work, why_unclear, work_named
 from ctxladder_core.usecases.stay import Stay
 from ctxladder_tui import launching, phrases
 from ctxladder_tui.cli.arguments import STANDARD_STREAM
@@ -104,7 +106,9 @@ class _Step:
     def _chosen(self, name: str) -> Work:
         with SessionIndex(self._arguments.machine) as index:
             works = work_named(name, index, now := datetime.now(UTC), self._options.threshold)
-        return _picked(works[:_MOST_CHOICES], now) if self._asks and len(works) > 1 else only_work(works, "go")
+        if self._asks and len(works) > 1:
+            return _picked(works[:_MOST_CHOICES], now, self._arguments.machine)
+        return only_work(works, "go")
 
     def _decided(self, work: Work) -> Move:
         """An agent that the person turns down is left out. So is one that they cannot be asked about, if they wait."""
@@ -130,9 +134,11 @@ _CHECKED = "No open call is run again. Have you checked what was done?"
 _WIDER = "Go on without? A yes is remembered for this project, agent and limit."
 
 
-def _picked(works: Sequence[Work], now: datetime) -> Work:
-    say([why_unclear(works), *(f"  {number}  {phrases.work(work, now)}" for number, work in enumerate(works, 1))])
-    numbered = {str(number): work for number, work in enumerate(works, 1)}
+def _picked(works: Sequence[Work], now: datetime, machine: Machine) -> Work:
+    say([why_unclear(works)])
+    for number, work in (numbered := {str(number): work for number, work in enumerate(works, 1)}).items():
+        request = clip(last_request(work, machine), 70)
+        say([f"  {number}  {phrases.work(work, now)}", *([f"     last asked: {request}"] if request else [])])
     while (answer := asked(f"Which one? [1-{len(works)}, or Enter for none]")) not in numbered:
         if answer in ("", "q", "n"):
             raise Refusal("NEEDS_CHOICE", "No session was chosen.")
@@ -152,9 +158,13 @@ def _count_down(moment: datetime, shows: bool) -> None:
 
 def _stay(going: Going, stay: Stay, arguments: Namespace) -> int:
     step = _Step(arguments, stay.options, stay.circumstances)
+
+    def should_end() -> bool:
+        return arguments.auto and stay.should_end(datetime.now(UTC), launching.was_typed_in())
+
     while going.commands:
         stay.follow(going, datetime.now(UTC))
-        status = launching.watch(going, arguments.machine, lambda: stay.should_end(datetime.now(UTC)))
+        status = launching.watch(going, arguments.machine, should_end)
         if move := stay.automatic_move(now := datetime.now(UTC)):
             going = step.carried_out(move)
             continue

@@ -80,7 +80,7 @@ class GoScreen(_Busy):
                 if move.action is Action.RESUME:
                     move.refuse_if_unstartable()
                 going = None if move.action is Action.EXPORT else move.preview()
-                self.call_later(self._decided, move, going, [each.message for each in move.warnings()])
+                self.call_later(self._decided, move, going, move.notes())
         except CtxladderError as error:
             self.call_later(self._say, partial(words.failure, error))
 

@@ -34,7 +34,7 @@ from ctxladder_core.agents.kit.config import Settings, as_name
 from ctxladder_core.agents.kit.tools import objects_at
 from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, Start, json_lines
 from ctxladder_core.base.files import is_locked
-from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.machine import Machine, is_running
 from ctxladder_core.conversation.model import Conversation, Finding, Findings
 from ctxladder_core.conversation.permissions import Permissions, Restriction, narrowest
 from ctxladder_core.records.files import Sample
@@ -154,6 +154,9 @@ class Codex(Agent[CodexSetup]):
         erase_goal(self.machine, session_id)
 
     def start_command(self, session: NewSession[CodexSetup]) -> Command:
+        """With any `-c`, the client uses no shared server, and is locked out of a thread that one holds."""
+        if self.presence(session.id) is Presence.SHARED:
+            return ["codex", "resume", session.id]  # The server still has its settings.
         options = {"profile": session.setup.profile, "model": session.target.model}
         resume = ["codex", "resume", session.id, *(f"--{name}={value}" for name, value in options.items() if value)]
         # Unlike `--sandbox`, these also work after `codex exec resume`, which ignores what the rollout says.
@@ -162,7 +165,8 @@ class Codex(Agent[CodexSetup]):
         return resume
 
     def launch_words(self, session: NewSession[CodexSetup], start: Start) -> list[str]:
-        """With any `-c`, the client uses no shared server anyway."""
+        if self.presence(session.id) is Presence.SHARED:
+            return super().launch_words(session, start)
         words = ["--no-daemon"] if start.is_watched and not (session.setup.overrides or start.own_folder) else []
         if start.own_folder:
             theirs = self.machine.environ.get("BASH_ENV")
@@ -180,9 +184,12 @@ class Codex(Agent[CodexSetup]):
         return None if has_key else ["codex", "login", "status"]
 
     def presence(self, session_id: str) -> Presence | None:
-        """The file outlasts its lock."""
+        """The file outlasts its lock. The shared server keeps the lock for a minute after the last client has left."""
         is_held = is_locked(self.own_folder() / "thread-writer-locks" / f"{Path(session_id).name}.lock")
-        return None if is_held is None else Presence.OPEN if is_held else Presence.CLOSED
+        if not is_held:
+            return None if is_held is None else Presence.CLOSED
+        server = Settings.read(self.own_folder() / "app-server-daemon/daemon.pid")
+        return Presence.SHARED if is_running(server.count("pid") or 0, "") else Presence.OPEN
 
     def model(self, name: str | None) -> Model:
         model = super().model(name)
