@@ -30,6 +30,8 @@ PORT = 8731
 
 _GET_FLAGS, _SET_FLAGS, _UP = 0x8913, 0x8914, 1
 _PATIENCE, _SETTLED = 100, 8
+_WHICH_VERSION = b"\x1b[>c"
+"""The emulator would give this the answer to another question, which tmux then takes for keys."""
 _DAILY_QUOTA = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [{"quotaId": "RequestsPerDay"}]}
 requests, replies, resets = [], [], {}
 
@@ -165,7 +167,7 @@ def run_in_terminal(command, keys):
         deadline, since = time.monotonic() + _PATIENCE / 2, None
         while time.monotonic() < deadline:
             if client.expect([rb"(?s).+", pexpect.TIMEOUT, pexpect.EOF], timeout=0.3) == 0:
-                stream.feed(client.after)
+                stream.feed(client.after.replace(_WHICH_VERSION, b""))
                 since = (since or time.monotonic()) if text in "\n".join(screen.display) else None
                 if since and time.monotonic() > since + _SETTLED:
                     return True

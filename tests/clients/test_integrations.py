@@ -61,7 +61,7 @@ def test_after_a_compaction_the_model_has_our_text_and_finds_an_earlier_line(cli
 def test_the_person_is_told_when_the_window_is_nearly_full(clients, project, client):
     exported = export(chat(client, cwd=str(project)).save(project, EARLIER), model=MODELS[client])
     keys = [*([TRUST_THE_HOOKS] if client == "codex" else []), *ask("Fill it.", "To go on in a smaller session")]
-    tokens = {"claude": 164_000, "codex": 212_000}[client]
+    tokens = {"claude": 164_000, "codex": 390_000}[client]
     clients.run_interactive(exported.resume_command, project, *keys, replies=[{"when": "Fill it.", "tokens": tokens}])
     assert "The window is 82% full" in clients.last["out"]
 

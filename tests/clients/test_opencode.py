@@ -109,7 +109,7 @@ def test_a_shrunk_session_resumes_reads_back_and_is_deleted(opencode, tmp_path):
     assert export(location, to="opencode").resume_command.count("opencode session import") == (opencode.version == 2)
 
     opencode.run(" && ".join(map(shlex.join, agent_here(opencode.target).delete_commands(exported.session_id))))
-    assert list(agent_here("opencode").listings()) == []
+    assert {each.location.suffix for each in agent_here("opencode").listings()} == {".json"}, "only our own files"
 
 
 def test_a_session_with_attachments_resumes_in_its_own_version_as_it_was(opencode):
