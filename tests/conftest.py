@@ -1,5 +1,7 @@
 import os
 import time
+from random import Random
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -30,6 +32,12 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.delenv("CTXLADDER_THEME", raising=False)
     time.tzset()
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _seeded_redaction(monkeypatch):
+    """Random stand-ins spell a short word now and then, which a test would take for a leak."""
+    monkeypatch.setattr("ctxladder_core.agents.kit.redaction.secrets", SimpleNamespace(token_bytes=Random(0).randbytes))
 
 
 @pytest.fixture
