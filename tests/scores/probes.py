@@ -1,7 +1,11 @@
 """Model-labelled questions about public sessions: what was asked, decided, found and done.
 
-`probes.json` holds no text of a session. A quote is `[text, start, end, checksum]`: a place in one of the session's
-texts with its spacing collapsed, and the CRC-32 of what stands there. `sessions.tsv` says where each session is from.
+`questions/` holds no text of a session. A quote is `[text, start, end, checksum]`: a place in one of the session's
+texts with its spacing collapsed, and the CRC-32 of what stands there.
+
+held_out  about sessions of that half of `wide_sessions.tsv`. Nothing may be tuned on them.
+tuning    about sessions of the other half.
+seven     about seven sessions of `sessions.tsv`, which are tuned on too.
 """
 
 import json
@@ -30,8 +34,13 @@ def plain(text):
     return " ".join(text.split())
 
 
-def cases(folder):
-    for case in json.loads(Path(__file__).with_suffix(".json").read_bytes()):
+def add_case_options(parser):
+    parser.add_argument("folder", type=Path, help="has the sessions")
+    parser.add_argument("--questions", choices=("held_out", "tuning", "seven"), default="held_out")
+
+
+def cases(folder, questions):
+    for case in json.loads((Path(__file__).parent / "questions" / f"{questions}.json").read_bytes()):
         path = Path(folder, case["session"])
         lines = path.read_bytes().split(b"\n")[: case["lines"]]
         texts = [plain(each.text) for each in texts_of(lines)]

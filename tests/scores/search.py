@@ -1,13 +1,12 @@
 """Scores `search`: with a probe's question as the query, how often is a quote that answers it in the excerpts?
 
-    python -m tests.scores.search FOLDER
+    python -m tests.scores.search [--questions held_out] FOLDER
 
-FOLDER has the sessions of `sessions.tsv`. Each is searched as it is, and as an export of a tenth of its size once
-the source is deleted.
+Each session is searched as it is, and as an export of a tenth of its size once the source is deleted.
 """
 
+import argparse
 import os
-import sys
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +15,7 @@ from ctxladder_core import inspect_session, read_session
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.project import Project
 from ctxladder_core.usecases.search import search_sessions
-from tests.scores.probes import cases, plain
+from tests.scores.probes import add_case_options, cases, plain
 from tests.support.home import here, scratch_home
 from tests.support.sessions import export
 
@@ -32,11 +31,14 @@ def answered(session, probes):
     return count
 
 
-def main(folder):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    add_case_options(parser)
+    options = parser.parse_args()
     counts = Counter()
     with TemporaryDirectory() as scratch:
         os.environ.update(scratch_home(Path(scratch)))
-        for case in cases(folder):
+        for case in cases(options.folder, options.questions):
             (path := Path(scratch, case.path.name)).write_bytes(b"\n".join([*case.lines, b""]))
             source = read_session(path)
             counts.update(probes=len(case.probes), source=answered(source, case.probes))
@@ -48,4 +50,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()
