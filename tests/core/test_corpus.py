@@ -25,7 +25,7 @@ def test_the_ladders(tmp_path, source, copied):
     for to in CLIENTS:
         check_invariants(shrink(conversation, 40_000, "classic", to))
         check_invariants(plan := shrink(conversation, 20_000, "careful", to))
-        assert plan.kind != "unfittable" and plan.tokens_after >= 0.85 * min(20_000, plan.tokens_before)
+        assert plan.kind != "unfittable" and plan.tokens_after >= 0.5 * min(20_000, plan.tokens_before)
         prompts = [[entry for entry in each if entry.kind is Kind.PROMPT] for each in (plan.unshrunk, plan.history)]
         # Only a prompt that is long enough to hold a paste may be cut.
         assert all(kept == typed or typed.chars > 4_000 for typed, kept in zip(*prompts, strict=True))

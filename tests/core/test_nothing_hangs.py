@@ -13,7 +13,7 @@ import ctxladder_tui
 from ctxladder_core import read_session
 from ctxladder_core.base.masks import KnownSecrets
 from ctxladder_core.base.secrets import secrets_in
-from ctxladder_core.conversation.activity import work_state
+from ctxladder_core.conversation.work import work_state
 from ctxladder_core.records import session as records
 from ctxladder_core.records.decoding import LineDecoder
 from tests.support.commands import spawn

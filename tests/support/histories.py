@@ -9,6 +9,7 @@ from ctxladder_demo.project import RETRY, test_run, worker_log
 from tests.support.sessions import RECORDERS, png
 
 ADDING = ("hand-over", "translate-calls")
+_LONGEST_MARKER = 120
 _OUTPUTS = ("", "ok", RETRY, test_run("FAILED tests/test_retry.py"), worker_log(1, 120, "boom"), "字" * 3000)
 
 
@@ -92,7 +93,8 @@ def check_invariants(plan):
         assert step.tokens_before == tokens and step.tokens_after >= 0
         tokens -= sum(change.tokens_before - change.tokens_after for change in step.changes)
         assert step.tokens_after == tokens, "the steps add up"
-        assert step.tokens_after <= step.tokens_before or step.rung in ADDING or plan.kind == "unfittable"
+        marker = _LONGEST_MARKER if step.rung == "drop-oldest-turns" else 0
+        assert step.tokens_after <= step.tokens_before + marker or step.rung in ADDING or plan.kind == "unfittable"
     assert tokens == plan.tokens_after
 
 

@@ -277,8 +277,7 @@ def warnings(decided: Going) -> list[str]:
 
 
 def start(context: ContextInfo) -> str:
-    shrunk = ", shrunk; `ctxladder search` finds the rest" if context.kind == "shrunk" else ""
-    return f"starts ~{context.start_ratio:.0%} full{shrunk}"
+    return f"{context.gain}{'; `ctxladder search` finds the rest' if context.kind == 'shrunk' else ''}"
 
 
 def as_of(moment: datetime, now: datetime) -> str:

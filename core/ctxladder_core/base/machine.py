@@ -8,10 +8,24 @@ import sys
 from collections.abc import Callable, Hashable, Mapping
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
+
+
+class Checkout(NamedTuple):
+    """What Git says of a folder."""
+
+    branch: str
+    commit: str
+    """Its short hash and its subject."""
+    dirty: list[str] | None
+    """Each path after its state, as `git status --short` has them. None if Git did not answer in time."""
+
+
+def _no_checkout(folder: Path) -> None:
+    return None
 
 
 class Machine:
@@ -20,6 +34,8 @@ class Machine:
     def __init__(self, home: Path, cwd: Path, environ: Mapping[str, str]) -> None:
         self.home, self.cwd, self.environ = home, cwd, environ
         self.answers: dict[Hashable, Any] | None = None
+        self.checkout_of: Callable[[Path], Checkout | None] = _no_checkout
+        """The core starts no program, so a front end has to put its own way of asking Git here."""
         self._started_as: Machine | None = None
 
     @classmethod
@@ -41,7 +57,7 @@ class Machine:
         if self.answers is not None:
             return self
         machine = Machine(self.home, self.cwd, self.environ)
-        machine.answers, machine._started_as = {}, self._started_as
+        machine.answers, machine.checkout_of, machine._started_as = {}, self.checkout_of, self._started_as
         return machine
 
     def with_variable(self, name: str, value: str | None) -> "Machine":

@@ -114,6 +114,9 @@ class Output(Struct, frozen=True):
 class CallDecoder:
     """Reads the calls and results of one session. This one knows no tool."""
 
+    flags_failures = False
+    """Every command that fails is marked so, even where no exit code is stated."""
+
     def call(self, tool: str, text: str) -> Call:
         return Call()
 

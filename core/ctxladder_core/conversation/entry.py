@@ -125,6 +125,10 @@ def digest(body: str) -> int:
     return xxh3_64_intdigest(body.encode())
 
 
+STOCK_REMARKS: Final = frozenset(map(digest, ("No response requested.", "(no content)")))
+"""The digests of what clients write in a model's name."""
+
+
 class Picture(Struct, frozen=True, gc=False):
     """What an image's own bytes say. With no media type, they could not be decoded."""
 

@@ -1,7 +1,7 @@
 """A session, as every reader gives it and every decision takes it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Final
@@ -296,6 +296,8 @@ class Conversation(Large, frozen=True):
     longer_branch: LongerBranch | None = None
     refused: RefusedRequest | None = None
     failures: FailedRequests | None = None
+    clock: Sequence[tuple[int, str]] = ()
+    """In order, the number of each entry from which on the records have another timestamp."""
     prompt_times: Mapping[int, datetime] = field(default_factory=dict)
     """When each prompt was sent, by its entry's number."""
     side_files: Mapping[int, str] = field(default_factory=dict)

@@ -22,7 +22,7 @@ from ctxladder_core.conversation.mending import mend
 from ctxladder_core.conversation.model import Availability, Compaction, Conversation, Finding, Findings
 from ctxladder_core.shrink.careful import CAREFUL
 from ctxladder_core.shrink.carrying import Loss, Translator, carry, foreign_calls, translation
-from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver, cut_rules, gather_rules, is_hand_over, with_rules
+from ctxladder_core.shrink.hand_over import HandOver, is_hand_over
 from ctxladder_core.shrink.ladder import (
     CLASSIC,
     Change,
@@ -34,6 +34,7 @@ from ctxladder_core.shrink.ladder import (
     Step,
     shortest_marker_tokens,
 )
+from ctxladder_core.shrink.rules import cut_rules, gather_rules, with_rules
 from ctxladder_core.shrink.stand_ins import Wording
 from ctxladder_core.shrink.target import Target
 
@@ -93,8 +94,7 @@ class Fitting(Struct):
             self._aside("cut-rules", "Cut the project's rules, since nothing else can give way.", changes)
         if hand_over and room >= 0:
             room, share = room - draft.aside, (draft.budget - draft.aside) // _NOTE_SHARE
-            longest = draft.meter.cost(hand_over.within(MOST_TOKENS, shortened=True) or hand_over.shortest)
-            reserved = min(room, longest, max(share, draft.meter.cost(hand_over.shortest)))
+            reserved = min(room, hand_over.longest(), max(share, draft.meter.cost(hand_over.shortest)))
             self.add_note(hand_over.within(reserved, shortened=True), findings)
             # A note grows in leaps. If the ladder had what it leaves unused, a larger budget could keep less.
             draft.budget -= reserved - (draft.meter.cost(self.note) if self.note else 0)
@@ -268,7 +268,7 @@ def plan_conversation_context(
     is_news = removed or not target.at_home or fitting.spare_if_whole() < 0
     # Under any policy, a model that meets masks has to be told what they are.
     meets_masks = target.has_masks and target.recipient != target.source_recipient
-    if fitting.draft.source and ((ladder.hands_over and is_news) or meets_masks):
+    if fitting.draft.source and ((ladder.hands_over and is_news) or meets_masks or target.own_words):
         hand_over = HandOver(conversation, fitting.draft.source, target, reason, recall, removed)
     if hand_over or removed:  # An earlier note may quote what the plan removed.
         fitting.remove_earlier_notes()

@@ -13,6 +13,7 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ctxladder_core.base.line_ends import with_line_ends
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, OWN_MARKER, OWN_TEXT, RESULT, Entry, digest
 from ctxladder_core.conversation.weight import weigh
@@ -88,14 +89,21 @@ def quotable(entry: Entry, read: ReadBody) -> str:
     return read(entry).partition("\n")[2] if entry.stands_for else read(entry)
 
 
-def removed_text(entries: Sequence[Entry], read: ReadBody) -> Iterator[str]:
-    """What a reference brings back, in pieces: one entry's exact body, or a transcript of several."""
+def removed_text(entries: Sequence[Entry], read: ReadBody, in_lines: set[int] | None = None) -> Iterator[str]:
+    """What a reference brings back, in pieces: one entry's exact body, or a transcript of several.
+
+    There, what a call quotes stands in its own lines, and `in_lines` gains the position of each such call.
+    """
     if len(entries) == 1:
         yield read(entries[0])
         return
-    for entry in entries:
+    for at, entry in enumerate(entries):
         remark = f" {entry.tool}" if entry.tool else " (failed)" if entry.failed else ""
-        yield "".join(("===== ", entry.kind, remark, " =====\n", read(entry), "\n"))
+        body = read(entry)
+        text = with_line_ends(body) if entry.kind is CALL else body
+        if in_lines is not None and text != body:
+            in_lines.add(at)
+        yield "".join(("===== ", entry.kind, remark, " =====\n", text, "\n"))
 
 
 def reference_to(entries: Sequence[Entry], read: ReadBody) -> str:

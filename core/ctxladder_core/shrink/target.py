@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from ctxladder_core.conversation.calls import Call, EncodedCall
 from ctxladder_core.conversation.model import Finding
 from ctxladder_core.conversation.permissions import OwnSettings, Permissions, Restriction
-from ctxladder_core.tokens.catalogue import START_SHARE
+from ctxladder_core.tokens.catalogue import START_SHARE, small_budget
 from ctxladder_core.tokens.meter import ImageLimits, Meter
 
 _SHORT_OF_COMPACTION = 0.85
@@ -81,6 +81,14 @@ class Target(Struct, frozen=True):
     """The tokens that the source has in use."""
     configured_budget: int | None = None
     """The person's own default."""
+    has_a_shell: bool = True
+    """The reader of a document may have none."""
+    own_words: str = ""
+    """What the person adds to the note."""
+    checkout: str = ""
+    """What Git says of the project now: a sentence, and then a line for each dirty file."""
+    margin: float = 0
+    """The share by which `meter` counts above the best estimate."""
     meanwhile: Meanwhile | None = None
     """If the work comes back to an agent that it has left."""
     permissions: Permissions | None = None
@@ -116,12 +124,21 @@ class Target(Struct, frozen=True):
 
     @property
     def default_budget(self) -> int:
-        """The history that starts a session at 60% of the window, and is not much more than the source had."""
+        """Every later request pays for the history again, and a model with a shell can search for the rest."""
         if self.configured_budget:
             return self.configured_budget
+        return min(small_budget(self.window), self._room) if self.has_a_shell else self.roomy_budget
+
+    @property
+    def roomy_budget(self) -> int:
+        """Not much more than the source had, which a stripped compaction may have kept small."""
+        if self.source_tokens is None:
+            return self._room
+        return min(self._room, max(int(self.source_tokens * _MOST_GROWTH), _SMALLEST_CAP))
+
+    @property
+    def _room(self) -> int:
+        """The history that starts a session at 60% of the window, and well short of where its agent compacts."""
         usable = self.compacts_at or self.window
         start = min(self.window * START_SHARE, usable * _SHORT_OF_COMPACTION)
-        room = max(int(start) - self.meter.overhead, usable // 10, 1)
-        if self.source_tokens is None:
-            return room
-        return min(room, max(int(self.source_tokens * _MOST_GROWTH), _SMALLEST_CAP))
+        return max(int(start) - self.meter.overhead, usable // 10, 1)

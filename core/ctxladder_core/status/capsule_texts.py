@@ -6,15 +6,10 @@ from itertools import count, islice
 
 from ctxladder_core.base.instants import stamp
 from ctxladder_core.base.text import clip
-from ctxladder_core.conversation.activity import (
-    SHORT_REQUEST,
-    WorkState,
-    checkpoint_entry,
-    latest_open_errors,
-    work_state,
-)
+from ctxladder_core.conversation.activity import checkpoint_entry, latest_open_errors
 from ctxladder_core.conversation.entry import Entry
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.work import SHORT_REQUEST, WorkState, as_typed, work_state
 from ctxladder_core.protocols.capsule import LIST_ITEMS, TEXT_BYTES, GateRequest, PressureSignal, Worker, WorkerState
 from ctxladder_core.protocols.capsule_secrets import find_secret, mask_secrets
 from ctxladder_core.status.facts import Quota, Status
@@ -68,10 +63,10 @@ def _summary(conversation: Conversation, state: WorkState) -> str:
     if not state.prompts:
         return _NO_PROMPT
     *before, last = state.request
-    parts = [f"Latest request, {state.standing}: {_fitted(conversation.read(last), _REQUEST_BYTES)}"]
+    parts = [f"Latest request, {state.standing}: {_fitted(as_typed(conversation.read(last)), _REQUEST_BYTES)}"]
     parts += [f"Before that: {_fitted(conversation.read(prompt), _EARLIER_BYTES)}" for prompt in reversed(before)]
     lists = {
-        "To-do list": state.todo_lines(_LISTED),
+        state.todo_title: state.todo_lines(_LISTED),
         "Calls of unknown effect": [f"{call.tool} {_uncut(call.subject)}" for call in state.unknown_calls],
         "Files changed, the latest first": state.changed_files,
     }
@@ -81,10 +76,10 @@ def _summary(conversation: Conversation, state: WorkState) -> str:
     if state.tests:
         parts.insert(len(state.request), state.tests.sentence(_line(_uncut(state.tests.command))))
     room = TEXT_BYTES["contextSummary"] - _json_bytes("\n\n".join(parts))
-    for turn, prompt in reversed(list(enumerate(state.prompts[: -len(state.request)], 1))):
+    for turn, prompt in reversed(list(enumerate(state.prompts, 1))):
         if room < 2 * _EARLIER_BYTES:
             break
-        if prompt.chars >= SHORT_REQUEST:
+        if prompt.chars >= SHORT_REQUEST and prompt not in state.request:
             parts.append(f"Earlier request, turn {turn}: {_fitted(conversation.read(prompt), _EARLIER_BYTES)}")
             room -= _json_bytes(parts[-1]) + 4
     return _fitted("\n\n".join(parts), TEXT_BYTES["contextSummary"])

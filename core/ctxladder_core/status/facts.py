@@ -50,7 +50,7 @@ from ctxladder_core.status.pressure import (
     tokens_per_turn,
 )
 from ctxladder_core.status.standing import USUAL_WAIT, Figures, Signs, Standing, Verdict, latest_reset, standing_of
-from ctxladder_core.tokens.catalogue import START_SHARE, Basis, ModelWindow
+from ctxladder_core.tokens.catalogue import Basis, ModelWindow, small_budget
 from ctxladder_core.tokens.meter import Calibration
 
 
@@ -129,6 +129,7 @@ def _end(period: QuotaWindow, seen_at: datetime) -> float:
 
 
 _LONGEST_CHAT = 100
+_USUAL_OVERHEAD = 30_000
 _DERIVED = ("exported_from", "account")
 _BUSY_FOR = timedelta(minutes=2)
 _PROVISIONAL = (
@@ -416,13 +417,14 @@ class Status(Struct, frozen=True):
         """Without a `place`, as if it were alone in its thread."""
         facts, quota, situation = self.facts, self.quota, self.situation
         place = place or Place(ThreadInfo(facts.session.id, head=True), (facts.session.runs_in,))
+        history = self.pressure.used_tokens - _USUAL_OVERHEAD
         changes = (facts.busy_until, quota.resets_at, *(window.resets_at for window in quota.windows))
         return Row(
             session=facts.session,
             pressure=self.pressure,
             growth=growth_of(facts.tokens_per_turn, self.pressure),
             quota=quota,
-            diagnosis=facts.diagnosis and facts.diagnosis.given(self.pressure.utilization_ratio > START_SHARE),
+            diagnosis=facts.diagnosis and facts.diagnosis.given(history > small_budget(self.pressure.window_tokens)),
             failure=facts.failure,
             longer_branch=facts.longer_branch.finding if facts.longer_branch else None,
             gate=decide(situation),

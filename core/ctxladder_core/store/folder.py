@@ -78,7 +78,7 @@ class ExportFolder(Struct, frozen=True, dict=True):
             with suppress(InputError):
                 for contents in read_index(path).texts:
                     if len(contents.sizes) > 1:
-                        yield from map(contents.body, self.pieces(contents))
+                        yield from map(contents.body, self.pieces(contents), range(len(contents.sizes)))
 
 
 def exports_in(store: Path) -> list[ExportFolder]:

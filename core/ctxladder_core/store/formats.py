@@ -9,6 +9,7 @@ wrote it.
 
 import json
 from bisect import bisect_right
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from operator import itemgetter
@@ -19,6 +20,7 @@ import msgspec
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import reporting_reads, zstd
+from ctxladder_core.base.line_ends import without_line_ends
 from ctxladder_core.base.masks import KnownSecrets
 from ctxladder_core.conversation.entry import CALL, IMAGE, RESULT, Entry, Kind, digest
 from ctxladder_core.conversation.model import Lineage
@@ -86,20 +88,26 @@ class Contents(msgspec.Struct, frozen=True, gc=False):
     failed: list[bool]
     freeform: list[bool]
     sealed: list[bool]
+    in_lines: frozenset[int] = frozenset()
+    """Which of them are calls that are stored `with_line_ends`. Earlier releases stored none so."""
 
     @classmethod
-    def of(cls, sha256: str, sizes: list[int], places: list[int], entries: Sequence[Entry]) -> Self:
+    def of(cls, sha256: str, sizes: list[int], places: list[int], entries: Sequence[Entry], in_lines: set[int]) -> Self:
         return cls(
             sha256, sizes, places,
             [entry.kind for entry in entries], [entry.call_id for entry in entries],
             [entry.tool for entry in entries], [entry.qualifier for entry in entries],
             [entry.input_key for entry in entries], [entry.failed for entry in entries],
-            [entry.freeform for entry in entries], [entry.sealed for entry in entries],
+            [entry.freeform for entry in entries], [entry.sealed for entry in entries], frozenset(in_lines),
         )  # fmt: skip
 
-    def body(self, piece: bytes) -> bytes:
-        """An entry's body, from the bytes that it takes. Only in a text of several does it have a heading."""
+    def shown(self, piece: bytes) -> bytes:
+        """From the bytes that an entry takes. Only in a text of several does it have a heading."""
         return piece if len(self.sizes) == 1 else piece[piece.index(_HEADING_END) + len(_HEADING_END) : -1]
+
+    def body(self, piece: bytes, at: int) -> bytes:
+        """The same, exactly as the session had it."""
+        return without_line_ends(self.shown(piece).decode()).encode() if at in self.in_lines else self.shown(piece)
 
 
 class Written(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -116,16 +124,26 @@ class Index(msgspec.Struct, frozen=True, kw_only=True):
     version: Literal[1] = 1
     texts: list[Contents]
     history: list[Written]
-    """Empty if nothing in it can be restored."""
+    """Earlier releases left it empty if nothing in it could be restored."""
     prompts: list[int]
     """The place of each prompt."""
     settled: dict[int, str]
     """By place, the stand-ins that come back instead of their originals, such as those that a plan made."""
     kept: Contents | None = None
     """What the new session got whole. It is read only once that is gone. Earlier releases did not store it."""
+    clock: list[tuple[int, str]] = []
+    """Each place from which on the entries have another timestamp. Earlier releases have none."""
 
     def encode(self) -> bytes:
         return zstd.compress(msgspec.msgpack.encode(self), 1)
+
+
+def recognise(history: Sequence[Entry], written: Sequence[Written]) -> dict[int, int]:
+    """Map the number of each entry that an export wrote to its position in `written`."""
+    waiting: dict[str, deque[int]] = defaultdict(deque)
+    for at, each in enumerate(written):
+        waiting[each.key].append(at)
+    return {entry.number: twins.popleft() for entry in history if (twins := waiting.get(key_of(entry)))}
 
 
 def key_of(entry: Entry, body: str | None = None) -> str:

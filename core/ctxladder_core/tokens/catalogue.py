@@ -18,6 +18,11 @@ START_SHARE = 0.6
 """Of its window. By default, a new session starts no fuller."""
 
 
+def small_budget(window: int) -> int:
+    """The most history that an agent gets by default."""
+    return max(1, min(window // 4, 80_000))
+
+
 class Maker(StrEnum):
     """The values are how the names of each maker's models start."""
 

@@ -16,6 +16,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from functools import cached_property, partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -51,6 +53,7 @@ from ctxladder_core.store.deposit import Deposit
 from ctxladder_core.store.formats import INDEX, MASKS, NOWHERE, Contents, Index, Manifest, Masks, Written, key_of
 from ctxladder_core.store.texts import STORE_GONE, Store, StoredPast, every_entry, stored_past_of
 from ctxladder_core.usecases.accounts import agent_for, as_the_account, variables_of
+from ctxladder_core.usecases.chronicle import Chronicle
 from ctxladder_core.usecases.inheritance import remember_agreement
 from ctxladder_core.usecases.masking import Masking
 from ctxladder_core.usecases.prepare import ContextInfo, Prepared, enforce
@@ -125,7 +128,7 @@ def export_session(
         session_id=session.id,
         resume_command=_resume_command(agent, session, path),
         title=session.lineage.title,
-        context=ContextInfo.of(inspection.context, inspection.conversation, inspection.options.policy, no_progress),
+        context=ContextInfo.of(inspection.context, inspection.source, inspection.options.policy, no_progress),
         left_behind_ref=left_behind,
         findings=tuple(findings),
     )
@@ -317,6 +320,7 @@ class StoreWriter:
     def __init__(self, prepared: Prepared, deposit: Deposit | None, progress: Progress) -> None:
         self._context, self._conversation = prepared.context, prepared.conversation
         self._masking, self._deposit, self._progress = prepared.masking, deposit, progress
+        self._chronicle = Chronicle(prepared.conversation, prepared.source.past)
         self._kept: Contents | None = None
         self._texts: list[Contents] = []
         self._alone: dict[Entry, int] = {}
@@ -327,13 +331,12 @@ class StoreWriter:
 
     def history(self) -> Iterator[tuple[Entry, str]]:
         """The new session's entries, each with its body."""
-        restorable = self._deposit and any(entry.stands_for for entry in self._context.history)
         for entry in self._context.history:
             body, text = self._read(entry), None
             if entry.stands_for and self._deposit:
                 text = self._put(entry.stands_for)
                 body = with_reference(body, self._texts[text].sha256)
-            if restorable:
+            if self._deposit:
                 place = self._places.get((entry.stands_for or (entry,))[0].number, NOWHERE)
                 self._written.append(Written(key_of(entry, body), entry.kind, place, text))
             if entry.kind is not CALL and (entry.stands_for or body.startswith(OWN_HAND_OVER)):
@@ -359,7 +362,16 @@ class StoreWriter:
 
     def index(self) -> Index:
         prompts = [place for place, entry in enumerate(self._timeline) if entry.kind is PROMPT]
-        return Index(texts=self._texts, history=self._written, prompts=prompts, settled=self._settled, kept=self._kept)
+        stamps = enumerate(map(self._chronicle.stamp_of, self._timeline))
+        clock = [next(run) for _, run in groupby(stamps, itemgetter(1))]
+        return Index(
+            texts=self._texts,
+            history=self._written,
+            prompts=prompts,
+            settled=self._settled,
+            kept=self._kept,
+            clock=clock,
+        )
 
     def only_kept(self, past: StoredPast) -> str:
         """The hash of the text of what stays, unless a placeholder needs the very same text."""
@@ -431,9 +443,10 @@ class StoreWriter:
 
     def _store(self, entries: Sequence[Entry]) -> Contents:
         assert self._deposit
-        sha256, sizes = self._deposit.put(self._reported(removed_text(entries, self._masking.exact)))
+        in_lines: set[int] = set()
+        sha256, sizes = self._deposit.put(self._reported(removed_text(entries, self._masking.exact, in_lines)))
         place_of = self._places.get
-        return Contents.of(sha256, sizes, [place_of(entry.number, NOWHERE) for entry in entries], entries)
+        return Contents.of(sha256, sizes, [place_of(entry.number, NOWHERE) for entry in entries], entries, in_lines)
 
     def _read(self, entry: Entry) -> str:
         return "".join(self._reported(iter([self._conversation.read(entry)])))

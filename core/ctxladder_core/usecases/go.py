@@ -21,8 +21,8 @@ from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.instants import on_the_clock
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress
-from ctxladder_core.conversation.activity import work_state
 from ctxladder_core.conversation.model import CARRY_ON, Ending, Finding, Lineage, Objection
+from ctxladder_core.conversation.work import work_state
 from ctxladder_core.shrink.context import Outcome
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.diagnosis import Cure
@@ -185,7 +185,7 @@ class Move:
         """Nothing is written."""
         if not self.prepared:
             return self._going(None)
-        context = ContextInfo.of(self.prepared.context, self.prepared.conversation, self.options.policy, no_progress)
+        context = ContextInfo.of(self.prepared.context, self.prepared.source, self.options.policy, no_progress)
         path = self._circumstances.out or self._agent.destination(self._session(UNWRITTEN))
         going = self._going(Exported(str(path), UNWRITTEN, "", "", context, None, self.prepared.findings))
         return structs.replace(going, session_id=None)
@@ -240,7 +240,14 @@ class Move:
 
     def _source_as_it_is(self) -> Status | None:
         options, status = self.options, self._source.status
-        is_reshaped = options.budget or options.budget_share or options.plan or options.leaf or options.raw_history
+        is_reshaped = (
+            options.budget
+            or options.budget_share
+            or options.plan
+            or options.leaf
+            or options.raw_history
+            or options.note
+        )
         cwd = options.cwd and os.path.normpath(self._machine.cwd / self._machine.expand(options.cwd))
         is_resettled = options.model not in (None, status.session.model) or cwd not in (None, status.session.cwd)
         if is_reshaped or is_resettled or self._circumstances.out or self.way.account != status.session.runs_in:

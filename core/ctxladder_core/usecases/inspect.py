@@ -139,7 +139,7 @@ class Inspection(Prepared, frozen=True, dict=True):
         context = fit(
             self.source, self.target, self.choices, dataclasses.replace(self.options, policy=policy), progress
         ).context
-        return ContextInfo.of(context, self.conversation, policy, progress)
+        return ContextInfo.of(context, self.source, policy, progress)
 
     def prepare(self) -> None:
         """Work out now what `label` and `fates` need, so that a screen never waits for it."""
@@ -211,7 +211,7 @@ def inspect(survey: Survey, options: Options, snapshot: Snapshot | None, progres
         quota=status.quota,
         gate=gate.decision,
         export=prepared.check,
-        context=ContextInfo.of(context, source.conversation, options.policy, progress),
+        context=ContextInfo.of(context, source, options.policy, progress),
         hand_over=context.hand_over,
         plan_stages=prepared.review.stages if prepared.review else (),
         capsule=gate.capsule,
@@ -289,8 +289,6 @@ def advise(inspection: Inspection) -> Advice:
     if not export.allowed:
         return _obstacle(report, "" if standing.verdict is Verdict.FINE else trouble)
     target = inspection.target.title
-    sizes = " → ".join(dict.fromkeys(f"~{rounded(size)}" for size in (context.tokens_before, context.tokens_after)))
-    history = f"history {sizes} tokens"
     at_home = listed_as(inspection.target.account) == report.session.runs_in
     quota, diagnosis = report.quota, report.diagnosis
     if standing.verdict is Verdict.FAILED and not needs_an_export(inspection.source):
@@ -299,7 +297,7 @@ def advise(inspection: Inspection) -> Advice:
         )
         return Advice(Urgency.WAIT, trouble, f"{first} try again in the agent.", NextStep.WATCH)
     if not standing.way_out:
-        return _calm(standing, inspection.conversation.longer_branch, f"For {target}: {history}.")
+        return _calm(standing, inspection.conversation.longer_branch, f"In {target}: {context.fullness}.")
     if any(finding.code == "QUOTA_OUT" for finding in report.findings):
         outlook = f"{target} has no quota for a new session."
         if at_home and (quota.model or quota.needs_payment):
@@ -311,10 +309,10 @@ def advise(inspection: Inspection) -> Advice:
     if at_home and diagnosis and diagnosis.cure is Cure.NO:
         may_move = diagnosis.objection in (Objection.LOGIN, Objection.ACCESS)
         return Advice(Urgency.MEND, trouble, diagnosis.instead, NextStep.CHOOSE_TARGET if may_move else NextStep.WATCH)
-    move = f"start afresh in {target}" if at_home else f"move to {target}"
+    move = "Start afresh" if at_home else f"Move to {target}"
     if report.diagnosis and report.diagnosis.cure is not Cure.NO:
-        move = f"{'cure' if report.diagnosis.cure is Cure.YES else 'try'} it in {target}"
-    return Advice(Urgency.MOVE, trouble, f"Ready to {move}: {history}.", NextStep.GO)
+        move = f"{'Cure' if report.diagnosis.cure is Cure.YES else 'Try'} it in {target}"
+    return Advice(Urgency.MOVE, trouble, f"{move}: {context.gain}.", NextStep.GO)
 
 
 def _calm(standing: Standing, branch: LongerBranch | None, offer: str) -> Advice:

@@ -80,6 +80,7 @@ class Masking:
         if self._is_needed:
             for rule in target.rules:
                 self._note(detected(rule.text), rule.path, [target.source_recipient])
+            self._note(detected(f"{target.own_words}\n{target.checkout}"), "the note", ())
             self._scan([*likely_sources(source), *unanswered(last_turn(source.entries))])
 
     def catch_up(self, plan: ContextPlan) -> bool:
@@ -178,12 +179,14 @@ class Masking:
             if text != original:
                 self._rewritten[entry.number] = new = _with_body(entry, text, make)
                 self._originals[new.number, new.digest] = entry
-        rules = tuple(
-            msgspec.structs.replace(rule, text=self._masked(rule.text, self._hidden_in(rule.text)))
-            for rule in self._target.rules
-        )
-        self.target = replace(self._target, rules=rules, has_masks=bool(masked) or rules != self._target.rules)
+        given, hide = self._target, self._without_secrets
+        rules = tuple(msgspec.structs.replace(rule, text=hide(rule.text)) for rule in given.rules)
+        target = replace(given, rules=rules, own_words=hide(given.own_words), checkout=hide(given.checkout))
+        self.target = replace(target, has_masks=bool(masked) or target != given)
         self.conversation = _watched(self._source, self._rewritten)
+
+    def _without_secrets(self, text: str) -> str:
+        return self._masked(text, self._hidden_in(text))
 
     def _note(self, found: Sequence[Occurrence], where: str, witnesses: Iterable[str]) -> None:
         """An id comes from where its secret was first found. So it hides the value, and is the same in every run."""

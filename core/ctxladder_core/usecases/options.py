@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ctxladder_core.agents import TARGETS, agent_meant
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.text import share
+from ctxladder_core.base.text import sanitize, share
 from ctxladder_core.status.standing import FULL_SHARE
 
 if TYPE_CHECKING:
@@ -23,13 +23,14 @@ TARGET_NAMES = TARGETS
 """What `to` may be."""
 LAST = "last"
 """In place of a session's name: the work of the current project."""
-_LEAST_BUDGET, _MOST_TOKENS = 100, 10**12
+_LEAST_BUDGET, _BRIEF, _MOST_TOKENS = 100, 12_000, 10**12
+_LONGEST_NOTE = 4_000
 NO_BUDGET: dict[str, Any] = {"budget": None, "budget_share": None}
 
 
 _SHAPING = (
     "budget", "budget_share", "policy", "window", "model", "cwd", "leaf", "raw_history", "store", "keep_secrets",
-    "personal_rules", "plan",
+    "personal_rules", "plan", "note",
 )  # fmt: skip
 
 
@@ -38,9 +39,7 @@ class Options:
     to: str | None = None
     """The target agent, or `AGENT:ACCOUNT`. By default, the source's own."""
     budget: int | None = None
-    """The most history, in the target's estimated tokens. By default, what starts it at 60% of its window,
-    but at most 1.5 times the source's tokens in use, or 40,000 if that is more.
-    """
+    """The most history, in the target's estimated tokens. By default a quarter of its window, or 80,000 if less."""
     budget_share: float | None = None
     """Unless there is a `budget`: the same, as a share of the target's window."""
     policy: str = "careful"
@@ -64,6 +63,8 @@ class Options:
     """Mask nothing, even for a provider that has not seen it."""
     personal_rules: bool = False
     """Carry the person's own rule files too, and not only the project's shared ones."""
+    note: str = ""
+    """The person's own words, for the hand-over note."""
     allow_wider: bool = False
     """Go ahead even if the target cannot hold a limit that the source had."""
     plan: CompactionPlan | str | bytes | None = None
@@ -83,6 +84,11 @@ class Options:
         for name, tokens in (("budget", self.budget), ("window", self.window)):
             if tokens is not None and not 0 < tokens <= _MOST_TOKENS:
                 raise InputError("BAD_OPTION", f"the {name} must be from 1 to {_MOST_TOKENS:,} tokens")
+        object.__setattr__(self, "note", sanitize(self.note.replace("\r\n", "\n")).strip())
+        if len(self.note) > _LONGEST_NOTE:
+            raise InputError(
+                "BAD_OPTION", f"a note has at most {_LONGEST_NOTE:,} characters; name a file in it instead"
+            )
         if self.model is not None and not (self.model.strip() and self.model.isprintable()):
             raise InputError("BAD_OPTION", "the model's name must be printable text")
 
@@ -115,7 +121,9 @@ def token_count(text: str) -> int:
 
 
 def budget_typed(text: str) -> dict[str, Any]:
-    """The fields of `Options` that a number of tokens, or a share such as `25%`, stands for. Raises ValueError."""
+    """The fields of `Options` for a number of tokens, a share such as `25%`, or `brief`. Raises ValueError."""
+    if text.strip().lower() == "brief":
+        return NO_BUDGET | {"budget": _BRIEF}
     if "%" in text:
         return NO_BUDGET | {"budget_share": share(text)}
     if fraction := re.fullmatch(r"\s*0?[.,](\d\d?)\s*", text):

@@ -7,17 +7,18 @@ Whether an export is allowed is decided here alone: the report says it, and the 
 from __future__ import annotations
 
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Final, NamedTuple
 
 from msgspec import structs
 from msgspec.structs import replace
 
-from ctxladder_core.agents import TARGETS
+from ctxladder_core.agents import TARGETS, agent_class
 from ctxladder_core.base.documents import Document, Large
 from ctxladder_core.base.errors import ErrorCode, InputError, Refusal
-from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.machine import Checkout, Machine
 from ctxladder_core.base.progress import Progress, no_progress, reporting
-from ctxladder_core.base.text import clip, counted
+from ctxladder_core.base.text import clip, counted, rounded
 from ctxladder_core.conversation.activity import open_calls
 from ctxladder_core.conversation.entry import LEFT_BEHIND, PROMPT, Kind
 from ctxladder_core.conversation.model import Conversation, Finding
@@ -139,8 +140,14 @@ def prepare_export(
     """`snapshot` is the one that a plan is checked against, if the caller has it already."""
     conversation, status, machine = source.conversation, source.status, source.machine
     target = source.target(options)
+    if options.policy != "classic":
+        target = structs.replace(target, checkout=_in_words(machine.checkout_of(Path(target.cwd))))
     review, choices = _authorize(source, target, options, snapshot, progress)
     context, unfittable, masking = fit(source, target, choices, options, progress)
+    if unfittable and not (options.budget_in(target.window) or target.configured_budget):
+        # The small default is no reason to refuse a long last prompt.
+        target = structs.replace(target, configured_budget=max(target.roomy_budget, target.default_budget))
+        context, unfittable, masking = fit(source, target, choices, options, progress)
     check = check_export(conversation, options, context, unfittable, review, status.situation, machine)
 
     diagnosis = status.facts.diagnosis and status.facts.diagnosis.given(
@@ -160,6 +167,16 @@ def prepare_export(
         )
     by_line = tuple(sorted(findings, key=lambda finding: finding.line or 0))
     return Prepared(source, options, target, review, choices, context, masking, check, diagnosis, by_line)
+
+
+def _in_words(checkout: Checkout | None) -> str:
+    """Whoever wrote the repository chose these texts, so each is short, and on one line."""
+    if not checkout:
+        return ""
+    branch = f"the branch is {clip(checkout.branch, 100)}" if checkout.branch else "no branch is checked out"
+    commit = f"the last commit is `{clip(checkout.commit, 120)}`" if checkout.commit else "there is no commit"
+    dirty = " Not committed:" if checkout.dirty else "" if checkout.dirty is None else " Nothing is uncommitted."
+    return "\n".join([f"In Git, {branch} and {commit}.{dirty}", *(clip(each, 200) for each in checkout.dirty or ())])
 
 
 def _authorize(
@@ -369,8 +386,12 @@ class ContextInfo(Document):
     budget_tokens: int
     tokens_before: int
     tokens_after: int
+    source_ratio: float
+    """How full the source is."""
     start_ratio: float
     """How full the new session starts, with its agent's overhead. It is an estimate."""
+    turns_left: int | None
+    """How many turns of the source's latest size it then has room for, if its figures tell."""
     prompts_kept: int
     """How many of the person's prompts stay word for word."""
     secrets_masked: int
@@ -385,8 +406,25 @@ class ContextInfo(Document):
     rules_withheld: tuple[str, ...]
     """The paths of the person's own rule files, which only `--personal-rules` carries."""
 
+    @property
+    def fullness(self) -> str:
+        """Before and after. A document fills no window of ours."""
+        if not agent_class(self.target).program:
+            return f"~{rounded(self.tokens_after)} tokens"
+        return f"~{self.source_ratio:.0%} → ~{self.start_ratio:.0%} full"
+
+    @property
+    def gain(self) -> str:
+        """What the person gets."""
+        if self.turns_left is None or not agent_class(self.target).program:
+            return self.fullness
+        turns = "less than one turn" if not self.turns_left else f"about {counted(self.turns_left, 'turn')}"
+        return f"{self.fullness}, room for {'over 99 turns' if self.turns_left > 99 else turns}"
+
     @classmethod
-    def of(cls, plan: ContextPlan, conversation: Conversation, policy: str, progress: Progress) -> ContextInfo:
+    def of(cls, plan: ContextPlan, source: Source, policy: str, progress: Progress) -> ContextInfo:
+        target, conversation, per_turn = plan.target, source.conversation, source.status.facts.tokens_per_turn
+        start = min(target.window, round(plan.tokens_after / (1 + target.margin)) + target.meter.overhead)
         return cls(
             kind=plan.kind,
             target=plan.target.provider,
@@ -397,7 +435,9 @@ class ContextInfo(Document):
             budget_tokens=plan.budget_tokens,
             tokens_before=plan.tokens_before,
             tokens_after=plan.tokens_after,
-            start_ratio=round(min(1, (plan.tokens_after + plan.target.meter.overhead) / plan.target.window), 3),
+            source_ratio=source.status.pressure.utilization_ratio,
+            start_ratio=round(start / target.window, 3),
+            turns_left=(target.window - start) // per_turn if per_turn > 0 else None,
             prompts_kept=sum(entry.kind is PROMPT and not entry.stands_for for entry in plan.history),
             secrets_masked=plan.secrets_masked,
             steps=tuple(StepInfo.of(step, unit_prefix(conversation), progress) for step in plan.steps),

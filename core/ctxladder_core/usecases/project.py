@@ -15,7 +15,7 @@ from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.base.files import repository_of
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, ids_meant
-from ctxladder_core.conversation.activity import work_state
+from ctxladder_core.conversation.work import work_state
 from ctxladder_core.records.json_lines import Glance
 from ctxladder_core.status.facts import Facts, SessionInfo, facts_of
 from ctxladder_core.status.standing import FULL_SHARE

@@ -7,7 +7,7 @@ keep their numbers and their order, so its inventory, and any plan for that, is 
 import tempfile
 import threading
 import weakref
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from operator import itemgetter
@@ -37,7 +37,7 @@ from ctxladder_core.shrink.context import usable_history
 from ctxladder_core.shrink.stand_ins import Wording, stand_in
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.store.folder import ExportFolder
-from ctxladder_core.store.formats import NOWHERE, Contents, Index, Manifest, Written, key_of, read_index
+from ctxladder_core.store.formats import NOWHERE, Contents, Index, Manifest, read_index, recognise
 from ctxladder_core.store.texts import StoredPast
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.texts import whole_results
@@ -99,7 +99,7 @@ class Originals:
         ):
             place, kind, call_id = contents.places[at], contents.kinds[at], contents.call_ids[at]
             settled = self.index.settled.get(place)
-            body = contents.body(stored) if settled is None else settled.encode()
+            body = contents.body(stored, at) if settled is None else settled.encode()
             text, span = body.decode(errors="replace"), self._spool.add(body, line)
             kind = NOTE if kind is IMAGE and settled else kind
             freeform = contents.freeform[at] or settled is not None
@@ -203,7 +203,7 @@ def _restored(
     _, stripped = usable_history(conversation, target.reads_ciphertext_of(conversation.provider))
     *older, base = (None, *conversation.compactions[: len(conversation.compactions) - len(stripped)])
     history, written = conversation.history_from(base), originals.index.history
-    found = _recognise(history, written)
+    found = recognise(history, written)
     if base and not any(entry.kind is SUMMARY and entry.number in found for entry in base.history):
         return conversation, 0  # The client has compacted since.
 
@@ -235,14 +235,6 @@ def _restored(
         *(replace(each, index=each.index and each.index + grown) for each in stripped),
     )
     return replace(conversation, entries=entries, compactions=compactions, readings=()), len(coming)
-
-
-def _recognise(history: Sequence[Entry], written: Sequence[Written]) -> dict[int, int]:
-    """Map the number of each entry that the export wrote to its position in `written`."""
-    waiting: dict[str, deque[int]] = defaultdict(deque)
-    for at, each in enumerate(written):
-        waiting[each.key].append(at)
-    return {entry.number: twins.popleft() for entry in history if (twins := waiting.get(key_of(entry)))}
 
 
 def _merge(history: Sequence[Entry], places: dict[int, int], coming: deque[Placed]) -> Iterator[Entry]:

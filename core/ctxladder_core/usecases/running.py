@@ -15,9 +15,9 @@ from msgspec.structs import replace
 from ctxladder_core.base.instants import on_the_clock
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, counted
-from ctxladder_core.conversation.activity import work_state
 from ctxladder_core.conversation.entry import OWN_TEXT, Entry
 from ctxladder_core.conversation.model import Conversation
+from ctxladder_core.conversation.work import work_state
 from ctxladder_core.status.facts import Row, Status, facts_of
 from ctxladder_core.status.standing import Figures, go_command
 from ctxladder_core.status.threads import last_active

@@ -6,6 +6,7 @@ no entries of its own.
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
 
@@ -13,12 +14,14 @@ from msgspec import Struct
 
 from ctxladder_core.agents import SOURCES
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
+from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.masks import KnownSecrets, has_masks, unmasked
 from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.text import clip, ids_meant
-from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, PROMPT, REPLY, SUMMARY
+from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, OWN_HAND_OVER, PROMPT, REPLY, SUMMARY
 from ctxladder_core.conversation.model import Conversation, Finding, Lineage
+from ctxladder_core.records.session import title_of
 from ctxladder_core.status.facts import Row
 from ctxladder_core.status.threads import last_active
 from ctxladder_core.store.folder import ExportFolder, exports_in
@@ -39,17 +42,18 @@ from ctxladder_core.usecases.texts import (
 )
 
 
-def project_sessions(project: Project) -> Iterator[Conversation]:
+def project_sessions(project: Project, everywhere: bool = False) -> Iterator[Conversation]:
     """The latest first, and then the exports that only the store has. One that cannot be read is passed over."""
     machine, found = project.index.machine, set[str]()
-    for listing in project.listings():
+    holds = (lambda cwd: True) if everywhere else project.holds
+    for listing in project.index.listings() if everywhere else project.listings():
         with suppress(CtxladderError):
-            if project.holds((session := read_session(listing.location, machine=machine)).cwd):
+            if holds((session := read_session(listing.location, machine=machine)).cwd):
                 found.add(session.id)
                 yield session
     for export in sorted(exports_in(Store.on(machine).folder), key=ExportFolder.created_at, reverse=True):
         left = _what_is_left(export)
-        if left.lineage and found.isdisjoint((left.id, left.lineage.source_id)) and project.holds(left.cwd):
+        if left.lineage and found.isdisjoint((left.id, left.lineage.source_id)) and holds(left.cwd):
             yield left
 
 
@@ -86,18 +90,24 @@ def _what_is_left(export: ExportFolder) -> Conversation:
 
 
 USUAL_LIMIT = 10
-_EXCERPT_CHARS = 520
-_MATCH_CHARS = 710
+_LEAST_CHARS, _EXCERPT_CHARS = 170, 600
+_TITLE_CHARS = 40
+_MATCH_CHARS = 700
 """With its label and its command. Ten of them, as they are printed, stay under 8,000 characters."""
-_WEIGHTS = {PROMPT: 1.4, REPLY: 1.4, SUMMARY: 1.2, BOILERPLATE: 0.5, OPAQUE: 0.5}
+_WEIGHTS = {PROMPT: 2, REPLY: 1.4, SUMMARY: 1.2, BOILERPLATE: 0.5, OPAQUE: 0.5}
 _ECHO = 0.1
-"""The weight of a search that an agent ran, and of its output: these match best, and add nothing."""
+"""The weight of a search that an agent ran, of its output, and of our note: these match best, and add nothing."""
+_LATEST = 0.5
+"""The end of a session weighs this much more than its start, which it may have put out of date."""
 _SEARCH = "ctxladder search"
 
 
 class Match(Struct, frozen=True):
     session_id: str
+    agent: str
+    title: str
     turn: int | None
+    at: datetime | None
     what: str
     text: str
     command: str
@@ -129,32 +139,44 @@ def search_sessions(
     known = KnownSecrets()
     ranking, walk = Ranking[Describe](query, limit, known.mask), _Walk(project, stays_within, known, progress)
     for session in sessions:
-        for text, kind, call, describe in walk.texts(session):
+        for text, kind, call, lateness, describe in walk.texts(session):
             if counted := ranking.count(text):
-                ranking.offer(text, counted, _ECHO if _SEARCH in call else _WEIGHTS.get(kind, 1), describe)
+                weight = _ECHO if _SEARCH in call or text.startswith(OWN_HAND_OVER) else _WEIGHTS.get(kind, 1)
+                ranking.offer(text, counted, weight * (1 + _LATEST * lateness), describe)
+    # A session that is known only by a long path makes every command long.
+    labels = [len(match.what + match.command) for match in _matches(ranking, _EXCERPT_CHARS, known)]
+    room = _MATCH_CHARS - sum(labels) // max(1, len(labels)) - (_TITLE_CHARS if len(walk.sessions) > 1 else 0)
+    usual = max(_LEAST_CHARS, min(room, _EXCERPT_CHARS))
     # A reply may repeat a password that only another entry shows to be one. Few sessions are worth scanning for that.
     scanned: set[Conversation] = set()
-    while shown := {excerpt.origin().session for excerpt in ranking.excerpts(_EXCERPT_CHARS)} - scanned:
+    while shown := {excerpt.origin().session for excerpt in ranking.excerpts(usual)} - scanned:
         for session in shown:
             walk.learn_secrets(session)
         scanned |= shown
         ranking.mask_again()
-    matches = _matches(ranking, _EXCERPT_CHARS, known)
-    # A session that is known only by a long path makes every command long.
-    room = _MATCH_CHARS - max((len(match.what + match.command) for match in matches), default=0)
-    if room < _EXCERPT_CHARS:
-        matches = _matches(ranking, max(room, _EXCERPT_CHARS // 3), known)
+    matches = _matches(ranking, usual, known)
     return Found(tuple(matches), len(walk.sessions), tuple(walk.findings))
 
 
-def _matches(ranking: Ranking[Describe], width: int, known: KnownSecrets) -> list[Match]:
+def _matches(ranking: Ranking[Describe], usual: int, known: KnownSecrets) -> list[Match]:
     matches = []
-    for excerpt in ranking.excerpts(width):
+    for excerpt in ranking.excerpts(usual):
         at = excerpt.origin()
         # The text may be of an export that stayed with its provider, which need not be the one that asks.
         command = f"{at.command} --mask" if at.entry is None and has_masks(excerpt.whole) else at.command
         matches.append(
-            Match(at.session.id, at.turn, at.what(known.mask), excerpt.text, command, at.entry, excerpt.whole)
+            Match(
+                at.session.id,
+                at.session.provider,
+                clip(known.mask(title_of(at.session)), _TITLE_CHARS),
+                at.turn,
+                parse_time(at.stamp),
+                at.what(known.mask),
+                excerpt.text,
+                command,
+                at.entry,
+                excerpt.whole,
+            )
         )
     return matches
 
@@ -195,7 +217,7 @@ class _Walk:
         self.findings += past.findings
         teach(self._known, past.masks)
         try:
-            yield from session_texts(session, cache(partial(self._show_command, session)), self._progress)
+            yield from session_texts(session, past, cache(partial(self._show_command, session)), self._progress)
             yield from stored_texts(session, past, self._stored, self._progress)
         except CtxladderError as error:
             self.findings.append(Finding("NOT_SEARCHED", None, f"Part of {clip(session.id, 40)} is missed: {error}."))

@@ -26,10 +26,13 @@ _CANDIDATES = 200
 _MOST_TERMS = 32
 _MOST_HITS = 400
 """Of one term in one text."""
-_EXCERPTS_OF_A_TEXT = 2
+_STRETCHES_OF_A_TEXT = 2
+"""Only one is shown: the second, if another text has shown the first."""
 _SATURATION, _LENGTH_BIAS = 1.2, 0.75
-_WHOLE_TEXT_SHARE = 0.3
+_CONTEXT_SHARE = 0.5
+"""A stretch gains this much of the scores of its whole text, and of the call or the question before that."""
 _WORD = re.compile(r"\w+")
+_PREFIX = re.compile(r"^ *\d+[\t→:]|^(?:old_string|new_string|content): ")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2,}")
 """Thai, Lao, Japanese and Chinese put no spaces between words."""
 _ENDING = re.compile(r"(?<=[a-z]{4})(?:ations?|ions?|ings?|ied|ies|ed|es|ly|e|y|(?<!s)s)$")
@@ -59,6 +62,7 @@ class _Candidate(Struct, Generic[T]):
     holds: _Holds
     weight: float
     origin: T
+    position: int
     copies: int = 0
     is_masked: bool = False
 
@@ -106,7 +110,7 @@ class Ranking(Generic[T]):
 
     def offer(self, text: str, counted: Counted, weight: float, origin: T) -> None:
         """Of equal texts, the first is kept. `weight` scales its score."""
-        self._candidates.setdefault(text, _Candidate(text, text, *counted, weight, origin)).copies += 1
+        self._candidates.setdefault(text, _Candidate(text, text, *counted, weight, origin, self._texts)).copies += 1
         if len(self._candidates) > 4 * self._room:
             self._candidates = {candidate.source: candidate for candidate, _ in self._best()}
 
@@ -115,23 +119,37 @@ class Ranking(Generic[T]):
         for candidate in self._candidates.values():
             candidate.is_masked = False
 
-    def excerpts(self, width: int) -> list[Excerpt[T]]:
-        """The best first, each of at most `width` characters."""
-        best, rarities = self._best(), self._rarities()
-        scored = [
-            ((holds, (score + _WHOLE_TEXT_SHARE * whole) * candidate.weight), candidate, start, end)
-            for candidate, whole in best
-            for holds, score, start, end in self._stretches(candidate, rarities, width * 2 // 3)
-        ]
+    def excerpts(self, usual: int) -> list[Excerpt[T]]:
+        """The best first. They have `usual` characters on average, and the best ones more than the others."""
+        best, rarities, least = self._best(), self._rarities(), usual * 2 // 3
+        wholes = {candidate.position: whole for candidate, whole in best}
+        scored = []
+        for candidate, whole in best:
+            context = _CONTEXT_SHARE * (whole + wholes.get(candidate.position - 1, 0))
+            for holds, score, start, end in self._stretches(candidate, rarities, least):
+                scored.append(((holds, (score + context) * candidate.weight), candidate, start, end))
         scored.sort(key=lambda each: each[0], reverse=True)
         excerpts: dict[str, Excerpt[T]] = {}
+        shown, spare = list[str](), (usual - least) * self._limit
         for _, candidate, start, end in scored:
-            if len(excerpts) < self._limit:
-                text = _around(candidate.text, start, end, width)
-                excerpts.setdefault(
-                    "".join(_WORD.findall(text)) or text, Excerpt(text, candidate.text, candidate.origin)
-                )
+            if len(excerpts) < self._limit and candidate.source not in excerpts:
+                text = _around(candidate.text, start, end, min(least + spare, 2 * usual))
+                if self._adds_to(shown, text):
+                    excerpts[candidate.source] = Excerpt(text, candidate.text, candidate.origin)
+                    shown.append("".join(map(_bare, text.split("\n"))))
+                    spare += least - len(text)
         return list(excerpts.values())
+
+    def _adds_to(self, shown: list[str], text: str) -> bool:
+        """Whether an excerpt has a matching line that no other has, or is mostly new around its match."""
+        lines = [(line, bare) for line in text.split("\n") if (bare := _bare(line))]
+        new = [line for line, bare in lines if not any(bare in each for each in shown)]
+        is_mostly_new = 2 * sum(map(len, new)) > len(text)
+        return (
+            is_mostly_new
+            or not (lines and shown)
+            or any(term in self._fold(line) for line in new for term in self._terms)
+        )
 
     def _composed(self, text: str) -> str:
         """With each accent and its letter as one character, as they are in the query."""
@@ -188,10 +206,15 @@ class Ranking(Generic[T]):
             last, last_term = hits[following - 1]
             stretches.append((_Holds.WORDS, score, start, last + len(self._terms[last_term])))
             inside[term] -= 1
-        for _ in range(_EXCERPTS_OF_A_TEXT):
+        for _ in range(_STRETCHES_OF_A_TEXT):
             if stretches:
                 yield (best := max(stretches, key=lambda each: each[:2]))
                 stretches = [each for each in stretches if each[3] < best[2] - span or each[2] > best[3] + span]
+
+
+def _bare(line: str) -> str:
+    """Without what differs between two copies: a line's number, its field's name, its sign in a diff, and spacing."""
+    return "".join(_WORD.findall(_PREFIX.sub("", line)))
 
 
 def _fold(text: str) -> str:

@@ -112,13 +112,17 @@ def choose_target(
     calibrated = at_home and calibration.calibrated and meter.family == calibration.meter.family
     if calibrated:
         meter = replace(meter, rate=calibration.meter.rate, overhead=calibration.meter.overhead)
+    margin = _CALIBRATED_MARGIN if calibrated else _TABLE_MARGIN
     return Target(
         to,
         resume.model,
         account=account,
         model_chosen=model is not None,
         window=resume.window,
-        meter=meter.with_margin(_CALIBRATED_MARGIN if calibrated else _TABLE_MARGIN),
+        meter=meter.with_margin(margin),
+        margin=margin,
+        has_a_shell=agent.program is not None,
+        own_words=options.note,
         calibrated_rate=meter.rate if calibrated else None,
         images=known.images,
         input_chars=known.input_chars,

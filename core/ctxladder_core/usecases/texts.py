@@ -6,6 +6,7 @@ A client may keep a long result in a file beside the session, and sweep that fil
 """
 
 import io
+import re
 import shlex
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
@@ -26,6 +27,7 @@ from ctxladder_core.conversation.entry import (
     CALL,
     IMAGE,
     OPAQUE,
+    OWN_TEXT,
     PROMPT,
     RESULT,
     Entry,
@@ -39,12 +41,14 @@ from ctxladder_core.store.folder import ExportFolder, checked_lines, exports_in,
 from ctxladder_core.store.formats import (
     NOWHERE,
     Contents,
+    Index,
     combined,
     read_index,
     teach,
     values_of,
 )
 from ctxladder_core.store.texts import Store, StoredPast, every_entry
+from ctxladder_core.usecases.chronicle import Chronicle, stamp_at
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.project import Project
 
@@ -53,6 +57,9 @@ SCANNED_CHARS = 4_000_000
 
 
 _LABEL_CHARS = 70
+_NOTICE = re.compile(
+    rf"{re.escape(OWN_TEXT)} (?:cut|cleared|folded|dropped) [^\n]{{0,200}}?{RECALL}(\w{{{REF_LENGTH}}})"
+)
 
 Lines = Iterator[tuple[int, bytes]]
 """Each line of a text with its number, which is the same whether or not the text is masked."""
@@ -61,6 +68,7 @@ Lines = Iterator[tuple[int, bytes]]
 class Origin(Struct, frozen=True):
     session: Conversation
     turn: int | None
+    stamp: str
     kind: Kind | None
     call: tuple[str, str] | None
     """The tool and the input of the call that it belongs to."""
@@ -78,31 +86,38 @@ class Origin(Struct, frozen=True):
 
 
 Describe = Callable[[], Origin]
-Text = tuple[str, Kind, str, Describe]
-"""A text, its kind, its call's command if it has one, and where it came from, which few texts are ever asked."""
+Text = tuple[str, Kind, str, float, Describe]
+"""A text, its kind, its call's command if it has one, and how late it is in its session, from 0 to 1. Last comes where
+it is from, which few texts are ever asked."""
 
 
-def session_texts(session: Conversation, show: Callable[[], list[str]], progress: Progress) -> Iterator[Text]:
-    """`show` gives the command that prints one of its entries, without the entry's number."""
+def session_texts(
+    session: Conversation, past: StoredPast, show: Callable[[], list[str]], progress: Progress
+) -> Iterator[Text]:
+    """`show` gives the command that prints one of its entries, without the entry's number.
+
+    What only stands for a text in the store is left out.
+    """
 
     def origin(entry: Entry, call: Entry | None) -> Origin:
-        turn, command = bisect_right(turns, entry.number), shlex.join([*show(), str(entry.number)])
-        return Origin(session, turn or None, entry.kind, _made(session, call), command, entry.number)
+        turn, command = chronicle.turn_of(entry), shlex.join([*show(), str(entry.number)])
+        return Origin(
+            session, turn or None, chronicle.stamp_of(entry), entry.kind, _made(session, call), command, entry.number
+        )
 
     calls: dict[str, Entry] = {}
-    wholes, turns = whole_results(session), _turns(session)
-    for entry in reporting(every_entry(session), progress):
+    wholes, chronicle = whole_results(session), Chronicle(session, past)
+    stored = {path.stem[:REF_LENGTH] for path in past.texts}
+    for place, entry in enumerate(reporting(entries := every_entry(session), progress)):
         if entry.picture or entry.sealed:
             continue
         if entry.kind is CALL:
             calls[entry.call_id] = entry
         call, text = calls.get(entry.call_id), session.read(wholes.get(entry.number, entry))
-        yield (
-            _unescaped(text) if entry is call else text,
-            entry.kind,
-            call.subject if call else "",
-            partial(origin, entry, call),
-        )
+        if stored and (notice := _NOTICE.match(text)) and notice[1] in stored:
+            continue
+        text, subject = _unescaped(text) if entry is call else text, call.subject if call else ""
+        yield text, entry.kind, subject, place / len(entries), partial(origin, entry, call)
 
 
 def stored_texts(session: Conversation, past: StoredPast, seen: set[str], progress: Progress) -> Iterator[Text]:
@@ -114,7 +129,7 @@ def stored_texts(session: Conversation, past: StoredPast, seen: set[str], progre
             if contents.sha256 not in seen:
                 seen.add(contents.sha256)
                 pieces = ExportFolder(path.parent).pieces(contents)
-                yield from _entries(session, contents, pieces, index.prompts, progress)
+                yield from _entries(session, contents, pieces, index, progress)
     for path in past.texts:
         if path.stem not in seen:
             seen.add(path.stem)
@@ -122,39 +137,37 @@ def stored_texts(session: Conversation, past: StoredPast, seen: set[str], progre
 
 
 def _entries(
-    session: Conversation, contents: Contents, pieces: Iterable[bytes], prompts: list[int], progress: Progress
+    session: Conversation, contents: Contents, pieces: Iterable[bytes], index: Index, progress: Progress
 ) -> Iterator[Text]:
     def origin(at: int, call: tuple[str, str] | None, line: int, text: str) -> Origin:
         place = contents.places[at]
-        turn = 0 if place == NOWHERE else bisect_right(prompts, place)
+        turn = 0 if place == NOWHERE else bisect_right(index.prompts, place)
         asked = (each for each in session.entries if each.kind is CALL and each.call_id == contents.call_ids[at])
         command = _recall(contents.sha256, line, text, is_alone=len(contents.sizes) == 1)
-        return Origin(session, turn or None, contents.kinds[at], call or _made(session, next(asked, None)), command)
+        call = call or _made(session, next(asked, None))
+        return Origin(session, turn or None, stamp_at(index.clock, place), contents.kinds[at], call, command)
 
     calls: dict[str, tuple[str, str]] = {}
-    line = 1
+    line, last = 1, max(1, *contents.places, *(each.place for each in index.history[-3:]))
     for piece, at in zip(pieces, reporting(range(len(contents.sizes)), progress), strict=True):
         kind, call_id = contents.kinds[at], contents.call_ids[at]
         if kind is not IMAGE and not contents.sealed[at]:
-            text = contents.body(piece).decode(errors="replace")
+            text = contents.body(piece, at).decode(errors="replace")
             call = calls.pop(call_id, None)
             if kind is CALL:
                 call = calls[call_id] = contents.tools[at], text
-            where = partial(origin, at, call, line + 1, text)
-            yield _unescaped(text) if kind is CALL else text, kind, call[1] if call else "", where
+            shown = contents.shown(piece).decode(errors="replace") if at in contents.in_lines else text
+            where, lateness = partial(origin, at, call, line + 1, shown), max(0, contents.places[at]) / last
+            yield _unescaped(text) if kind is CALL else text, kind, call[1] if call else "", lateness, where
         line += piece.count(b"\n")
 
 
 def _unindexed(session: Conversation, path: Path) -> Iterator[Text]:
     """A text of the first release, whose entries only their headings tell apart."""
     for kind, line, text in transcript_of(checked_lines(path)):
-        where = partial(Origin, session, None, kind, None, _recall(path.stem, line, text, is_alone=kind is None))
+        where = partial(Origin, session, None, "", kind, None, _recall(path.stem, line, text, is_alone=kind is None))
         if kind is not IMAGE:
-            yield _unescaped(text) if kind is CALL else text, kind or RESULT, "", where
-
-
-def _turns(session: Conversation) -> list[int]:
-    return [entry.number for entry in session.entries if entry.kind is PROMPT]
+            yield _unescaped(text) if kind is CALL else text, kind or RESULT, "", 0, where
 
 
 def _made(session: Conversation, call: Entry | None) -> tuple[str, str] | None:

@@ -27,7 +27,7 @@ from ctxladder_core.protocols.plan import Action
 from ctxladder_core.protocols.units import Seen, snapshot_for
 from ctxladder_core.shrink.context import POLICIES, unit_entries
 from ctxladder_core.shrink.ladder import APPLY
-from ctxladder_core.store.texts import Store, stored_past_of
+from ctxladder_core.store.texts import Store, StoredPast, stored_past_of
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.inspect import (
     Inspection,
@@ -238,7 +238,7 @@ def hits_in(view: View, words: str, progress: Progress) -> Iterator[Hit]:
     transcript, machine = view.transcript, view.inspection.source.machine
     session, pattern = transcript.conversation, pattern_of(words)
     stored = stored_texts(session, stored_past_of(session, Store.on(machine)), set(), progress)
-    for text, _, _, describe in chain(session_texts(session, list, progress), stored):
+    for text, *_, describe in chain(session_texts(session, StoredPast(), list, progress), stored):
         if found := pattern.search(text):
             excerpt = " ".join(text[max(0, found.start() - _BEFORE_CHARS) : found.end() + _AFTER_CHARS].split())
             if (number := describe().entry) is None:

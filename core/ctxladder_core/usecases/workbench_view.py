@@ -1,5 +1,6 @@
 """All that the inspector draws, the questions that it may ask of it without waiting, and the operator's marks."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import datetime
 from enum import StrEnum
@@ -24,7 +25,7 @@ from ctxladder_core.protocols.authorization import (
 )
 from ctxladder_core.protocols.inventory import Snapshot, Unit
 from ctxladder_core.protocols.plan import Action, CompactionPlan, PlanDecision, expand_plan
-from ctxladder_core.shrink.hand_over import MOST_TOKENS, HandOver
+from ctxladder_core.shrink.hand_over import HandOver
 from ctxladder_core.shrink.ladder import Change, Fate
 from ctxladder_core.store.texts import Store
 from ctxladder_core.usecases.inspect import Advice, Inspection, Report
@@ -138,7 +139,7 @@ class View(Large, frozen=True):
         source, stores = inspection.masking.conversation, inspection.options.store
         reason = inspection.survey.row.standing.reason
         note = HandOver(source, context.history, context.target, reason, stores, context.removed).within(
-            MOST_TOKENS, shortened=False
+            sys.maxsize, shortened=False
         )
         return inspection.body(note) if note else ""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ctxladder_core import Kind, Options, inspect_session, read_session
-from ctxladder_core.conversation.activity import work_state
+from ctxladder_core.conversation.work import work_state
 from tests.support import gemini, opencode, pi
 from tests.support.faults import FAULTY, OTHER_BRANCH, fail, report_after
 from tests.support.sessions import EARLIER, FIXTURES, chat, export, recorded, texts

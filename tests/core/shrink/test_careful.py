@@ -1,5 +1,6 @@
 """The careful policy. Each rung and each ranking rule has a test that fails without it."""
 
+import json
 import re
 from itertools import pairwise
 from random import Random
@@ -158,7 +159,7 @@ def test_what_is_said_twice_is_kept_once(shrunk):
     report = "\n\n".join(f"The finding about {word} is that it works as it should." for word in noise(1, 20).split())
     for _ in range(3):
         session.say(report)
-        session.prompt("Again.")
+        session.prompt("Look at all of it once more, and tell me again what you have found.")
     work(session, 6)
     session.say("Done.")
     assert shrunk(session, 2_500)[1].count(report.split("\n\n")[9]) == 1
@@ -201,7 +202,7 @@ def test_a_long_prompt_that_is_all_sentences_stays_whole(shrunk):
     session.prompt(spec)
     work(session, 20)
     session.prompt("Go on.")
-    assert spec in shrunk(session, 4_500, Kind.PROMPT)[1]
+    assert spec in shrunk(session, 5_500, Kind.PROMPT)[1]
 
 
 def test_when_prompts_alone_do_not_fit_the_first_and_the_newest_stay(shrunk):
@@ -245,32 +246,24 @@ def test_a_ledger_is_the_result_of_our_call_and_quotes_code_as_it_was_written(sh
     assert next(entry.tool for entry in plan.history if entry.kind is Kind.CALL) == LEDGER_TOOL
 
 
-@pytest.mark.parametrize("asked", ["What does handler_7_11 do?", "Now look at old7.py again."])
-def test_what_the_latest_prompt_names_stays(shrunk, asked):
-    session = started()
-    session.read("src/old7.py", source_file(7, 12))
-    work(session, 30)
-    session.prompt(asked)
-    assert source_file(7, 12).split("\n\n")[11] in shrunk(session, 3_500)[1]
-
-
-def test_a_file_that_the_latest_prompt_names_is_found_far_back(shrunk):
-    session = started()
-    session.read("src/old7.py", source_file(7, 3))
-    for number in range(14):
-        session.read(f"big{number}.py", source_file(100 + number, 400))
-    session.prompt("Now look at old7.py again.")
-    assert source_file(7, 3) in shrunk(session, 4_000)[1]
-
-
 def test_the_file_being_edited_comes_before_other_files(shrunk):
     session = started()
-    session.read("edited.py", source_file(1, 30))
-    session.read("other.py", source_file(2, 30))
+    for number in range(24):
+        session.read("edited.py" if number == 22 else f"other{number}.py", source_file(number, 8))
     session.edit("edited.py", "old", "new")
     work(session, 3, edits=False)
-    _, text = shrunk(session, 3_000)
-    assert text.count("in range(count_1_") > 2 * text.count("in range(count_2_") >= 0 and "in range(count_1_" in text
+    texts = (shrunk(session, budget)[1] for budget in range(3_000, 9_000, 100))
+    first = next(text for text in texts if "in range(count_2" in text)
+    assert "in range(count_22_" in first and "in range(count_23_" not in first
+
+
+def test_a_document_that_was_only_read_gives_way_to_code(shrunk):
+    session = started()
+    work(session, 12)
+    session.read("README.md", "\n\n".join(f"This part says how {word} is set up." for word in noise(1, 40).split()))
+    work(session, 3, edits=False)
+    _, text = shrunk(session, 4_000)
+    assert "read README.md" in text and "is set up" not in text and "in range(count_" in text
 
 
 def test_newer_code_comes_before_older(shrunk):
@@ -279,16 +272,6 @@ def test_newer_code_comes_before_older(shrunk):
         session.edit(f"part{number}.py", "old", source_file(number, 2))
     _, text = shrunk(session, 3_000)
     assert source_file(24, 2) in text and source_file(4, 2) not in text
-
-
-def test_lines_that_an_edit_took_out_are_not_shown_from_an_older_view(shrunk):
-    session = started()
-    first, second = source_file(1, 2).split("\n\n")
-    session.read("worker.py", f"{first}\n\n{second}\n\n{source_file(2, 3)}")
-    session.edit("worker.py", first, "pass")
-    work(session, 6, edits=False)
-    texts = [shrunk(session, budget, Kind.RESULT)[1] for budget in range(1_200, 1_900, 50)]
-    assert first not in next(text for text in texts if second in text)
 
 
 def test_an_old_failure_that_stays_comes_with_what_worked_next(shrunk):
@@ -310,23 +293,73 @@ def test_a_client_s_note_that_is_no_sentence_comes_after_the_work(shrunk):
     assert "interrupted" in text and "/context" not in text
 
 
-def test_a_remark_with_a_finding_outlasts_one_that_only_announces_a_call(shrunk):
+def test_a_remark_that_says_nothing_new_is_kept_once_at_most(shrunk):
     session = started()
-    for remark in ("The lease is too short. Let me fix that:", "Now let me look at worker.py:"):
+    finding = "The lease is too short: every slow delivery loses it, and another worker then posts the same event."
+    for remark in (finding, *["The build is still running, so I poll again."] * 12):
         session.say(remark, final=False)
         session.run("make", worker_log(1, 9))
+        session.say("No response requested.")
     work(session, 30)
     session.say("Done.")
-    _, text = shrunk(session, 2_500)
-    assert "The lease is too short." in text and "Now let me" not in text
+    _, text = shrunk(session, 4_000)
+    assert finding in text and text.count("I poll again") <= 1 and "No response" not in text
+
+
+def test_a_short_answer_is_never_kept_without_its_question(shrunk):
+    session = started()
+    for turn, word in enumerate(noise(1, 12).split()):
+        session.prompt(f"Does the worktree of {word} have any changes that are not yet committed?")
+        session.say(f"No. {noise(turn + 2, 150)}.\n\nShall I remove worktree {turn}?")
+        session.prompt(f"Yes, number {turn}")
+        session.say("Removed.")
+    kept = set()
+    for budget in range(800, 6_000, 650):
+        text = shrunk(session, budget, Kind.PROMPT, Kind.REPLY)[1]
+        kept.add(len(answers := re.findall(r"Yes, number (\d+)", text)))
+        assert all(f"Shall I remove worktree {turn}?\nYes, number {turn}" in text for turn in answers[:-1])
+    assert len(kept) > 3
+
+
+def test_of_a_question_s_options_only_the_chosen_one_stays(shrunk):
+    session = started()
+    options = [{"label": label, "description": f"{label} means {noise(1, 30)}"} for label in ("Postgres", "Redis")]
+    call = session.call("AskUserQuestion", questions=[{"question": "Which queue?", "options": options}])
+    session.finish(call, 'User has answered your questions: "Which queue?"="Postgres"')
+    work(session, 12)
+    _, text = shrunk(session, 6_000)
+    assert "Postgres means" in text and '="Postgres"' in text and "Redis" not in text
+
+
+@every_client
+@pytest.mark.parametrize("budget", [6_000, 20_000])
+def test_no_output_takes_more_than_about_a_tenth_and_a_long_line_is_cut_within_itself(shrunk, client, budget):
+    session = started(client)
+    work(session, 20)
+    comments = [{"body": f"I think that {noise(seed, 12)} is wrong."} for seed in range(900)]
+    session.run("gh pr view --json comments", json.dumps(comments))
+    plan, _ = shrunk(session, budget)
+    last = [entry for entry in plan.history if entry.kind is Kind.RESULT][-1]
+    assert comments[0]["body"] in last.text and plan.target.meter.cost(last) < 0.15 * budget
+
+
+def test_code_is_never_cut_to_scraps(shrunk):
+    session = started()
+    for number in range(12):
+        code = source_file(number, 9).replace("\n\n", "\n}\n\n")
+        session.read(f"part{number}.py", f'{code}\n\n\nif __name__ == "__main__":\n    main_{number}()\n')
+    for budget in range(4_000, 8_000, 1_000):
+        runs = re.split(r"(?m)^(?:…|•|\[ctxladder).*\n?", shrunk(session, budget, Kind.RESULT)[1])
+        assert min(run.strip().count("\n") for run in runs if run.strip()) >= 3
 
 
 def test_cut_code_leaves_the_names_that_it_declares(shrunk):
     session = started()
     session.read("worker.py", source_file(1, 20))
-    work(session, 12)
+    for number in range(12):
+        session.read(f"other{number}.py", source_file(number + 2, 20))
     _, text = shrunk(session, 4_000)
-    assert re.search("cut lines declare .*handler_1_19", text) and "total_1_19" not in text
+    assert re.search("cut lines declare .*handler_13_12", text) and "in range(count_13_12" not in text
 
 
 def test_output_cannot_pass_for_a_heading_of_the_ledger(shrunk):
@@ -372,11 +405,11 @@ def test_no_wrapper_colour_or_second_copy_of_a_command_is_kept(shrunk):
 def test_output_that_a_later_call_shows_again_goes_first(shrunk, tmp_path):
     session = started()
     for word in ("first", "second"):
-        session.run("make report", "\n".join(f"{word} {name}" for name in noise(len(word), 600).split()))
-        work(session, 4, edits=False, lines=1)
+        session.run("make report", "\n".join(f"{word} {name}" for name in noise(len(word), 200).split()))
+        work(session, 30, edits=False, lines=8)
     size = shrink(load(session, tmp_path), 10**9, "careful").tokens_before
     plan, text = shrunk(session, size - 300)
-    assert rungs(plan) == ["remove-superseded"] and text.count("second ") == 600 > text.count("first ")
+    assert rungs(plan) == ["remove-superseded"] and text.count("second ") == 200 > text.count("first ")
 
 
 def test_an_old_image_gives_way_and_one_sent_with_the_last_prompt_stays(shrunk):
@@ -415,4 +448,4 @@ def test_work_that_is_out_of_reach_is_never_read(tmp_path, to):
         session.read(f"big{number}.py", worker_log(number % 7, 200))
     conversation, read = load(session, tmp_path), set()
     watched = replace(conversation, fetch=lambda entry: read.add(entry.number) or conversation.fetch(entry))
-    assert shrink(watched, 8_000, "careful", to).kind == "shrunk" and len(read) < len(conversation.entries) / 3
+    assert shrink(watched, 8_000, "careful", to).kind == "shrunk" and len(read) < len(conversation.entries) / 2

@@ -6,7 +6,6 @@ import pytest
 from msgspec.structs import replace
 
 from ctxladder_core import Kind, plan_conversation_context, read_session, target_for
-from ctxladder_core.conversation.activity import work_state
 from ctxladder_core.conversation.entry import LEDGER_TOOL, OWN_HAND_OVER
 from ctxladder_core.conversation.permissions import Permissions
 from ctxladder_core.shrink.target import RuleFile
@@ -48,9 +47,9 @@ def test_the_note_says_where_the_work_stands_and_quotes_no_output(tmp_path, clie
     for fact in (
         conversation.id, "its quota ran out", "subagents are dead", "plan mode",
         {"claude": "Bash, Edit, TodoWrite", "codex": "apply_patch, exec_command, update_plan"}[client],
-        f"still open:\n> Yes\nBefore that, they said:\n> {REQUEST}",
-        "- [completed] Find the cause\n- [in_progress] Renew leases", "- worker.py\n- store.py",
-        "failed: `pytest -q | tail -3`. Files were edited after that.", "make deploy",
+        "still open:\n> Yes\n", f"The person:\n> {REQUEST}\nYou:\n> Shall I go on?", f"was in {conversation.cwd}",
+        "[in_progress] Renew leases", "- worker.py\n- store.py",
+        "failed: `pytest -q | tail -3`. Files were edited after that", "make deploy",
         "ctxladder search --this-project",
     ):  # fmt: skip
         assert fact in note.text
@@ -85,37 +84,6 @@ def test_a_new_note_replaces_the_earlier_one_and_is_never_a_prompt(tmp_path, cli
     (note,) = (text for text in texts(back) if text.startswith(OWN_HAND_OVER))
     assert note == texts(back)[-1] and there.session_id in note and "request, answered:" in note
     assert texts(back, Kind.PROMPT) == ["first prompt", "second prompt"]
-
-
-@pytest.mark.parametrize(
-    ("command", "output", "failed", "verdict"),
-    [
-        ("cd api && uv run pytest -q", "4 passed", False, "passed"),
-        ("env A=b go test ./... | tail", "--- FAIL: TestIt", False, "failed"),
-        ("npm test", "", True, "failed"),
-        ("cargo test | head -1", "Compiling", False, "unknown"),
-        ("grep -r pytest .", "4 passed", False, None),
-        ("pip install pytest", "", False, None),
-    ],
-)
-def test_the_verdict_of_the_last_tests(tmp_path, command, output, failed, verdict):
-    session = chat("claude")
-    session.run(command, output, failed)
-    tests = work_state(load(session, tmp_path)).tests
-    assert (tests and tests.verdict) == verdict
-
-
-def test_the_state_has_each_change_to_a_task_and_no_edit_that_failed(tmp_path):
-    session = chat("claude")
-    for subject in ("Find it", "Fix it", "Forget it"):
-        session.finish(session.call("TaskCreate", subject=subject, description=""), "Created")
-    session.edit("before.py", "old", "new")
-    session.compact("A summary.")
-    for number, status in (("1", "completed"), ("3", "deleted")):
-        session.finish(session.call("TaskUpdate", taskId=number, status=status), "Updated")
-    session.finish(session.call("Edit", file_path="never.py", old_string="a", new_string="b"), "No match", failed=True)
-    state = work_state(load(session, tmp_path))
-    assert state.todo_lines(9) == ["[completed] Find it", "[pending] Fix it"] and state.changed_files == ("before.py",)
 
 
 def test_the_capsule_s_summary_has_the_same_facts(tmp_path):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from ctxladder_core import Kind, Options, inspect_session, plan_conversation_context, read_session, target_for
 from ctxladder_core.conversation.activity import turn_starts
+from ctxladder_core.conversation.work import SHORT_REQUEST
 from ctxladder_demo.story import TURNS
 from tests.support.api_rules import check_file
 from tests.support.histories import check_invariants, random_session, shrink
@@ -40,7 +41,8 @@ def test_the_invariants_hold_and_only_the_rule_refuses(tmp_path_factory, policy,
     if plan.kind == "unfittable":
         assert least + MARKER_TOKENS > budget
     elif policy == "careful" and sum(prompts) + 2 * MARKER_TOKENS <= budget * 0.7:
-        assert sum(entry.kind is Kind.PROMPT and not entry.stands_for for entry in plan.history) == len(prompts)
+        alone = [entry for entry in plan.unshrunk if entry.kind is Kind.PROMPT and entry.chars >= SHORT_REQUEST]
+        assert set(alone) <= set(plan.history), "only a short prompt may go, with the reply that it leans on"
 
 
 @pytest.mark.parametrize("policy", ["classic", "careful"])

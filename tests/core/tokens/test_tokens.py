@@ -75,11 +75,6 @@ def test_across_providers_the_target_s_rate_counts(tmp_path):
     assert codex < 0.85 * claude
 
 
-def test_the_default_budget_starts_a_session_at_60_percent(tmp_path):
-    context = inspect(story("codex"), tmp_path).context
-    assert context.budget_tokens + context.target.meter.overhead == int(0.6 * 258_400)
-
-
 def test_regular_lines_weigh_what_their_parts_do_at_every_length():
     lines = [f"line {number} of 3 output\n" for number in range(2000)]
     for count in range(100, 2000, 13):

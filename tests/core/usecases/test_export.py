@@ -18,6 +18,7 @@ from ctxladder_core import (
     inspect_session,
     read_session,
 )
+from ctxladder_core.base.line_ends import with_line_ends
 from tests.support.api_rules import check_file
 from tests.support.commands import CTXLADDER, spawn
 from tests.support.exports import everything_recallable, references
@@ -56,7 +57,7 @@ def test_an_export_is_valid_private_traceable_and_loses_nothing(tmp_path, home, 
     recallable = everything_recallable(exported.path) + Store().recall(exported.left_behind_ref)
     original = texts(read_session(path))
     path.unlink()
-    assert all(text in recallable for text in original)
+    assert all(text in recallable or with_line_ends(text) in recallable for text in original)
     assert all(made.stat().st_mode & 0o077 == 0 for made in home.rglob("*"))
     assert "reasoning" in [loss.what for loss in exported.context.losses]
 

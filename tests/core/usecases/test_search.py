@@ -1,5 +1,6 @@
 """What a search finds, how it ranks it, and where it may look."""
 
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -8,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxladder_core import Store, read_session
+from ctxladder_core import Kind, Store, read_session
 from ctxladder_core.agents.claude.config import project_folder, projects
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.usecases.search_ranking import Ranking
 from tests.support.exports import released_export
-from tests.support.sessions import CLIENTS, EARLIER, HOSTILE, RECORDERS, export, hostile, story
+from tests.support.histories import noise, source_file, work
+from tests.support.sessions import CLIENTS, EARLIER, HOSTILE, RECORDERS, export, hostile, story, texts
 
 
 def ranked(query, texts, limit=10):
@@ -185,3 +187,77 @@ def test_ten_excerpts_stay_short_and_inert(cli, here):
 )
 def test_bad_usage(cli, words):
     assert cli("search", *words).status == 2
+
+
+def test_one_entry_gives_one_hit_and_no_two_hits_show_the_same_text(cli, here):
+    session, code = worked("claude", here), "def renew_lease(job):\n    return job.lease + 30"
+    session.edit("worker.py", "old", code)
+    session.read("worker.py", f"import time\n{code}")
+    session.run("cat log", "\n".join(f"renew_lease {number}\n{noise(number, 200)}" for number in range(5)))
+    listed(session, here)
+    found = [match["text"] for match in cli("search", "renew_lease", "--json").json["matches"]]
+    assert len(found) == 2 and sum("job.lease + 30" in text for text in found) == 1
+
+
+def test_the_output_of_a_call_that_matches_comes_before_a_like_text():
+    assert ranked("ruff tar", ["ls", "tar is one", "run ruff", "tar is two"])[1].origin == 3
+
+
+def test_of_two_like_texts_the_later_comes_first(cli, here):
+    session = worked("claude", here)
+    for seconds in (30, 60):
+        session.say(f"The lease is now {seconds} seconds.")
+        session.prompt("Next")
+    listed(session, here)
+    assert "60" in cli("search", "lease", "seconds", "--json").json["matches"][0]["text"]
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_hit_has_the_time_of_its_entry_even_after_two_exports(cli, here, client):
+    def times(path):
+        queries = ("test_early", "test_late", "test_said")
+        return [cli("search", "--in", path, query, "--json").json["matches"][0]["at"] for query in queries]
+
+    original = times(path := worked(client, here).save(here, EARLIER))
+    assert original == sorted(set(original))
+    for to in CLIENTS:
+        assert times(path := export(path, to=to, budget=1_200).path) == original
+
+
+def test_all_searches_every_project_and_says_whose_each_hit_is(cli, here, tmp_path):
+    listed(worked("claude", here, "ours"), here)
+    listed(worked("claude", tmp_path / "other", "theirs"), tmp_path / "other")
+    assert cli("search", "theirs_said", "--json").json["matches"] == []
+    assert '(claude, "Find the leak"), turn 2, 20' in cli("search", "--all", "theirs_said").out
+    assert cli("search", "--all", "--this-project", "theirs_said", "--json").code == "USAGE"
+
+
+def test_a_stored_edit_has_its_own_lines_and_comes_back_exactly(cli, here):
+    session = worked("claude", here)
+    session.edit("worker.py", "old", source_file(1, 40))
+    work(session, 12)
+    path = session.save(here, EARLIER)
+    exported = export(path, budget=1_200)
+    command = cli("search", "--in", exported.path, "handler_1_7", "--json").json["matches"][0]["command"]
+    assert cli(*command.split()[1:3], "--grep", "def handler_1_7").out == "def handler_1_7(count_1_7):\n"
+    restored = export(exported.path, budget=10**6).path
+    assert texts(read_session(restored), Kind.CALL) == texts(read_session(path), Kind.CALL)
+
+
+def test_grep_shows_the_part_around_a_match_and_says_how_to_get_more(cli, here):
+    session, line = worked("claude", here), f"{noise(1, 2_200)} NEEDLE {noise(2, 2_200)}"
+    session.run("dump", output := "\n".join([line, *(f"hay {number} {noise(number, 9)}" for number in range(300))]))
+    exported = export(session.save(here, EARLIER), budget=1_500)
+    recall = cli("search", "--in", exported.path, "NEEDLE", "--json").json["matches"][0]["command"].split()[1:3]
+    part, advice = cli(*recall, "--grep", "NEEDLE").out.splitlines()
+    assert len(part) < 400 and part.strip("…") in line and "NEEDLE" in part
+    assert cli(*recall, *re.search(r"--lines \d+", advice)[0].split()).out == f"{line}\n"
+    hay, more = [], []
+    for _ in range(9):
+        page = cli(*recall, "--grep", "^hay", *more).out
+        hay += re.findall(r"(?m)^hay (\d+)", page)
+        assert len(page) < 8_200
+        if not (more := "".join(re.findall(r"add (--lines \S+);", page)).split()):
+            break
+    assert hay == list(map(str, range(300))) and cli(*recall, "--grep", "^hay", "--no-limit").out.count("hay") == 300
+    assert output in cli(*recall).out

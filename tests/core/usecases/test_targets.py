@@ -9,7 +9,9 @@ from ctxladder_core import InputError, Options, inspect_session, list_sessions, 
 from ctxladder_core.status.standing import Figures, QuotaUse
 from ctxladder_core.store.figures import keep_figures
 from ctxladder_core.usecases.finding import SessionIndex
+from ctxladder_core.usecases.options import budget_typed
 from ctxladder_core.usecases.targets import offered_targets
+from tests.support.histories import noise
 from tests.support.home import here
 from tests.support.machine import install
 from tests.support.sessions import (
@@ -31,12 +33,36 @@ def codes(report):
     return [finding.code for finding in report.findings]
 
 
-def test_the_default_budget_stays_near_the_source_s_size(tmp_path):
-    small, large = (
-        inspect(session, tmp_path, to="claude", model="claude-opus-4-7").report
-        for session in (chat("codex"), story("codex", slice(4)))
-    )
-    assert small.context.budget_tokens == 40_000 < large.context.budget_tokens == int(1.5 * large.pressure.used_tokens)
+@pytest.mark.parametrize(
+    ("to", "model", "budget"),
+    [("codex", None, 258_400 // 4), ("claude", "claude-haiku-4-5", 50_000), ("claude", "claude-opus-4-7", 80_000)],
+)
+def test_the_default_budget_is_a_quarter_of_the_window_and_at_most_80k(tmp_path, to, model, budget):
+    small, large = (inspect(each, tmp_path, to=to, model=model).context for each in (chat("codex"), story("codex")))
+    assert (small.kind, large.kind) == ("ready", "shrunk")
+    assert large.tokens_after <= large.budget_tokens == small.budget_tokens == budget
+
+
+def test_a_document_gets_more_since_its_reader_may_have_no_shell(tmp_path):
+    context = inspect(story("codex"), tmp_path, to="markdown").report.context
+    assert context.budget_tokens == 0.6 * context.window_tokens and context.gain.endswith("k tokens")
+
+
+def test_the_small_default_is_no_reason_to_refuse_a_long_last_prompt(tmp_path):
+    (session := story("codex", slice(2))).prompt(noise(1, 40_000))
+    report = inspect(session, tmp_path).report
+    assert report.export.allowed and report.context.tokens_after > 258_400 // 4
+    assert inspect(session, tmp_path, budget=258_400 // 4).report.export.code == "UNFITTABLE"
+
+
+def test_what_the_person_gets_includes_the_overhead_and_is_marked_as_an_estimate(tmp_path):
+    inspection = inspect(story("codex"), tmp_path, **budget_typed(" Brief"))
+    context, per_turn = inspection.report.context, inspection.report.growth.tokens_per_turn
+    start = context.start_ratio * context.window_tokens
+    assert context.budget_tokens == 12_000 and start > inspection.target.meter.overhead + 10_000
+    assert 0 < context.turns_left <= (context.window_tokens - start) / per_turn
+    shares = f"~{inspection.report.pressure.utilization_ratio:.0%} → ~{context.start_ratio:.0%} full"
+    assert context.gain == f"{shares}, room for about {context.turns_left} turns"
 
 
 @pytest.mark.parametrize("name", ["全角\u3000space", "no\u00a0break", "👩\u200d💻"])

@@ -7,7 +7,7 @@ from ctxladder_core.usecases.export import export_with_consent
 from ctxladder_tui.screens import exporting
 from tests.support.machine import install
 from tests.support.screens import demo_app, drive, press, session_app, settle, shown, until
-from tests.support.sessions import EARLIER, NOW, chat, story
+from tests.support.sessions import EARLIER, NOW, chat, story, texts
 from tests.support.settings import claude_rules
 
 pytestmark = pytest.mark.slow
@@ -132,3 +132,15 @@ def test_it_states_the_permissions_asks_about_a_lost_limit_and_remembers_a_yes(t
 
     drive(session_app(source), script)
     assert cli("export", source, "--to", "codex").status == 0
+
+
+@pytest.mark.parametrize("ending", ["enter", "tab"])
+def test_the_person_s_own_words_reach_the_note_and_no_letter_of_them_is_a_key(source, ending):
+    async def script(pilot):
+        await press(pilot, "e", "tab")
+        await press(pilot, *"try q", ending)
+        assert not pilot.app.exports
+        await press(pilot, "y")
+
+    (exported,) = drive(session_app(source), script).exports
+    assert "in their own words:\n> try q\n" in texts(read_session(exported.path))[-1]

@@ -57,7 +57,7 @@ def test_a_missing_project_is_found_before_an_export_that_needs_one(tmp_path):
 def test_the_export_dialog_says_whether_a_turn_goes(tmp_path, policy, said):
     session = chat("claude")
     for turn in range(30):
-        session.prompt(f"Step {turn}.")
+        session.prompt(f"Step {turn}: take the next of the queues, and do to it what you did to the last.")
         session.say("word " * 200)
     assert said in block(before(inspect(session, tmp_path, budget=2_500, policy=policy), (), 76)).plain
 

@@ -11,6 +11,7 @@ import sys
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -18,7 +19,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 from ctxladder_core.base import limits
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.files import too_large
-from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.machine import Checkout, Machine
 from ctxladder_core.base.text import did_you_mean, one_line
 from ctxladder_tui import importing
 from ctxladder_tui.cli import FOR_AGENTS
@@ -231,7 +232,7 @@ def run_command(words: list[str], machine: Machine) -> int:
 def _dispatch(words: list[str], machine: Machine) -> int:
     try:
         arguments = parse_arguments(words)
-        arguments.machine = machine
+        arguments.machine, machine.checkout_of = machine, partial(_checkout_of, machine)
         with _files_as_typed(arguments, machine):
             status: int = arguments.run(arguments)
     except CtxladderError as error:
@@ -249,6 +250,12 @@ def _dispatch(words: list[str], machine: Machine) -> int:
     except MemoryError:
         return _fail(InputError("OUT_OF_MEMORY", "the input needs more memory than there is"), "--json" in words)
     return status
+
+
+def _checkout_of(machine: Machine, folder: Path) -> Checkout | None:
+    from ctxladder_tui.git import checkout_of  # Only a command that plans an export needs it.
+
+    return checkout_of(machine, folder)
 
 
 def _fail(error: CtxladderError, as_json: bool) -> int:

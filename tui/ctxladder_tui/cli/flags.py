@@ -57,8 +57,9 @@ def add_target_flags(parser: ArgumentParser) -> None:
         "--budget",
         type=typed(budget_typed),
         metavar="N",
-        help="of history: 80k, or 25%% of the window (default: to 60%%)",
+        help="of history: 40k, 10%% of the window, or brief (default: 25%%, and at most 80k)",
     )
+    add("--note", default="", metavar="TEXT", help="your own words for the next model")
     add("--policy", type=_policy, choices=_POLICIES, default="careful", help="how to shrink (default: careful)")
     add_threshold(parser)
     add("--window", type=typed(window), metavar="N", help="the source's window, if you know it")

@@ -138,6 +138,7 @@ def context_lines(context: ContextInfo) -> Iterator[str]:
         for number, step in enumerate(context.steps, 1)
     )
     yield from section("Ladder", [head, *steps])
+    yield from section("Result", [phrases.start(context)])
     yield from section("Left out", map(phrases.loss, context.losses))
 
 

@@ -4,13 +4,9 @@ Models may run `recall`, and `search --this-project`, unasked. So no flag of tho
 or the store, or undo `--this-project`. `reveal` is for the person, and no agent is allowed it unasked.
 """
 
-import re
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import NamedTuple
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.text import counted, one_line, sanitize
@@ -26,8 +22,9 @@ from ctxladder_core.usecases.search import (
     search_sessions,
     session_named,
 )
-from ctxladder_core.usecases.texts import Lines, numbered_lines, recalled, revealed
+from ctxladder_core.usecases.texts import numbered_lines, recalled, revealed
 from ctxladder_tui.cli.flags import SESSION_HELP
+from ctxladder_tui.cli.lines import add_line_flags, print_lines
 from ctxladder_tui.cli.printed import emit
 
 
@@ -35,6 +32,7 @@ def add_search_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("query", nargs="*", metavar="QUERY", help="a name, a phrase or some words; after --, it may start with -")
     add("--this-project", action="store_true", help="refuse a session of any other folder")
+    add("--all", action="store_true", help="search the sessions of every project")
     add("--in", dest="session", metavar="SESSION", help=f"{SESSION_HELP} (default: this folder's sessions)")
     add("--limit", type=int, default=USUAL_LIMIT, metavar="N", help=f"excerpts (default: {USUAL_LIMIT})")
     add("--entry", type=int, metavar="N", help="with --in and no query: print this entry, secrets masked")
@@ -43,6 +41,8 @@ def add_search_arguments(parser: ArgumentParser) -> None:
 def run_search(arguments: Namespace) -> int:
     if bool(arguments.query) == (arguments.entry is not None) or not (arguments.query or arguments.session):
         raise InputError("USAGE", "give a QUERY, or else --in and --entry; see `ctxladder search --help`")
+    if arguments.all and (arguments.this_project or arguments.session):
+        raise InputError("USAGE", "--all goes with neither --this-project nor --in; see `ctxladder search --help`")
     with SessionIndex(arguments.machine) as index:
         return _search(arguments, Project(index))
 
@@ -60,7 +60,7 @@ def _search(arguments: Namespace, project: Project) -> int:
         else:
             sys.stdout.buffer.write(text.encode())
         return 0
-    sessions = [session] if session else project_sessions(project)
+    sessions = [session] if session else project_sessions(project, everywhere=arguments.all)
     found = search_sessions(
         sessions, " ".join(arguments.query), project, arguments.limit, stays_within=arguments.this_project
     )
@@ -73,7 +73,8 @@ def _search(arguments: Namespace, project: Project) -> int:
 
 def _as_json(found: Found) -> object:
     matches = [
-        {"sessionId": each.session_id, "turn": each.turn, "what": each.what, "text": each.text, "command": each.command}
+        {"sessionId": each.session_id, "agent": each.agent, "title": each.title, "turn": each.turn, "at": each.at}
+        | {"what": each.what, "text": each.text, "command": each.command}
         for each in found.matches
     ]
     return {"matches": matches, "findings": found.findings}
@@ -81,8 +82,10 @@ def _as_json(found: Found) -> object:
 
 def _match_lines(found: Found) -> Iterator[str]:
     for match in found.matches:
+        whose = f' ({match.agent}, "{match.title}")' if found.sessions > 1 else ""
         turn = f", turn {match.turn}" if match.turn else ""
-        yield one_line(f"--- {match.session_id[:13]}{turn}: {match.what}")
+        when = f", {match.at.astimezone():%Y-%m-%d %H:%M:%S}" if match.at else ""
+        yield one_line(f"--- {match.session_id[:13]}{whose}{turn}{when}: {match.what}")
         yield sanitize(match.text)
         yield one_line(f"More: {match.command}") + "\n"
     if not found.matches:
@@ -120,87 +123,3 @@ def run_reveal(arguments: Namespace) -> int:
     else:
         raise InputError("USAGE", "give a REF, or else --in and --entry; see `ctxladder reveal --help`")
     return 0
-
-
-_LINES = re.compile(r"(\d{0,15})(?:([:,-])(\d{0,15}))?", re.ASCII)
-
-
-class _Range(NamedTuple):
-    first: int
-    last: int | None
-
-
-_ALL = _Range(1, None)
-
-
-def add_line_flags(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--grep", type=_pattern, metavar="PATTERN", help="only lines that match this regex")
-    add("-C", "--context", type=_count, default=0, metavar="N", help="with N lines around each match")
-    add("--lines", type=_line_range, default=_ALL, metavar="FROM:TO", help="only these lines, counted from 1")
-    add("-n", "--line-numbers", action="store_true", help="number the lines")
-
-
-def print_lines(lines: Lines, arguments: Namespace) -> None:
-    """`lines` start at the first that `--lines` asks for."""
-    chosen = _chosen_lines(lines, arguments)
-    if arguments.json:
-        emit(True, {"ref": arguments.reference, "text": b"".join(chosen).decode()}, ())
-    elif sys.stdout.isatty():
-        for line in chosen:
-            print(sanitize(line.decode()).removesuffix("\n"))
-    else:
-        sys.stdout.buffer.writelines(chosen)
-
-
-def _chosen_lines(lines: Lines, arguments: Namespace) -> Iterator[bytes]:
-    first, last = arguments.lines
-    previous = 0
-    for number, line, matches in _grep(islice(lines, last and last - first + 1), arguments.grep, arguments.context):
-        if arguments.context and previous and number > previous + 1:
-            yield b"--\n"
-        previous = number
-        yield b"%d%b%b" % (number, b":" if matches else b"-", line) if arguments.line_numbers else line
-    if not previous and (arguments.grep or arguments.lines is not _ALL):
-        print("ctxladder: no line matches", file=sys.stderr)
-
-
-def _grep(
-    lines: Iterable[tuple[int, bytes]], pattern: re.Pattern[str] | None, context: int
-) -> Iterator[tuple[int, bytes, bool]]:
-    """The numbered lines that match, and those around them, each with whether it matches."""
-    before: deque[tuple[int, bytes, bool]] = deque(maxlen=context)
-    until = 0
-    for number, line in lines:
-        if not pattern or pattern.search(line.decode()):
-            yield from before
-            yield number, line, True
-            before.clear()
-            until = number + context
-        elif number <= until:
-            yield number, line, False
-        else:
-            before.append((number, line, False))
-
-
-def _count(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,9}", text):
-        raise ArgumentTypeError(f"{text!r} is not a number of lines")
-    return int(text)
-
-
-def _line_range(text: str) -> _Range:
-    match = _LINES.fullmatch(text)
-    if match and (match[1] or match[3]):
-        first = int(match[1] or 1)
-        last = (int(match[3]) if match[3] else None) if match[2] else first
-        if first >= 1 and (last is None or last >= first):
-            return _Range(first, last)
-    raise ArgumentTypeError(f"{text!r} is not a range of lines, such as 10:40, 10: or :40")
-
-
-def _pattern(text: str) -> re.Pattern[str]:
-    try:
-        return re.compile(text)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ArgumentTypeError(f"{text!r} is not a regular expression ({error})") from None

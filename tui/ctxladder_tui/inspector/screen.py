@@ -164,7 +164,7 @@ class InspectorScreen(Screen[None]):
         def accept(text: str) -> None:
             self._controls.set(replace(self._controls.options, **(budget_typed(text) if text else NO_BUDGET)))
 
-        await self.app.push_screen(AskScreen("Budget, such as 80k or 25% (nothing for the default)", "", accept))
+        await self.app.push_screen(AskScreen("Budget: 80k, 25% or brief (nothing for the default)", "", accept))
 
     def action_target(self) -> None:
         self._controls.set(self._bench.with_next_target(self._controls.options))

@@ -121,6 +121,7 @@ def _export(view: View) -> Lines:
     yield (export.remedy, WARN) if export.remedy else None
     yield f"To {context.target}: {phrases.sizes(context)}."
     yield "That is the history alone, in the target's tokens: without overhead and reasoning.", MUTED
+    yield f"With the overhead: {context.gain}."
     if context.steps[0].units:
         yield "It includes the records behind each compaction that is stripped.", MUTED
     yield from ((f"Left out: {phrases.loss(loss)}.", MUTED) for loss in context.losses)

@@ -43,9 +43,9 @@ def before(inspection: Inspection, notes: Sequence[str], width: int) -> Iterator
     if warnings := [*notes, *(finding.message for finding in untold if finding not in of_the_source)]:
         yield from _warnings(warnings, width)
         yield ""
-    for heading, texts in ({"Window": [phrases.start(report.context)]} | phrases.resuming(report.context)).items():
+    for heading, texts in ({"You get": [report.context.gain]} | phrases.resuming(report.context)).items():
         for place, text in enumerate(texts):
-            yield from beside((f"{'' if place else heading:<8}", MUTED), phrases.label(text, report.session), width)
+            yield from beside((f"{'' if place else heading:<9}", MUTED), phrases.label(text, report.session), width)
     yield ""
     yield from _outcome(inspection)
     steps = [step for step in report.context.steps if step.saved_tokens > 0]
@@ -60,8 +60,9 @@ def before(inspection: Inspection, notes: Sequence[str], width: int) -> Iterator
 
 def _outcome(inspection: Inspection) -> Iterator[Part]:
     report, context = inspection.report, inspection.report.context
-    smaller = f", down from {rounded(context.tokens_before)}" if context.tokens_after < context.tokens_before else ""
-    yield (f"The export holds about {rounded(context.tokens_after)} tokens of history{smaller}.", "bold")
+    before, after = rounded(context.tokens_before), rounded(context.tokens_after)
+    smaller = f", down from {before}" if context.tokens_after < context.tokens_before and after != before else ""
+    yield f"The export holds about {after} tokens of history{smaller}."
     prompts = f"{context.prompts_kept:,} of your {counted(report.history.turns, 'prompt')}"
     masked = ", apart from secrets" if context.secrets_masked else ""
     yield f"It keeps {prompts} word for word{masked}. The original is not changed."

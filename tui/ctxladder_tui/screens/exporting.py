@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
-from textual.widgets import Button
+from textual.widgets import Button, Input
 
 from ctxladder_core.base.errors import CtxladderError, Refusal
 from ctxladder_core.base.progress import Progress
@@ -31,7 +31,7 @@ from ctxladder_tui.launching import circumstances
 from ctxladder_tui.screens import export_words as words
 from ctxladder_tui.screens.dialogs import Dialog
 from ctxladder_tui.widgets.drawing import MUTED, Part, block, cell, line
-from ctxladder_tui.widgets.panels import Panel
+from ctxladder_tui.widgets.panels import LineInput, Panel
 from ctxladder_tui.widgets.rows import Rows
 
 _MOST_TARGETS_SHOWN = 6
@@ -130,6 +130,7 @@ class ExportScreen(_Busy):
         self._inspection = opened[1] if opened else None
         self._options = self._inspection.options if self._inspection else request.options
         self._targets: Rows[str] = Rows(self._draw_target)
+        self._note = LineInput(self._options.note, "tab: add your own words for the next model", compact=True)
         self._exported: Exported | None = None
         self._is_writing = self._quits_next = False
 
@@ -139,6 +140,7 @@ class ExportScreen(_Busy):
             yield self._targets
             with VerticalScroll(can_focus=False):
                 yield Panel(id="words")
+            yield self._note
             with Horizontal(classes="buttons"):
                 yield Button("enter  Start", "success", id="start", compact=True)
                 yield Button("y  Export", id="confirm", compact=True)
@@ -203,13 +205,14 @@ class ExportScreen(_Busy):
     def _say(self, lines: Callable[[int], Iterable[Part]]) -> None:
         super()._say(lines)
         self._targets.display = bool(self._targets.items) and not (self._is_writing or self._exported)
+        self._note.display = self._targets.display
         for button in self.query(Button):
             button.display = self.check_action(str(button.id), ()) and (button.id != "start" or self._can_start)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         check = None if self._is_writing or not self._inspection else self._inspection.report.export
         possible = {
-            "start": check and (self._can_start if self._exported else check.allowed),
+            "start": self.focused is self._note or (check and (self._can_start if self._exported else check.allowed)),
             "confirm": check and check.can_be_confirmed and not self._exported,
             "target": self._targets.display,
             "copy": self._exported,
@@ -227,6 +230,19 @@ class ExportScreen(_Busy):
             self._options = self._bench.with_target(self._options, str(name))
             self._plan()
 
+    @on(Input.Blurred)
+    def _take_the_note(self) -> bool:
+        """True if it has changed, so that the export has to be planned again."""
+        if self._is_writing or self._exported or self._note.value.strip() == self._options.note:
+            return False
+        try:
+            self._options = replace(self._options, note=self._note.value)
+        except CtxladderError as error:
+            self._failed(error)
+        else:
+            self._plan()
+        return True
+
     def action_target(self) -> None:
         self._targets.action_jump(self._targets.cursor + 1)
 
@@ -235,11 +251,20 @@ class ExportScreen(_Busy):
         scroller.scroll_relative(y=direction * max(1, scroller.size.height - 1))
 
     def action_start(self) -> None:
-        self.action_confirm(starts=self._can_start)
+        """In the field, Enter only ends the note."""
+        if self.focused is self._note:
+            self._note.call_later(self.set_focus, self._targets)  # Behind the keys that it has yet to handle.
+        else:
+            self.action_confirm(starts=self._can_start)
 
     def action_confirm(self, starts: bool = False) -> None:
         # A target that has just been moved to is not planned yet.
-        if self.is_active and self._inspection and self._targets.current == self._options.to:
+        if (
+            self.is_active
+            and not self._take_the_note()
+            and self._inspection
+            and self._targets.current == self._options.to
+        ):
             self._is_writing = True
             self._say(partial(words.progress, "Writing", 0))
             self._export(self._inspection, starts)

@@ -11,6 +11,7 @@ from textual.screen import Screen
 from textual.widgets import Footer, Input, Static
 
 from ctxladder_core.base.errors import CtxladderError
+from ctxladder_core.base.instants import on_the_clock
 from ctxladder_core.base.text import counted, pattern_of
 from ctxladder_core.status.facts import Row
 from ctxladder_core.usecases.options import Options
@@ -123,7 +124,11 @@ class SearchScreen(Screen[None]):
 
     def _details(self, hit: RowMatch) -> Iterator[Part]:
         session, turn = hit.row.session, f"turn {hit.match.turn}" if hit.match.turn else ""
-        yield (" · ".join(filter(None, (phrases.project(session), session.provider, turn, hit.match.what))), MUTED)
+        when = on_the_clock(hit.match.at, self.app.clock()) if hit.match.at else ""
+        yield (
+            " · ".join(filter(None, (phrases.project(session), session.provider, turn, when, hit.match.what))),
+            MUTED,
+        )
         yield from map(self._marked, hit.match.text.splitlines())
 
     def _from_the_match(self, hit: RowMatch) -> Content:

@@ -54,6 +54,7 @@ _IN_BACKGROUND = ("Command running in background with ID", "Async agent launched
 
 
 class ClaudeTools(Tools):
+    flags_failures = True
     acts = {
         **dict.fromkeys(("Read", "NotebookRead"), Act.READ),
         **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit"), Act.EDIT),

@@ -256,10 +256,11 @@ class CodexReader(Reader[Record]):
             if piece.kind is RESULT:
                 is_failed_script = self._command_failed and item.type == "custom_tool_call_output"
                 piece.failed = is_failed_script or _has_failed(piece.text) if record.failed is None else record.failed
-                entries.append(self.make.entry(piece, span, slot))
+                entries.append(self.entry(piece, span, slot))
                 continue
             if not (entry := self._entry(piece, span, slot)):
                 continue
+            self.sent_at(record.timestamp, entry)
             if entry.kind in _BY_MODEL:
                 self._reply = self._reply[0] if self._reply else len(entries), len(entries) + 1
                 # Without turn events, only the shape of the history shows that a turn has ended.
@@ -268,7 +269,6 @@ class CodexReader(Reader[Record]):
                 state.answered()
                 self.answered_at = self.time
             elif entry.kind is PROMPT:
-                self.sent_at(record.timestamp, entry)
                 self._turns.append(self._turn_start or self._mark(slot))
                 self._turn_start, self._reply, state.ending = None, None, _UNFINISHED
             elif entry.sealed:

@@ -21,7 +21,7 @@ from ctxladder_core.base import limits
 from ctxladder_core.base.errors import FindingCode
 from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.machine import Machine
-from ctxladder_core.base.text import clip
+from ctxladder_core.base.text import clip, without_tags
 from ctxladder_core.conversation.entry import (
     CALL,
     IMAGE,
@@ -56,7 +56,7 @@ from ctxladder_core.conversation.model import (
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.records.decoding import LineDecoder, compact_json
 from ctxladder_core.records.json_lines import LineSpan
-from ctxladder_core.records.session import RecordReader, without_tags
+from ctxladder_core.records.session import RecordReader
 from ctxladder_core.tokens.meter import PDF, PDF_URL
 
 R = TypeVar("R")
@@ -124,6 +124,11 @@ def stating(*keys: str) -> re.Pattern[bytes]:
 
 def skip_unknown(findings: Findings, line: int, name: str, what: str = "A record of the unknown type") -> None:
     findings.add("UNKNOWN_RECORD", line, f"{what} {clip(name, 40)!r}; skipped.")
+
+
+_TO_THE_MINUTE, _TO_THE_SECOND = len("2026-06-09T14:02"), len("2026-06-09T14:02:11")
+_MOST_SECONDS = 20_000
+"""A session's clock then notes only its minutes."""
 
 
 class EntryMaker:
@@ -256,6 +261,8 @@ class Reader(RecordReader, Generic[R]):
         """The timestamp of the latest record that had one."""
         self.answered_at = ""
         """That of the latest answer from a model."""
+        self._clock: list[tuple[int, str]] = []
+        self._ticked = "-"
         self._sent_at: dict[int, datetime] = {}
 
     @staticmethod
@@ -298,6 +305,7 @@ class Reader(RecordReader, Generic[R]):
             answered_at=parse_time(self.answered_at),
             last_active=parse_time(self.time),
             prompt_times={entry.number: times[entry.number] for entry in own.entries if entry.number in times},
+            clock=tuple(self._clock),
             decoder=toolbox_of(self.agent),
             findings=self.findings.all() + found.all(),
             longer_branch=found.longer_branch,
@@ -306,13 +314,15 @@ class Reader(RecordReader, Generic[R]):
     def entry(self, piece: Piece, span: Span, slot: int) -> Entry:
         """Of the latest record."""
         entry = self.make.entry(piece, span, slot)
-        if entry.kind is PROMPT:
-            self.sent_at(self.time, entry)
+        self.sent_at(self.time, entry)
         return entry
 
-    def sent_at(self, timestamp: str, prompt: Entry) -> None:
-        if prompt.kind is PROMPT and (moment := parse_time(timestamp)):
-            self._sent_at[prompt.number] = moment
+    def sent_at(self, timestamp: str, entry: Entry) -> None:
+        if not timestamp.startswith(self._ticked) and (not self._clock or entry.number > self._clock[-1][0]):
+            self._clock.append((entry.number, timestamp))
+            self._ticked = timestamp[: _TO_THE_SECOND if len(self._clock) < _MOST_SECONDS else _TO_THE_MINUTE] or "-"
+        if entry.kind is PROMPT and (moment := parse_time(timestamp)):
+            self._sent_at[entry.number] = moment
 
 
 def opening_of(prompt: str) -> str:

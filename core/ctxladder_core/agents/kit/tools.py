@@ -45,6 +45,8 @@ _OTHER, _EDIT, _RUN = Act.OTHER, Act.EDIT, Act.RUN
 class Tools:
     acts: ClassVar[Mapping[str, Act]] = {}
     """Each tool that the agent has, and what it does. Saved plans are bound to this, so a released row stays."""
+    flags_failures: ClassVar[bool] = False
+    """See `CallDecoder`."""
     subject_keys: ClassVar[tuple[str, ...]] = (
         "cmd", "command", "file_path", "notebook_path", "pattern", "url", "query", "path", "description", "subject",
         "skill",
@@ -75,6 +77,7 @@ class Toolbox(CallDecoder):
         self._owners = {name: each for each in reversed(tools) for name in each.acts}
         self._rules = {name: (each.acts[name], each.subject_keys) for name, each in self._owners.items()}
         self._unknown = _OTHER, tools[0].subject_keys
+        self.flags_failures = tools[0].flags_failures
 
     @property
     def names(self) -> frozenset[str]:

@@ -34,6 +34,7 @@ from ctxladder_core.agents.opencode.records import (
 )
 from ctxladder_core.base.errors import InputError, Refusal
 from ctxladder_core.base.files import reporting_reads
+from ctxladder_core.base.instants import stamp
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.text import clip
@@ -72,6 +73,7 @@ class SessionReader:
         self._starts: dict[str, int] = {}
         """Where the entries of each message start, by its id."""
         self._kept_from: dict[str, str] = {}
+        self._clock: list[tuple[int, str]] = []
         self._prompt_times: dict[int, datetime] = {}
         self._side_files: dict[int, str] = {}
         self._state = SessionState()
@@ -106,6 +108,7 @@ class SessionReader:
             self._read_usage(message.tokens, start, span.line)
         if sent_at := moment(message.times.created):
             self._prompt_times |= {entry.number: sent_at for entry in entries if entry.kind is PROMPT}
+            self._clock += [(entry.number, stamp(sent_at)) for entry in entries[:1]]
         self._latest = max(self._latest, message.times.created, message.times.completed)
         self._state.ending = message.ending or self._state.ending
         self._model, self._agent = message.model or self._model, message.agent or self._agent
@@ -179,6 +182,7 @@ class SessionReader:
             permissions=level_of(mode, config),
             refused=self._state.refused,
             failures=self._state.failures,
+            clock=self._clock,
             prompt_times=self._prompt_times,
             side_files=self._side_files,
             native=mode.as_settings() | ({"variant": variant} if variant and variant != "default" else {}),

@@ -31,9 +31,9 @@ _SUPERSEDED, _IMAGES, _OUTPUT, _PASTES, _REPLIES = _CUTS = (
 
 def careful_rungs(draft: Draft) -> Iterator[Rung]:
     """The rungs that have something to do. Together they give up no more than the budget demands."""
-    passages, focus, needed = Passages(draft), Focus(draft.source, draft.read), required(draft)
-    work = Work(draft, passages, focus)
-    layout = Layout(draft, passages, chain(needed, ranked(draft, passages, focus, work)))
+    passages, needed = Passages(draft), required(draft)
+    work = Work(draft, passages, Focus(draft.source, draft.read))
+    layout = Layout(draft, passages, chain(needed, ranked(draft, passages, work)))
     forms = layout.forms(_most_that_fit(len(needed), layout.has, partial(_fits, draft, layout)))
 
     shown = {place: entry for form in forms if not form.folded for place, entry in form.entries.items()}

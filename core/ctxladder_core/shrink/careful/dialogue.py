@@ -1,15 +1,15 @@
 """Ranks what was said. It all comes before the agent's old work, unless very much has been said since."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, PROMPT, REPLY, SUMMARY, Act
+from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, PROMPT, REPLY, STOCK_REMARKS, SUMMARY, Act
+from ctxladder_core.conversation.work import is_said, is_urging, leans_on_others
 from ctxladder_core.shrink.careful.items import (
-    OLD_SUMMARY,
+    ANSWERED,
     SPARE,
+    SPEAKERS,
     SPOKEN,
-    STANDING,
     TYPED,
     Item,
     Items,
@@ -17,38 +17,28 @@ from ctxladder_core.shrink.careful.items import (
     Passage,
     Piece,
     Voice,
+    adding,
+    showing,
 )
-from ctxladder_core.shrink.careful.passages import Passages, is_prose, names_in, paragraphs
-from ctxladder_core.shrink.careful.work import Work, shape_of
+from ctxladder_core.shrink.careful.passages import Passages
+from ctxladder_core.shrink.careful.runs import is_prose, names_in, paragraphs
+from ctxladder_core.shrink.careful.work import Work
 from ctxladder_core.shrink.ladder import Draft
 
 SHORT_CHARS = 400
 """A shorter text is kept whole or not at all."""
-SPEAKERS = (Voice.PERSON, Voice.AGENT, Voice.REPORT)
-
 TYPED_CHARS = 4000
 """A longer prompt may hold a paste."""
-_FRESH_TOKENS = 8_000
-"""Once so much has been said after a text, it has lost half its rank; and then it fades quickly…"""
-_LASTING = 0.15
-_LASTING_TOKENS = 100_000
-"""…to this share, which is still above all but the best of the work, and lasts for about half of so much."""
-_LONG_SPEECH = 1800
-"""Characters. So far into a text, a paragraph has half the rank of its opening."""
-_REMARK = 0.35
-"""What the agent says on the way to a call ranks lower than its answers to the person."""
-_ANNOUNCEMENT = 0.03
-_ANNOUNCEMENT_CHARS = 120
-_ANNOUNCES = re.compile(r"[^.!?\d\n]*(?:\.\w[^.!?\d\n]*)*[:：]\s*")
-"""One sentence that only leads up to a call says less than the call does."""
-_REPORT = 0.3
-_ENDS = 1.5
-_MOSTLY = 0.6
-"""A prompt with so great a share of sentences is kept in all its lines."""
-_QUOTED = 0.6
-"""Blocks of code rank lower than the sentences around them."""
-_PICTURE = 0.3
-_OLD_PASTE = 0.5
+_QUESTION_CHARS = 900
+_FRESH_TOKENS = 12_000
+"""Once so much has been said after a text, it has lost half its rank."""
+_LONG_SPEECH, _LONG_PLAN = 1400, 6000
+"""Characters. So far into a reply, or into a plan or a prompt, a paragraph has half the rank of its opening."""
+_HEARSAY = 0.25
+"""The share of its rank that is left to a subagent's report, a client's note, or a plan that was turned down."""
+_FEW_WORDS = 16
+"""A remark with fewer new words than this has less than its full rank."""
+_WORD = re.compile(r"[^\W\d]{4,}|\d+")
 
 Batch = tuple[float, Iterator[Offer]]
 """The highest rank that the offers can have, and the offers. They are read only when they are taken."""
@@ -56,140 +46,158 @@ Batch = tuple[float, Iterator[Offer]]
 
 class Dialogue:
     def __init__(self, draft: Draft, items: Items, passages: Passages, work: Work) -> None:
-        self._draft, self._items, self._passages, self._work = draft, items, passages, work
+        self._draft, self._source, self._items, self._passages, self._work = draft, draft.source, items, passages, work
 
     def prompts(self) -> Iterator[Batch]:
         """The last prompt, standing instructions, the first prompt, the summaries, and the rest newest first."""
-        source = self._draft.source
         kinds, rules = {PROMPT, SUMMARY}, Act.RULES
-        places = [place for place, entry in enumerate(source) if entry.kind in kinds or entry.act is rules]
-        typed = [place for place in places if source[place].kind is PROMPT]
+        places = [place for place, entry in enumerate(self._source) if entry.kind in kinds or entry.act is rules]
+        typed = [place for place in places if self._source[place].kind is PROMPT]
         for place in typed[-1:]:
-            yield STANDING, self._prompt(place, STANDING, is_last=True)
+            yield TYPED, self._prompt(place, TYPED)
         for place in places:
-            if source[place].act is Act.RULES:
-                yield STANDING, self._in_order(place, STANDING)
+            if self._source[place].act is rules:
+                yield TYPED, self._in_order(place, TYPED)
         for place in typed[:-1][:1]:
-            yield STANDING, self._prompt(place, STANDING)
+            yield TYPED, self._prompt(place, TYPED)
         for place in reversed(places):
-            if source[place].kind is SUMMARY:
-                yield TYPED, self._in_order(place, OLD_SUMMARY)
+            if self._source[place].kind is SUMMARY:
+                yield TYPED, self._in_order(place, _typed_rank(_FRESH_TOKENS / 2))
         since = 0
         for place in reversed(typed[1:-1]):
-            rank = _typed_rank(since)
-            yield rank, self._prompt(place, rank)
-            since += min(self._draft.costs[place], TYPED_CHARS // 4)
+            if not self._is_an_answer(place):
+                yield (rank := _typed_rank(since)), self._prompt(place, rank)
+                since += min(self._draft.costs[place], TYPED_CHARS // 4)
+
+    def answers(self) -> Iterator[Batch]:
+        """The short prompts between the first and the last, newest first. Each brings the question that it answers."""
+        typed = [place for place, entry in enumerate(self._source) if entry.kind is PROMPT]
+        for place in filter(self._is_an_answer, reversed(typed[1:-1])):
+            yield ANSWERED, self._prompt(place, ANSWERED)
+
+    def _is_an_answer(self, place: int) -> bool:
+        return leans_on_others(self._source[place]) and not is_urging(self._source[place])
 
     def speech(self) -> Iterator[Batch]:
         """Replies, notes, and the exchanges that hold someone's words, newest first."""
-        source, since = self._draft.source, 0
-        for place in reversed(range(len(source))):
-            entry = source[place]
-            if entry.kind is CALL:
-                if not self._passages.is_dialogue(entry, source[self._items.result_of(place)]):
-                    continue
-            elif entry.call_id or entry.kind in (PROMPT, SUMMARY) or entry.act is Act.RULES:
-                continue
-            item = self._items.at(place)
-            lasting = _LASTING / (1 + since / _LASTING_TOKENS) * _fading(max(0, since - _LASTING_TOKENS / 2))
-            fading = max(_fading(since), lasting)
-            answer = max(_typed_rank(since), SPOKEN * _ENDS * fading)
-            yield answer, self._said(item, fading, answer)
-            since += min(self._draft.costs[item.places[-1]], TYPED_CHARS // 4)
+        since = 0
+        for place in reversed(range(len(self._source))):
+            if self._is_speech(place):
+                item = self._items.at(place)
+                rank, answer = SPOKEN * _fading(since, _FRESH_TOKENS), _typed_rank(since)
+                yield max(rank, answer), self._said(item, rank, max(rank, answer))
+                since += min(self._draft.costs[item.places[-1]], TYPED_CHARS // 4)
+
+    def _is_speech(self, place: int) -> bool:
+        if (entry := self._source[place]).kind is CALL:
+            return self._passages.is_dialogue(entry, self._source[self._items.result_of(place)])
+        is_apart = entry.call_id or entry.kind in (PROMPT, SUMMARY) or entry.act is Act.RULES
+        return not is_apart and entry.digest not in STOCK_REMARKS
 
     def _in_order(self, place: int, rank: float) -> Iterator[Offer]:
-        item = Item(place)
-        for passage in self._passages.of(item):
-            for run in paragraphs(passage.lines, 1, 8):
-                yield _shown(item, passage, run, rank)
+        (passage,) = self._passages.of(item := Item(place))
+        yield from (showing(item, passage, run, rank) for run in paragraphs(passage.lines))
         yield Offer(Piece(item, place), rank)
 
-    def _prompt(self, place: int, rank: float, is_last: bool = False) -> Iterator[Offer]:
-        item = Item(place)
-        if self._draft.source[place].chars <= TYPED_CHARS:
-            yield Offer(Piece(item, place), rank)
+    def _prompt(self, place: int, rank: float) -> Iterator[Offer]:
+        item, entry = Item(place), self._source[place]
+        if entry.chars <= TYPED_CHARS:
+            question = self._question_before(place) if self._is_an_answer(place) else ()
+            yield Offer(Piece(item, place), rank, along=question, tokens=self._draft.costs[place])
             return
         (passage,) = self._passages.of(item)
-        lines, shapes = passage.lines, Counter(map(shape_of, passage.lines))
-        typed = [at for at, line in enumerate(lines) if shapes[shape_of(line)] == 1 and _looks_typed(line)]
-        if sum([len(lines[at]) for at in typed]) > _MOSTLY * sum(map(len, lines)):
-            typed = list(range(len(lines)))
-        offset = 0
-        for at in dict.fromkeys([0, len(lines) - 1, *typed] if lines else ()):
-            # No one types on and on: far into a long text, the sentences are likely those of a pasted document.
-            yield _shown(item, passage, range(at, at + 1), rank if is_last else rank * _fading(offset) ** 3)
-            offset += len(lines[at])
-        yield from self._work.pasted(item, passage, 1 if is_last else min(1, rank / TYPED) * _OLD_PASTE)
+        runs, offset = paragraphs(passage.lines), 0
+        yield from (showing(item, passage, run, rank) for run in (*runs[:1], *runs[1:][-1:]))
+        # No one types on and on: far into a long text, the sentences are those of a pasted document or a plan.
+        typed, half = (TYPED_CHARS, _LONG_PLAN) if _has_sentences(passage.lines) else (SHORT_CHARS, _LONG_SPEECH)
+        for run in _sentences(passage.lines, runs[1:-1]):
+            own = rank if offset < typed else min(rank, SPOKEN) * _fading(offset - typed, half)
+            yield showing(item, passage, run, own)
+            offset += sum(map(len, passage.lines[run.start : run.stop]))
+        yield from self._work.pasted(item, passage, min(1, rank / TYPED))
 
-    def _said(self, item: Item, fading: float, answer: float) -> Iterator[Offer]:
+    def _question_before(self, place: int) -> tuple[Piece, ...]:
+        """A "yes" or "the first one" misleads without the end of the reply that it answers."""
+        for at in reversed(range(place)):
+            if is_said(entry := self._source[at]):
+                (passage,) = self._passages.of(item := Item(at))
+                ends = (
+                    run
+                    for run in paragraphs(passage.lines)
+                    if sum(map(len, passage.lines[run.stop :])) < _QUESTION_CHARS
+                )
+                return tuple(Piece(item, None, passage, run) for run in ends)
+            if entry.kind is PROMPT and not leans_on_others(entry):
+                break
+        return ()
+
+    def _said(self, item: Item, rank: float, answer: float) -> Iterator[Offer]:
         """`answer` is the rank of the person's own words here."""
-        source = self._draft.source
-        entry, rank = source[item.first], SPOKEN * fading
-        following = source[item.first + 1 : item.first + 2]
-        if entry.kind is REPLY and following and following[0].kind is CALL and entry.chars <= SHORT_CHARS:
-            announces = entry.chars <= _ANNOUNCEMENT_CHARS and _ANNOUNCES.fullmatch(self._draft.read(entry))
-            rank *= _ANNOUNCEMENT if announces else _REMARK
+        entry, whole = self._source[item.first], Piece(item, item.first)
         if entry.kind is IMAGE:
-            yield Offer(Piece(item), rank)
-            yield Offer(Piece(item, item.first), _PICTURE * fading)
-        elif (
-            entry.kind is not CALL
-            and entry.chars <= SHORT_CHARS
-            and (entry.kind is not NOTE or is_prose(entry.subject))
-        ):
-            yield Offer(Piece(item, item.first), rank)
+            yield from (Offer(Piece(item), rank), Offer(whole, rank * _HEARSAY**2))
+        elif entry.kind is REPLY and entry.chars <= SHORT_CHARS:
+            yield self._remark(item, rank)
+        elif entry.kind is NOTE and entry.chars <= SHORT_CHARS and is_prose(entry.subject):
+            yield Offer(whole, 0, {str(entry.digest): rank})  # A client says the same again and again.
         else:
             for passage in self._passages.of(item):
-                if passage.voice is Voice.PERSON:
-                    yield from self._answer(item, passage, rank, answer)
+                if passage.voice is Voice.PERSON and sum(map(len, passage.lines)) <= TYPED_CHARS // 2:
+                    yield self._answer(item, passage, answer)
                 elif passage.voice in SPEAKERS:
                     yield from self._paragraphs(item, passage, rank)
-            if entry.kind is not CALL:
-                yield Offer(Piece(item, item.first), SPARE * fading)
+            yield Offer(Piece(item), rank) if entry.kind is CALL else Offer(whole, SPARE * rank / SPOKEN / 2)
 
-    def _answer(self, item: Item, passage: Passage, rank: float, answer: float) -> Iterator[Offer]:
-        """The person's answer to a question, or their reason for refusing a call."""
-        yield Offer(Piece(item), rank)
-        if sum(map(len, passage.lines)) <= TYPED_CHARS // 2:
-            yield _shown(item, passage, range(len(passage.lines)), answer)
-        else:
-            yield from self._paragraphs(item, passage, rank)
+    def _remark(self, item: Item, rank: float) -> Offer:
+        """One on the way to a call is worth the words that no other has, so "polling again" is kept once."""
+        text, following = self._draft.read(self._source[item.first]), self._source[item.first + 1 : item.first + 2]
+        names, tokens = dict.fromkeys(names_in(text), 0.0), self._draft.costs[item.first]
+        if not (following and following[0].kind is CALL):
+            return Offer(Piece(item, item.first), rank, names, tokens=tokens)
+        words = {f" {word}" for word in _WORD.findall(text.lower())}
+        gains = dict.fromkeys(words, rank / max(len(words), _FEW_WORDS))
+        return Offer(Piece(item, item.first), 0, names | gains, tokens=tokens)
+
+    def _answer(self, item: Item, passage: Passage, rank: float) -> Offer:
+        """The person's answer with its question, or their reason for refusing a call."""
+        asked = self._passages.of(item)[0]
+        is_a_question = asked.voice is Voice.AGENT and self._source[item.first].act is not Act.PLAN
+        question = (Piece(item, None, asked, range(len(asked.lines))),) if is_a_question else ()
+        return showing(item, passage, range(len(passage.lines)), rank)._replace(along=question)
 
     def _paragraphs(self, item: Item, passage: Passage, rank: float) -> Iterator[Offer]:
         """The opening and the end first, then the rest in order. What is said twice is kept once."""
-        offset, is_report = 0, passage.voice is Voice.REPORT
-        runs = list(paragraphs(passage.lines, 3, 8))
-        texts = ["".join(passage.lines[run.start : run.stop]) for run in runs]
-        if is_report and 2 * sum([len(text) for text in texts if is_prose(text)]) < sum(map(len, texts)):
+        is_report, runs, offset = passage.voice is Voice.REPORT, paragraphs(passage.lines), 0
+        if is_report and not _has_sentences(passage.lines):
             # It is no conclusion, but an attached file, a command's output or a subagent's id.
-            yield from self._work.pasted(item, passage, rank / SPOKEN * _OLD_PASTE)
+            yield from self._work.pasted(item, passage, rank / SPOKEN * 0.5)
             return
-        for run, text in zip(runs, texts, strict=True):
-            own = rank * (_REPORT if is_report else 1)
-            own *= _ENDS if run in (runs[0], runs[-1]) else 1 / (1 + (offset / _LONG_SPEECH) ** 2)
-            own *= _QUOTED if text.count("```") and run is not runs[0] else 1
-            offset += len(text)
-            lines = passage.lines[run.start : run.stop]
-            gains = dict.fromkeys(names_in(text), 0.0) | {
-                line.strip(): 2 * own * len(line) / len(text) for line in lines
-            }
-            yield Offer(Piece(item, None, passage, run), SPARE * rank / SPOKEN, gains, own)
+        is_turned_down = passage.voice is Voice.AGENT and self._source[item.places[:2][-1]].failed
+        rank *= _HEARSAY if is_report or is_turned_down else 1
+        length = _LONG_PLAN if self._source[item.first].act is Act.PLAN else _LONG_SPEECH
+        for run in runs:
+            own = rank if run is runs[-1] or not offset else rank * _fading(offset, length)
+            yield adding(item, passage, run, 2 * own, SPARE * rank / SPOKEN / 2)._replace(ceiling=own)
+            offset += sum(map(len, passage.lines[run.start : run.stop]))
 
 
-def _looks_typed(line: str) -> bool:
-    return is_prose(line) and (not line[0].isspace() or line.lstrip()[0] in "-*0123456789")
+def _sentences(lines: Sequence[str], runs: Sequence[range]) -> Iterator[range]:
+    """The paragraphs that have sentences, and any sentence in the midst of a paste."""
+    for run in runs:
+        if _has_sentences(lines[run.start : run.stop]):
+            yield run
+        else:
+            yield from (range(at, at + 1) for at in run if is_prose(lines[at]) and lines[at].rstrip()[-1] in ".?!:")
 
 
-def _shown(item: Item, passage: Passage, run: range, rank: float) -> Offer:
-    lines = passage.lines[run.start : run.stop]
-    shows = dict.fromkeys([*names_in("".join(lines)), *map(str.strip, lines)], 0.0)
-    return Offer(Piece(item, None, passage, run), rank, shows)
+def _has_sentences(lines: Sequence[str]) -> bool:
+    return sum([len(line) for line in lines if is_prose(line)]) > sum(map(len, lines)) / 2
 
 
-def _typed_rank(tokens_since: int) -> float:
-    """The person's words fade later than the agent's, and from far higher."""
-    return TYPED * _fading(tokens_since / 3) ** 2
+def _typed_rank(tokens_since: float) -> float:
+    """The person's words fade more steeply than the agent's, but from far higher."""
+    return TYPED * _fading(tokens_since, _FRESH_TOKENS) ** 3
 
 
-def _fading(tokens_since: float) -> float:
-    return 1 / (1 + (tokens_since / _FRESH_TOKENS) ** 4)
+def _fading(distance: float, half: float) -> float:
+    return 1 / (1 + (distance / half) ** 2)

@@ -1,14 +1,16 @@
 """What stays or goes together, the pieces in which it can be kept, and the one scale on which they are ranked."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from enum import Enum, auto
-from math import fsum
+from math import fsum, inf
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from ctxladder_core.conversation.activity import exchanges_around, with_attachments
 from ctxladder_core.conversation.entry import CALL, Entry
+from ctxladder_core.conversation.weight import UNIT, weigh
+from ctxladder_core.shrink.careful.runs import names_in
 
 
 class Item(NamedTuple):
@@ -74,6 +76,9 @@ class Voice(Enum):
     """An earlier export's ledger."""
 
 
+SPEAKERS = (Voice.PERSON, Voice.AGENT, Voice.REPORT)
+
+
 class Passage(Struct, frozen=True, eq=False):
     """A text within an entry, as a reader would want it."""
 
@@ -86,10 +91,6 @@ class Passage(Struct, frozen=True, eq=False):
     subject: str = ""
     numbers: Sequence[str] = ()
     """The number in its file of each line, if the tool gave them."""
-    replaced: Sequence[str] = ()
-    """The lines that an edit took out."""
-    declared: Sequence[str] = ()
-    """The functions and types that a result shows."""
 
 
 class Piece(NamedTuple):
@@ -100,21 +101,18 @@ class Piece(NamedTuple):
     """The place of an entry that stays as it is. Within an exchange, this keeps the call out of the ledger."""
     passage: Passage | None = None
     lines: range = range(0)
-    outline: bool = False
-    """The list of what the result declares."""
+    names: tuple[str, ...] = ()
+    """Some of those in the result, for its outline."""
 
 
-STANDING = 4000.0
-"""The last prompt, a system message, and the first prompt."""
 TYPED = 1000.0
-"""The person's words."""
-OLD_SUMMARY = 200.0
+"""The person's words, system messages and summaries."""
 PRESENT = 100.0
 """Where the work stopped: the last answer, the last exchanges, the plan and the open errors."""
+ANSWERED = 50.0
+"""A short prompt, with the end of the reply that it answers."""
 SPOKEN = 6.0
 """What the agent and its subagents said."""
-NAMED = 4.0
-"""The code that the latest prompt names, however old."""
 BEST_WORK = 3.0
 """No other call or output ranks higher. A token of the code that the agent has just written ranks 1."""
 SPARE = 0.002
@@ -127,11 +125,31 @@ class Offer(NamedTuple):
     """Its rank, whatever else is kept."""
     gains: Mapping[str, float] = {}
     """The lines and names that it shows, and what each adds to the rank while no kept piece shows it."""
-    ceiling: float = BEST_WORK
+    ceiling: float = inf
     along: tuple[Piece, ...] = ()
     """What it would mislead without."""
+    tokens: float = 0
+    """About how many it adds."""
 
     def rank(self, shown: Collection[str]) -> float:
         # Names come from sets, in an order that differs between processes. A plain sum would round by that order.
         gain = fsum([gain for key, gain in self.gains.items() if key not in shown])
         return max(self.base, min(self.base + gain, self.ceiling))
+
+
+def tokens_in(text: str) -> float:
+    return weigh(text) / UNIT
+
+
+def showing(item: Item, passage: Passage, run: range, rank: float) -> Offer:
+    """A run that has its rank whatever else is kept."""
+    return adding(item, passage, run, 0, rank)
+
+
+def adding(
+    item: Item, passage: Passage, run: range, rank: float, base: float, key: Callable[[str], str] = str.strip
+) -> Offer:
+    """A run that has its rank as far as its lines are new. Lines with the same `key` say the same."""
+    text = "".join(lines := passage.lines[run.start : run.stop])
+    gains = dict.fromkeys(names_in(text), 0.0) | {key(line): rank * len(line) / len(text) for line in lines}
+    return Offer(Piece(item, None, passage, run), base, gains, tokens=tokens_in(text))

@@ -16,7 +16,8 @@ from ctxladder_core.conversation.entry import CALL, REPLY, RESULT, Entry, writte
 from ctxladder_core.conversation.mending import ledger_call
 from ctxladder_core.shrink.careful.dialogue import SHORT_CHARS
 from ctxladder_core.shrink.careful.items import Item, Items, Passage, Piece, Voice
-from ctxladder_core.shrink.careful.passages import Passages, declared_in
+from ctxladder_core.shrink.careful.passages import Passages
+from ctxladder_core.shrink.careful.runs import declared_in
 from ctxladder_core.shrink.ladder import Draft
 from ctxladder_core.shrink.stand_ins import GAP, Wording, all_originals, stand_in
 
@@ -72,11 +73,16 @@ def exchange_lines(passages: Sequence[Passage], kept: Kept, outline: str) -> Ite
         yield Line(outline)
 
 
-def outline_of(result: Passage, kept: Collection[int]) -> str:
-    """What a result declares outside the lines that are kept."""
-    shown = set(declared_in([result.lines[at] for at in kept]))
-    names = [name for name in result.declared if name not in shown]
-    return f"its cut lines declare {', '.join(names)}" if names else ""
+def outline_of(result: Passage, kept: Collection[int], names: Sequence[str]) -> str:
+    """The names that a result has outside the lines that are kept."""
+    shown, declared = "".join(result.lines[at] for at in kept), set(declared_in(result.lines))
+    cut = [name for name in names if name not in shown]
+    lists = {
+        "declare": [name for name in cut if name in declared],
+        "name": [name for name in cut if name not in declared],
+    }
+    said = "; and ".join(f"{verb} {', '.join(each)}" for verb, each in lists.items() if each)
+    return f"its cut lines {said}" if said else ""
 
 
 def ledger(lines: Iterable[Line], folded: Sequence[Entry], wording: Wording) -> tuple[Entry, Entry]:
@@ -204,9 +210,9 @@ class Layout:
             if piece.passage:
                 kept.setdefault(piece.passage, set()).update(piece.lines)
         outline = ""
-        if any(piece.outline for piece in pieces):
+        if names := [name for piece in pieces for name in piece.names]:
             result = self._passages.of(item)[-1]
-            outline = outline_of(result, kept.get(result, ()))
+            outline = outline_of(result, kept.get(result, ()), names)
         entries = {
             place: draft.translate(draft.source[place])
             if place in whole or draft.source[place].kind is CALL

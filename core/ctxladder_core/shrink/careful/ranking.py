@@ -1,4 +1,4 @@
-"""One order of all that a history holds, the most needed first. The budget has no say in it.
+"""One order of all that a history holds, the most needed first. The budget only limits what one output may take.
 
 The order is made as far as it is asked for. Offers come in batches, each with the highest rank that it can
 hold, and a batch is read only when nothing better is left. So old work that no budget reaches is never read.
@@ -7,15 +7,18 @@ A little of where the work stopped comes before the dialogue, since no one can g
 """
 
 import heapq
+from collections import Counter
 from collections.abc import Iterator
 from itertools import count, islice
 
-from ctxladder_core.conversation.activity import RECENT_ENTRIES, SHORT_REQUEST, latest_open_errors
+from ctxladder_core.conversation.activity import RECENT_ENTRIES, latest_open_errors
 from ctxladder_core.conversation.calls import TaskState, Todo
 from ctxladder_core.conversation.entry import CALL, IMAGE, PROMPT, REPLY, Act
+from ctxladder_core.conversation.work import is_said
 from ctxladder_core.shrink.careful.dialogue import TYPED_CHARS, Batch, Dialogue
-from ctxladder_core.shrink.careful.items import NAMED, PRESENT, Item, Items, Offer, Piece, Voice
-from ctxladder_core.shrink.careful.passages import MOST_CHARS, Focus, Passages, log_runs, paragraphs
+from ctxladder_core.shrink.careful.items import BEST_WORK, PRESENT, Item, Items, Offer, Piece, Voice, showing
+from ctxladder_core.shrink.careful.passages import Passages
+from ctxladder_core.shrink.careful.runs import MOST_CHARS, log_runs, paragraphs
 from ctxladder_core.shrink.careful.work import Work
 from ctxladder_core.shrink.ladder import Draft, shortest_marker_tokens
 from ctxladder_core.shrink.stand_ins import is_error_line
@@ -26,8 +29,7 @@ _ITEM_TOKENS = 20_000
 """The most that one exchange counts for, so that a giant result does not put all before it in an older band."""
 _OLDER_BAND = 0.1
 """What is left of a rank, for each band that is newer."""
-_CALLED_UP = 8
-"""So many old calls on the files that the latest prompt names are read with the newest band."""
+_SHARE_OF_AN_OUTPUT, _LEAST_OF_AN_OUTPUT = 0.1, 300
 
 
 def last_prompt(draft: Draft) -> list[int]:
@@ -50,58 +52,87 @@ def required(draft: Draft) -> list[Piece]:
     return [Piece(items.holding(place), place) for place in sorted(whole)]
 
 
-def ranked(draft: Draft, passages: Passages, focus: Focus, work: Work) -> Iterator[Piece]:
+def ranked(draft: Draft, passages: Passages, work: Work) -> Iterator[Piece]:
     items = Items(draft.source)
     dialogue = Dialogue(draft, items, passages, work)
     now = iter([(PRESENT, present(draft, items, passages))])
-    streams = (dialogue.prompts(), now, dialogue.speech(), _bands(draft, items, focus, work))
-    return _best_first(heapq.merge(*streams, key=lambda batch: -batch[0]))
+    streams = (dialogue.prompts(), now, dialogue.answers(), dialogue.speech(), _bands(draft, items, work))
+    return _best_first(heapq.merge(*streams, key=lambda batch: -batch[0]), draft)
 
 
-def _bands(draft: Draft, items: Items, focus: Focus, work: Work) -> Iterator[Batch]:
+def _bands(draft: Draft, items: Items, work: Work) -> Iterator[Batch]:
     exchanges = enumerate(items.exchanges())
-    called_up: set[Item] = set()
     for number in count():
         band, room = [], _BAND_TOKENS
         for age, item in exchanges:
-            if item not in called_up:
-                band.append((age, item))
-                room -= min(_ITEM_TOKENS, sum([draft.costs[place] for place in item.places]))
-            if room <= 0:
+            band.append((age, item))
+            if (room := room - min(_ITEM_TOKENS, sum([draft.costs[place] for place in item.places]))) <= 0:
                 break
         if not band:
             return
-        if not number:
-            age, oldest = band[-1]
-            places = range(oldest.first)[::-1][: 5 * RECENT_ENTRIES]
-            calls = (at for at in places if draft.source[at].kind is CALL and focus.names_file_of(draft.source[at]))
-            older = list(map(items.at, islice(calls, _CALLED_UP)))
-            band += [(age, item) for item in older]
-            called_up.update(older)
         scale = _OLDER_BAND**number
-        yield NAMED * scale, work.offers(band, scale)
+        yield BEST_WORK * scale, work.offers(band, scale)
 
 
-def _best_first(batches: Iterator[Batch]) -> Iterator[Piece]:
-    """Of equal ranks, the one that was offered first comes first."""
+def _best_first(batches: Iterator[Batch], draft: Draft) -> Iterator[Piece]:
+    """Of equal ranks, the one that was offered first comes first.
+
+    A piece that would give an output more than its share of all that was taken so far waits until more has been.
+    """
     heap: list[tuple[float, int, Offer]] = []
+    waiting: list[tuple[float, int, Offer]] = []
     shown: set[str] = set()
-    serial = count()
-    batch = next(batches, None)
-    while heap or batch:
+    shares, serial, batch, total = _Shares(draft), count(), next(batches, None), 0.0
+    while heap or batch or waiting:
         if batch and (not heap or batch[0] >= -heap[0][0]):
             for offer in batch[1]:
                 heapq.heappush(heap, (-offer.rank(shown), next(serial), offer))
             batch = next(batches, None)
             continue
-        was, turn, offer = heapq.heappop(heap)
-        if (rank := offer.rank(shown)) < -was:
-            # Pieces taken since have shown some of it, so it waits its turn at what it adds now.
-            heapq.heappush(heap, (-rank, turn, offer))
+        if waiting and (not heap or waiting[0][0] <= total):
+            offer = heapq.heappop(waiting)[2]
         else:
-            shown.update(offer.gains)
-            yield from offer.along
-            yield offer.piece
+            was, turn, offer = heapq.heappop(heap)
+            if (rank := offer.rank(shown)) < -was:
+                # Pieces taken since have shown some of it, so it waits its turn at what it adds now.
+                heapq.heappush(heap, (-rank, turn, offer))
+                continue
+            if rank <= 0 or (due := shares.claim(offer)) is None:
+                continue
+            if due > total:
+                heapq.heappush(waiting, (due, turn, offer))
+                continue
+        total += offer.tokens
+        yield from offer.along
+        yield offer.piece._replace(names=tuple(name for name in offer.piece.names if name not in shown))
+        shown.update(offer.gains)
+
+
+class _Shares:
+    """How much each output has been given."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._costs, self._budget, self._given = draft.costs, draft.budget, Counter[int]()
+
+    def claim(self, offer: Offer) -> float | None:
+        """The size that the history has to reach before it may have this piece. None if the budget is less."""
+        if (output := _output_of(offer.piece)) is None:
+            return 0
+        size = self._costs[output] if output == offer.piece.whole else self._given[output] + round(offer.tokens)
+        due = size / _SHARE_OF_AN_OUTPUT if size > _LEAST_OF_AN_OUTPUT else 0
+        self._given[output] = size
+        return due if due <= self._budget else None
+
+
+def _output_of(piece: Piece) -> int | None:
+    """The place of the result that a piece is of, unless that holds the person's words."""
+    passage, result = piece.passage, piece.item.result
+    is_of_it = (
+        piece.names
+        or piece.whole == result
+        or (passage and passage.place == result and passage.voice is not Voice.PERSON)
+    )
+    return result if is_of_it else None
 
 
 _LAST_EXCHANGES = 3
@@ -112,22 +143,19 @@ _ERRORS_EACH = 2
 _SMALL_TOKENS = 300
 _PLAN_TOKENS = 600
 _ANSWER_PARAGRAPHS = 12
-_QUESTION_PARAGRAPHS = 3
 
 
 def present(draft: Draft, items: Items, passages: Passages) -> Iterator[Offer]:
     for piece in _pieces(draft, items, passages):
-        lines = piece.passage.lines[piece.lines.start : piece.lines.stop] if piece.passage else ()
-        yield Offer(piece, PRESENT, dict.fromkeys(map(str.strip, lines), 0.0))
+        yield showing(piece.item, piece.passage, piece.lines, PRESENT) if piece.passage else Offer(piece, PRESENT)
 
 
 def _pieces(draft: Draft, items: Items, passages: Passages) -> Iterator[Piece]:
     source = draft.source
     recent = range(len(source))[::-1][:RECENT_ENTRIES]
-    for item in islice((Item(place) for place in recent if source[place].kind is REPLY), 1):
+    for item in islice((Item(place) for place in recent if is_said(source[place])), 1):
         (passage,) = passages.of(item)
-        for run in islice(paragraphs(passage.lines, 3, 6), _ANSWER_PARAGRAPHS):
-            yield Piece(item, None, passage, run)
+        yield from (Piece(item, None, passage, run) for run in paragraphs(passage.lines)[:_ANSWER_PARAGRAPHS])
     for item in islice(items.exchanges(), _LAST_EXCHANGES):
         yield Piece(item, item.first if draft.costs[item.first] <= _SMALL_TOKENS else None)
         yield from _outcome(item, passages)
@@ -143,11 +171,6 @@ def _pieces(draft: Draft, items: Items, passages: Passages) -> Iterator[Piece]:
         for place in range(max(0, prompt - 4), min(prompt + 5, len(source))):
             if source[place].kind is IMAGE and source[place].span == source[prompt].span:
                 yield Piece(items.holding(place), place)
-        if prompt and source[prompt].chars < SHORT_REQUEST and source[prompt - 1].kind is REPLY:
-            # "Yes" or "the first one" means nothing without the question.
-            (question,) = passages.of(item := Item(prompt - 1))
-            for run in list(paragraphs(question.lines, 3, 8))[-_QUESTION_PARAGRAPHS:]:
-                yield Piece(item, None, question, run)
 
 
 def _is_done(draft: Draft, place: int) -> bool:
@@ -159,7 +182,7 @@ def _is_done(draft: Draft, place: int) -> bool:
 def _outcome(item: Item, passages: Passages) -> Iterator[Piece]:
     """How a call ended: the last lines and the last errors of its output."""
     passage = passages.of(item)[-1]
-    runs = list(log_runs(passage.lines)) if passage.voice is Voice.OUTPUT else []
+    runs = log_runs(passage.lines) if passage.voice is Voice.OUTPUT else []
     errors = [run for run in runs if is_error_line(passage.lines[run.start])]
     yield Piece(item)
     for run in (*runs[-1:], *errors[-_ERRORS_EACH:]):
@@ -169,5 +192,5 @@ def _outcome(item: Item, passages: Passages) -> Iterator[Piece]:
 def _ends(item: Item, passages: Passages) -> Iterator[Piece]:
     """What a giant output is shows at its start, and whether it is whole at its end."""
     passage = passages.of(item)[-1]
-    runs = list(log_runs(passage.lines))
+    runs = log_runs(passage.lines)
     return (Piece(item, None, passage, run) for run in (*runs[:1], *runs[-1:]))
