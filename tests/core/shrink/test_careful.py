@@ -359,7 +359,8 @@ def test_cut_code_leaves_the_names_that_it_declares(shrunk):
     for number in range(12):
         session.read(f"other{number}.py", source_file(number + 2, 20))
     _, text = shrunk(session, 4_000)
-    assert re.search("cut lines declare .*handler_13_12", text) and "in range(count_13_12" not in text
+    names = re.findall(r"cut lines declare (handler_\w+)", text)
+    assert names and not any(f"def {name}(" in text for name in names)
 
 
 def test_output_cannot_pass_for_a_heading_of_the_ledger(shrunk):
@@ -445,7 +446,7 @@ def test_a_ledger_stays_within_what_the_client_sends(tmp_path):
 def test_work_that_is_out_of_reach_is_never_read(tmp_path, to):
     session = started()
     for number in range(240):
-        session.read(f"big{number}.py", worker_log(number % 7, 200))
+        session.read(f"big{number}.py", source_file(number, 100))
     conversation, read = load(session, tmp_path), set()
     watched = replace(conversation, fetch=lambda entry: read.add(entry.number) or conversation.fetch(entry))
-    assert shrink(watched, 8_000, "careful", to).kind == "shrunk" and len(read) < len(conversation.entries) / 2
+    assert shrink(watched, 8_000, "careful", to).kind == "shrunk" and len(read) < len(conversation.entries) / 3

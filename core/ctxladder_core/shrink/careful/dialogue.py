@@ -34,7 +34,7 @@ _FRESH_TOKENS = 12_000
 """Once so much has been said after a text, it has lost half its rank."""
 _LONG_SPEECH, _LONG_PLAN = 1400, 6000
 """Characters. So far into a reply, or into a plan or a prompt, a paragraph has half the rank of its opening."""
-_HEARSAY = 0.25
+_HEARSAY = 0.35
 """The share of its rank that is left to a subagent's report, a client's note, or a plan that was turned down."""
 _FEW_WORDS = 16
 """A remark with fewer new words than this has less than its full rank."""
@@ -135,7 +135,7 @@ class Dialogue:
         """`answer` is the rank of the person's own words here."""
         entry, whole = self._source[item.first], Piece(item, item.first)
         if entry.kind is IMAGE:
-            yield from (Offer(Piece(item), rank), Offer(whole, rank * _HEARSAY**2))
+            yield from (Offer(Piece(item), rank), Offer(whole, rank * _HEARSAY**3))
         elif entry.kind is REPLY and entry.chars <= SHORT_CHARS:
             yield self._remark(item, rank)
         elif entry.kind is NOTE and entry.chars <= SHORT_CHARS and is_prose(entry.subject):
@@ -170,11 +170,11 @@ class Dialogue:
         is_report, runs, offset = passage.voice is Voice.REPORT, paragraphs(passage.lines), 0
         if is_report and not _has_sentences(passage.lines):
             # It is no conclusion, but an attached file, a command's output or a subagent's id.
-            yield from self._work.pasted(item, passage, rank / SPOKEN * 0.5)
+            yield from self._work.pasted(item, passage, rank / SPOKEN * _HEARSAY)
             return
         is_turned_down = passage.voice is Voice.AGENT and self._source[item.places[:2][-1]].failed
         rank *= _HEARSAY if is_report or is_turned_down else 1
-        length = _LONG_PLAN if self._source[item.first].act is Act.PLAN else _LONG_SPEECH
+        length = SHORT_CHARS if is_report else _LONG_PLAN if self._source[item.first].act is Act.PLAN else _LONG_SPEECH
         for run in runs:
             own = rank if run is runs[-1] or not offset else rank * _fading(offset, length)
             yield adding(item, passage, run, 2 * own, SPARE * rank / SPOKEN / 2)._replace(ceiling=own)

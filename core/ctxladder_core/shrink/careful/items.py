@@ -114,7 +114,7 @@ ANSWERED = 50.0
 SPOKEN = 6.0
 """What the agent and its subagents said."""
 BEST_WORK = 3.0
-"""No other call or output ranks higher. A token of the code that the agent has just written ranks 1."""
+"""No other call or output ranks higher."""
 SPARE = 0.002
 """What says nothing new: it stays only while there is nothing else to give up."""
 

@@ -16,7 +16,7 @@ from ctxladder_core.conversation.calls import TaskState, Todo
 from ctxladder_core.conversation.entry import CALL, IMAGE, PROMPT, REPLY, Act
 from ctxladder_core.conversation.work import is_said
 from ctxladder_core.shrink.careful.dialogue import TYPED_CHARS, Batch, Dialogue
-from ctxladder_core.shrink.careful.items import BEST_WORK, PRESENT, Item, Items, Offer, Piece, Voice, showing
+from ctxladder_core.shrink.careful.items import BEST_WORK, PRESENT, Item, Items, Offer, Piece, Voice, showing, tokens_in
 from ctxladder_core.shrink.careful.passages import Passages
 from ctxladder_core.shrink.careful.runs import MOST_CHARS, log_runs, paragraphs
 from ctxladder_core.shrink.careful.work import Work
@@ -97,6 +97,8 @@ def _best_first(batches: Iterator[Batch], draft: Draft) -> Iterator[Piece]:
                 # Pieces taken since have shown some of it, so it waits its turn at what it adds now.
                 heapq.heappush(heap, (-rank, turn, offer))
                 continue
+            if names := tuple(name for name in offer.piece.names if name not in shown):
+                offer = offer._replace(piece=offer.piece._replace(names=names), tokens=tokens_in(", ".join(names)))
             if rank <= 0 or (due := shares.claim(offer)) is None:
                 continue
             if due > total:
@@ -104,7 +106,7 @@ def _best_first(batches: Iterator[Batch], draft: Draft) -> Iterator[Piece]:
                 continue
         total += offer.tokens
         yield from offer.along
-        yield offer.piece._replace(names=tuple(name for name in offer.piece.names if name not in shown))
+        yield offer.piece
         shown.update(offer.gains)
 
 

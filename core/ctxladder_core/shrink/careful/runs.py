@@ -8,7 +8,7 @@ from ctxladder_core.shrink.stand_ins import GAP, is_error_line, last_error_lines
 
 MOST_CHARS = 120_000
 """Of a longer text, only this much of its head and tail is looked at, and the last errors between them."""
-_BLOCK = 5, 14
+_BLOCK = 7, 20
 """The least and the most lines of a run of code."""
 _PARAGRAPH = 2, 10
 _LOG = 4

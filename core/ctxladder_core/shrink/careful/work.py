@@ -20,14 +20,13 @@ from ctxladder_core.shrink.stand_ins import is_error_line
 # The rank of a token, before its age is counted.
 _TELLING = 2.8
 """What a call was, how its output starts and ends, an error, and sentences."""
-_WRITTEN = 1.0
-_NAME = 0.95
-_IN_HAND, _VIEWED = 0.56, 0.45
+_WRITTEN, _NAME = 1.6, 1.35
+_IN_HAND, _VIEWED = 0.85, 0.6
 """The text of a file that is being edited or spoken of, and that of any other."""
 _AS_A_CALL = 0.04
 """A call as it was made, and any other output."""
 
-_HALF_LIFE, _OLDEST = 25, 0.25
+_HALF_LIFE, _OLDEST = 20, 0.25
 """In exchanges. A rank fades with age, but never below this share of itself."""
 _PAGE_CHARS = 2000
 """Each further sentence of one output adds less: after so many characters, half."""
@@ -136,8 +135,7 @@ class Work:
         for start in range(0, len(best), _NAMES_AT_A_TIME):
             some = tuple(best[start : start + _NAMES_AT_A_TIME])
             rank = _NAME * min(scale, worths[some[0]] * sqrt(fresh * scale))
-            gains = dict.fromkeys(some, rank / 2)
-            yield Offer(Piece(item, names=some), 0, gains, rank, tokens=tokens_in(", ".join(some)))
+            yield Offer(Piece(item, names=some), 0, dict.fromkeys(some, rank / 2), rank)
 
     def _sequel(self, item: Item) -> tuple[Piece, ...]:
         """Of a failed call, the next that worked: the same attempt, or else one of its kind. And how that ended."""
