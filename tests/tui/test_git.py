@@ -43,6 +43,13 @@ def test_the_note_has_the_branch_the_last_commit_and_the_dirty_files(git, note, 
     assert "\nThe person adds" not in text
 
 
+def test_a_long_subject_is_masked_before_it_is_cut(git, note):
+    for length in range(280, 350, 10):
+        git("commit", "--allow-empty", "-qm", f"{'a' * length} postgres://app:Zq8vLm2Xw9Rt4Kp7Yh3N@db/app")
+        asking._asked.cache_clear()
+        assert "Zq8v" not in note()
+
+
 def test_without_a_repository_nothing_is_said_of_git(note, tmp_path):
     (tmp_path / "project").mkdir()
     assert "Git" not in note()

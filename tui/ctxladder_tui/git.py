@@ -51,5 +51,5 @@ def _asked(program: str, folder: Path, environment: tuple[tuple[str, str], ...],
     commit = git("log -1 --no-notes --format=%h%x20%s") or ""
     # To tell whether a file has changed, Git would pipe it through the repository's filters.
     filters = {name: "" for name in names.split("\0") if name.startswith("filter.")}
-    status = git("status --porcelain -z --no-renames --ignore-submodules=all", _SAFE | filters)
+    status = git("status --porcelain -z --no-renames --ignore-submodules=dirty", _SAFE | filters)
     return Checkout(branch.strip(), commit.strip(), None if status is None else status.split("\0")[:-1])

@@ -28,6 +28,7 @@ ID_DIGITS = 8
 _SIGN = "masked by ctxladder]"
 _MASK = re.compile(rf"\[secret (?:([0-9a-f]{{{ID_DIGITS}}}) )?{re.escape(_SIGN)}")
 
+_LONGEST_TITLE, _SHORTEST_PART = 200, 6
 _SHORTEST_REPEAT = 4
 _LONG = 16
 """A value of this length is no part of another word, wherever it stands."""
@@ -78,6 +79,15 @@ def with_masks(text: str, found: Iterable[Occurrence], mask: Callable[[Occurrenc
         parts += text[done : each.start], mask(each)
         done = each.end
     return "".join([*parts, text[done:]])
+
+
+def without_a_cut_secret(title: str, secrets: Iterable[str], mask: str) -> str:
+    """Whoever made a title may have cut it in the middle of a secret."""
+    values, words = [" ".join(value.split()) for value in secrets], title.rstrip("…. ")[:_LONGEST_TITLE]
+    for at in range(len(words) - _SHORTEST_PART + 1):
+        if any(value.startswith(words[at:]) and value != words[at:] for value in values):
+            return words[:at] + mask
+    return title
 
 
 def unmasked(text: str, values: Mapping[str, str], is_script: bool = False) -> str:

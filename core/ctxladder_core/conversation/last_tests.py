@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from itertools import islice
 
 from msgspec import Struct
 
@@ -19,7 +20,8 @@ _UNMISTAKABLE = 6
 """Characters. A shorter handle of a process may be any number in a command."""
 
 _SAYS_FAILED = re.compile(
-    r"\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^[ \t]*+(?:--- )?FAIL(?:ED)?\b|\b(?:Failed|Failures): [1-9]",
+    r"\b(?<!Found )[1-9]\d* (?:failed|failing|failures?|errors?)\b|^[ \t]*+(?:--- )?FAIL(?:ED)?\b|"
+    r"\b(?:Failed|Failures): [1-9]",
     re.MULTILINE,
 )
 _SAYS_PASSED = re.compile(
@@ -35,7 +37,9 @@ _FAILING = re.compile(
     re.MULTILINE,
 )
 _PAST_A_PIPE = re.compile("pipestatus|pipefail", re.IGNORECASE)
-_OWN_STEP = re.compile(r"(?:[^;&|\n]|>&|\|(?!\|))*+")
+_OWN_STEP = re.compile(r"(?:>&|&>|[^;&|\n]|\|(?!\|))*+")
+_STATES_ITS_CODE = re.compile(r"[;\n]\s*+(?:echo|printf|\w++=)")
+_RUNS_NONE = re.compile(r"\Ago test -c\b| --(?:version|help|collect-only|co|no-run|list)\b")
 
 
 class RunResult(StrEnum):
@@ -74,9 +78,9 @@ def last_tests(conversation: Conversation, entries: Sequence[Entry]) -> LastTest
             verdict = _verdict(run, outputs, result.failed, is_a_success, bool(_PAST_A_PIPE.search(call.subject)))
             failing = dict.fromkeys(name for each in outputs for name in _FAILING.findall(each.text[-_VERDICT_CHARS:]))
             writers = (each for each, its_result in later if _has_written(conversation, each, its_result))
-            outdated_by = next(writers, call if may_write(_parted(run)[1]) else None)
+            outdated_by = next(writers, call if may_write(_parted(run)[1], conversation.cwd) else None)
             named = tuple(failing)[:_MOST_NAMED] if verdict is RunResult.FAILED else ()
-            return LastTests(call.subject, verdict, named, outdated_by)
+            return LastTests(_shown(call.subject), verdict, named, outdated_by)
         later.append((call, result))
     return None
 
@@ -96,19 +100,21 @@ def _commands(conversation: Conversation, call: Entry) -> list[str]:
 
 
 def _run_in(conversation: Conversation, call: Entry) -> str:
-    """What follows the name of the last test runner in a call, after a blank; or nothing, if it runs none."""
-    if not TEST_COMMAND.search(call.subject):
-        return ""
-    command = "\n".join(_commands(conversation, call))
-    if TEST_COMMAND.search(bare := unquoted(command)):
-        command = bare
-    return next((f" {command[run.end() :]}" for run in reversed(list(TEST_COMMAND.finditer(command)))), " ")
+    """A call's command from its last test runner on; or nothing, if it runs no tests."""
+    command = unquoted("\n".join(_commands(conversation, call))) if TEST_COMMAND.search(call.subject) else ""
+    runs = (command[found.start("runner") :] for found in reversed(list(TEST_COMMAND.finditer(command))))
+    return next((run for run in islice(runs, _MOST_FOLLOWED) if not _RUNS_NONE.search(_parted(run)[0])), "")
+
+
+def _shown(command: str) -> str:
+    """Of a script, the line that runs the tests."""
+    return next((line for line in reversed(command.splitlines()) if TEST_COMMAND.search(line)), command).strip()
 
 
 def _parted(run: str) -> tuple[str, str]:
-    """The runner's own arguments with their pipe, and the commands after that."""
+    """The runner with its arguments and its pipe, and the commands after that."""
     rest = _OWN_STEP.sub("", run, count=1)
-    return run.removesuffix(rest), rest.strip()
+    return run.removesuffix(rest), rest.rstrip()
 
 
 def _followed(conversation: Conversation, output: Output, result: Entry, later: Sequence[Entry]) -> list[Output]:
@@ -142,9 +148,11 @@ def _verdict(
     text = "\n".join(each.text[-_VERDICT_CHARS:] for each in outputs)
     own, rest = _parted(run)
     is_piped = "|" in own and not sees_through_pipes
-    is_last = not is_piped and not re.search(r"[;\n]|\|\|", rest)
-    stated = _STATED_CODE.findall(text) if re.search("echo|printf", rest) else []
+    is_last = not is_piped and not re.search(r"[;\n]|\|\||\A&(?!&)", rest)
+    stated = _STATED_CODE.findall(text) if _STATES_ITS_CODE.match(rest) else []
     code = outputs[-1].exit_code
+    if is_last and not outputs[-1].running and (code == 0 or (is_a_success and len(outputs) == 1)):
+        return RunResult.PASSED
     if _SAYS_FAILED.search(text) or (stated and int(stated[-1]) and not is_piped):
         return RunResult.FAILED
     if outputs[-1].running and not (len(outputs) > 1 and _SAYS_PASSED.search(text)):
@@ -154,8 +162,7 @@ def _verdict(
     says_passed = _SAYS_PASSED.search(text)
     if (code or has_failed) and not (says_passed and (rest or is_piped)) and (text.strip() or not is_piped):
         return RunResult.FAILED
-    has_succeeded = code == 0 or (is_a_success and len(outputs) == 1)
-    return RunResult.PASSED if says_passed or (has_succeeded and is_last) else RunResult.UNKNOWN
+    return RunResult.PASSED if says_passed else RunResult.UNKNOWN
 
 
 def _has_written(conversation: Conversation, call: Entry, result: Entry) -> bool:
@@ -163,5 +170,6 @@ def _has_written(conversation: Conversation, call: Entry, result: Entry) -> bool
     if call.act is Act.EDIT:
         return not result.failed
     if call.act is Act.RUN:
-        return not conversation.output(call, result).declined and any(map(may_write, _commands(conversation, call)))
+        commands = () if conversation.output(call, result).declined else _commands(conversation, call)
+        return any(may_write(command, conversation.cwd) for command in commands)
     return call.act is Act.OTHER and any(isinstance(each, Delegate) for each in conversation.call(call).actions)

@@ -8,7 +8,7 @@ from itertools import takewhile
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxladder_core.base.text import counted, without_tags
+from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.activity import RECENT_ENTRIES, last_turn, unanswered
 from ctxladder_core.conversation.calls import Task, TaskState, Todo, TodoChange
 from ctxladder_core.conversation.commands import SHOWS_A_FILE
@@ -23,29 +23,32 @@ SHORT_REQUEST = 60
 _MOST_REQUESTS = 4
 _ANSWERED = {Ending.FINISHED: True, Ending.UNFINISHED: None, Ending.STOPPED: False}
 _URGING = re.compile(
-    r"(?:(?:please|pls|ok|okay|now|just)\W*+)*+(?:continue|go on|carry on|keep going|resume|proceed|try again|retry)"
+    r"(?:(?:please|pls|ok|okay|now|just)\W*+)*+(?:continue|go on|carry on|keep going|resume|try again|retry)"
     r"(?: (?:from )?where you (?:left off|were|stopped)| working)?(?:\W*+please)?\W*+",
     re.IGNORECASE,
 )
-_BY_ITS_NAME = re.compile(
-    r"(?:AGENTS|CLAUDE|GEMINI|CONTRIBUTING|SKILL)[\w.]{0,40}$|(?i:(?<![a-z])(?:plan|spec|rule)s?(?![a-z]))"
-)
-_PROMPTS_READ = 100
+_WRAPPER = re.compile(r"<(command-message|ide_\w{1,30})>[^<]*+</\1>\s*+|</?command-(?:name|args)>")
+_BEFORE_ARGUMENTS = re.compile(r"</command-name>\s*+")
+_NUMBER = re.compile(r"\w++ #(\d++)")
+_RULES = re.compile(r"(?:^|/)(?:AGENTS|CLAUDE|GEMINI|CONTRIBUTING|SKILL)(?:\.\w{1,20})?\.md$|/rules/[^/]++$")
+_PLAN = re.compile(r"(?:^|/)(?:plans/[^/]{1,200}|(?:[^/]{0,200}[-_])?(?:plan|spec))\.md$", re.IGNORECASE)
+_TOLD = re.compile(r"\b(?:follow|implement|instruct|according|describ|says|read|execut|task)", re.IGNORECASE)
+_PROMPTS_READ, _PASTE_CHARS = 100, 4000
 DOCUMENTS = (".md", ".mdc", ".rst", ".txt")
 
 
 def is_urging(prompt: Entry) -> bool:
     """Whether a prompt only tells the agent to go on, and so is no request."""
-    return prompt.subject == CARRY_ON or (prompt.chars < SHORT_REQUEST and bool(_URGING.fullmatch(prompt.subject)))
+    return prompt.subject == CARRY_ON or bool(_URGING.fullmatch(prompt.subject))
 
 
 def leans_on_others(prompt: Entry) -> bool:
     """A command stands alone, however short."""
-    return prompt.chars < SHORT_REQUEST and not prompt.subject.startswith("/")
+    return len(prompt.subject) < SHORT_REQUEST and not prompt.subject.startswith("/")
 
 
 def as_typed(prompt: str) -> str:
-    return " ".join(without_tags(prompt).split()) if prompt.startswith(("<command-", "<ide_")) else prompt
+    return _WRAPPER.sub("", _BEFORE_ARGUMENTS.sub(" ", prompt)).strip() if prompt.startswith("<") else prompt
 
 
 class WorkState(Struct, frozen=True):
@@ -63,7 +66,7 @@ class WorkState(Struct, frozen=True):
     changed_files: tuple[str, ...]
     """What the agent's editing tools changed, the latest first."""
     failed_edit: Entry | None
-    """The last edit, if it failed."""
+    """The last edit, if it failed of late, and not because the person refused it."""
     tests: LastTests | None
     unknown_calls: tuple[Entry, ...]
     """The calls of the last turn that have no result."""
@@ -71,7 +74,7 @@ class WorkState(Struct, frozen=True):
     @property
     def standing(self) -> str:
         """How the request stands, in words."""
-        return {True: "answered", None: "replied to, perhaps in full", False: "still open"}[self.answered]
+        return {True: "answered", None: "which has a reply", False: "still open"}[self.answered]
 
     @property
     def todo_title(self) -> str:
@@ -97,7 +100,7 @@ def work_state(conversation: Conversation, without: Collection[int] = ()) -> Wor
     turn, recent = last_turn(everything), entries[-RECENT_ENTRIES:]
     spoken = [entry.kind for entry in turn if entry.kind in (PROMPT, REPLY, CALL, RESULT)]
     unknown = [call for call in unanswered(turn) if call.number not in without]
-    failed = set(_failed_calls(everything))
+    failed = dict(_failed_calls(everything))
     void = {call.number for call in (*failed, *unknown)}
     acts = {Act.EDIT, Act.PLAN, Act.TASK}
     done = [entry for entry in entries[:-_SCRIPTED_ENTRIES] if entry.act in acts]
@@ -108,46 +111,60 @@ def work_state(conversation: Conversation, without: Collection[int] = ()) -> Wor
     changes = list(_back_to_a_whole_list(conversation, planning))
     prompts = [entry for entry in entries if entry.kind is PROMPT and not is_urging(entry)]
     request = _request(prompts)
+
+    def is_an_open_failure(edit: Entry) -> bool:
+        return (
+            edit in failed
+            and not conversation.output(edit, failed[edit]).declined
+            and _requests_after(edit, entries) < 2
+        )
+
     return WorkState(
         prompts=tuple(prompts),
         request=request,
         questions=_questions(recent, request),
         last_reply=next((entry for entry in reversed(recent) if is_said(entry)), None),
         answered=_ANSWERED[conversation.ending] if spoken[-1:] == [REPLY] else False,
-        tasks=_tasks([action for _, action in reversed(changes)]),
+        tasks=_tasks(conversation, changes[::-1]),
         turns_since_tasks=_requests_after(changes[0][0], entries) if changes else 0,
         changed_files=tuple(dict.fromkeys(path for files in subjects for path in files.split("\n") if path.strip())),
-        failed_edit=edits[-1] if edits and edits[-1] in failed else None,
+        failed_edit=next(filter(is_an_open_failure, edits[-1:]), None),
         tests=last_tests(conversation, recent),
         unknown_calls=tuple(unknown),
     )
 
 
 def followed_files(conversation: Conversation, prompts: Sequence[Entry], without: Collection[int]) -> list[str]:
-    """The documents that the agent used whose names are those of rules or plans; and those that it was told to read."""
+    """The plans that the agent used; and the rules, or documents that it was told to go by, that it only read."""
     entries = conversation.entries
     ends = (*entries[:_SCRIPTED_ENTRIES], *entries[_SCRIPTED_ENTRIES:][-RECENT_ENTRIES:])
-    void = {*without, *(call.number for call in _failed_calls(ends))}
-    calls = [
-        entry
-        for entry in reversed(ends)
-        if entry.act in (Act.READ, Act.EDIT) or (entry.act is Act.RUN and SHOWS_A_FILE.search(entry.subject))
-    ]
-    paths = {path.rpartition("/")[2]: path for call in calls if call.number not in void for path in _documents(call)}
-    if not paths:
-        return []
-    said = "\n".join(conversation.read(prompt) for prompt in (*prompts[:1], *prompts[1:][-_PROMPTS_READ:]))
-    edited = {path for call in calls if call.act is Act.EDIT for path in _documents(call)}
+    void = {*without, *(call.number for call, _ in _failed_calls(ends))}
+    paths: dict[str, str] = {}
+    edited: set[str] = set()
+    for call in (entry for entry in ends if entry.kind is CALL and entry.number not in void):
+        for path, act in _documents(call):
+            paths.pop(name := path.rpartition("/")[2], None)
+            paths |= {name: path} if act else {}
+            edited |= {name} if act is Act.EDIT else set()
+    typed = (each for each in (*prompts[:1], *prompts[1:][-_PROMPTS_READ:]) if paths and each.chars < _PASTE_CHARS)
+    lines = (line for prompt in typed for line in conversation.read(prompt).splitlines() if _TOLD.search(line))
+    told = {word.rstrip(".") for line in lines for word in re.findall(r"[\w.-]++", line)}
     return [
         path
-        for name, path in paths.items()
-        if (name in said and path not in edited) or _BY_ITS_NAME.search(path.removeprefix(f"{conversation.cwd}/"))
+        for name, path in reversed(paths.items())
+        if _PLAN.search(path) or (name not in edited and (name in told or _RULES.search(path)))
     ]
 
 
-def _documents(call: Entry) -> list[str]:
-    words = re.split(r"[\s'\";|&]+", call.subject) if call.act is Act.RUN else call.subject.split("\n")
-    return [word for word in words if word.endswith(DOCUMENTS)]
+def _documents(call: Entry) -> Iterator[tuple[str, Act | None]]:
+    """Those that a call reads or edits; and with no act, those that it removes."""
+    if call.act in (Act.READ, Act.EDIT):
+        yield from ((path, call.act) for path in call.subject.split("\n") if path.endswith(DOCUMENTS))
+    elif call.act is Act.RUN and any(ending in call.subject for ending in DOCUMENTS):
+        for step in map(str.strip, re.split(r"[;|&\n]++", call.subject)):
+            if (removes := step.startswith(("rm ", "git rm "))) or SHOWS_A_FILE.match(step):
+                paths = (word for word in re.split(r"[\s'\"]++", step) if word.endswith(DOCUMENTS))
+                yield from ((path, None if removes else Act.READ) for path in paths)
 
 
 def is_said(entry: Entry) -> bool:
@@ -176,24 +193,30 @@ def _requests_after(call: Entry, entries: Sequence[Entry]) -> int:
     return sum([entry.kind is PROMPT and not is_urging(entry) for entry in later])
 
 
-def _failed_calls(entries: Sequence[Entry]) -> Iterator[Entry]:
+def _failed_calls(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
     """Some providers give many calls one id. So from the end back, each call takes the last result that is left."""
     results: dict[str, deque[Entry]] = {entry.call_id: deque() for entry in entries if entry.failed}
     for entry in reversed([entry for entry in entries if entry.call_id in results]):
         if entry.kind is RESULT:
             results[entry.call_id].append(entry)
-        elif entry.kind is CALL and results[entry.call_id] and results[entry.call_id].popleft().failed:
-            yield entry
+        elif entry.kind is CALL and results[entry.call_id] and (result := results[entry.call_id].popleft()).failed:
+            yield entry, result
 
 
-def _tasks(actions: Sequence[Todo | TodoChange]) -> tuple[Task, ...]:
-    """The latest whole list, with the changes since."""
+def _tasks(conversation: Conversation, changes: Sequence[tuple[Entry, Todo | TodoChange]]) -> tuple[Task, ...]:
+    """The latest whole list, with the changes since. A new task with a number that is taken starts a new list."""
     tasks: dict[str, Task] = {}
-    for action in actions:
+    calls = {call.call_id for call, action in changes if isinstance(action, TodoChange) and not action.task.id}
+    results = (entry for entry in conversation.entries if entry.call_id in calls and entry.kind is RESULT)
+    numbers = {result.call_id: found[1] for result in results if (found := _NUMBER.match(conversation.read(result)))}
+    for call, action in changes:
         if isinstance(action, Todo):
             tasks = {task.id or str(place): task for place, task in enumerate(action.tasks, 1)}
         elif not action.task.id:
-            tasks[str(len(tasks) + 1)] = action.task
+            number = numbers.get(call.call_id, str(len(tasks) + 1))
+            if number in tasks:
+                tasks.clear()
+            tasks[number] = action.task
         elif old := tasks.get(action.task.id):
             tasks[action.task.id] = replace(
                 old, text=action.task.text or old.text, state=action.task.state or old.state

@@ -41,6 +41,7 @@ _LIST_LENGTHS = (24, 16, 10, 6, 4, 2)
 _CHARS_PER_ITEM = 30
 """How much is quoted of a text, for each item that a list may have."""
 _OWN_WORDS, _EARLIER_WORDS = "The person adds, in their own words:", "At an earlier hand-over, the person added:"
+_MOST_EARLIER_CHARS = 4100
 _FEW_FILES = 4
 _SEARCH = "ctxladder search --this-project"
 
@@ -68,8 +69,10 @@ class HandOver:
         self._gone = sorted({*used} - target.tools - {LEDGER_TOOL})
         self._away = target.meanwhile and work_state(last_spoken(conversation, target.meanwhile.spoken), removed)
         earlier = [entry for entry in history if entry.kind is NOTE and is_hand_over(entry)][-1:]
-        self._earlier_words = "".join(_words_in(conversation.read(note)) for note in earlier)
-        self._own_words = f"{_OWN_WORDS}\n{_quoted(target.own_words)}" if target.own_words else ""
+        said = (line for note in earlier for line in _words_in(conversation.read(note)).splitlines())
+        own = target.own_words.splitlines()
+        self._earlier_words = "\n".join(line[2:] for line in said if line[2:] not in own)
+        self._own_words = f"{_OWN_WORDS}\n{_quoted(target.own_words)}" if own else ""
         line = f"{OWN_HAND_OVER} from {target.source_title or conversation.provider}. For more: {_SEARCH} WORDS]"
         self.shortest = self._entry("\n\n".join(filter(None, (line, self._own_words))))
 
@@ -80,7 +83,8 @@ class HandOver:
 
     def within(self, tokens: int, shortened: bool) -> Entry | None:
         """The longest note of at most `tokens`. `shortened` says whether the history has lost anything."""
-        tokens = min(tokens, _MOST_TOKENS + self._target.meter.cost(self.shortest))
+        words = self._entry(f"{self._own_words}{self._earlier_words[-_MOST_EARLIER_CHARS:]}")
+        tokens = min(tokens, _MOST_TOKENS + self._target.meter.cost(words))
         notes = chain(map(self._entry, self._texts(shortened)), [self.shortest])
         return next((note for note in notes if self._target.meter.cost(note) <= tokens), None)
 
@@ -100,6 +104,7 @@ class HandOver:
         state, limit, chars = self._state, self._target.permissions, 100 + length * _CHARS_PER_ITEM
         unknown = [clip(call.label, 120) for call in state.unknown_calls]
         failed = f"The last edit failed: {clip(state.failed_edit.label, 200)}" if state.failed_edit else ""
+        earlier = _quoted(_end(self._earlier_words, 5 * chars))
         parts = [
             (9, self._origin()),
             (8, self._meanwhile(length)),
@@ -109,7 +114,7 @@ class HandOver:
             (7, self._request(chars)),
             (6, self._lead_up(chars)),
             (3, self._last_reply(chars)),
-            (7, f"{_EARLIER_WORDS}\n{self._earlier_words}" if self._earlier_words else ""),
+            (7, f"{_EARLIER_WORDS}\n{earlier}" if earlier else ""),
             (9, self._own_words),
             (5, _listed(f"{state.todo_title}:", state.todo_lines(length), length + 1)),
             (4, self._paths("Files changed with editing tools, the latest first", state.changed_files, length)),
@@ -117,7 +122,12 @@ class HandOver:
             (4, state.tests.sentence(clip(state.tests.command, 200)) if state.tests else ""),
             (8, _listed("These calls have no result. Check what they did before you repeat them:", unknown, length)),
             (3, self._checkout(length)),
-            (2, self._paths("Rules and plans that you worked by; read them again", self._followed, length // 3 + 1)),
+            (
+                2,
+                self._paths(
+                    "Rules and plans that came up; read those that still apply", self._followed, length // 3 + 1
+                ),
+            ),
             (1, self._losses() if shortened else ""),
             (9, self._way_back(shortened)),
         ]
@@ -157,14 +167,16 @@ class HandOver:
 
     def _lead_up(self, chars: int) -> str:
         """What a short request leans on. The room for questions goes to the latest first."""
-        state, parts, room = self._state, [], 2 * chars
+        state, parts, room = self._state, [], 3 * chars
         for prompt in reversed(state.request):
+            if prompt is state.request[0] and prompt is not state.prompts[-len(state.request)]:
+                parts.append("(Some short turns are left out here.)")
             if prompt is not state.request[-1]:
                 parts.append(f"The person:\n{_quoted(_ends(as_typed(self._read(prompt)), chars // 2 + 40))}")
             if (reply := state.questions.get(prompt)) and room > 0:
                 parts.append(f"You:\n{_quoted(question := _end(self._read(reply), max(room, chars // 2)))}")
                 room -= len(question)
-        opening = "It follows on from this, oldest first. Where two things differ, the later one holds."
+        opening = "Before it came this, oldest first. Where two things differ, the later one holds."
         return "\n".join([opening, *reversed(parts)]) if parts else ""
 
     def _last_reply(self, chars: int) -> str:
@@ -175,8 +187,10 @@ class HandOver:
 
     def _checkout(self, length: int) -> str:
         source, (git, *dirty) = self._conversation, self._target.checkout.split("\n")
-        branch = f", on the branch {clip(source.git_branch, 100)}" if source.git_branch and not git else ""
-        opening = f"The work was in {clip(source.cwd, 200)}{branch}. {git}".strip() if source.cwd else git
+        moved = f", and goes on in {clip(self._target.cwd, 200)}" if self._target.cwd not in ("", source.cwd) else ""
+        folder = f"The work was in {clip(source.cwd, 200)}{moved}." if source.cwd else ""
+        branch = f"The old session's file names the branch {clip(source.git_branch, 100)}." if source.git_branch else ""
+        opening = " ".join(filter(None, (folder, branch if moved or not git else "", clip(git, 400))))
         return _listed(opening, dirty, length // 2) or opening
 
     def _paths(self, title: str, paths: Sequence[str], length: int) -> str:

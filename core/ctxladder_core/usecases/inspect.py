@@ -297,7 +297,9 @@ def advise(inspection: Inspection) -> Advice:
         )
         return Advice(Urgency.WAIT, trouble, f"{first} try again in the agent.", NextStep.WATCH)
     if not standing.way_out:
-        return _calm(standing, inspection.conversation.longer_branch, f"In {target}: {context.fullness}.")
+        is_the_same = at_home and context.kind is not Outcome.SHRUNK
+        offer = "" if is_the_same else f" In {target}: {context.fullness}."
+        return _calm(standing, inspection.conversation.longer_branch, offer)
     if any(finding.code == "QUOTA_OUT" for finding in report.findings):
         outlook = f"{target} has no quota for a new session."
         if at_home and (quota.model or quota.needs_payment):
@@ -322,7 +324,7 @@ def _calm(standing: Standing, branch: LongerBranch | None, offer: str) -> Advice
         return Advice(Urgency.MEND, standing.headline, outlook, NextStep.CHOOSE_BRANCH)
     if standing.alarm:
         return Advice(Urgency.WAIT, standing.headline, standing.advice, NextStep.WATCH)
-    return Advice(Urgency.NONE, standing.headline, f"{standing.advice or 'No need to move.'} {offer}", NextStep.NOTHING)
+    return Advice(Urgency.NONE, standing.headline, f"{standing.advice or 'No need to move.'}{offer}", NextStep.NOTHING)
 
 
 def _obstacle(report: Report, trouble: str) -> Advice:

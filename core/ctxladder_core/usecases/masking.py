@@ -26,6 +26,7 @@ from ctxladder_core.base.masks import (
     mask_of,
     unmasked,
     with_masks,
+    without_a_cut_secret,
 )
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.base.text import counted
@@ -40,8 +41,6 @@ from ctxladder_core.usecases.texts import is_text, likely_sources
 
 _TITLE_MASK = "[masked]"
 _MASK_OR_ITS_START = re.compile(r"\[secret [^\[\]]{0,30}(?:\]|…$)")
-_LONGEST_TITLE = 200
-_SHORTEST_PART = 6
 
 
 class _Watched(Conversation, frozen=True):
@@ -106,16 +105,11 @@ class Masking:
         return self._source.read(self._originals.get((entry.number, entry.digest), entry))
 
     def title(self, title: str) -> str:
-        """A title has no room for a whole mask, and whoever made it may have cut it in the middle of a secret."""
+        """A title has no room for a whole mask."""
         if not self._is_needed:
             return title
         title = _MASK_OR_ITS_START.sub(_TITLE_MASK, with_masks(title, self._hidden_in(title), lambda _: _TITLE_MASK))
-        hidden = [" ".join(value.split()) for value in self._seen_by if self._is_hidden(value)]
-        words = title.rstrip("…. ")[:_LONGEST_TITLE]
-        for at in range(len(words) - _SHORTEST_PART + 1):
-            if any(value.startswith(words[at:]) and value != words[at:] for value in hidden):
-                return words[:at] + _TITLE_MASK
-        return title
+        return without_a_cut_secret(title, filter(self._is_hidden, self._seen_by), _TITLE_MASK)
 
     def count(self, plan: ContextPlan) -> int:
         """How many different secrets are masked in what the target gets."""

@@ -18,7 +18,7 @@ from ctxladder_core.base.documents import Document, Large
 from ctxladder_core.base.errors import ErrorCode, InputError, Refusal
 from ctxladder_core.base.machine import Checkout, Machine
 from ctxladder_core.base.progress import Progress, no_progress, reporting
-from ctxladder_core.base.text import clip, counted, rounded
+from ctxladder_core.base.text import clip, counted, one_line, rounded
 from ctxladder_core.conversation.activity import open_calls
 from ctxladder_core.conversation.entry import LEFT_BEHIND, PROMPT, Kind
 from ctxladder_core.conversation.model import Conversation, Finding
@@ -170,13 +170,13 @@ def prepare_export(
 
 
 def _in_words(checkout: Checkout | None) -> str:
-    """Whoever wrote the repository chose these texts, so each is short, and on one line."""
+    """Whoever wrote the repository chose these texts, so each is on one line. None is cut before it is masked."""
     if not checkout:
         return ""
-    branch = f"the branch is {clip(checkout.branch, 100)}" if checkout.branch else "no branch is checked out"
-    commit = f"the last commit is `{clip(checkout.commit, 120)}`" if checkout.commit else "there is no commit"
-    dirty = " Not committed:" if checkout.dirty else "" if checkout.dirty is None else " Nothing is uncommitted."
-    return "\n".join([f"In Git, {branch} and {commit}.{dirty}", *(clip(each, 200) for each in checkout.dirty or ())])
+    branch = f"the branch is {checkout.branch}" if checkout.branch else "no branch is checked out"
+    commit = f" and the last commit is `{checkout.commit}`" if checkout.commit else ""
+    dirty = " Not committed:" if checkout.dirty else "" if checkout.dirty is None else " Its files are all committed."
+    return "\n".join(map(one_line, [f"In Git now, {branch}{commit}.{dirty}", *(checkout.dirty or ())]))
 
 
 def _authorize(

@@ -16,7 +16,7 @@ from ctxladder_core.agents import SOURCES
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.machine import Machine
-from ctxladder_core.base.masks import KnownSecrets, has_masks, unmasked
+from ctxladder_core.base.masks import KnownSecrets, has_masks, mask_of, unmasked, without_a_cut_secret
 from ctxladder_core.base.progress import Progress, no_progress, reporting
 from ctxladder_core.base.text import clip, ids_meant
 from ctxladder_core.conversation.entry import BOILERPLATE, OPAQUE, OWN_HAND_OVER, PROMPT, REPLY, SUMMARY
@@ -168,7 +168,7 @@ def _matches(ranking: Ranking[Describe], usual: int, known: KnownSecrets) -> lis
             Match(
                 at.session.id,
                 at.session.provider,
-                clip(known.mask(title_of(at.session)), _TITLE_CHARS),
+                _title(at.session, known),
                 at.turn,
                 parse_time(at.stamp),
                 at.what(known.mask),
@@ -179,6 +179,11 @@ def _matches(ranking: Ranking[Describe], usual: int, known: KnownSecrets) -> lis
             )
         )
     return matches
+
+
+def _title(session: Conversation, known: KnownSecrets) -> str:
+    title = title_of(session) or (session.lineage.title if session.lineage else "")
+    return clip(without_a_cut_secret(known.mask(title), known.ids, mask_of()), _TITLE_CHARS)
 
 
 def masked_entry(session: Conversation, number: int, project: Project) -> str:

@@ -32,7 +32,7 @@ _SATURATION, _LENGTH_BIAS = 1.2, 0.75
 _CONTEXT_SHARE = 0.5
 """A stretch gains this much of the scores of its whole text, and of the call or the question before that."""
 _WORD = re.compile(r"\w+")
-_PREFIX = re.compile(r"^ *\d+[\t→:]|^(?:old_string|new_string|content): ")
+_PREFIX = re.compile(r"^ *\d+[\t→:]|^(?:old_string|new_string|content): |^[-+]|…")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2,}")
 """Thai, Lao, Japanese and Chinese put no spaces between words."""
 _ENDING = re.compile(r"(?<=[a-z]{4})(?:ations?|ions?|ings?|ied|ies|ed|es|ly|e|y|(?<!s)s)$")
@@ -109,8 +109,11 @@ class Ranking(Generic[T]):
         return counts, _Holds.WORDS
 
     def offer(self, text: str, counted: Counted, weight: float, origin: T) -> None:
-        """Of equal texts, the first is kept. `weight` scales its score."""
-        self._candidates.setdefault(text, _Candidate(text, text, *counted, weight, origin, self._texts)).copies += 1
+        """`weight` scales its score. Of equal texts, the one with the most is shown."""
+        kept = self._candidates.setdefault(text, _Candidate(text, text, *counted, weight, origin, self._texts))
+        kept.copies += 1
+        if weight > kept.weight:
+            kept.weight, kept.origin, kept.position = weight, origin, self._texts
         if len(self._candidates) > 4 * self._room:
             self._candidates = {candidate.source: candidate for candidate, _ in self._best()}
 
@@ -214,7 +217,7 @@ class Ranking(Generic[T]):
 
 def _bare(line: str) -> str:
     """Without what differs between two copies: a line's number, its field's name, its sign in a diff, and spacing."""
-    return "".join(_WORD.findall(_PREFIX.sub("", line)))
+    return "".join(_PREFIX.sub("", line).split())
 
 
 def _fold(text: str) -> str:

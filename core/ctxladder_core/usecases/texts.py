@@ -19,6 +19,7 @@ from msgspec import Struct, structs
 from ctxladder_core.agents.kit.tools import parse_arguments, toolbox_of
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import reporting_reads
+from ctxladder_core.base.line_ends import with_line_ends, without_line_ends
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.masks import KnownSecrets, mask_ids_in, unmasked
 from ctxladder_core.base.progress import Progress, reporting
@@ -273,7 +274,7 @@ def _learn(exports: Iterable[ExportFolder], known: KnownSecrets) -> None:
     for path in dict.fromkeys(path for export in exports for path in export.texts()):
         with suppress(InputError):
             for _, _, body in transcript_of(checked_lines(path)):
-                known.learn(body)
+                known.learn(without_line_ends(body))
                 if (room := room - len(body)) < 0:
                     return
 
@@ -282,8 +283,17 @@ def _masked(lines: Lines, known: KnownSecrets, first: int) -> Lines:
     """An entry is masked whole, since a private key has many lines. One that ends before `first` is passed over."""
     for entry in _lines_by_entry(lines):
         if entry[-1][0] >= first:
-            text = known.mask(b"".join(line for _, line in entry).decode())
+            text = _masked_as_it_was(b"".join(line for _, line in entry).decode(), known)
             yield from enumerate(io.BytesIO(text.encode()), entry[0][0])
+
+
+def _masked_as_it_was(text: str, known: KnownSecrets) -> str:
+    """In a call that is stored in lines, a value has lost the quotes that show it to be a secret."""
+    exact = without_line_ends(text)
+    if exact != text and with_line_ends(exact) == text and (masked := known.mask(exact)) != exact:
+        shown = with_line_ends(masked)
+        text = shown + "\n" * (text.count("\n") - shown.count("\n"))
+    return known.mask(text)
 
 
 def _lines_by_entry(lines: Iterable[tuple[int, bytes]]) -> Iterator[list[tuple[int, bytes]]]:

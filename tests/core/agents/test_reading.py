@@ -90,6 +90,10 @@ def mode(name):
     return lambda session: session.records.append({"type": "permission-mode", "permissionMode": name})
 
 
+def answered(tool, output):
+    return lambda session: session.finish(session.call(tool), output)
+
+
 def attachment(name):
     return lambda session: session.add("attachment", attachment={"type": name})
 
@@ -120,6 +124,9 @@ def profile(*access):
         ("claude", [lambda session: session.user("go", permissionMode="bypassPermissions")], "unrestricted"),
         ("claude", [mode("acceptEdits"), attachment("plan_mode")], "plan"),
         ("claude", [mode("plan"), attachment("plan_mode_exit")], "ask"),
+        ("claude", [mode("plan"), answered("ExitPlanMode", "User has approved your plan. You can")], "ask"),
+        ("claude", [mode("plan"), answered("ExitPlanMode", "The user doesn't want to proceed")], "plan"),
+        ("claude", [mode("plan"), answered("WebFetch", "User has approved your plan. You can")], "plan"),
         ("codex", [turn("danger-full-access", "never"), turn("read-only")], "read-only"),
         ("codex", [turn("workspace-write")], "accept-edits"),
         ("codex", [turn("workspace-write", "untrusted")], "ask"),

@@ -7,9 +7,11 @@ from ctxladder_core.conversation.commands import may_write
 from ctxladder_core.conversation.entry import OWN_HAND_OVER
 from ctxladder_core.conversation.model import CARRY_ON
 from ctxladder_core.conversation.work import work_state
+from tests.support.histories import noise
 from tests.support.sessions import CLIENTS, chat, export, inspect, load, story, texts
 
 every_client = pytest.mark.parametrize("client", CLIENTS)
+OPENED = "<ide_opened_file>The user opened the file /home/dev/dispatch/worker.py in the IDE.</ide_opened_file>"
 REQUEST = "Move the queue to another store, and do not touch the schema of the reports."
 
 
@@ -30,7 +32,17 @@ def test_a_short_request_comes_with_its_question_and_the_last_request_of_substan
     assert sorted(parts, key=text.index) == list(parts)
 
 
-@pytest.mark.parametrize("urging", ["continue", "Please continue.", "ok, go on", "try again", CARRY_ON])
+@pytest.mark.parametrize(
+    "urging",
+    [
+        "continue",
+        "Please continue.",
+        "ok, go on",
+        "try again",
+        CARRY_ON,
+        f"{OPENED}\ncontinue",
+    ],
+)
 def test_urging_is_never_the_request(note, urging):
     (session := chat("claude")).prompt(REQUEST)
     session.run("make", "built")
@@ -41,10 +53,10 @@ def test_urging_is_never_the_request(note, urging):
 def test_a_slash_command_is_shown_as_it_was_typed(note):
     (session := chat("claude")).prompt(
         "<command-message>review is running…</command-message>\n"
-        "<command-name>/review</command-name>\n<command-args>the queue</command-args>"
+        "<command-name>/review</command-name>\n<command-args>the <old-queue></command-args>"
     )
     session.say("Nothing to add.")
-    assert ":\n> /review the queue\n" in note(session) and "<command" not in note(session)
+    assert ":\n> /review the <old-queue>\n" in note(session) and "<command" not in note(session)
 
 
 def test_it_says_moved_only_if_the_agent_changes(note):
@@ -66,10 +78,12 @@ def test_an_old_to_do_list_is_dated_or_left_out(note, turns, state, said):
 
 def test_it_names_the_rules_and_plans_that_were_followed(note):
     (session := chat("claude")).prompt("Do what docs/queue.md says, and bring the README.md up to date.")
-    for path in ("docs/queue.md", "docs/other.md", "plans/leases.md", "CONTRIBUTING.md", "README.md"):
+    for path in ("docs/queue.md", "docs/other.md", "plans/leases.md", "CONTRIBUTING.md", "README.md", "ue.md"):
         session.read(path, "text")
+    session.run("cat old-plan.md spec/out.txt", "text")
+    session.run("cat a.py; rm old-plan.md", "text")
     session.edit("README.md", "old", "new")
-    assert "again:\n- CONTRIBUTING.md\n- plans/leases.md\n- docs/queue.md\n\n" in note(session)
+    assert "apply:\n- CONTRIBUTING.md\n- plans/leases.md\n- docs/queue.md\n\n" in note(session)
 
 
 def test_it_says_when_the_last_edit_failed(note):
@@ -78,6 +92,25 @@ def test_it_says_when_the_last_edit_failed(note):
     assert "The last edit failed: Edit never.py" in note(session)
     session.edit("never.py", "c", "b")
     assert "edit failed" not in note(session)
+    refusal = "The user doesn't want to proceed with this tool use. The tool use was rejected"
+    session.finish(session.call("Edit", file_path="mine.py", old_string="a", new_string="b"), refusal, failed=True)
+    assert "edit failed" not in note(session)
+
+
+def test_tasks_that_are_numbered_afresh_are_a_new_list(tmp_path):
+    session = chat("claude")
+    for number, subject in ((1, "Old"), (2, "Older"), (1, "New"), (2, "Newer")):
+        session.finish(session.call("TaskCreate", subject=subject), f"Task #{number} created successfully: {subject}")
+    session.finish(session.call("TaskUpdate", taskId="1", status="completed"), "Updated")
+    assert work_state(load(session, tmp_path)).todo_lines(9) == ["[completed] New", "[pending] Newer"]
+
+
+def test_turns_that_the_lead_up_skips_are_marked(note):
+    (session := chat("claude")).prompt(REQUEST)
+    for turn in range(5):
+        session.say(f"Question {turn}?")
+        session.prompt(f"answer {turn}")
+    assert f"{REQUEST}\n(Some short turns are left out here.)\nYou:\n> Question 2?" in note(session)
 
 
 def test_the_state_has_each_change_to_a_task_and_no_edit_that_failed(tmp_path):
@@ -106,6 +139,17 @@ def test_the_state_has_each_change_to_a_task_and_no_edit_that_failed(tmp_path):
         ("env A=b go test ./... | tail", "--- FAIL: TestIt", False, "FAILED"),
         ("npm test", "", True, "FAILED"),
         ("cargo test | head -1", "Compiling", False, "UNKNOWN"),
+        ("cargo test 2>&1 | tail -3", "error: could not compile", False, "UNKNOWN"),
+        ("pytest > /tmp/log 2>&1 &", "", False, "UNKNOWN"),
+        ("pytest -q; ruff check .; echo exit=$?", "4 passed\nexit=1", False, "PASSED"),
+        ("pytest && mypy", "4 passed\nFound 2 errors", True, "PASSED"),
+        ("pytest -v", "test_stops_after 3 failures PASSED", False, "PASSED"),
+        ("bash -lc 'pytest -q'", "", True, "FAILED"),
+        ('grep -E "ruff|pytest" pyproject.toml', "pytest", False, None),
+        ('git commit -m "Work (pytest is red)"', "", False, None),
+        ("cat > run.sh <<EOF\npytest\nEOF", "", False, None),
+        ("pytest --version", "pytest 9", False, None),
+        ("go test -c ./auth", "", False, None),
         ("grep -r pytest .", "4 passed", False, None),
         ("pip install pytest", "", False, None),
     ],
@@ -144,22 +188,24 @@ WRITING = (
     "sed -i s/a/b/ a.py", "cat > a.py <<'EOF'\nls\nEOF", "rm a.py", "git status && git checkout .", "echo a >> b",
     "python fix.py", "find . -name '*.orig' -delete", "ls | xargs rm", "echo $(mv a b)", "git stash", "ls | tee a",
     "echo $((1<<3))\nrm a", "cat <<EOF\nEOF\nrm a", "sort -o a a", 'echo "$(rm a)"',
+    "ls 2>/dev/null; rm a", "command rm a", "cat a > /tmp/project/b", "bash -lc 'rm a'",
 )  # fmt: skip
 LOOKING = (
     "sed -n 1,9p a.py", "git status --short; git diff | head", "rg 'a > b' src 2>/dev/null", "cd api && ls -l",
     "git add . && git commit -m \"$(cat <<'EOF'\nrm the > sign\nEOF\n)\"", "A=1 pytest -q > /tmp/log 2>&1",
+    "bash -lc 'ls -l'",
 )  # fmt: skip
 
 
 @pytest.mark.parametrize("command", [*WRITING, *LOOKING])
 def test_any_command_may_write_unless_it_is_known_not_to(command):
-    assert may_write(command) == (command in WRITING)
+    assert may_write(command, "/tmp/project") == (command in WRITING)
 
 
 @every_client
 @pytest.mark.parametrize(
     ("commands", "is_outdated"),
-    [(["pytest", "git diff"], False), (["pytest", "rm a.py", "ls"], True), (["pytest && rm a.py"], True)],
+    [(["pytest 2>&1 | tail", "git diff"], False), (["pytest", "rm a.py", "ls"], True), (["pytest && rm a.py"], True)],
 )
 def test_a_later_writing_command_outdates_the_tests(note, client, commands, is_outdated):
     session = chat(client)
@@ -181,6 +227,15 @@ def test_own_words_are_masked_and_outlast_the_next_hand_over(tmp_path):
     (text,) = (each for each in texts(read_session(second.path)) if each.startswith(OWN_HAND_OVER))
     assert text.index("> Skip the docs.") < text.index("> Then deploy.")
     assert not any(token in each for made in (first, second) for each in texts(read_session(made.path)))
+
+
+def test_earlier_words_neither_pile_up_nor_push_the_state_of_the_work_out(tmp_path):
+    (session := chat("claude")).run("pytest", "1 failed", True)
+    path = load(session, tmp_path).path
+    for to, seed in (("codex", 1), ("pi", 2), ("claude", 3), ("codex", 3)):
+        path = export(path, to=to, note=noise(seed, 450)).path
+    text = texts(read_session(path))[-1]
+    assert text.count(noise(3, 450)) == 1 and noise(2, 450) in text and "tests run failed" in text
 
 
 def test_a_very_long_note_is_refused():

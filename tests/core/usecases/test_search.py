@@ -261,3 +261,32 @@ def test_grep_shows_the_part_around_a_match_and_says_how_to_get_more(cli, here):
             break
     assert hay == list(map(str, range(300))) and cli(*recall, "--grep", "^hay", "--no-limit").out.count("hay") == 300
     assert output in cli(*recall).out
+
+
+def test_of_equal_texts_the_latest_is_shown_and_an_operator_makes_a_difference(cli, here):
+    session = worked("claude", here)
+    for line in ("retries > 5", "retries <= 5", "retries > 5"):
+        session.prompt("Change it")
+        session.say(line)
+    listed(session, here)
+    found = [(match["turn"], match["text"]) for match in cli("search", "retries", "--json").json["matches"]]
+    assert found == [(6, "retries > 5"), (5, "retries <= 5")]
+
+
+def test_a_title_that_ends_in_part_of_a_secret_is_masked(cli, here):
+    (session := worked("claude", here)).name("Log in with Zq8vLm2Xw9Rt…")
+    session.run("cat .env", "DB_PASSWORD=Zq8vLm2Xw9Rt4Kp7Yh3N")
+    listed(session, here)
+    assert cli("search", "test_said", "--json").json["matches"][0]["title"].startswith("Log in with [secret")
+
+
+@pytest.mark.parametrize("to", CLIENTS)
+def test_a_secret_in_a_call_that_is_stored_in_lines_is_masked(cli, here, to):
+    session = worked("claude", here)
+    session.finish(session.call("login", password="Zq8vLm2Xw9Rt4Kp7Yh3N\n", note="needle\nsecond"), "ok")
+    session.say("Logged in.")
+    work(session, 12)
+    exported = export(session.save(here, EARLIER), to=to, budget=1_200)
+    command = cli("search", "--in", exported.path, "needle", "--json").json["matches"][0]["command"].split()[1:]
+    assert "\nneedle\n" in (text := cli(*command).out) and "Zq8v" not in text
+    assert "Zq8v" in cli("reveal", command[1]).out

@@ -1,6 +1,7 @@
 import threading
 
 import pytest
+from textual.events import Paste
 
 from ctxladder_core import Options, inspect_session, read_session
 from ctxladder_core.usecases.export import export_with_consent
@@ -144,3 +145,14 @@ def test_the_person_s_own_words_reach_the_note_and_no_letter_of_them_is_a_key(so
 
     (exported,) = drive(session_app(source), script).exports
     assert "in their own words:\n> try q\n" in texts(read_session(exported.path))[-1]
+
+
+def test_a_long_paste_of_several_lines_is_kept_and_stays_in_view(source):
+    async def script(pilot):
+        await press(pilot, "e", "tab")
+        pilot.app.post_message(Paste(f"{'first ' * 30}\nsecond line"))
+        await until(pilot, lambda: pilot.app.focused.value.endswith("first  second line"))
+        await settle(pilot)
+        assert "first first" in shown(pilot.app)
+
+    drive(session_app(source), script)

@@ -53,15 +53,15 @@ def _chosen_lines(lines: Lines, arguments: Namespace) -> Iterator[bytes]:
     chosen = _grep(islice(lines, last and last - first + 1), pattern, arguments.context)
     for number, whole, matches in chosen:
         line = _around_matches(whole.decode(), pattern).encode() if is_limited and len(whole) > _LONG_LINE else whole
-        if is_limited and (room := room - len(line)) < 0:
+        head = b"%d%b" % (number, b":" if matches else b"-") if arguments.line_numbers else b""
+        gap = b"--\n" if arguments.context and previous and number > previous + 1 else b""
+        if is_limited and (room := room - len(gap + head + line)) < 0:
             left = counted(matches + sum(each[2] for each in chosen), "more matching line")
             rest = f"--lines {number}:{last or ''}"
             yield f"[ctxladder: {left}. For the next, add {rest}; for all, --no-limit]\n".encode()
             break
-        if arguments.context and previous and number > previous + 1:
-            yield b"--\n"
         previous, cut = number, cut or (number if line != whole else 0)
-        yield b"%d%b%b" % (number, b":" if matches else b"-", line) if arguments.line_numbers else line
+        yield gap + head + (line.removesuffix(b"\n") + b"\n" if cut else line)
     if cut:
         yield f"[ctxladder: long lines are cut. For a whole one, give --lines {cut} in place of --grep]\n".encode()
     if not previous and (pattern or arguments.lines is not _ALL):

@@ -160,6 +160,10 @@ class LineInput(Input):
             event.stop()
             await self.run_action(action)
 
+    def on_paste(self, event: events.Paste) -> None:
+        """Textual would keep only the first line."""
+        event.text = " ".join(event.text.splitlines())
+
 
 class SteadyFooter(Footer):
     """Building it costs more than drawing a whole tab, and most changes of focus leave its keys as they are."""

@@ -46,6 +46,7 @@ NO_SUMMARY = (*EXHAUSTED, *_WARNINGS, *ERRORS)
 """The openings of the notices that a compaction may store in place of a summary."""
 COMMAND_FAILED = "<local-command-stderr>"
 COMPACTION_FAILED = "Error during compaction"
+PLAN_APPROVED = "User has approved your plan"
 INTERRUPTED = "[Request interrupted by user"
 SIDE_FILE = "<persisted-output>"
 REMINDER = "<system-reminder>"

@@ -33,6 +33,7 @@ from ctxladder_core.base.instants import from_epoch, parse_time
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.entry import (
     BOILERPLATE,
+    CALL,
     CLIENT,
     NOTE,
     OWN_TEXT,
@@ -76,6 +77,7 @@ class _Settings:
         """The folder that `/cd` or a worktree took it to. A record's own `cwd` only follows the shell."""
         self.mode = self.effort = ""
         self._agent = ""
+        self._proposal: str | None = None
         self._relocated = ""
         self._worktree: Worktree | None = None
         self._titles: dict[str, str] = {}
@@ -111,6 +113,18 @@ class _Settings:
             self.mode = "plan"
         elif kind == LEAVES_PLAN_MODE and self.mode == "plan":
             self.mode = "default"
+
+    def read_while_planning(self, pieces: list[Piece]) -> None:
+        """Some versions note the end of plan mode only with the next prompt. The mode that follows is not known."""
+        for piece in pieces:
+            if piece.kind is CALL and piece.tool == "ExitPlanMode":
+                self._proposal = piece.call_id
+            elif (
+                piece.kind is RESULT
+                and piece.call_id == self._proposal
+                and piece.text.startswith(notices.PLAN_APPROVED)
+            ):
+                self.mode = "default"
 
     def _change_worktree(self, entered: Worktree | None) -> None:
         left, self._worktree = self._worktree, entered
@@ -200,6 +214,8 @@ class ClaudeReader(Reader[Record]):
         self.time = self.time if is_replayed else record.timestamp or self.time
         pieces = pieces_of(record, raw)
         entries = self._entries(pieces, record, span)
+        if self._settings.mode == "plan" and thread is self._main and not is_replayed:
+            self._settings.read_while_planning(pieces)
         # Nearly every record follows the one before. Sharing that id saves memory, and hashing it again.
         follows = not record.uuid or record.parent_uuid == thread.latest or thread.leads_back(record)
         parent = thread.latest if follows else record.parent_uuid

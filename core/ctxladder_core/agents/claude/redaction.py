@@ -137,7 +137,7 @@ _PHRASES = (
 
 def allow_list(path: Path) -> AllowList:
     fields = {**_RECORD, "message": partial(_message, {**BLOCK, "content": for_text(partial(_result, path), BLOCK)})}
-    phrases = (*_PHRASES, *(notice.replace("'", "’") for notice in notices.NO_SUMMARY))
+    phrases = (*_PHRASES, notices.PLAN_APPROVED, *(notice.replace("'", "’") for notice in notices.NO_SUMMARY))
     return AllowList(fields, phrases, notices.FIXED_PATTERNS)
 
 

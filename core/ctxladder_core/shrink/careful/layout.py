@@ -103,7 +103,7 @@ def _laid_out(lines: Iterable[Line]) -> Iterator[str]:
         if not (line.is_edit and line[:2] == previous[:2]):
             yield from [f"• {line.verb} {_shortened(line.subject, seen)}".rstrip()] if line.verb else []
         elif not line.text:
-            continue
+            yield from ["• edited it again"] if previous.text else []
         elif previous.text:
             yield GAP
         # Quoted text cannot pass for a heading, such as the one that gives the person's words.
