@@ -129,7 +129,7 @@ def budget_typed(text: str) -> dict[str, Any]:
     if fraction := re.fullmatch(r"\s*0?[.,](\d\d?)\s*", text):
         raise ValueError(f"{text!r} is not a number of tokens; did you mean `{int(fraction[1].ljust(2, '0'))}%`?")
     if not any(map(str.isdigit, text)):
-        raise ValueError(f"{text!r} is not a budget, such as 80k, 25% or brief")
+        raise ValueError(f"{text!r} is not a number of tokens; give one such as 80k, or 25%, or brief")
     if 0 < (count := token_count(text)) < _LEAST_BUDGET:
         raise ValueError(f"{count} tokens are too few; did you mean `{count}k`, or `{count}%` of the window?")
     return NO_BUDGET | {"budget": count}
