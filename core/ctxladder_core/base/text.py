@@ -103,12 +103,3 @@ def share(text: str) -> float:
     if 1 < value <= 100 and not sign:
         raise ValueError(f"a share is at most 1; did you mean `{number}%`?")
     return value
-
-
-_TAG = re.compile(r"<command-message>[^<]*|<(ide_\w+)>[^<]*</\1>|</?[a-z]+(?:[-_][a-z]+)+>")
-"""Clients wrap commands in tags such as `<command-name>`."""
-
-
-def without_tags(prompt: str) -> str:
-    """A prompt as the person typed it, without what the client wrapped around it."""
-    return _TAG.sub(" ", prompt)

@@ -20,6 +20,8 @@ _SCRIPTED_ENTRIES = 300
 """A script may change the to-do list too. Every call among this many of the last entries is looked into."""
 SHORT_REQUEST = 60
 """Characters. A shorter prompt, such as "yes" or "go on", leans on those before it."""
+TYPED_CHARS = 4000
+"""A longer prompt may hold a paste."""
 _MOST_REQUESTS = 4
 _ANSWERED = {Ending.FINISHED: True, Ending.UNFINISHED: None, Ending.STOPPED: False}
 _URGING = re.compile(
@@ -33,13 +35,17 @@ _NUMBER = re.compile(r"\w++ #(\d++)")
 _RULES = re.compile(r"(?:^|/)(?:AGENTS|CLAUDE|GEMINI|CONTRIBUTING|SKILL)(?:\.\w{1,20})?\.md$|/rules/[^/]++$")
 _PLAN = re.compile(r"(?:^|/)(?:plans/[^/]{1,200}|(?:[^/]{0,200}[-_])?(?:plan|spec))\.md$", re.IGNORECASE)
 _TOLD = re.compile(r"\b(?:follow|implement|instruct|according|describ|says|read|execut|task)", re.IGNORECASE)
-_PROMPTS_READ, _PASTE_CHARS = 100, 4000
+_PROMPTS_READ = 100
 DOCUMENTS = (".md", ".mdc", ".rst", ".txt")
 
 
 def is_urging(prompt: Entry) -> bool:
     """Whether a prompt only tells the agent to go on, and so is no request."""
     return prompt.subject == CARRY_ON or bool(_URGING.fullmatch(prompt.subject))
+
+
+def is_a_request(entry: Entry) -> bool:
+    return entry.kind is PROMPT and not is_urging(entry)
 
 
 def leans_on_others(prompt: Entry) -> bool:
@@ -109,7 +115,7 @@ def work_state(conversation: Conversation, without: Collection[int] = ()) -> Wor
     subjects = dict.fromkeys(call.subject for call in reversed(edits) if call.number not in void)
     planning = [call for call in done if call.act is not Act.EDIT and call.number not in void]
     changes = list(_back_to_a_whole_list(conversation, planning))
-    prompts = [entry for entry in entries if entry.kind is PROMPT and not is_urging(entry)]
+    prompts = [entry for entry in entries if is_a_request(entry)]
     request = _request(prompts)
 
     def is_an_open_failure(edit: Entry) -> bool:
@@ -146,7 +152,7 @@ def followed_files(conversation: Conversation, prompts: Sequence[Entry], without
             paths.pop(name := path.rpartition("/")[2], None)
             paths |= {name: path} if act else {}
             edited |= {name} if act is Act.EDIT else set()
-    typed = (each for each in (*prompts[:1], *prompts[1:][-_PROMPTS_READ:]) if paths and each.chars < _PASTE_CHARS)
+    typed = (each for each in (*prompts[:1], *prompts[1:][-_PROMPTS_READ:]) if paths and each.chars < TYPED_CHARS)
     lines = (line for prompt in typed for line in conversation.read(prompt).splitlines() if _TOLD.search(line))
     told = {word.rstrip(".") for line in lines for word in re.findall(r"[\w.-]++", line)}
     return [
@@ -181,7 +187,7 @@ def _questions(entries: Sequence[Entry], request: Sequence[Entry]) -> dict[Entry
     for entry in entries:
         if is_said(entry):
             reply = entry
-        elif entry.kind is PROMPT and not is_urging(entry):
+        elif is_a_request(entry):
             if reply and entry in request and leans_on_others(entry):
                 questions[entry] = reply
             reply = None
@@ -190,7 +196,7 @@ def _questions(entries: Sequence[Entry], request: Sequence[Entry]) -> dict[Entry
 
 def _requests_after(call: Entry, entries: Sequence[Entry]) -> int:
     later = takewhile(lambda entry: entry is not call, reversed(entries))
-    return sum([entry.kind is PROMPT and not is_urging(entry) for entry in later])
+    return sum(map(is_a_request, later))
 
 
 def _failed_calls(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:

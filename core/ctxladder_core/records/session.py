@@ -22,6 +22,9 @@ from ctxladder_core.conversation.entry import PROMPT
 from ctxladder_core.conversation.model import Conversation, Findings
 from ctxladder_core.records.files import file_version, read_whole
 
+_TAG = re.compile(r"<command-message>[^<]*|<(ide_\w+)>[^<]*</\1>|</?[a-z]+(?:[-_][a-z]+)+>")
+"""Clients wrap commands in tags such as `<command-name>`."""
+
 
 class OpenSession(ABC):
     """A session that can be read again and again, as it changes."""
@@ -79,6 +82,11 @@ def located(conversation: Conversation, location: Path, version: tuple[int, ...]
 
 def title_of(conversation: Conversation) -> str:
     return conversation.title or next((entry.subject for entry in conversation.entries if entry.kind is PROMPT), "")
+
+
+def without_tags(prompt: str) -> str:
+    """A prompt as the person typed it, without what the client wrapped around it."""
+    return _TAG.sub(" ", prompt)
 
 
 def refuse_empty(conversation: Conversation) -> None:

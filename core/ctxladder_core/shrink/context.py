@@ -94,7 +94,8 @@ class Fitting(Struct):
             self._aside("cut-rules", "Cut the project's rules, since nothing else can give way.", changes)
         if hand_over and room >= 0:
             room, share = room - draft.aside, (draft.budget - draft.aside) // _NOTE_SHARE
-            reserved = min(room, hand_over.longest(), max(share, draft.meter.cost(hand_over.shortest)))
+            longest = draft.meter.cost(hand_over.longest(shortened=True))
+            reserved = min(room, longest, max(share, draft.meter.cost(hand_over.shortest)))
             self.add_note(hand_over.within(reserved, shortened=True), findings)
             # A note grows in leaps. If the ladder had what it leaves unused, a larger budget could keep less.
             draft.budget -= reserved - (draft.meter.cost(self.note) if self.note else 0)

@@ -5,7 +5,6 @@ less room its quotes and lists get shorter, then its paragraphs go, the least ne
 """
 
 import re
-import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain
@@ -75,18 +74,17 @@ class HandOver:
         self._own_words = f"{_OWN_WORDS}\n{_quoted(target.own_words)}" if own else ""
         line = f"{OWN_HAND_OVER} from {target.source_title or conversation.provider}. For more: {_SEARCH} WORDS]"
         self.shortest = self._entry("\n\n".join(filter(None, (line, self._own_words))))
+        words = self._entry(f"{self._own_words}{self._earlier_words[-_MOST_EARLIER_CHARS:]}")
+        self._most_tokens = _MOST_TOKENS + target.meter.cost(words)
 
-    def longest(self) -> int:
-        """Its tokens, if there is room. The person's own words are never cut."""
-        cost = self._target.meter.cost
-        return cost(self.within(sys.maxsize, shortened=True) or self.shortest)
+    def longest(self, shortened: bool) -> Entry:
+        """The note if there is room. The person's own words are never cut."""
+        return self.within(self._most_tokens, shortened) or self.shortest
 
     def within(self, tokens: int, shortened: bool) -> Entry | None:
         """The longest note of at most `tokens`. `shortened` says whether the history has lost anything."""
-        words = self._entry(f"{self._own_words}{self._earlier_words[-_MOST_EARLIER_CHARS:]}")
-        tokens = min(tokens, _MOST_TOKENS + self._target.meter.cost(words))
         notes = chain(map(self._entry, self._texts(shortened)), [self.shortest])
-        return next((note for note in notes if self._target.meter.cost(note) <= tokens), None)
+        return next((note for note in notes if self._target.meter.cost(note) <= min(tokens, self._most_tokens)), None)
 
     def _entry(self, text: str) -> Entry:
         return replace(written(NOTE, text, self._at), number=0)
@@ -162,8 +160,12 @@ class HandOver:
         return f"{ended} These of its tools are gone, unless you are offered them by name: {names}."
 
     def _request(self, chars: int) -> str:
-        quotes = (_ends(as_typed(self._read(prompt)), chars) for prompt in self._state.request[-1:])
-        return "".join(f"The person's latest request, {self._state.standing}:\n{_quoted(text)}" for text in quotes)
+        if not self._state.request:
+            return ""
+        return f"The person's latest request, {self._state.standing}:\n{self._typed(self._state.request[-1], chars)}"
+
+    def _typed(self, prompt: Entry, chars: int) -> str:
+        return _quoted(_ends(as_typed(self._read(prompt)), chars))
 
     def _lead_up(self, chars: int) -> str:
         """What a short request leans on. The room for questions goes to the latest first."""
@@ -172,7 +174,7 @@ class HandOver:
             if prompt is state.request[0] and prompt is not state.prompts[-len(state.request)]:
                 parts.append("(Some short turns are left out here.)")
             if prompt is not state.request[-1]:
-                parts.append(f"The person:\n{_quoted(_ends(as_typed(self._read(prompt)), chars // 2 + 40))}")
+                parts.append(f"The person:\n{self._typed(prompt, chars // 2 + 40)}")
             if (reply := state.questions.get(prompt)) and room > 0:
                 parts.append(f"You:\n{_quoted(question := _end(self._read(reply), max(room, chars // 2)))}")
                 room -= len(question)

@@ -5,6 +5,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from enum import StrEnum
@@ -17,12 +18,12 @@ from msgspec import Struct, structs
 from ctxladder_core.agents.agent import Agent, Presence
 from ctxladder_core.agents.kit.writer import Command, NewSession, Start
 from ctxladder_core.base.documents import Document
-from ctxladder_core.base.errors import InputError, Refusal
+from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.instants import on_the_clock
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.conversation.model import CARRY_ON, Ending, Finding, Lineage, Objection
-from ctxladder_core.conversation.work import work_state
+from ctxladder_core.conversation.work import is_a_request, work_state
 from ctxladder_core.shrink.context import Outcome
 from ctxladder_core.shrink.target import Target
 from ctxladder_core.status.diagnosis import Cure
@@ -33,7 +34,7 @@ from ctxladder_core.usecases.export import Exported, export_session, export_with
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.prepare import ContextInfo, Prepared, Source, enforce, judge_source, prepare_export
-from ctxladder_core.usecases.sessions import open_session
+from ctxladder_core.usecases.sessions import open_session, skim_session
 from ctxladder_core.usecases.targets import is_first_move, listed_as, warn_of_project
 from ctxladder_core.usecases.ways import SignedOut, Ways, needs_an_export, out_of_quota
 
@@ -388,3 +389,11 @@ def obstacle_to_starting(target: Target, machine: Machine) -> Refusal | None:
     if not (program and machine.program(program)):
         return Refusal("NOT_INSTALLED", f"{target.title} cannot be started: `{program}` is not on the PATH.")
     return next((Refusal("PROJECT_MISSING", each.message) for each in warn_of_project(target)), None)
+
+
+def last_request(work: Work, machine: Machine) -> str:
+    """By which a person tells it from others. Empty if the end of the session has none."""
+    with suppress(CtxladderError):
+        entries = skim_session(Path(work.source.session.path), machine).entries
+        return next((entry.subject for entry in reversed(entries) if is_a_request(entry)), "")
+    return ""

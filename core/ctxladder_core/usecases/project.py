@@ -15,7 +15,6 @@ from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.base.files import repository_of
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, ids_meant
-from ctxladder_core.conversation.work import work_state
 from ctxladder_core.records.json_lines import Glance
 from ctxladder_core.status.facts import Facts, SessionInfo, facts_of
 from ctxladder_core.status.standing import FULL_SHARE
@@ -184,14 +183,6 @@ def only_work(works: Sequence[Work], command: str) -> Work:
         for each in works[:_MOST_LISTED]
     )
     raise InputError("AMBIGUOUS", f"{why_unclear(works)} Name one, as in `ctxladder {command} ID`: {'; '.join(named)}")
-
-
-def last_request(work: Work, machine: Machine) -> str:
-    """By which a person tells it from others. Empty if the end of the session has none."""
-    with suppress(CtxladderError):
-        for prompt in work_state(skim_session(Path(work.source.session.path), machine)).prompts[-1:]:
-            return prompt.subject
-    return ""
 
 
 def why_unclear(works: Sequence[Work]) -> str:

@@ -19,11 +19,11 @@ from ctxladder_core.agents.agent import Listing
 from ctxladder_core.base.errors import CtxladderError, InputError
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress, reporting
-from ctxladder_core.base.text import clip, did_you_mean, searchable, without_tags
+from ctxladder_core.base.text import clip, did_you_mean, searchable
 from ctxladder_core.conversation.entry import CALL, PROMPT, REPLY, Entry
 from ctxladder_core.conversation.model import Conversation
 from ctxladder_core.protocols.gate import Precision
-from ctxladder_core.records.session import OpenSession
+from ctxladder_core.records.session import OpenSession, without_tags
 from ctxladder_core.status.breakdown import Point, timeline_of
 from ctxladder_core.status.facts import Facts, Row, SessionInfo, Status, facts_of
 from ctxladder_core.status.pressure import Growth, growth_of, tokens_per_turn

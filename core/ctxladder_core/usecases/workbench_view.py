@@ -1,6 +1,5 @@
 """All that the inspector draws, the questions that it may ask of it without waiting, and the operator's marks."""
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import datetime
 from enum import StrEnum
@@ -138,10 +137,8 @@ class View(Large, frozen=True):
             return ""
         source, stores = inspection.masking.conversation, inspection.options.store
         reason = inspection.survey.row.standing.reason
-        note = HandOver(source, context.history, context.target, reason, stores, context.removed).within(
-            sys.maxsize, shortened=False
-        )
-        return inspection.body(note) if note else ""
+        note = HandOver(source, context.history, context.target, reason, stores, context.removed)
+        return inspection.body(note.longest(shortened=False))
 
     def largest(self) -> list[Change]:
         """The largest entries that the ladder starts from, each as a change that changes nothing."""

@@ -12,10 +12,10 @@ from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip
 from ctxladder_core.status.threads import Work
 from ctxladder_core.usecases.finding import SessionIndex, remember_choice
-from ctxladder_core.usecases.go import Action, Circumstances, Going, Move
+from ctxladder_core.usecases.go import Action, Circumstances, Going, Move, last_request
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.prepare import enforce
-from ctxladder_core.usecases.project import last_request, only_work, why_unclear, work_named
+from ctxladder_core.usecases.project import only_work, why_unclear, work_named
 from ctxladder_core.usecases.stay import Stay
 from ctxladder_tui import launching, phrases
 from ctxladder_tui.cli.arguments import STANDARD_STREAM

@@ -21,7 +21,7 @@ from ctxladder_core.base import limits
 from ctxladder_core.base.errors import FindingCode
 from ctxladder_core.base.instants import parse_time
 from ctxladder_core.base.machine import Machine
-from ctxladder_core.base.text import clip, without_tags
+from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import (
     CALL,
     IMAGE,
@@ -56,7 +56,7 @@ from ctxladder_core.conversation.model import (
 from ctxladder_core.conversation.weight import weigh
 from ctxladder_core.records.decoding import LineDecoder, compact_json
 from ctxladder_core.records.json_lines import LineSpan
-from ctxladder_core.records.session import RecordReader
+from ctxladder_core.records.session import RecordReader, without_tags
 from ctxladder_core.tokens.meter import PDF, PDF_URL
 
 R = TypeVar("R")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ctxladder_core.conversation.entry import CALL, IMAGE, NOTE, PROMPT, REPLY, STOCK_REMARKS, SUMMARY, Act
-from ctxladder_core.conversation.work import is_said, is_urging, leans_on_others
+from ctxladder_core.conversation.work import TYPED_CHARS, is_said, is_urging, leans_on_others
 from ctxladder_core.shrink.careful.items import (
     ANSWERED,
     SPARE,
@@ -27,8 +27,6 @@ from ctxladder_core.shrink.ladder import Draft
 
 SHORT_CHARS = 400
 """A shorter text is kept whole or not at all."""
-TYPED_CHARS = 4000
-"""A longer prompt may hold a paste."""
 _QUESTION_CHARS = 900
 _FRESH_TOKENS = 12_000
 """Once so much has been said after a text, it has lost half its rank."""
@@ -47,12 +45,12 @@ Batch = tuple[float, Iterator[Offer]]
 class Dialogue:
     def __init__(self, draft: Draft, items: Items, passages: Passages, work: Work) -> None:
         self._draft, self._source, self._items, self._passages, self._work = draft, draft.source, items, passages, work
+        self._typed = [place for place, entry in enumerate(self._source) if entry.kind is PROMPT]
 
     def prompts(self) -> Iterator[Batch]:
         """The last prompt, standing instructions, the first prompt, the summaries, and the rest newest first."""
-        kinds, rules = {PROMPT, SUMMARY}, Act.RULES
-        places = [place for place, entry in enumerate(self._source) if entry.kind in kinds or entry.act is rules]
-        typed = [place for place in places if self._source[place].kind is PROMPT]
+        typed, rules = self._typed, Act.RULES
+        places = [place for place, entry in enumerate(self._source) if entry.kind is SUMMARY or entry.act is rules]
         for place in typed[-1:]:
             yield TYPED, self._prompt(place, TYPED)
         for place in places:
@@ -71,8 +69,7 @@ class Dialogue:
 
     def answers(self) -> Iterator[Batch]:
         """The short prompts between the first and the last, newest first. Each brings the question that it answers."""
-        typed = [place for place, entry in enumerate(self._source) if entry.kind is PROMPT]
-        for place in filter(self._is_an_answer, reversed(typed[1:-1])):
+        for place in filter(self._is_an_answer, reversed(self._typed[1:-1])):
             yield ANSWERED, self._prompt(place, ANSWERED)
 
     def _is_an_answer(self, place: int) -> bool:

@@ -14,8 +14,8 @@ from itertools import count, islice
 from ctxladder_core.conversation.activity import RECENT_ENTRIES, latest_open_errors
 from ctxladder_core.conversation.calls import TaskState, Todo
 from ctxladder_core.conversation.entry import CALL, IMAGE, PROMPT, REPLY, Act
-from ctxladder_core.conversation.work import is_said
-from ctxladder_core.shrink.careful.dialogue import TYPED_CHARS, Batch, Dialogue
+from ctxladder_core.conversation.work import TYPED_CHARS, is_said
+from ctxladder_core.shrink.careful.dialogue import Batch, Dialogue
 from ctxladder_core.shrink.careful.items import BEST_WORK, PRESENT, Item, Items, Offer, Piece, Voice, showing, tokens_in
 from ctxladder_core.shrink.careful.passages import Passages
 from ctxladder_core.shrink.careful.runs import MOST_CHARS, log_runs, paragraphs

@@ -60,7 +60,7 @@ class Work:
             self._count_names(item, _freshness(age))
         for age, item in exchanges:
             sequel = self._sequel(item)
-            for offer in self._exchange(item, age, _freshness(age) * scale, scale):
+            for offer in self._exchange(item, _freshness(age) * scale, scale):
                 yield offer._replace(along=sequel) if sequel else offer
 
     def pasted(self, item: Item, passage: Passage, fresh: float) -> Iterator[Offer]:
@@ -75,7 +75,7 @@ class Work:
             for part in (part for name in names for part in name.split(".")) if passage.place == item.first else ():
                 self._topics.setdefault(part, fresh)
 
-    def _exchange(self, item: Item, age: int, fresh: float, scale: float) -> Iterator[Offer]:
+    def _exchange(self, item: Item, fresh: float, scale: float) -> Iterator[Offer]:
         passages, (call, result) = self._passages.of(item), item.places[:2]
         is_superseded, has_failed = self._note_if_superseded(call, result), self._source[result].failed
         subjects = " ".join(f"{passage.verb} {passage.subject}" for passage in passages)
