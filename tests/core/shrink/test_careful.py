@@ -321,6 +321,20 @@ def test_a_short_answer_is_never_kept_without_its_question(shrunk):
     assert len(kept) > 3
 
 
+def test_old_short_prompts_with_their_questions_leave_room_for_the_latest_replies(shrunk):
+    session = started()
+    for turn in range(20):
+        points = "\n\n".join(f"We could also see to {noise(100 * turn + each, 12)}." for each in range(8))
+        session.say(f"{points}\n\nShall I take step {turn}?")
+        session.prompt(f"yes, step {turn}")
+    finding = "\n\n".join(f"The relay would also have to mind {word}, which is hard." for word in noise(1, 6).split())
+    for reply in (finding, "That is written down."):
+        session.prompt("Can we think a little about when a relay of the whole pack would be worth its cost?")
+        session.say(reply)
+    _, text = shrunk(session, 4_000)
+    assert finding in text and all(f"Shall I take step {turn}?\nyes, step {turn}" in text for turn in range(20))
+
+
 def test_of_a_question_s_options_only_the_chosen_one_stays(shrunk):
     session = started()
     options = [{"label": label, "description": f"{label} means {noise(1, 30)}"} for label in ("Postgres", "Redis")]

@@ -114,15 +114,15 @@ class Dialogue:
         yield from self._work.pasted(item, passage, min(1, rank / TYPED))
 
     def _question_before(self, place: int) -> tuple[Piece, ...]:
-        """A "yes" or "the first one" misleads without the end of the reply that it answers."""
+        """A "yes" or "the first one" misleads without the end of the reply that it answers.
+
+        Only the last prompt gets more than one paragraph, or old questions would take the room of the latest replies.
+        """
+        chars = _QUESTION_CHARS if place == self._typed[-1] else 0
         for at in reversed(range(place)):
             if is_said(entry := self._source[at]):
                 (passage,) = self._passages.of(item := Item(at))
-                ends = (
-                    run
-                    for run in paragraphs(passage.lines)
-                    if sum(map(len, passage.lines[run.stop :])) < _QUESTION_CHARS
-                )
+                ends = (run for run in paragraphs(passage.lines) if sum(map(len, passage.lines[run.stop :])) <= chars)
                 return tuple(Piece(item, None, passage, run) for run in ends)
             if entry.kind is PROMPT and not leans_on_others(entry):
                 break
