@@ -30,7 +30,8 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.delenv("CTXLADDER_THEME", raising=False)
-    time.tzset()
+    if hasattr(time, "tzset"):  # Windows reads the variable only as a process starts.
+        time.tzset()
     return folder
 
 

@@ -5,6 +5,11 @@ from ctxladder_core.agents import agent_named
 
 _FOLDERS = {
     "HOME": "",
+    "USERPROFILE": "",
+    "APPDATA": "config",
+    "LOCALAPPDATA": "data",
+    "PROGRAMDATA": "system",
+    "PROGRAMFILES": "system",
     "CLAUDE_CONFIG_DIR": ".claude",
     "CLAUDE_CODE_MANAGED_SETTINGS_PATH": "system/claude",
     "CODEX_HOME": ".codex",

@@ -1,5 +1,6 @@
 """Sessions where their clients keep them."""
 
+import sys
 from datetime import timedelta
 
 from ctxladder_demo.recorders import ClaudeRecorder, CodexRecorder
@@ -49,6 +50,9 @@ def put_on_the_path(home, monkeypatch, *programs, script="exit 0"):
     """These, and no other agent."""
     (home / "bin").mkdir(exist_ok=True)
     for program in programs:
-        (home / "bin" / program).write_text(f"#!/bin/sh\n{script}\n")
-        (home / "bin" / program).chmod(0o700)
+        if sys.platform == "win32":  # As npm installs them.
+            (home / "bin" / f"{program}.cmd").write_text(f"@{script}\n")
+        else:
+            (home / "bin" / program).write_text(f"#!/bin/sh\n{script}\n")
+            (home / "bin" / program).chmod(0o700)
     monkeypatch.setenv("PATH", str(home / "bin"))

@@ -6,6 +6,7 @@ import asyncio
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -97,6 +98,18 @@ class Ctxladder(App[CtxladderError | None]):
         """One in a scratch folder, so that the demo reads nothing of the person's and adds nothing to it."""
         self._demo_home = self._demo_home or Path(tempfile.mkdtemp(prefix="ctxladder-demo-"))
         return Machine.inside(self._demo_home)
+
+    def copy(self, text: str) -> None:
+        """A terminal never answers whether it has copied. Over SSH, it is the only way to the person's clipboard."""
+        import pyperclip
+
+        self.copy_to_clipboard(text)
+        news = "The terminal was asked to copy it. Not every terminal does."
+        if "SSH_CONNECTION" not in self.machine.environ:
+            with suppress(pyperclip.PyperclipException, OSError, UnicodeError):
+                pyperclip.copy(text)
+                news = "Copied."
+        self.notify(news)
 
     def depart(self, going: Going, session: SessionInfo) -> None:
         self.departure = going, session

@@ -6,17 +6,16 @@ import os
 import signal
 import subprocess
 import sys
-import sysconfig
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, NoReturn
 
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.machine import Machine
 from ctxladder_tui import phrases
+from ctxladder_tui.programs import end, invocation, this_program
 
 if TYPE_CHECKING:
     from ctxladder_core.usecases.go import Circumstances, Going
@@ -34,12 +33,6 @@ _SANE = (
 )
 
 
-def this_program() -> Path:
-    """Not the first `ctxladder` on the PATH, which may be another release."""
-    started = Path(sys.argv[0])
-    return started.absolute() if started.name == "ctxladder" else Path(sysconfig.get_path("scripts"), "ctxladder")
-
-
 def circumstances() -> Circumstances:
     from ctxladder_core.usecases.go import Circumstances  # The first screen does not wait for it.
 
@@ -52,7 +45,7 @@ def _is_signed_out(check: Sequence[str], environment: Mapping[str, str]) -> bool
     nothing = subprocess.DEVNULL
     with suppress(OSError, subprocess.TimeoutExpired):
         done = subprocess.run(
-            check, env=environment, stdin=nothing, stdout=nothing, stderr=nothing, timeout=_CHECK_SECONDS
+            **invocation(check, environment), stdin=nothing, stdout=nothing, stderr=nothing, timeout=_CHECK_SECONDS
         )
         return done.returncode == 1
     return False
@@ -81,11 +74,11 @@ def watch(going: Going, machine: Machine, should_end: Callable[[], bool]) -> int
         handling(STOPS, lambda number, _: received.append(number)),
     ):
         with _starting(command := going.commands[-1]):
-            agent = subprocess.Popen(command, cwd=going.cwd, env=going.environment(machine))
+            agent = subprocess.Popen(**invocation(command, going.environment(machine)), cwd=going.cwd)
         while not (_ends_within(agent, _POLL_SECONDS) or received or should_end()):
             pass
         if is_cut_short := agent.poll() is None:
-            agent.terminate()
+            end(agent, machine.environ)
             if not _ends_within(agent, _GRACE_SECONDS):
                 agent.kill()
         if (status := agent.wait()) or is_cut_short:
@@ -142,7 +135,9 @@ def _prepare(going: Going, machine: Machine) -> None:
         time.sleep(_READING_SECONDS)  # The agent's screen will cover them.
     for command in going.commands[:-1]:
         with _starting(command):
-            done = subprocess.run(command, cwd=going.cwd, env=going.environment(machine), stdin=subprocess.DEVNULL)
+            done = subprocess.run(
+                **invocation(command, going.environment(machine)), cwd=going.cwd, stdin=subprocess.DEVNULL
+            )
         if done.returncode:
             message = f"`{command[0]} {command[1]}` failed with {done.returncode}. To try again: {going.command_line}"
             raise InputError("IO_FAILED", message)

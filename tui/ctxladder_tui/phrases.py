@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
 from ctxladder_core.base.instants import on_the_clock
+from ctxladder_core.base.paths import name_of, without_folder
+from ctxladder_core.base.shells import command_line
 from ctxladder_core.base.text import clip, counted, period, rounded
 from ctxladder_core.status.standing import Verdict
 
@@ -130,12 +130,12 @@ def title(session: SessionInfo) -> str:
 
 
 def project(session: SessionInfo) -> str:
-    return PureWindowsPath(session.cwd).name  # It splits at either kind of slash.
+    return name_of(session.cwd.rstrip("/\\"))
 
 
 def label(text: str, session: SessionInfo) -> str:
     """`text` with the paths in it relative to the project."""
-    return text.replace(f"{session.cwd}/", "") if len(session.cwd) > 1 else text
+    return without_folder(text, session.cwd)
 
 
 def origin(session: SessionInfo) -> str:
@@ -271,7 +271,7 @@ def warnings(decided: Going) -> list[str]:
     findings = [finding for finding in decided.findings if finding.code not in _UNSAID]
     if len(of_records := [finding for finding in findings if finding.line and finding.code != "QUOTA_OUT"]) <= 1:
         return [finding.message for finding in findings]
-    command = shlex.join(["ctxladder", "report", decided.from_session_id or str(decided.session_id)])
+    command = command_line(["ctxladder", "report", decided.from_session_id or str(decided.session_id)])
     others = (finding.message for finding in findings if finding not in of_records)
     return [*others, f"{len(of_records):,} findings about single records; `{command}` lists them."]
 

@@ -21,6 +21,7 @@ from ctxladder_core.agents.kit.tools import Tools, toolbox_of
 from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, Setup, Start
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.shells import copying
 from ctxladder_core.conversation.model import Conversation, Findings
 from ctxladder_core.conversation.permissions import Permissions, Restriction
 from ctxladder_core.records.decoding import JsonObject
@@ -223,7 +224,7 @@ class Agent(Generic[Setup]):
     def commands(self, session: NewSession[Setup], path: Path) -> list[Command]:
         """What to run, in order, to resume the session at `path`. The last starts the agent."""
         destination = self.destination(session)
-        placing = [["mkdir", "-p", str(destination.parent)], ["cp", str(path), str(destination)]]
+        placing = copying(str(path), str(destination.parent), str(destination))
         return [*(placing if path != destination else ()), self.start_command(session)]
 
     def start_command(self, session: NewSession[Setup]) -> Command:

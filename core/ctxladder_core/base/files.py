@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from ctxladder_core.base import limits
 from ctxladder_core.base.errors import CtxladderError, InputError
+from ctxladder_core.base.paths import comparable
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -60,6 +61,7 @@ def too_large(what: str, limit: int) -> InputError:
 
 _DRAFT, _PART = ".ctxladder-", ".part"
 _ABANDONED_SECONDS = 24 * 3600
+_RENAME_TRIES, _RENAME_PAUSE_SECONDS = 30, 0.1
 
 
 @contextmanager
@@ -164,6 +166,32 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def rename_folder(folder: Path, to: Path) -> Path:
+    """Windows refuses while any program has a file in it open, as a virus scanner does for a moment with a new one."""
+    for _ in range(_RENAME_TRIES if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            return folder.rename(to)
+        time.sleep(_RENAME_PAUSE_SECONDS)
+    return folder.rename(to)
+
+
+def identity(path: str | Path) -> Path:
+    """The same for every spelling of one place, links included. It is for comparing, not for opening or showing."""
+    return Path(comparable(os.path.realpath(path)))
+
+
+def as_listed(folder: Path) -> Path:
+    """As its parents spell it. macOS opens other spellings too, but an agent that runs there is told this one."""
+    if sys.platform != "darwin" or folder == folder.parent:
+        return folder
+    parent = as_listed(folder.parent)
+    with suppress(OSError):
+        alike = [each for each in parent.iterdir() if comparable(each.name) == comparable(folder.name)]
+        if len(alike) == 1:
+            return alike[0]
+    return parent / folder.name
 
 
 def repository_of(folder: Path) -> Path | None:

@@ -13,6 +13,9 @@ from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
+_PROGRAMS = (".exe", ".cmd", ".bat")
+_MAY_QUERY = 0x1000
+
 
 class Checkout(NamedTuple):
     """What Git says of a folder."""
@@ -74,7 +77,7 @@ class Machine:
 
     def expand(self, path: str) -> Path:
         """With `~` as the home."""
-        return self.home / path[2:] if path == "~" or path.startswith("~/") else Path(path)
+        return self.home / path[2:] if path == "~" or path.startswith(("~/", f"~{os.sep}")) else Path(path)
 
     def folder(self, variable: str, in_the_home: str) -> Path:
         """The one that a variable names, or else the usual one."""
@@ -84,7 +87,12 @@ class Machine:
         """Its path, if it is installed."""
         from shutil import which
 
-        return which(name, path=self.environ.get("PATH", ""))
+        folders = self.environ.get("PATH", "")
+        if sys.platform != "win32":
+            return which(name, path=folders)
+        # There, `which` looks in the current folder first, and so would run a program that came with the project.
+        paths = (Path(folder.strip('"'), name + ending) for folder in folders.split(";") for ending in _PROGRAMS)
+        return next((str(path) for path in paths if path.is_absolute() and os.path.isfile(path)), None)  # noqa: PTH113
 
     @property
     def data_folder(self) -> Path:
@@ -125,9 +133,16 @@ def once_per_pass(look: Callable[[Machine, *Arguments], T]) -> Callable[[Machine
 
 def is_running(pid: int, started: str) -> bool:
     """Whether a process lives. `started` is when it began, in Linux's ticks, since its id may have gone to another."""
-    if pid <= 0 or sys.platform == "win32":  # There, the signal that only asks would interrupt it.
-        return pid > 0
+    if pid <= 0:
+        return False
     try:
+        if sys.platform == "win32":  # There, the signal that only asks would interrupt it.
+            import _winapi
+
+            process = _winapi.OpenProcess(_MAY_QUERY, False, pid)
+            status = _winapi.GetExitCodeProcess(process)
+            _winapi.CloseHandle(process)
+            return status == _winapi.STILL_ACTIVE
         os.kill(pid, 0)
     except PermissionError:
         pass

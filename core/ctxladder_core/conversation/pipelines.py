@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
+from ctxladder_core.base.paths import name_of
 from ctxladder_core.conversation.commands import unwrapped
 
 _TOKEN = re.compile(
@@ -20,8 +21,8 @@ _CLIPPED = re.compile(r"(?<!\S)\S*…[0-9a-f]{8}$")
 """The last word of a long command, of which an entry's subject has only the start."""
 _JAVASCRIPT = re.compile(r"\bawait tools\.")
 _PREPARES = frozenset({
-    "cd", "pushd", "popd", "echo", "printf", "export", "set", "source", ".", "mkdir", "sleep", "for", "done", "fi",
-    "true", "exit", "test", "[", "[[", "}",
+    "cd", "Set-Location", "pushd", "popd", "echo", "printf", "export", "set", "source", ".", "mkdir", "sleep", "for",
+    "done", "fi", "true", "exit", "test", "[", "[[", "}",
 })  # fmt: skip
 _VERBS = {"gh": 2} | dict.fromkeys((
     "git", "go", "cargo", "npm", "pnpm", "yarn", "bun", "npx", "uv", "docker", "kubectl", "make", "just", "mise",
@@ -29,11 +30,15 @@ _VERBS = {"gh": 2} | dict.fromkeys((
 ), 1)  # fmt: skip
 """The programs whose next words are part of the name, and how many."""
 _VERB = re.compile(r"[a-z][\w:-]{0,30}")
-_VIEWERS = frozenset({"cat", "nl", "head", "tail", "bat", "less", "diff", "git diff", "git show", "git blame"})
+_VIEWERS = frozenset({
+    "cat", "nl", "head", "tail", "bat", "less", "diff", "git diff", "git show", "git blame", "Get-Content",
+})  # fmt: skip
 _FILTERS = frozenset({"sed", "awk", "grep", "egrep", "rg", "jq"})
 """Their first argument is a pattern or a script."""
 _NO_OPERAND = re.compile(r"-.*+|\+?\d++|\*.*+", re.DOTALL)
-_FILE = re.compile(r"(?:[\w/~^.-]++:)?(?!.*\.\.[^/])([^*\n:…|]*(?:\.[A-Za-z]\w{0,9}|file|LICENSE|README))")
+_FILE = re.compile(
+    r"(?:(?![A-Za-z]:[/\\])[\w/~^.-]++:)?(?!.*\.\.[^/\\])((?:[A-Za-z]:)?[^*\n:…|]*(?:\.[A-Za-z]\w{0,9}|file|LICENSE|README))"
+)
 """A name with an extension, perhaps after a revision."""
 
 
@@ -72,7 +77,7 @@ def _heads(command: str) -> Iterator[tuple[list[str], bool]]:
 
 
 def _program(words: list[str]) -> str:
-    name, rest = words[0].rpartition("/")[2][:40], words[1:]
+    name, rest = name_of(words[0]).removesuffix(".exe")[:40], words[1:]
     if name.startswith("python") and rest[:1] == ["-m"] and rest[1:]:
         return rest[1][:40]
     plain = [word for before, word in pairwise(words) if before != "-C" and not word.startswith("-")]

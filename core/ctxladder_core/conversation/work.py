@@ -8,6 +8,7 @@ from itertools import takewhile
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ctxladder_core.base.paths import name_of
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.activity import RECENT_ENTRIES, last_turn, unanswered
 from ctxladder_core.conversation.calls import Task, TaskState, Todo, TodoChange
@@ -149,7 +150,7 @@ def followed_files(conversation: Conversation, prompts: Sequence[Entry], without
     edited: set[str] = set()
     for call in (entry for entry in ends if entry.kind is CALL and entry.number not in void):
         for path, act in _documents(call):
-            paths.pop(name := path.rpartition("/")[2], None)
+            paths.pop(name := name_of(path), None)
             paths |= {name: path} if act else {}
             edited |= {name} if act is Act.EDIT else set()
     typed = (each for each in (*prompts[:1], *prompts[1:][-_PROMPTS_READ:]) if paths and each.chars < TYPED_CHARS)

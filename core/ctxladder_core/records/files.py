@@ -1,28 +1,72 @@
 """Opens a session's file, compressed or not; reads it line by line or whole; and samples it, to tell its agent."""
 
 import codecs
+import io
 import json
 import os
 import stat
+import sys
 import tempfile
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from msgspec import Struct
 
 from ctxladder_core.base import limits
 from ctxladder_core.base.documents import json_fault, packing_of
-from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.files import too_large, zstd
 from ctxladder_core.conversation.model import Findings
 from ctxladder_core.records.decoding import ANY_RECORD, JsonObject, whole_objects
 
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
 MOST_OPENING_LINES = 2_000
 _CHUNK = 1 << 16
-_BUFFER = 1 << 16
+_SMALL_BUFFER, _BUFFER = 1 << 12, 1 << 16
 """A larger one streams hardly faster, and is filled in vain for each body that is read out of order."""
+
+
+class _Unheld(io.RawIOBase):
+    """A file that is open only for each read. Windows lets nobody delete or replace one that we hold open."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._place = path.absolute(), 0
+        with path.open("rb", buffering=0) as file:
+            self._inode = os.fstat(file.fileno()).st_ino
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence == os.SEEK_END:
+            with self._opened() as file:
+                offset += file.seek(0, os.SEEK_END)
+        self._place = offset + (self._place if whence == os.SEEK_CUR else 0)
+        return self._place
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        with self._opened() as file:
+            file.seek(self._place)
+            count = file.readinto(buffer) or 0
+        self._place += count
+        return count
+
+    def _opened(self) -> io.FileIO:
+        with suppress(OSError):
+            if os.fstat((file := io.FileIO(self._path)).fileno()).st_ino == self._inode:
+                return file
+            file.close()
+        raise Refusal(
+            "SOURCE_CHANGED", f"{self._path.name} has been replaced, locked or deleted; open the session again"
+        )
 
 
 def open_session_file(path: Path, findings: Findings, first: int | None = None, streamed: bool = True) -> IO[bytes]:
@@ -34,7 +78,8 @@ def open_session_file(path: Path, findings: Findings, first: int | None = None, 
     if not stat.S_ISREG(status.st_mode):
         raise InputError("UNREADABLE", "is a folder" if path.is_dir() else "is not a regular file")
     if path.suffix != ".zst":
-        return path.open("rb", buffering=_BUFFER if streamed and first is None else -1)
+        buffer = _BUFFER if streamed and first is None else _SMALL_BUFFER
+        return io.BufferedReader(_Unheld(path), buffer) if sys.platform == "win32" else path.open("rb", buffer)
     # Bodies are read by offset, which a compressed stream cannot serve.
     plain = tempfile.TemporaryFile()  # noqa: SIM115
     most = limits.decompressed_bytes(status.st_size)
@@ -79,7 +124,7 @@ def first_line_of(path: Path) -> bytes:
     try:
         with open_session_file(path, Findings(), first=limits.MIB) as file:
             return first_line(file)
-    except (OSError, InputError):
+    except (OSError, CtxladderError):
         return b""
 
 

@@ -64,7 +64,7 @@ Ancestors = Callable[[Path, Findings], list[Ancestor]]
 
 
 class _Bodies:
-    """The open files of a session. They stay open, so that a file that is replaced can still be read."""
+    """The open files of a session. Except on Windows they stay open, so that one that is replaced can be read."""
 
     def __init__(self, path: Path, split: Callable[[bytes], list[str]]) -> None:
         self.files: list[IO[bytes]] = []

@@ -12,6 +12,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from ctxladder_core.base.masks import mask_of
+from ctxladder_core.base.paths import below
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.activity import last_spoken
 from ctxladder_core.conversation.entry import (
@@ -216,9 +217,10 @@ class HandOver:
         return _listed(opening, dirty, length // 2) or opening
 
     def _paths(self, title: str, paths: Sequence[str], length: int) -> str:
-        folder = f"{self._conversation.cwd}/"
-        if folder != "/" and sum([path.startswith(folder) for path in paths]) > _FEW_FILES:
-            title, paths = f"{title} (in {clip(folder, 200)})", [path.removeprefix(folder) for path in paths]
+        folder = self._conversation.cwd
+        relative = [below(path, folder) for path in paths]
+        if len({*paths} - {*relative}) > _FEW_FILES:
+            title, paths = f"{title} (in {clip(f'{folder}/', 200)})", relative
         return _listed(f"{title}:", paths, length)
 
     def _losses(self) -> str:

@@ -11,6 +11,7 @@ from enum import StrEnum
 from operator import attrgetter
 
 from ctxladder_core.base.documents import Document, Large
+from ctxladder_core.base.paths import below, parts_of
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import BOILERPLATE, CALL, PROMPT, Act, Entry, Kind, Purpose
 from ctxladder_core.conversation.model import Conversation
@@ -202,8 +203,10 @@ def _uses(tool: str, act: Act, subject: str, cwd: str) -> list[tuple[str, set[st
     uses: list[tuple[str, Sequence[str]]] = [(tool, subject.split("\n") if act in (Act.READ, Act.EDIT) else ())]
     if act is Act.RUN:
         uses = [(f"$ {each.program}", each.files) for each in pipelines_of(subject)] or uses
-    project = f"{cwd}/" if cwd else ""
-    return [(name, {path.removeprefix(project).removeprefix("./") for path in paths if path}) for name, paths in uses]
+    return [
+        (name, {"/".join(parts_of(below(path, cwd))).removeprefix("./") for path in paths if path})
+        for name, paths in uses
+    ]
 
 
 def _ranked(tokens: Mapping[str, int], always: str | None = None) -> tuple[Share, ...]:

@@ -16,7 +16,15 @@ from functools import cached_property
 from pathlib import Path
 
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.files import create_private, drafts_of, make_folders, reporting_writes, sync_folder, zstd
+from ctxladder_core.base.files import (
+    create_private,
+    drafts_of,
+    make_folders,
+    rename_folder,
+    reporting_writes,
+    sync_folder,
+    zstd,
+)
 from ctxladder_core.store.folder import TEXT
 
 DRAFT = ".draft-"
@@ -83,7 +91,7 @@ class Deposit:
                 with path.open("ab") as file:
                     os.fsync(file.fileno())
             sync_folder(self._draft)
-            self._draft.rename(self._final)
+            rename_folder(self._draft, self._final)
             sync_folder(self._store)
 
     def withdraw(self) -> None:
@@ -99,7 +107,7 @@ class Deposit:
 
 def discard(folder: Path) -> None:
     """Delete an export's folder. One rename takes it out of the store, and `settle` finishes what is left."""
-    _remove_draft(folder.rename(folder.with_name(f"{DRAFT}{folder.name}")))
+    _remove_draft(rename_folder(folder, folder.with_name(f"{DRAFT}{folder.name}")))
 
 
 def settle(store: Path) -> None:

@@ -4,8 +4,9 @@ An account is an agent with a folder of its own, and is named `AGENT:NAME`. An a
 We read such a folder's sessions and settings, and never a credential.
 """
 
-import os
 import re
+import os
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from msgspec import Struct, field
 from ctxladder_core.agents import SOURCES, TARGETS, agent_class, agent_meant, agent_named
 from ctxladder_core.agents.agent import Agent
 from ctxladder_core.base.errors import InputError
-from ctxladder_core.base.files import decode_text, read_document
+from ctxladder_core.base.files import decode_text, identity, read_document
 from ctxladder_core.base.machine import Machine, once_per_pass
 from ctxladder_core.base.text import clip, did_you_mean
 from ctxladder_core.usecases.options import Options, budget_typed
@@ -75,13 +76,18 @@ def target_named(name: str, machine: Machine) -> str:
 def variables_of(account: str, machine: Machine) -> dict[str, str]:
     """What the agent has to be started with."""
     folder, variable = config_of(machine).folders.get(account), agent_class(account.partition(":")[0]).account_variable
-    return {variable: str(folder)} if folder and variable else {}
+    unset = _unset_for(account, machine) if sys.platform == "win32" else ()  # It has no `env` to do that.
+    return {variable: str(folder)} if folder and variable else dict.fromkeys(unset, "")
 
 
 def as_the_account(account: str, command: list[str], machine: Machine) -> list[str]:
+    unset = _unset_for(account, machine)
+    return ["env", "-u", *unset, *command] if unset and sys.platform != "win32" else command
+
+
+def _unset_for(account: str, machine: Machine) -> set[str]:
     """From inside another account, the usual one has to be started without that one's variable."""
-    unset = machine.environ.keys() - agent_for(account, machine).machine.environ.keys()
-    return ["env", "-u", *unset, *command] if unset else command
+    return machine.environ.keys() - agent_for(account, machine).machine.environ.keys()
 
 
 def title_of(account: str) -> str:
@@ -107,7 +113,7 @@ def _outside(folders: Iterable[Path], variable: str, machine: Machine) -> Machin
 
 
 def _holds(folder: Path, location: Path) -> bool:
-    return location.is_relative_to(folder) or Path(os.path.realpath(location)).is_relative_to(os.path.realpath(folder))
+    return location.is_relative_to(folder) or identity(location).is_relative_to(identity(folder))
 
 
 def _parsed(text: str, machine: Machine) -> Config:

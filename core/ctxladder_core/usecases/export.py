@@ -8,7 +8,6 @@ leaves no half-written session, and no placeholder that points at nothing.
 import hashlib
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -26,6 +25,7 @@ from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import StagedFile, make_folders, reporting_writes, staged_file
 from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.base.shells import shell_line
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import (
     PROMPT,
@@ -253,15 +253,11 @@ def _resume_command(agent: Agent[Any], session: NewSession[Any], path: Path) -> 
         return ""
     account, machine = session.target.account, agent.machine.as_started
     start = as_the_account(account, commands[-1], machine)
-    return shell_line([*commands[:-1], start], session.cwd, variables_of(account, machine))
+    return line_to_run([*commands[:-1], start], session.cwd, variables_of(account, machine))
 
 
-def shell_line(commands: Sequence[Sequence[str]], cwd: str, variables: Mapping[str, str]) -> str:
-    """For a POSIX shell. The variables are for the last command, which starts the agent."""
-    change_folder = [["cd", cwd]] if os.path.isdir(cwd) else []  # noqa: PTH112  (it never raises)
-    *first, last = map(shlex.join, [*change_folder, *commands])
-    settings = (f"{name}={shlex.quote(value)}" for name, value in variables.items())
-    return " && ".join([*first, " ".join([*settings, last])])
+def line_to_run(commands: Sequence[Sequence[str]], cwd: str, variables: Mapping[str, str]) -> str:
+    return shell_line(commands, cwd if os.path.isdir(cwd) else None, variables)  # noqa: PTH112  (it never raises)
 
 
 _TITLE_CHARS = 60

@@ -7,7 +7,6 @@ An undo deletes the session before its texts, so that no placeholder is ever lef
 """
 
 import os
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -22,6 +21,7 @@ from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.files import reporting_reads, reporting_writes
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress, reporting
+from ctxladder_core.base.shells import command_line
 from ctxladder_core.base.text import clip, counted, ids_meant
 from ctxladder_core.conversation.model import Conversation, Ending, Lineage, count_spoken
 from ctxladder_core.status.standing import FULL_SHARE
@@ -259,7 +259,7 @@ def undo_export(name: str, machine: Machine, force: bool = False, progress: Prog
                 deleted.append(folder.path)
         index.forget([session_id])
     commands = target.delete_commands(session_id) if target else []
-    return Undone(session_id=session_id, deleted=tuple(map(str, deleted)), commands=tuple(map(shlex.join, commands)))
+    return Undone(session_id=session_id, deleted=tuple(map(str, deleted)), commands=tuple(map(command_line, commands)))
 
 
 def _identify(name: str, exports: Mapping[str, ExportFolder], index: SessionIndex) -> tuple[str, Path | None]:

@@ -20,7 +20,7 @@ from xxhash import xxh3_64_digest
 from ctxladder_core.agents import SOURCES
 from ctxladder_core.agents.agent import Listing
 from ctxladder_core.base.errors import CtxladderError
-from ctxladder_core.base.files import make_folders, new_file, reporting_writes
+from ctxladder_core.base.files import identity, make_folders, new_file, reporting_writes
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.conversation.model import Conversation, Lineage
 from ctxladder_core.records.files import file_version
@@ -165,8 +165,8 @@ class SessionIndex:
     def lists(self, session: SessionInfo) -> bool:
         """Whether its agent would find it by its id. A copy that lies elsewhere is not listed."""
         own = (each for each in self.listings([session.runs_in]) if each.id == session.id)
-        real = os.path.realpath(session.path)
-        return not session.subagent and any(os.path.realpath(each.location) == real for each in own)
+        real = identity(session.path)
+        return not session.subagent and any(identity(each.location) == real for each in own)
 
     def row_of(self, status: Status) -> Row:
         """With its place in its thread."""

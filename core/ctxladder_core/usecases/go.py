@@ -21,6 +21,7 @@ from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import CtxladderError, InputError, Refusal
 from ctxladder_core.base.instants import on_the_clock
 from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.paths import comparable
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.conversation.model import CARRY_ON, Ending, Finding, Lineage, Objection
 from ctxladder_core.conversation.work import is_a_request, work_state
@@ -30,7 +31,7 @@ from ctxladder_core.status.diagnosis import Cure
 from ctxladder_core.status.facts import Status
 from ctxladder_core.status.threads import Work
 from ctxladder_core.usecases.accounts import agent_for, as_the_account, target_named, title_of, variables_of
-from ctxladder_core.usecases.export import Exported, export_session, export_with_consent, shell_line
+from ctxladder_core.usecases.export import Exported, export_session, export_with_consent, line_to_run
 from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.prepare import ContextInfo, Prepared, Source, enforce, judge_source, prepare_export
@@ -63,7 +64,7 @@ class Going(Document, kw_only=True):
     """That of which it is an export, unless the session itself goes on."""
     cwd: str
     env: dict[str, str] = {}
-    """The variables to set for the commands."""
+    """The variables to set for the commands. An empty one is to be unset."""
     commands: tuple[Command, ...] = ()
     """To run in `cwd`, in order. The last starts the agent."""
     resets_at: datetime | None = None
@@ -81,11 +82,14 @@ class Going(Document, kw_only=True):
 
     @property
     def command_line(self) -> str:
-        return shell_line(self.commands, self.cwd, self.env)
+        return line_to_run(self.commands, self.cwd, self.env)
 
     def environment(self, machine: Machine) -> dict[str, str]:
         """All of the agent's."""
-        return {**machine.environ, "PWD": self.cwd, **self.env}
+        unset = {name for name, value in self.env.items() if not value}
+        return {
+            name: value for name, value in {**machine.environ, "PWD": self.cwd, **self.env}.items() if name not in unset
+        }
 
 
 class Circumstances(Struct, frozen=True):
@@ -250,7 +254,8 @@ class Move:
             or options.note
         )
         cwd = options.cwd and os.path.normpath(self._machine.cwd / self._machine.expand(options.cwd))
-        is_resettled = options.model not in (None, status.session.model) or cwd not in (None, status.session.cwd)
+        has_moved = cwd and comparable(cwd) != comparable(status.session.cwd)
+        is_resettled = options.model not in (None, status.session.model) or has_moved
         if is_reshaped or is_resettled or self._circumstances.out or self.way.account != status.session.runs_in:
             return None
         return status if self._index.lists(status.session) else None

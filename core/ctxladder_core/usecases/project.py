@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ctxladder_core.agents import TARGETS, agent_meant
 from ctxladder_core.agents.agent import Listing
 from ctxladder_core.base.errors import CtxladderError, InputError
-from ctxladder_core.base.files import repository_of
+from ctxladder_core.base.files import identity, repository_of
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, ids_meant
 from ctxladder_core.records.json_lines import Glance
@@ -38,20 +38,20 @@ class Project:
     def __init__(self, index: SessionIndex) -> None:
         self.index, self.here = index, index.machine.cwd
         # A home folder may be a repository too, and is no project.
-        home = Path(os.path.realpath(index.machine.home))
-        upwards = [self.here, *(parent for parent in self.here.parents if not home.is_relative_to(parent))]
-        self._top = top if (top := repository_of(self.here)) in upwards else None
+        home, self._here, top = identity(index.machine.home), identity(self.here), repository_of(self.here)
+        upwards = [self._here, *(parent for parent in self._here.parents if not home.is_relative_to(parent))]
+        self._top = identity(top) if top and identity(top) in upwards else None
         self._upwards = upwards[: upwards.index(self._top) + 1] if self._top else upwards
         self._real = cache(_real_folder)
 
     def holds(self, cwd: str) -> bool:
         """Whether a session that works in `cwd` is the project's."""
         folder = self._real(cwd)
-        return folder == self.here or (folder in self._upwards and folder in self._above)
+        return folder == self._here or (folder in self._upwards and folder in self._above)
 
     def holds_or_encloses(self, cwd: str) -> bool:
         """The same, or it works somewhere below the current folder."""
-        return self.holds(cwd) or ((folder := self._real(cwd)) is not None and folder.is_relative_to(self.here))
+        return self.holds(cwd) or ((folder := self._real(cwd)) is not None and folder.is_relative_to(self._here))
 
     def listings(self) -> Iterator[Listing]:
         """The latest first."""
@@ -70,7 +70,7 @@ class Project:
         """The recent sessions of the current folder; or else of the nearest one above; or else of its repository."""
         found: dict[Path | None, list[tuple[Listing, Facts]]] = {}
         for listing, facts in self._among(self._upwards.__contains__):
-            if self.here in found and not _is_recent(listing, found[self.here][0][0]):
+            if self._here in found and not _is_recent(listing, found[self._here][0][0]):
                 break
             if not facts.session.subagent:
                 found.setdefault(self._real(facts.session.cwd), []).append((listing, facts))
@@ -119,7 +119,7 @@ def _is_recent(listing: Listing, latest: Listing) -> bool:
 
 
 def _real_folder(cwd: str) -> Path | None:
-    return Path(os.path.realpath(cwd)) if Path(cwd).is_absolute() and "\0" not in cwd else None
+    return identity(cwd) if Path(cwd).is_absolute() and "\0" not in cwd else None
 
 
 def locate_session(name: str, *, machine: Machine | None = None) -> Path:
@@ -132,7 +132,7 @@ def as_typed(name: str, machine: Machine) -> str:
     """An id or a path, without the blanks that copying leaves around it, and with a `~` that no shell has expanded."""
     if os.path.lexists(name):
         return name
-    return str(machine.expand(name)) if (name := name.strip()).startswith("~/") else name
+    return str(machine.expand(name)) if (name := name.strip()).startswith(("~/", f"~{os.sep}")) else name
 
 
 def locate(name: str, index: SessionIndex) -> Path:

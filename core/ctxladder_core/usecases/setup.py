@@ -9,8 +9,8 @@ gets its very bytes back.
 
 import hashlib
 import json
-import shlex
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +22,7 @@ from ctxladder_core.base.documents import Document
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.files import make_folders, new_file, read_document, reporting_writes
 from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.shells import in_a_hook
 from ctxladder_core.records.decoding import JsonObject
 
 _HOOK_SECONDS = 30
@@ -156,8 +157,9 @@ class Setup:
 
 def _plugin_files(program: str) -> dict[str, JsonObject]:
     """One folder that both agents install."""
-    # If the program is gone or replaced, its status of 2 would block the agent.
-    handlers = [{"type": "command", "command": f"{shlex.quote(program)} hook || true", "timeout": _HOOK_SECONDS}]
+    # If the program is replaced, its status of 2 would block the agent. Windows's shells share no way to hide that.
+    command = f"{in_a_hook(program)} hook{'' if sys.platform == 'win32' else ' || true'}"
+    handlers = [{"type": "command", "command": command, "timeout": _HOOK_SECONDS}]
     about = {"name": PLUGIN, "description": "Warns of a full window, a low quota or work that has moved on."}
     return {
         ".claude-plugin/marketplace.json": {

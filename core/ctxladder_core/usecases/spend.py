@@ -1,7 +1,6 @@
 """Where the quota went: in a period, or in all of one session."""
 
 import math
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -15,6 +14,7 @@ from ctxladder_core.base.files import reporting_reads
 from ctxladder_core.base.instants import from_epoch
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.progress import Progress, no_progress, reporting
+from ctxladder_core.base.shells import quoted
 from ctxladder_core.base.text import clip, counted, ids_meant, rounded
 from ctxladder_core.conversation.ledger import Ledger
 from ctxladder_core.status.charges import Cause, charges_of
@@ -204,7 +204,7 @@ class _Spending:
             return f"To shrink, type `/ladder {rounded(KEPT)}` in “{clip(session.title or session.id, 40)}”."
         starts = (session.id[:length] for length in (8, 13))
         short = next((each for each in starts if ids_meant(each, self._listed) == [session.id]), session.id)
-        name = shlex.quote(short if self._index.lists(session) else session.path)
+        name = quoted(short if self._index.lists(session) else session.path)
         return f"To shrink, run `{shrink_command(name)}`."
 
 

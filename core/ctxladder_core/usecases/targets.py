@@ -1,6 +1,7 @@
 """Where a session can go, and the target that the source and the operator's options make."""
 
 import os
+import sys
 from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import partial
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from ctxladder_core.agents import AGENTS, SOURCES, TARGETS, agent_class
 from ctxladder_core.agents.kit.writer import ResumeRequest
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.files import as_listed
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.text import clip, sanitize
 from ctxladder_core.conversation.model import Conversation, Finding, Lineage, Objection
@@ -99,7 +101,8 @@ def choose_target(
         tuple(each for each in inherited.restrictions if each.reach is not Reach.UNKNOWN or not agent.program),
     )  # fmt: skip
     resume = agent.plan_resume(request)
-    unheld = (*(each for each in inherited.restrictions if each not in request.restrictions), *resume.unheld)
+    lost = (each for each in inherited.restrictions if each not in request.restrictions or _is_untried(each))
+    unheld = tuple(dict.fromkeys((*lost, *resume.unheld)))
     recipient = _in_account(agent.recipient(resume.model, resume.native), account)
     source_recipient = _in_account(
         source_agent.recipient(conversation.model, conversation.native), status.session.runs_in
@@ -161,6 +164,11 @@ def choose_target(
     )
 
 
+def _is_untried(restriction: Restriction) -> bool:
+    """No real agent has been seen to obey our rules on Windows's paths. They are passed on, and not vouched for."""
+    return sys.platform == "win32" and restriction.reach in (Reach.READ, Reach.EDIT) and bool(restriction.pattern)
+
+
 def _in_account(recipient: str, account: str) -> str:
     """Another account may be an employer's, or have another server behind the same name."""
     return f"{recipient} as {account}" if ":" in account else recipient
@@ -208,7 +216,7 @@ def _working_folder(source: Conversation, chosen: str | None, machine: Machine) 
         folder = machine.cwd / machine.expand(str(chosen))
         if not _is_plain(str(folder)) or not os.path.isdir(folder):  # noqa: PTH112  (it never raises)
             raise InputError("BAD_OPTION", f"{folder}: no folder that a session can resume in")
-        return os.path.normpath(folder), ()
+        return str(as_listed(Path(os.path.normpath(folder)))), ()
     if _is_usable(source.cwd):
         return source.cwd, ()
     message = "The session's folder cannot be named in a command here, so the current one is used. --cwd names another."

@@ -7,7 +7,6 @@ A client may keep a long result in a file beside the session, and sweep that fil
 
 import io
 import re
-import shlex
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -23,6 +22,7 @@ from ctxladder_core.base.line_ends import with_line_ends, without_line_ends
 from ctxladder_core.base.machine import Machine
 from ctxladder_core.base.masks import KnownSecrets, mask_ids_in, unmasked
 from ctxladder_core.base.progress import Progress, reporting
+from ctxladder_core.base.shells import command_line
 from ctxladder_core.base.text import clip
 from ctxladder_core.conversation.entry import (
     CALL,
@@ -101,7 +101,7 @@ def session_texts(
     """
 
     def origin(entry: Entry, call: Entry | None) -> Origin:
-        turn, command = chronicle.turn_of(entry), shlex.join([*show(), str(entry.number)])
+        turn, command = chronicle.turn_of(entry), command_line([*show(), str(entry.number)])
         return Origin(
             session, turn or None, chronicle.stamp_of(entry), entry.kind, _made(session, call), command, entry.number
         )

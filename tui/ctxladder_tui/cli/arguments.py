@@ -3,6 +3,7 @@
 Whatever goes wrong ends in one line, or in one JSON error, and an exit status.
 """
 
+import errno
 import io
 import json
 import os
@@ -214,8 +215,9 @@ _REFUSED, _UNUSABLE, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 def run_command(words: list[str], machine: Machine) -> int:
     if sys.stdout is None:
         return _fail(InputError("IO_FAILED", "standard output is closed"), as_json=False)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # On Windows, a pipe would get a code page of 256 characters.
+            stream.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="replace")
     try:
         status = _dispatch(words, machine)
         sys.stdout.flush()
@@ -224,7 +226,7 @@ def run_command(words: list[str], machine: Machine) -> int:
     except OSError as error:
         # Python flushes standard output again as it exits, and would report the same failure.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
+        if error.errno == errno.EPIPE or (sys.platform == "win32" and error.errno == errno.EINVAL):
             return _PIPE_CLOSED
         failure = InputError("IO_FAILED", f"input or output failed: {error.strerror}")
         return _fail(failure, as_json=False)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shlex
 import sys
 import textwrap
 from argparse import Namespace
@@ -12,6 +11,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from ctxladder_core.base.documents import plain
+from ctxladder_core.base.shells import quoted
 from ctxladder_core.base.text import bar, counted, one_line
 from ctxladder_tui import phrases
 
@@ -91,7 +91,7 @@ def report(inspection: Inspection, now: datetime) -> Iterator[str]:
     yield f"{phrases.trouble(advice, found, now)}: {phrases.title(session)}"
     yield f"{bar(pressure.utilization_ratio, 20)} {phrases.fullness(pressure)}"
     branch = inspection.conversation.longer_branch
-    command = _COMMANDS[advice.step].format(leaf=shlex.quote(branch.leaf) if branch else "")
+    command = _COMMANDS[advice.step].format(leaf=quoted(branch.leaf) if branch else "")
     yield f"{advice.outlook} {command}".rstrip()
     yield ""
     yield from section("Stopped", phrases.diagnosis(found))

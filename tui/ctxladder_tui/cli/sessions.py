@@ -1,6 +1,5 @@
 """The commands that say how sessions stand: `list`, `status` and `report`."""
 
-import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -9,6 +8,7 @@ from itertools import pairwise
 from os.path import commonprefix
 from pathlib import Path
 
+from ctxladder_core.base.shells import quoted
 from ctxladder_core.base.text import bar, clip
 from ctxladder_core.status.facts import Row
 from ctxladder_core.status.standing import Alarm, Verdict, go_command
@@ -114,7 +114,7 @@ def run_status(arguments: Namespace) -> int:
     now = datetime.now(UTC)
     row = session_status(arguments.session, arguments.machine, now, plain_options(arguments).threshold)
     name = "-" if "is_piped" in arguments else name_of(row.session, arguments.machine)
-    command = go_command(row.verdict, shlex.quote(name)) if row.standing.wants_go else ""
+    command = go_command(row.verdict, quoted(name)) if row.standing.wants_go else ""
     emit(arguments.json, row, [_line(row, command, now)])
     return _TROUBLE if arguments.check and row.standing.is_trouble else 0
 

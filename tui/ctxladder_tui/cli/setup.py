@@ -1,7 +1,6 @@
 """The commands that put ctxladder into other programs: `setup` into the agents, and `completion` into a shell."""
 
 import json
-import shlex
 import signal
 import subprocess
 from argparse import Action, ArgumentParser, Namespace
@@ -15,13 +14,15 @@ from argcomplete.completers import FilesCompleter
 from argcomplete.shell_integration import shellcode
 
 from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.shells import command_line
 from ctxladder_core.base.text import clip
 from ctxladder_core.usecases.options import LAST, TARGET_NAMES, When
 from ctxladder_core.usecases.plugins import Plugins
 from ctxladder_core.usecases.setup import AgentSetup, SettingChange, Setup
 from ctxladder_tui.cli.arguments import NAMES, command_parser, inspector_parser
 from ctxladder_tui.cli.printed import agrees, emit, say
-from ctxladder_tui.launching import STOPS, handling, this_program
+from ctxladder_tui.launching import STOPS, handling
+from ctxladder_tui.programs import invocation, this_program
 
 _FAILED = 1
 _PATIENCE = 120
@@ -59,10 +60,10 @@ def run_setup(arguments: Namespace) -> int:
         with handling(STOPS, signal.default_int_handler):  # Like Ctrl-C, so that the settings are mended first.
             for command in (command for command in commands if machine.program(command[0])):
                 with setup.guarding_settings():
-                    failures += filter(None, [_failure_of(command)])
+                    failures += filter(None, [_failure_of(command, machine)])
         setup.finish(all_succeeded=not failures)
         plugins.apply()
-    left = [shlex.join(command) for command in commands if not machine.program(command[0])]
+    left = [command_line(command) for command in commands if not machine.program(command[0])]
     data = {
         "applied": applied,
         "pluginFolder": str(setup.plugin_folder),
@@ -88,21 +89,26 @@ def _version_of(machine: Machine, program: str, account_variable: str | None) ->
         environ = {**machine.environ, **({account_variable: folder} if account_variable else {})}
         try:
             done = subprocess.run(
-                [program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE, env=environ
+                **invocation([program, "--version"], environ),
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_PATIENCE,
             )
         except (OSError, subprocess.TimeoutExpired):
             return ""
     return "" if done.returncode else (done.stdout or done.stderr).decode(errors="replace").strip()
 
 
-def _failure_of(command: list[str]) -> str | None:
+def _failure_of(command: list[str], machine: Machine) -> str | None:
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE)
+        done = subprocess.run(
+            **invocation(command, machine.environ), stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
-        return f"{shlex.join(command)}: {error}"
+        return f"{command_line(command)}: {error}"
     said = (done.stderr or done.stdout).decode(errors="replace")
     return (
-        f"{shlex.join(command)}: {clip(said[-600:], 600) or f'status {done.returncode}'}" if done.returncode else None
+        f"{command_line(command)}: {clip(said[-600:], 600) or f'status {done.returncode}'}" if done.returncode else None
     )
 
 
@@ -124,7 +130,7 @@ def _plan(setup: Setup, plugins: Plugins, remove: bool, machine: Machine) -> Ite
 def _steps(agent: AgentSetup, machine: Machine) -> Iterator[str]:
     for command in agent.commands:
         deed = "run" if machine.program(command[0]) else "skip, since it is not on the PATH:"
-        yield f"  {deed} {shlex.join(command)}"
+        yield f"  {deed} {command_line(command)}"
     if agent.settings_file:
         yield f"  {'change' if agent.changes else 'leave'} {agent.settings_file}"
     for change in agent.changes:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from textual import getters
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
@@ -12,6 +13,7 @@ from textual.widget import Widget
 from ctxladder_core.usecases.inspect import Report
 from ctxladder_core.usecases.workbench import save_text
 from ctxladder_core.usecases.workbench_view import View
+from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.inspector.tab import InspectorTab
 from ctxladder_tui.screens.dialogs import AskScreen, tell
 from ctxladder_tui.widgets.drawing import MAIN, MUTED, WARN, Part, bar, line, spread, tick, wrapped
@@ -19,6 +21,7 @@ from ctxladder_tui.widgets.panels import Page, in_order
 
 
 class CapsuleTab(InspectorTab):
+    app = getters.app(Ctxladder)
     NAME = "capsule"
     BINDING_GROUP_TITLE = "Capsule"
     BINDINGS = in_order(
@@ -62,8 +65,7 @@ class CapsuleTab(InspectorTab):
 
     def action_copy(self) -> None:
         if text := self._text():
-            self.app.copy_to_clipboard(text)
-            tell(self, "Sent to the terminal's clipboard.")
+            self.app.copy(text)
 
     async def action_save(self) -> None:
         def save(name: str) -> None:

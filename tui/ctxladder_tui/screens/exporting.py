@@ -271,8 +271,7 @@ class ExportScreen(_Busy):
 
     def action_copy(self) -> None:
         assert self._exported
-        self.app.copy_to_clipboard(self._exported.resume_command or self._exported.path)
-        self.query_one("#copy", Button).label = "Sent to the terminal's clipboard"
+        self.app.copy(self._exported.resume_command or self._exported.path)
 
     def action_quit(self) -> None:
         self._quits_next = True

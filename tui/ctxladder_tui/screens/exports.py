@@ -137,8 +137,7 @@ class ExportsScreen(Screen[None]):
 
     def action_copy(self) -> None:
         if (export := self._table.rows.current) and (text := export.resume_command or export.path):
-            self.app.copy_to_clipboard(text)
-            tell(self, "Sent to the terminal's clipboard.")
+            self.app.copy(text)
 
     def action_undo(self) -> None:
         if (export := self._table.rows.current) and export.in_place:

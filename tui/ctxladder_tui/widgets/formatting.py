@@ -8,7 +8,6 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from io import StringIO
 from itertools import accumulate
-from pathlib import PureWindowsPath
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -19,6 +18,7 @@ from rich.syntax import Syntax
 from rich.theme import Theme
 from textual.content import Content
 
+from ctxladder_core.base.paths import name_of
 from ctxladder_core.base.text import counted, sanitize
 from ctxladder_tui.widgets.drawing import BAD, GOOD, MAIN, MUTED, WARN, Part, cell, line, wrapped
 
@@ -117,7 +117,7 @@ def _highlighted(text: str, filename: str) -> list[Content]:
     if not text:
         return []
     text = sanitize(text).expandtabs(4).removesuffix("\n")
-    language = _language(PureWindowsPath(filename).name) if filename and len(text) <= _MOST_CHARS else ""
+    language = _language(name_of(filename)) if filename and len(text) <= _MOST_CHARS else ""
     if language in ("", "default"):
         return [Content(row) for row in text.split("\n")]
     segments = Syntax("", language, theme=_CODE_THEME).highlight(text).render(Console(file=StringIO()))

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from pathlib import Path
@@ -43,6 +44,8 @@ from ctxladder_core.agents.claude.writer import (
 from ctxladder_core.agents.kit.config import Settings
 from ctxladder_core.agents.kit.writer import Command, History, NewSession, Resume, ResumeRequest, json_lines
 from ctxladder_core.base.machine import is_running
+from ctxladder_core.base.paths import name_of
+from ctxladder_core.base.shells import in_a_hook
 from ctxladder_core.conversation.permissions import Permissions, Restriction
 from ctxladder_core.records.decoding import JsonObject
 from ctxladder_core.records.files import Sample
@@ -75,7 +78,7 @@ _IN_WORDS = {
 # The shell shows both, so the person's own line does not depend on us.
 _BOTH = """input=$(cat); printf '%s\\n' "$(printf '%s\\n' "$input" | (eval {theirs}))"; printf %s "$input" | {ours}"""
 _BEFORE, _BETWEEN, _ = re.split(r"\{\w+\}", _BOTH)
-_OURS = re.compile(r"(?:(?:[^\s']*/)?ctxladder|'/[^\n]*/ctxladder') statusline(?: [-\w. =]*)?")
+_OURS = re.compile(r"""((?:[^\s'"]|'[^'\n]*+'|"[^"\n]*+")++) statusline(?: [-\w. =]*)?""")
 _PLUGIN_TABLES = {"enabledPlugins": f"{PLUGIN}@{PLUGIN}", "extraKnownMarketplaces": PLUGIN}
 """Each with the key that the client's own commands add to it. They leave the tables behind, empty."""
 
@@ -217,12 +220,18 @@ class Claude(Agent[ClaudeSetup]):
         line, allowed = _parts(settings)
         earlier, theirs = line.get("command", ""), _their_command(line)
         flags = earlier.rpartition(" statusline")[2] if earlier != theirs else ""
-        ours = f"{shlex.quote(program)} statusline{flags}"
+        ours = f"{in_a_hook(program)} statusline{flags}"
         command = _BOTH.format(theirs=shlex.quote(theirs), ours=ours) if theirs else ours
-        settings["statusLine"] = line | {"type": "command", "command": command}
+        if not theirs or self._has_a_posix_shell():
+            settings["statusLine"] = line | {"type": "command", "command": command}
         added = [rule for rule in ALLOW_RULES if rule not in allowed]
         settings["permissions"] = settings.get("permissions", {}) | {"allow": allowed + added}
         return settings
+
+    def _has_a_posix_shell(self) -> bool:
+        """On Windows, it runs the status line in Git Bash if there is one, and else in PowerShell."""
+        machine = self.machine
+        return sys.platform != "win32" or "CLAUDE_CODE_GIT_BASH_PATH" in machine.environ or bool(machine.program("git"))
 
     def without_ours(self, settings: JsonObject, original: JsonObject | None) -> JsonObject:
         settings = deepcopy(settings)
@@ -294,7 +303,8 @@ def _their_command(line: JsonObject) -> str:
     command: str = line.get("command", "")
     if command.startswith(_BEFORE) and _BETWEEN in command:
         return " ".join(shlex.split(command.removeprefix(_BEFORE).rpartition(_BETWEEN)[0]))
-    return "" if _OURS.fullmatch(command) else command
+    program = name_of(match[1].strip("'\"")) if (match := _OURS.fullmatch(command)) else ""
+    return "" if program.removesuffix(".exe") == PLUGIN else command
 
 
 def _drop_if_emptied(table: JsonObject, original: JsonObject, *keys: str) -> None:

@@ -33,6 +33,8 @@ _BUILT_IN_AGENTS = {
     "Plan": (Restriction(Reach.EDIT),),
 }
 _RULE_IN_A_LIST = re.compile(r"[\w*][\w*-]*+(?:\([^()]*+\))?")
+_DRIVE = re.compile(r"^/([A-Za-z])/")
+"""In its rules, `C:` is `/c`."""
 
 
 def restrictions(machine: Machine, native: Mapping[str, str], cwd: Path) -> Iterator[Restriction]:
@@ -138,7 +140,7 @@ def _of_rule(machine: Machine, rule: str, anchor: Path, cwd: Path, asks: bool) -
 def _path(machine: Machine, pattern: str, anchor: Path, cwd: Path) -> str:
     """`//` is the root and `/` the anchor of the settings. As in `.gitignore`, a lone name matches at any depth."""
     if pattern.startswith("/"):
-        return in_project(pattern[1:], anchor, cwd)
+        return in_project(_DRIVE.sub(r"\1:/", pattern[1:]) if cwd.drive else pattern[1:], anchor, cwd)
     relative = in_project(machine.expand(pattern), cwd, cwd)
     is_name = "/" not in relative and relative != PROJECT and not pattern.startswith("~")
     return f"**/{relative}" if is_name else relative
@@ -149,7 +151,8 @@ def _as_rule(restriction: Restriction, cwd: Path) -> str:
     if reach is Reach.MCP:
         return _MCP + (pattern.replace("/", "__") or "*")
     if reach in (Reach.READ, Reach.EDIT):
-        pattern = f"/{absolute(pattern or '/*', cwd)}"
+        drive, rest = os.path.splitdrive(absolute(pattern or "/*", cwd))
+        pattern = f"//{drive[0].lower()}{rest}" if drive.endswith(":") else f"/{drive}{rest}"
     elif reach is Reach.FETCH and pattern:
         pattern = f"domain:{pattern}"
     return _TOOLS[reach][0] + (f"({pattern})" if pattern else "")

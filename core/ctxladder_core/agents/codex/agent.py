@@ -1,6 +1,7 @@
 """Codex: where its threads are, and with which provider, model and permissions a new one resumes."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -168,7 +169,7 @@ class Codex(Agent[CodexSetup]):
         if self.presence(session.id) is Presence.SHARED:
             return super().launch_words(session, start)
         words = ["--no-daemon"] if start.is_watched and not (session.setup.overrides or start.own_folder) else []
-        if start.own_folder:
+        if start.own_folder and sys.platform != "win32":  # There, no profile resets the PATH.
             theirs = self.machine.environ.get("BASH_ENV")
             variables = {"BASH_ENV": _KEEP_PATH, "CTXLADDER_FOLDER": start.own_folder}
             variables |= {"CTXLADDER_BASH_ENV": Path(theirs)} if theirs and Path(theirs) != _KEEP_PATH else {}

@@ -16,6 +16,7 @@ from ctxladder_core.agents.kit.config import Settings, as_name, existing, read_t
 from ctxladder_core.agents.kit.permissions import PROJECT, absolute, in_project, is_glob
 from ctxladder_core.base.files import repository_of
 from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.paths import is_absolute
 from ctxladder_core.conversation.permissions import Permissions, Reach, Restriction
 
 ACCESS = DENY, READ, WRITE = "deny", "read", "write"
@@ -82,7 +83,7 @@ class Sandbox(msgspec.Struct, frozen=True):
                 continue
             if access == DENY:
                 yield Restriction(Reach.READ, path)
-            elif access == READ and project == WRITE and not path.startswith("/"):
+            elif access == READ and project == WRITE and not is_absolute(path):
                 yield Restriction(Reach.EDIT, path, asks=True)
 
     def encode(self) -> str:
@@ -98,7 +99,7 @@ class Sandbox(msgspec.Struct, frozen=True):
     def as_toml(self) -> str:
         """As an inline profile."""
         stated = dict(self._stated())
-        inside = {path: stated.pop(path) for path in list(stated) if path not in _SPECIAL and not path.startswith("/")}
+        inside = {path: stated.pop(path) for path in list(stated) if path not in _SPECIAL and not is_absolute(path)}
         files = stated | ({_PROJECT_ROOTS[0]: inside} if inside else {})
         return _inline({"filesystem": files, "network": {"enabled": self.network}})
 

@@ -138,6 +138,13 @@ def _shell(command: object, fields: dict[str, object]) -> Call:
             return read_patch(patch)
         case str(line) | [_, "-c" | "-lc", str(line)]:
             pass
+        case [str(), *_, "-Command", str(script)]:  # PowerShell's, which another agent's shell would not run.
+            return Call(
+                (
+                    Shell(script, text_at(fields, "workdir")),
+                    *(read_patch(script).actions if PATCH_START in script else ()),
+                )
+            )
         case [str(), *_] as words:
             line = shlex.join(map(str, words))
         case _:

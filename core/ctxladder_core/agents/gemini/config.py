@@ -16,6 +16,7 @@ from ctxladder_core.agents.kit.config import Settings, existing
 from ctxladder_core.agents.kit.permissions import absolute
 from ctxladder_core.base.files import new_file, repository_of
 from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.paths import is_absolute
 from ctxladder_core.records.files import first_line_of
 from ctxladder_core.tokens.catalogue import FULL_WINDOW, ModelWindow, window_of
 from ctxladder_core.tokens.meter import ImageLimits
@@ -62,20 +63,19 @@ def project_of(machine: Machine, folder: Path, hashed: str, paths: Iterable[str]
     That may be one that the client knows, or lie above the current folder or one of the session's `paths`.
     """
     if owner := _owner(folder):
-        return owner
-    starts = (machine.cwd, *(Path(path) for path in paths if path.startswith("/")))
+        return os.path.realpath(owner) if sys.platform == "win32" else owner  # That gives it back its capitals.
+    starts = (machine.cwd, *(Path(path) for path in paths if is_absolute(path)))
     above = (str(each) for start in starts for each in (start, *start.parents))
     return next((path for path in chain(_slugs(machine), above) if project_hash(path) == hashed), "") if hashed else ""
 
 
 def project_folder(machine: Machine, cwd: str) -> Path:
     """The folder that the client has for a project, or the one that it will take."""
-    path, slugs = os.path.realpath(cwd), _slugs(machine)
-    if path in slugs and _owner(projects(machine) / slugs[path]) in ("", path):
+    path, slugs = _registered(os.path.realpath(cwd)), _slugs(machine)
+    if path in slugs and _registered(_owner(projects(machine) / slugs[path])) in ("", path):
         return projects(machine) / slugs[path]
-    marked = (
-        marker.parent for marker in sorted(projects(machine).glob(f"*/{_MARKER}")) if _owner(marker.parent) == path
-    )
+    markers = sorted(projects(machine).glob(f"*/{_MARKER}"))
+    marked = (marker.parent for marker in markers if _registered(_owner(marker.parent)) == path)
     slug = re.sub(r"[^a-z0-9]+", "-", Path(path).name.lower()).strip("-")[:_LONGEST_SLUG] or "project"
     names = (f"{slug}-{clashes}" if clashes else slug for clashes in count())
     free = (
@@ -90,7 +90,12 @@ def claim(folder: Path, cwd: str) -> None:
     """Mark a folder as a project's, so that no other project of that name takes it first."""
     if not os.path.lexists(folder / _MARKER):
         with new_file(folder / _MARKER) as file:
-            file.write(os.fsencode(os.path.realpath(cwd)))
+            file.write(os.fsencode(_registered(os.path.realpath(cwd))))
+
+
+def _registered(project: str) -> str:
+    """As the client writes a project's path down."""
+    return project.lower() if sys.platform == "win32" else project
 
 
 def _owner(folder: Path) -> str:

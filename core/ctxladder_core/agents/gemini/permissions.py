@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -18,6 +20,7 @@ from ctxladder_core.agents.kit.permissions import (
 )
 from ctxladder_core.agents.kit.writer import ResumeRequest
 from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.paths import is_absolute
 from ctxladder_core.conversation.permissions import Reach, Restriction
 
 _SHELL = "run_shell_command"
@@ -41,6 +44,8 @@ _SEARCHING = ("grep_search", "read_many_files")
 """They may come upon any file."""
 _DENY, _ASK = 999, 998
 """The highest priorities, so that ours win over what the person allows in general."""
+_SLASH = re.compile(r'\[\^?/"?\]|/')
+_ANY_SLASH = {"/": r"[/\\]{1,2}", '[/"]': r'[/\\"]'}
 
 
 def restrictions(machine: Machine, cwd: Path) -> Iterator[Restriction]:
@@ -112,7 +117,7 @@ def _as_rule(restriction: Restriction, cwd: Path) -> dict[str, object]:
     elif reach is Reach.FETCH and pattern:
         rule["argsPattern"] = literal_regex(pattern)
     elif pattern not in ("", PROJECT):
-        rule["argsPattern"] = f'"file_path":"{_any_spelling(pattern, cwd)}[/"]'
+        rule["argsPattern"] = _with_any_slash(f'"file_path":"{_any_spelling(pattern, cwd)}[/"]')
     return rule
 
 
@@ -124,9 +129,16 @@ def _asking(reach: Reach) -> dict[str, object]:
 
 def _any_spelling(pattern: str, cwd: Path) -> str:
     """The client matches a path as the model wrote it. So this matches at any depth below the project."""
-    if pattern.startswith("/"):
-        common = next(folder for folder in (cwd, *cwd.parents) if Path(pattern).is_relative_to(folder))
+    if is_absolute(pattern):
+        common = next(
+            each for each in (cwd, *cwd.parents, *Path(pattern).parents[-1:]) if Path(pattern).is_relative_to(each)
+        )
         return f'(|[^"]*/){path_regex(Path(pattern).relative_to(common).as_posix())}'
-    folders = dict.fromkeys(literal_regex(str(each)) for each in (cwd, os.path.realpath(cwd)))
+    folders = dict.fromkeys(literal_regex(each.as_posix()) for each in (cwd, Path(os.path.realpath(cwd))))
     starts = ("", '[^/"][^"]*/', *(f"{folder}/{below}" for folder in folders for below in ("", '[^"]*/')))
     return f"({'|'.join(starts)}){path_regex(pattern.removeprefix('**/'))}"
+
+
+def _with_any_slash(regex: str) -> str:
+    """On Windows the model may write backslashes, which are doubled in the JSON that the client matches."""
+    return _SLASH.sub(lambda found: _ANY_SLASH.get(found[0], found[0]), regex) if sys.platform == "win32" else regex

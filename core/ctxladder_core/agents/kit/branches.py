@@ -4,7 +4,6 @@ Where the client would silently lose history, at a missing parent or in a cycle,
 written before, and say so.
 """
 
-import shlex
 from collections.abc import Container, Mapping, Sequence
 from itertools import islice
 from typing import TypeVar
@@ -12,6 +11,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.shells import quoted
 from ctxladder_core.base.text import clip, counted, ids_meant
 from ctxladder_core.conversation.entry import PROMPT, Entry
 from ctxladder_core.conversation.model import Finding, Findings, LongerBranch
@@ -110,7 +110,7 @@ def note_other_branches(branch: Sequence[TreeNode], nodes: Mapping[str, TreeNode
         fork = places.get(way.first.parent or "")
         if is_later or (way.turns and not _is_rewind(way, branch, fork)):
             what = counted(way.turns, "turn") if way.turns else "later replies"
-            flag = f"--leaf {shlex.quote(clip(way.last.uuid, 80))}"
+            flag = f"--leaf {quoted(clip(way.last.uuid, 80))}"
             message = f"Another branch, with {what}, is left out. To take that one, open or export with `{flag}`."
             if fork is not None and _is_longer(way, branch, fork):
                 finding = Finding("ABANDONED_BRANCH", way.first.line, message)

@@ -31,6 +31,7 @@ from ctxladder_core.agents.opencode.config import Config, side_file_folders
 from ctxladder_core.agents.opencode.records import StoredRule, Version
 from ctxladder_core.base.files import repository_of
 from ctxladder_core.base.machine import Machine
+from ctxladder_core.base.paths import is_absolute
 from ctxladder_core.conversation.permissions import Permissions, Reach, Restriction
 from ctxladder_core.records.decoding import JsonObject
 
@@ -287,10 +288,15 @@ def _resources(pattern: str, version: Version, cwd: Path) -> list[str]:
         return ["*"]
     start = cwd if version is Version.V2 else repository_of(cwd) or Path(cwd.anchor)
     whole = absolute(pattern, cwd)
-    paths = {os.path.relpath(whole, start), *([whole] if pattern.startswith("/") else [])}
-    if not pattern.startswith("/"):  # The client may know the folder by its real name.
-        paths.add(os.path.relpath(absolute(pattern, cwd.resolve()), start.resolve()))
+    paths = {_relative(whole, start), *([whole] if is_absolute(pattern) else [])}
+    if not is_absolute(pattern):  # The client may know the folder by its real name.
+        paths.add(_relative(absolute(pattern, cwd.resolve()), start.resolve()))
     for _ in range(_MOST_FORKS):  # `**/` may stand for no folder at all.
         paths = {path.replace("**/", folders, 1) for path in paths for folders in ("", "*/")}
     plain = {_CLASS.sub("?", path.replace("**/", "*").replace("**", "*")) for path in paths}
     return [resource for path in sorted(plain) for resource in (path, f"{path}/*")]
+
+
+def _relative(path: str, start: Path) -> str:
+    """There is no way from one of Windows's drives to another."""
+    return Path(os.path.relpath(path, start)).as_posix() if Path(path).drive == start.drive else path

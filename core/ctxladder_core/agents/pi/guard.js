@@ -8,6 +8,8 @@ import { fileURLToPath } from "node:url";
 
 const [RUN, ASK, DENY] = [0, 1, 2];
 const READING = ["find", "grep", "ls", "read"];
+// The other systems open a file, and run a program, by its name in any case.
+const FLAGS = process.platform === "linux" ? "s" : "is";
 const EDITING = ["edit", "write"];
 // Our two commands, with words that the shell leaves as they are, and at most a pipe to head or tail.
 const OWN_COMMAND =
@@ -31,7 +33,7 @@ function limitsOf(context) {
 
 function judge({ toolName, input }, { permissions, rules }, cwd) {
   const byRules = (reaches, ...texts) => {
-    const fits = (rule) => reaches.includes(rule.reach) && texts.some((text) => new RegExp(rule.regex, "s").test(text));
+    const fits = (rule) => reaches.includes(rule.reach) && texts.some((text) => new RegExp(rule.regex, FLAGS).test(text));
     return Math.max(RUN, ...rules.filter(fits).map((rule) => (rule.asks ? ASK : DENY)));
   };
   const usually = permissions === "unrestricted" ? RUN : ASK;
@@ -41,15 +43,16 @@ function judge({ toolName, input }, { permissions, rules }, cwd) {
 
   const named = located(input.path ?? ".", cwd);
   const path = real(named);
+  const spellings = [named, path].map((each) => each.split(sep).join("/"));
   const inProject = `${path}${sep}`.startsWith(join(real(cwd), sep));
   if (READING.includes(toolName)) {
     // A search may come upon any file, and `find` and `ls` show only names.
     const mayMeetRule = toolName === "grep" && rules.some((rule) => rule.reach === "read");
-    return Math.max(inProject ? RUN : usually, mayMeetRule ? ASK : RUN, byRules(["read"], named, path));
+    return Math.max(inProject ? RUN : usually, mayMeetRule ? ASK : RUN, byRules(["read"], ...spellings));
   }
   if (permissions === "read-only") return DENY;
   const isFree = permissions === "accept-edits" && inProject;
-  return Math.max(isFree ? RUN : usually, byRules(["read", "edit"], named, path));
+  return Math.max(isFree ? RUN : usually, byRules(["read", "edit"], ...spellings));
 }
 
 // The path that Pi's own tools make of an argument.

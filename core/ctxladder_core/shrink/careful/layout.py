@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from ctxladder_core.base.paths import is_absolute, parts_of
 from ctxladder_core.base.text import counted
 from ctxladder_core.conversation.entry import CALL, REPLY, RESULT, Entry, written
 from ctxladder_core.conversation.mending import ledger_call
@@ -114,10 +115,10 @@ def _laid_out(lines: Iterable[Line]) -> Iterator[str]:
 def _shortened(subject: str, seen: set[str]) -> str:
     """A long path goes by its end, and a command without the lines that set it up."""
     set_up, _, point = subject.rpartition("\n")
-    is_path = subject.count("/") > 3 and subject.startswith("/") and " " not in subject
+    is_path = is_absolute(subject) and len(parts_of(subject)) > 4 and " " not in subject
     repeated = subject if is_path else set_up
     if repeated and repeated in seen:
-        return "/".join([GAP, *subject.split("/")[-2:]]) if is_path else f"{GAP} {point}"
+        return "/".join([GAP, *parts_of(subject)[-2:]]) if is_path else f"{GAP} {point}"
     seen.add(repeated)
     return subject
 

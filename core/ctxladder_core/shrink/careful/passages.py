@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from ctxladder_core.base.paths import name_of
 from ctxladder_core.conversation.activity import changed_files, last_turn
 from ctxladder_core.conversation.calls import (
     Ask,
@@ -47,11 +48,11 @@ class Focus:
         said += [entry for entry in last_turn(history)[:1] if entry.kind is PROMPT]
         self.spoken_of = {name for entry in said for name in names_in(read(entry)[:_SAID_CHARS])}
         """The names in the latest prompt, and in the agent's latest replies and plans."""
-        self._files = {path.rpartition("/")[2] for path in (*changed_files(recent), *self.spoken_of)}
+        self._files = {name_of(path) for path in (*changed_files(recent), *self.spoken_of)}
 
     def is_in_hand(self, call: Entry) -> bool:
         """Whether it is about a file that is being edited or spoken of."""
-        return any(name.rpartition("/")[2] in self._files for name in names_in(call.subject))
+        return any(name_of(name) in self._files for name in names_in(call.subject))
 
 
 class Passages:
