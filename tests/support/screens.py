@@ -6,7 +6,8 @@ from ctxladder_core import Options
 from ctxladder_demo.scenarios import SCENARIOS
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.inspector import OpenRequest
-from ctxladder_tui.screens.demo import DemoScreen, staged
+from ctxladder_tui.screens.demo import DemoScreen
+from ctxladder_tui.screens.gallery import GalleryScreen, staged
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.screens.triage import TriageScreen
 from tests.support.home import here
@@ -14,15 +15,19 @@ from tests.support.sessions import NOW
 
 
 def demo_app(name=None):
-    return Ctxladder(lambda app: staged(SCENARIOS[name], app) if name else DemoScreen(), here(), lambda: NOW)
+    return Ctxladder(lambda app: staged(SCENARIOS[name], app) if name else GalleryScreen(), here(), lambda: NOW)
+
+
+def story_app():
+    return Ctxladder(lambda app: DemoScreen(), here(), lambda: NOW)
 
 
 def session_app(path, **options):
     return Ctxladder(lambda app: LoadingScreen(OpenRequest(path, Options(**options), here())), here(), lambda: NOW)
 
 
-def triage_app():
-    return Ctxladder(lambda app: TriageScreen(Options()), here(), lambda: NOW)
+def triage_app(offers_setup=False):
+    return Ctxladder(lambda app: TriageScreen(Options(), offers_setup), here(), lambda: NOW)
 
 
 async def until(pilot, condition):

@@ -61,6 +61,7 @@ class Ctxladder(App[CtxladderError | None]):
         self.exports: list[Exported] = []
         self.departure: tuple[Going, SessionInfo] | None = None
         """The agent to start once the app has left the terminal, and the session whose work it goes on with."""
+        self.wants_setup = False
         self._first = first
         self._demo_home: Path | None = None
 
@@ -72,7 +73,9 @@ class Ctxladder(App[CtxladderError | None]):
         # A screen takes keys from the moment that it is pushed, before it has the widgets that its actions need.
         while isinstance(event, InputEvent) and self.is_running and self.screen_stack and not self.screen.is_mounted:
             await asyncio.sleep(_MOUNT_POLL_SECONDS)
-        await super().on_event(event)
+        # A key that is still queued as the app ends would find the screens gone.
+        if not isinstance(event, InputEvent) or (self.is_running and self.screen_stack):
+            await super().on_event(event)
 
     def get_system_commands(self, screen: Screen[object]) -> Iterator[SystemCommand]:
         """The palette offers whatever a key would do just now."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from ctxladder_core.base.instants import on_the_clock
 from ctxladder_core.base.paths import name_of, without_folder
 from ctxladder_core.base.shells import command_line
 from ctxladder_core.base.text import clip, counted, period, rounded
-from ctxladder_core.status.standing import Verdict
+from ctxladder_core.status.standing import Standing, Verdict
 
 if TYPE_CHECKING:
     from ctxladder_core.conversation.model import Finding, QuotaWindow
@@ -27,32 +27,31 @@ PROVISIONAL = "? provisional: only the head and the tail of the file were read"
 
 OUTCOMES = {
     "ready": "fits as it is",
-    "existing-compaction": "fits, from the latest compaction on",
-    "raw-history": "fits, with the original records in place of a compaction",
-    "shrunk": "the ladder fits it",
-    "unfittable": "the ladder cannot fit it",
-    "requires-compaction": "over budget, so the source's model would have to summarise",
-    "requires-portable-handoff": "the compaction is ciphertext, so the source's model would have to summarise",
-}
-SHORT_OUTCOMES = {
-    "ready": "fits",
-    "existing-compaction": "fits",
-    "raw-history": "uncompacted",
+    "existing-compaction": "fits as it is",
+    "raw-history": "fits uncompacted",
     "shrunk": "cut to fit",
-    "unfittable": "too large",
-    "requires-compaction": "too large",
-    "requires-portable-handoff": "encrypted",
+    "unfittable": "cannot be made to fit",
+    "requires-compaction": "needs a summary",
+    "requires-portable-handoff": "needs a readable summary",
 }
-GATE_STATES = {
-    "NOT_REQUIRED": "has room",
-    "BLOCKED_RECONCILIATION": "open call",
-    "BLOCKED_DISABLED": "worker off",
-    "WAIT_SAFE_BOUNDARY": "mid-turn",
+_GATE_STATES = {
+    "NOT_REQUIRED": "the window has room",
+    "BLOCKED_RECONCILIATION": "a call has no result",
+    "BLOCKED_DISABLED": "its host has disabled it",
+    "WAIT_SAFE_BOUNDARY": "wait for the turn to end",
     "BLOCKED_CHECKPOINT": "no reply yet",
     "PREPARE_REQUIRED": "time to hand over",
 }
-
-_WINDOWS = {"host": "reported", "operator": "given", "assumed": "assumed"}
+_WINDOWS = {"host": "reported", "operator": "as you gave it", "assumed": "assumed"}
+_RUNGS = {
+    "drop-oldest-turns": "drop oldest work",
+    "remove-superseded": "cut repeated output",
+    "hand-over": "add the note",
+}
+_LOSSES = {
+    "client boilerplate": "the agent's own instructions",
+    "opaque records": "notices for its own server",
+}
 
 
 def about(precision: str) -> str:
@@ -68,11 +67,51 @@ def estimate(tokens: int) -> str:
     return f"~{rounded(tokens)}"
 
 
+def provenance(pressure: Pressure) -> str:
+    """`175,730 tokens, reported · 200k window, assumed`."""
+    is_exact = pressure.tokens_precision == "EXACT"
+    used = (
+        f"{pressure.used_tokens:,} tokens, reported"
+        if is_exact
+        else f"{estimate(pressure.used_tokens)} tokens, estimated"
+    )
+    return f"{used} · {rounded(pressure.window_tokens)} window, {_WINDOWS[pressure.window_source]}"
+
+
 def fullness(pressure: Pressure) -> str:
-    """`~88% full: 175,730 tokens, exact; window 200k, assumed`."""
-    used = f"{about(pressure.tokens_precision)}{pressure.used_tokens:,} tokens, {pressure.tokens_precision.lower()}"
-    window = f"window {rounded(pressure.window_tokens)}, {_WINDOWS[pressure.window_source]}"
-    return f"{percent(pressure)} full: {used}; {window}"
+    return f"{percent(pressure)} full: {provenance(pressure)}"
+
+
+def certainty(pressure: Pressure) -> str:
+    """Why the share is exact, or is not, with the protocol's word for that."""
+    if pressure.precision == "EXACT":
+        why = "The tokens and the window are both known, so the share is exact"
+    elif pressure.tokens_precision == "EXACT":
+        why = "The agent reported the tokens, but the window is assumed, so the share is an estimate"
+    else:
+        low, high = pressure.used_tokens_range
+        why = f"The tokens are an estimate, likely {low:,} to {high:,}, and so is the share"
+    return f"{why} ({pressure.precision})."
+
+
+def gate(state: str, standing: Standing) -> str:
+    """It looks only at the window, so beside another trouble it says no more than that."""
+    is_beside = state == "NOT_REQUIRED" and standing.is_trouble
+    return f"{'the window is not the trouble' if is_beside else _GATE_STATES[state]} ({state})"
+
+
+def history(report: Report, target: str) -> str:
+    """The size that the ladder starts from, which is not that of the window's contents, and why."""
+    context, before = report.context, estimate(report.context.tokens_before)
+    if context.steps[0].units:
+        start = f"The agent's summary cannot be used, so the export starts from all that it replaced: {before} tokens"
+    elif any(finding.code == "RESTORED" for finding in report.findings):
+        start = f"What an earlier export took out comes back first, which makes {before} tokens"
+    else:
+        start = f"The conversation alone is {before} tokens"
+    after = estimate(context.tokens_after)
+    cut = f" It is cut to {after}." if context.tokens_after < context.tokens_before and after != before else ""
+    return f"{start}, as {target} counts them.{cut}"
 
 
 def trouble(advice: Advice, report: Report, now: datetime) -> str:
@@ -91,11 +130,6 @@ def diagnosis(report: Report) -> list[str]:
 
 def said(server_message: str) -> str:
     return f"It said: {server_message}" if server_message else ""
-
-
-def likely_range(pressure: Pressure) -> str:
-    low, high = pressure.used_tokens_range
-    return "" if pressure.tokens_precision == "EXACT" else f"likely {low:,} to {high:,}"
 
 
 def until(quota: Quota, now: datetime) -> str:
@@ -160,7 +194,7 @@ def resuming(context: ContextInfo) -> dict[str, list[str]]:
 
 
 def rung_name(step: StepInfo) -> str:
-    return step.rung.replace("-", " ")
+    return _RUNGS.get(step.rung) or step.rung.replace("-", " ")
 
 
 def effect(step: StepInfo) -> str:
@@ -175,7 +209,30 @@ def effect(step: StepInfo) -> str:
 
 
 def loss(lost: Loss) -> str:
-    return f"{lost.what} ({lost.count:,}): {lost.why}"
+    return f"{lost_things(lost)}: {lost.why}"
+
+
+def lost_things(lost: Loss) -> str:
+    return f"{_LOSSES.get(lost.what, lost.what)} ({lost.count:,})"
+
+
+def left_behind(context: ContextInfo) -> str:
+    return f"Not carried: {', '.join(map(lost_things, context.losses))}."
+
+
+def prompts_kept(report: Report) -> str:
+    kept, masked = report.context.prompts_kept, ", apart from secrets" if report.context.secrets_masked else ""
+    return f"It keeps {kept:,} of your {counted(report.history.turns, 'prompt')} word for word{masked}."
+
+
+def by_code(findings: Iterable[Finding]) -> list[tuple[Finding, str]]:
+    """The first finding of each code, with its message and how many more there are like it."""
+    alike: dict[object, list[Finding]] = {}
+    for finding in findings:
+        alike.setdefault(finding.code if finding.line else finding, []).append(finding)
+    return [
+        (first, f"{first.message}{f' {len(rest):,} more like it.' if rest else ''}") for first, *rest in alike.values()
+    ]
 
 
 def place(finding: Finding) -> str:

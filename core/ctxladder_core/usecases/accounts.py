@@ -4,8 +4,8 @@ An account is an agent with a folder of its own, and is named `AGENT:NAME`. An a
 We read such a folder's sessions and settings, and never a credential.
 """
 
-import re
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ctxladder_core.agents import agent_class
 from ctxladder_core.base.documents import Document, Large
@@ -279,11 +279,20 @@ class Advice(Struct, frozen=True):
     outlook: str
     """One short sentence on where an export stands."""
     step: NextStep
+    shows_result: bool = False
+    """An export would change something, so its size is worth showing."""
 
 
 def advise(inspection: Inspection) -> Advice:
+    report, advice = inspection.report, _next_step(inspection)
+    at_home = listed_as(inspection.target.account) == report.session.runs_in
+    changes = not at_home or report.context.kind is Outcome.SHRUNK or advice.step is NextStep.GO
+    return replace(advice, shows_result=changes and (report.export.can_be_confirmed))
+
+
+def _next_step(inspection: Inspection) -> Advice:
     report, standing = inspection.report, inspection.survey.row.standing
-    export, context, trouble = report.export, report.context, standing.headline
+    export, trouble = report.export, standing.headline
     if standing.wants_go and not standing.way_out:
         return Advice(Urgency.MOVE if standing.is_trouble else Urgency.NONE, trouble, standing.advice, NextStep.GO)
     if not export.allowed:
@@ -297,9 +306,7 @@ def advise(inspection: Inspection) -> Advice:
         )
         return Advice(Urgency.WAIT, trouble, f"{first} try again in the agent.", NextStep.WATCH)
     if not standing.way_out:
-        is_the_same = at_home and context.kind is not Outcome.SHRUNK
-        offer = "" if is_the_same else f" In {target}: {context.fullness}."
-        return _calm(standing, inspection.conversation.longer_branch, offer)
+        return _calm(standing, inspection.conversation.longer_branch)
     if any(finding.code == "QUOTA_OUT" for finding in report.findings):
         outlook = f"{target} has no quota for a new session."
         if at_home and (quota.model or quota.needs_payment):
@@ -311,20 +318,20 @@ def advise(inspection: Inspection) -> Advice:
     if at_home and diagnosis and diagnosis.cure is Cure.NO:
         may_move = diagnosis.objection in (Objection.LOGIN, Objection.ACCESS)
         return Advice(Urgency.MEND, trouble, diagnosis.instead, NextStep.CHOOSE_TARGET if may_move else NextStep.WATCH)
-    move = "Start afresh" if at_home else f"Move to {target}"
+    move = "Go on in a new session" if at_home else f"Move the work to {target}"
     if report.diagnosis and report.diagnosis.cure is not Cure.NO:
         move = f"{'Cure' if report.diagnosis.cure is Cure.YES else 'Try'} it in {target}"
-    return Advice(Urgency.MOVE, trouble, f"{move}: {context.gain}.", NextStep.GO)
+    return Advice(Urgency.MOVE, trouble, f"{move}.", NextStep.GO)
 
 
-def _calm(standing: Standing, branch: LongerBranch | None, offer: str) -> Advice:
+def _calm(standing: Standing, branch: LongerBranch | None) -> Advice:
     """No export would end a trouble."""
     if branch and standing.verdict is Verdict.SHORT_BRANCH:
         outlook = f"Another branch, with {counted(branch.turns, 'turn')}, is left out."
         return Advice(Urgency.MEND, standing.headline, outlook, NextStep.CHOOSE_BRANCH)
     if standing.alarm:
         return Advice(Urgency.WAIT, standing.headline, standing.advice, NextStep.WATCH)
-    return Advice(Urgency.NONE, standing.headline, f"{standing.advice or 'No need to move.'}{offer}", NextStep.NOTHING)
+    return Advice(Urgency.NONE, standing.headline, standing.advice or "No need to move.", NextStep.NOTHING)
 
 
 def _obstacle(report: Report, trouble: str) -> Advice:

@@ -415,19 +415,25 @@ class ContextInfo(Document):
     """The paths of the person's own rule files, which only `--personal-rules` carries."""
 
     @property
-    def fullness(self) -> str:
-        """Before and after. A document fills no window of ours."""
-        if not agent_class(self.target).program:
-            return f"~{rounded(self.tokens_after)} tokens"
-        return f"~{self.source_ratio:.0%} → ~{self.start_ratio:.0%} full"
+    def is_for_an_agent(self) -> bool:
+        """A document fills no window of ours."""
+        return agent_class(self.target).program is not None
+
+    @property
+    def room(self) -> str:
+        if self.turns_left is None:
+            return ""
+        turns = "less than one turn" if not self.turns_left else f"about {counted(self.turns_left, 'turn')}"
+        return f"room for {'over 99 turns' if self.turns_left > 99 else turns}"
 
     @property
     def gain(self) -> str:
-        """What the person gets."""
-        if self.turns_left is None or not agent_class(self.target).program:
-            return self.fullness
-        turns = "less than one turn" if not self.turns_left else f"about {counted(self.turns_left, 'turn')}"
-        return f"{self.fullness}, room for {'over 99 turns' if self.turns_left > 99 else turns}"
+        """What the person gets. A share may rise though the history is cut, so then the window is named."""
+        if not self.is_for_an_agent:
+            return f"~{rounded(self.tokens_after)} tokens"
+        is_fuller = self.kind is Outcome.SHRUNK and self.start_ratio > self.source_ratio
+        window = f" (of a window of {rounded(self.window_tokens)})" if is_fuller else ""
+        return ", ".join(filter(None, (f"~{self.source_ratio:.0%} → ~{self.start_ratio:.0%} full{window}", self.room)))
 
     @classmethod
     def of(cls, plan: ContextPlan, source: Source, policy: str, progress: Progress) -> ContextInfo:

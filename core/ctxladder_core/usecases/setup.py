@@ -9,10 +9,11 @@ gets its very bytes back.
 
 import hashlib
 import json
+import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from ctxladder_core.base.shells import in_a_hook
 from ctxladder_core.records.decoding import JsonObject
 
 _HOOK_SECONDS = 30
+_OFFERED = "setup-offered"
 _ABSENT = b"absent\n"
 """Stands for the first text of a file that did not exist. No settings that we accept can have it."""
 
@@ -153,6 +155,17 @@ class Setup:
 
     def _latest_copy(self, settings: Path) -> Path:
         return self._first_copy(settings).with_suffix(".latest")
+
+
+def is_due_to_be_offered(machine: Machine) -> bool:
+    """Neither offered nor run before. The mark is in the cache, since losing it costs one line on one screen."""
+    return not any(map(os.path.lexists, (machine.cache_folder / _OFFERED, machine.data_folder / "setup")))
+
+
+def remember_the_offer(machine: Machine) -> None:
+    with suppress(OSError):
+        make_folders(machine.cache_folder)
+        (machine.cache_folder / _OFFERED).touch(0o600)
 
 
 def _plugin_files(program: str) -> dict[str, JsonObject]:

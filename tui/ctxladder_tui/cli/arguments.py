@@ -28,26 +28,18 @@ from ctxladder_tui.cli import FOR_AGENTS
 T = TypeVar("T")
 
 _USAGE = """\
-ctxladder                     list every session here, most urgent first
-       ctxladder SESSION [options]   inspect one
-       ctxladder COMMAND ..."""
+ctxladder            show every session, most urgent first
+       ctxladder SESSION    inspect one: a path, or the start of its id
+       ctxladder COMMAND    see `ctxladder COMMAND --help`"""
 
 _DESCRIPTION = """\
-Inspect a coding agent's full or out-of-quota session, shrink it offline, and
-go on with the work in the same agent or another one.
+Gets you working again when a coding agent's session is full or out of quota.
 
-commands (each takes --json and --help):
 {commands}"""
 
-_EXAMPLES = """\
-examples:
-  ctxladder demo                          see every outcome, on bundled sessions
-  ctxladder go                            full or out of quota: get working again
-  ctxladder go --to claude                take the work back to Claude Code
-  ctxladder 3f2a                          inspect the session whose id starts so
-  ctxladder recall 9c1e07b2a4d3 --grep E  get back part of what an export removed
-
-exit status: 0 done, 1 refused, 2 unusable input or usage"""
+_ENDING = """\
+Every command takes --json. The exit status is 0 when done, 1 when refused,
+and 2 for unusable input. For the inspector's flags: ctxladder SESSION --help"""
 
 
 class Command(NamedTuple):
@@ -57,31 +49,40 @@ class Command(NamedTuple):
     example: str
 
 
-COMMANDS = {
-    "go": Command("go", "go on with this project's work, wherever it can", "--to codex"),
-    "demo": Command("screens", "open the bundled scenarios", "quota-out"),
-    "list": Command("sessions", "print every session here, most urgent first", "--here"),
-    "status": Command("sessions", "say in one line how a session stands", "--check"),
-    "spend": Command("spend", "show where the quota went, and what would have saved it", "--since 7d"),
-    "report": Command("sessions", "print what the inspector shows", "3f2a --budget 80k"),
-    "export": Command("exports", "write a new session, and say how to resume it", "3f2a --to codex"),
-    "recall": Command("texts", "print what an export removed", "9c1e07b2a4d3 --lines 1:40"),
-    "reveal": Command("texts", "print a removed text with its secrets, or a mask's secret", "3fa9c1e0"),
-    "forget": Command("exports", "delete what one export stored", "7b1e"),
-    "search": Command("texts", "find text in a session and all behind it", "--this-project 'retry queue'"),
-    "exports": Command("exports", "list exports, and what each stores", "--prune"),
-    "undo": Command("exports", "delete an export and its stored texts", "7b1e"),
-    "inventory": Command("protocols", "print the units that a plan decides on", "3f2a --json"),
-    "plan check": Command("protocols", "parse, bind and authorize a plan", "plan.json --inventory 3f2a"),
-    "gate": Command("protocols", "decide on a worker that a host describes", "request.json"),
-    "capsule verify": Command("protocols", "check a capsule as its consumer", "capsule.json"),
-    "redact": Command("exports", "copy a session's shape and sizes, without its content", "3f2a --out bug.jsonl"),
-    "setup": Command("setup", "put /ladder, hooks and a status line into the agents", "--yes"),
-    "statusline": Command("hooks", "answer Claude Code's request for a status line", "--debug < input.json"),
-    "hook": Command("hooks", "answer an event of Claude Code or Codex", "--debug < event.json"),
-    "compact": Command("compact", "answer an agent's compaction, for its plugin", "< request.json"),
-    "completion": Command("setup", "print a shell's completion script", "bash >> ~/.bashrc"),
+_GROUPS = {
+    "every day": {
+        "go": Command("go", "go on with this project's work, wherever it can", "--to codex"),
+        "status": Command("sessions", "say in one line how the work stands", "--check"),
+        "search": Command("texts", "find anything that was said, even if it was cut", "--this-project 'retry queue'"),
+        "spend": Command("spend", "show where the quota went, and what would have saved it", "--since 7d"),
+        "setup": Command("setup", "put /ladder, hooks and a status line into the agents", "--yes"),
+    },
+    "looking closer": {
+        "demo": Command("screens", "see a rescue, and every outcome, on scripted sessions", "quota-out"),
+        "list": Command("sessions", "print every session, most urgent first", "--here"),
+        "report": Command("sessions", "print what the inspector shows", "3f2a --budget 80k"),
+        "recall": Command("texts", "print what an export removed", "9c1e07b2a4d3 --lines 1:40"),
+        "reveal": Command("texts", "print a removed text with its secrets, or a mask's secret", "3fa9c1e0"),
+        "redact": Command("exports", "copy a session without its content, for a bug report", "3f2a --out bug.jsonl"),
+    },
+    "managing exports": {
+        "export": Command("exports", "write a new session, and start nothing", "3f2a --to codex"),
+        "exports": Command("exports", "list exports, and what each stores", "--prune"),
+        "undo": Command("exports", "delete an export and its stored texts", "7b1e"),
+        "forget": Command("exports", "delete only the stored texts of an export", "7b1e"),
+    },
+    "for programs": {
+        "inventory": Command("protocols", "print the units that a plan decides on", "3f2a --json"),
+        "plan check": Command("protocols", "say whether a plan may be applied", "plan.json --inventory 3f2a"),
+        "gate": Command("protocols", "say whether a worker should be replaced now", "request.json"),
+        "capsule verify": Command("protocols", "check a capsule before using it", "capsule.json"),
+        "statusline": Command("hooks", "answer Claude Code's request for a status line", "--debug < input.json"),
+        "hook": Command("hooks", "answer an event of Claude Code or Codex", "--debug < event.json"),
+        "compact": Command("compact", "answer an agent's compaction, for its plugin", "< request.json"),
+        "completion": Command("setup", "print a shell's completion script", "bash >> ~/.bashrc"),
+    },
 }
+COMMANDS = {name: command for group in _GROUPS.values() for name, command in group.items()}
 NAMES = {name.partition(" ")[0]: name for name in COMMANDS}
 """Each command's whole name, by its first word."""
 
@@ -108,6 +109,8 @@ def parse_arguments(words: list[str]) -> Namespace:
         words = [*words[1:], "--json"]
     if words and words[0] in NAMES:
         return _parse(command_parser([NAMES[words[0]]]), words)
+    if words in (["--help"], ["-h"]):
+        return _overview().parse_args(words)
     if words[:1] == ["help"]:
         return parse_arguments([*words[1:], "--help"])
     if len(words) > 1 and not words[1].startswith("-") and (question := suggestion(words[0])):
@@ -141,11 +144,21 @@ def command_parser(names: Iterable[str]) -> ArgumentParser:
     return parser
 
 
-def inspector_parser() -> ArgumentParser:
-    listing = "\n".join(f"  {name:<16}{command.summary}" for name, command in COMMANDS.items())
-    parser = _Parser(
-        prog="ctxladder", usage=_USAGE, description=_DESCRIPTION.format(commands=listing), epilog=_EXAMPLES
+def _overview() -> ArgumentParser:
+    """For `--help` alone, which lists the commands and leaves out the inspector's many flags."""
+    groups = (
+        "\n".join([f"{heading}:", *(f"  {name:<16}{command.summary}" for name, command in group.items())])
+        for heading, group in _GROUPS.items()
     )
+    description = _DESCRIPTION.format(commands="\n\n".join(groups))
+    parser = _Parser(prog="ctxladder", usage=_USAGE, description=description, epilog=_ENDING)
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    return parser
+
+
+def inspector_parser() -> ArgumentParser:
+    description = "Inspect one session; or without one, show them all. For the commands: ctxladder --help"
+    parser = _Parser(prog="ctxladder", usage="ctxladder [SESSION] [options]", description=description)
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     _fill(parser, "screens", "inspect")
     return parser

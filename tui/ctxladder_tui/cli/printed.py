@@ -93,17 +93,14 @@ def report(inspection: Inspection, now: datetime) -> Iterator[str]:
     branch = inspection.conversation.longer_branch
     command = _COMMANDS[advice.step].format(leaf=quoted(branch.leaf) if branch else "")
     yield f"{advice.outlook} {command}".rstrip()
+    if advice.shows_result:
+        yield f"An export to {inspection.target.title}: {found.context.gain}."
     yield ""
     yield from section("Stopped", phrases.diagnosis(found))
     yield from section("Session", [f"{phrases.origin(session)} · {session.id}"])
     yield f"{'':<{HEADING}}{session.path}"
     yield from section(
-        "Pressure",
-        [
-            f"{pressure.precision}. {pressure.provenance}",
-            phrases.likely_range(pressure),
-            phrases.window_seen(pressure, now),
-        ],
+        "Pressure", [phrases.certainty(pressure), pressure.provenance, phrases.window_seen(pressure, now)]
     )
     breakdown = found.breakdown
     yield from section("Tokens", [_shares(breakdown.parts)])
@@ -114,11 +111,10 @@ def report(inspection: Inspection, now: datetime) -> Iterator[str]:
     if found.quota.exhausted:
         limit, used = f"{limit}; `ctxladder go` finds the way on", ""
     yield from section("Quota", [limit, used] if limit or used else ["the session shows no limit"])
-    yield from decision_lines(found.gate)
+    yield from decision_lines(found.gate, phrases.gate(found.gate.state, inspection.survey.row.standing))
     kinds = ", ".join(f"{kind} ~{tokens:,}" for kind, tokens in history.tokens_by_kind.items() if tokens)
-    size = f"~{history.tokens:,} tokens in {counted(history.turns, 'turn')}, {counted(history.entries, 'entry')}"
-    size += f", as {found.context.target} would count them, without overhead and reasoning"
-    yield from section("History", [size, kinds])
+    size = f"{counted(history.turns, 'turn')}, {counted(history.entries, 'entry')}: {kinds}"
+    yield from section("History", [phrases.history(found, inspection.target.title), size])
     yield from section("Plan", [f"{stage.name}: {stage.result}" for stage in found.plan_stages])
     yield from context_lines(found.context)
     yield from resuming_lines(found.context)
@@ -148,9 +144,9 @@ def resuming_lines(context: ContextInfo) -> Iterator[str]:
         yield from section(heading, lines)
 
 
-def decision_lines(decision: Decision) -> Iterator[str]:
+def decision_lines(decision: Decision, in_words: str = "") -> Iterator[str]:
     checks = (f"{'yes' if condition.met else 'no':<4} {condition.name}" for condition in decision.conditions)
-    return section("Gate", [f"{decision.state}. {decision.reason}", *checks, decision.remedy])
+    return section("Gate", [f"{in_words or decision.state}. {decision.reason}", *checks, decision.remedy])
 
 
 def capsule_lines(capsule: Capsule | None, decision: Decision) -> Iterator[str]:

@@ -17,6 +17,7 @@ from ctxladder_core.base.text import did_you_mean
 from ctxladder_core.usecases.project import locate_session
 from ctxladder_tui import importing, phrases
 from ctxladder_tui.cli import printed
+from ctxladder_tui.cli.arguments import run_command
 from ctxladder_tui.cli.flags import SESSION_HELP, add_inspection_flags, all_options
 from ctxladder_tui.cli.printed import emit, has_a_screen, say
 from ctxladder_tui.inspector import OpenRequest
@@ -57,7 +58,7 @@ def run_app(machine: Machine, first: Callable[[Ctxladder], Screen[None]]) -> int
     if app.departure and not app.return_code:
         say(phrases.going(*app.departure))
         become(app.departure[0], machine)
-    return app.return_code or 0
+    return run_command(["setup"], machine) if app.wants_setup and not app.return_code else app.return_code or 0
 
 
 def _print_exports(app: Ctxladder) -> None:
@@ -85,9 +86,10 @@ def run_inspect(arguments: Namespace) -> int:
     options = all_options(arguments)
     if arguments.session is None:
         with importing():
+            from ctxladder_core.usecases.setup import is_due_to_be_offered
             from ctxladder_tui.screens.triage import TriageScreen
 
-        return run_app(arguments.machine, lambda app: TriageScreen(options))
+        return run_app(arguments.machine, lambda app: TriageScreen(options, is_due_to_be_offered(app.machine)))
     with importing():
         from ctxladder_tui.screens.loading import LoadingScreen
 
@@ -96,7 +98,9 @@ def run_inspect(arguments: Namespace) -> int:
 
 
 def add_demo_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("name", nargs="?", metavar="NAME", help="one scenario; leave it out to choose")
+    parser.add_argument(
+        "name", nargs="?", metavar="NAME", help="one scenario of the gallery; leave it out for the story"
+    )
 
 
 def run_demo(arguments: Namespace) -> int:
@@ -107,7 +111,8 @@ def run_demo(arguments: Namespace) -> int:
         advice = did_you_mean(arguments.name, SCENARIOS) or f"; choose from {', '.join(SCENARIOS)}"
         raise InputError("NOT_FOUND", f"{arguments.name}: no such scenario{advice}")
     if has_a_screen(arguments):
-        from ctxladder_tui.screens.demo import DemoScreen, staged
+        from ctxladder_tui.screens.demo import DemoScreen
+        from ctxladder_tui.screens.gallery import staged
 
         return run_app(arguments.machine, lambda app: staged(scenario, app) if scenario else DemoScreen())
     if scenario is None:

@@ -1,4 +1,4 @@
-"""The Capsule tab: the hand-over note for the next model and the capsule for a host, to read, copy or save."""
+"""The Note & capsule tab: the hand-over note for the next model and the capsule for a host, to read, copy or save."""
 
 import re
 from collections.abc import Iterator
@@ -22,8 +22,8 @@ from ctxladder_tui.widgets.panels import Page, in_order
 
 class CapsuleTab(InspectorTab):
     app = getters.app(Ctxladder)
-    NAME = "capsule"
-    BINDING_GROUP_TITLE = "Capsule"
+    NAME, TITLE = "capsule", "Note & capsule"
+    BINDING_GROUP_TITLE = TITLE
     BINDINGS = in_order(
         Binding(
             "right,left,l,h", "other", "note/capsule", key_display="→", id="capsule.other",
@@ -34,8 +34,8 @@ class CapsuleTab(InspectorTab):
     )  # fmt: skip
 
     def compose(self) -> ComposeResult:
-        self._note = Page("Hand-over note, for the next model", id="hand-over")
-        self._capsule = Page("Capsule, for a host", id="sealed")
+        self._note = Page("The note, for the next model", id="hand-over")
+        self._capsule = Page("The capsule, for a program that runs agents", id="sealed")
         # What a host's own request is about is its capsule.
         is_for_host = self.view.inspection.options.worker
         self._page = (self._capsule if is_for_host else self._note).add_class("-chosen")
@@ -103,11 +103,11 @@ def _note(view: View, width: int) -> list[Part]:
 def _capsule(report: Report, width: int) -> Iterator[Part]:
     capsule, check, intent, gate = report.capsule, report.capsule_check, report.replacement_intent, report.gate
     if not (capsule and check and intent):
-        yield from _styled(f"No capsule: the gate is {gate.state}.", "bold", width)
+        yield from _styled(f"No capsule yet ({gate.state}).", "bold", width)
         yield from _styled(f"{gate.reason} {gate.remedy or ''}\n", WARN, width)
         yield "It is made once all of these hold:"
         yield from (line(tick(rule.met), rule.name) for rule in gate.conditions)
-        purpose = "A capsule is a short, hashed summary for a host that replaces a full worker. An export needs none."
+        purpose = "A capsule is a short, hashed summary for a program that runs agents. An export needs none."
         yield from _styled(f"\n{purpose}", MUTED, width)
         return
     yield line(tick(check.verified), "The verifier accepts it." if check.verified else "The verifier refuses it.")

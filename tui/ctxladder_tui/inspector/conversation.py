@@ -27,7 +27,7 @@ _WIDE_LIST = 40
 
 
 class ConversationTab(MarkingTab):
-    NAME = "conversation"
+    NAME, TITLE = "conversation", "Conversation"
     BINDING_GROUP_TITLE = "Conversation"
     BINDINGS = in_order(
         Binding("slash", "search", "search", id="conversation.search", tooltip="Search it all, removed text too."),

@@ -13,7 +13,7 @@ from textual.content import Content
 from ctxladder_core.base.errors import CtxladderError
 from ctxladder_core.base.progress import Progress, reporting
 from ctxladder_core.base.text import counted, searchable
-from ctxladder_core.protocols.inventory import Unit
+from ctxladder_core.protocols.inventory import Recoverability, Unit, UnitKind
 from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.usecases.workbench_view import View
 from ctxladder_tui import phrases
@@ -94,7 +94,7 @@ _WIDE = 110
 
 
 class InventoryTab(MarkingTab):
-    NAME = "inventory"
+    NAME, TITLE = "inventory", "Inventory"
     BINDING_GROUP_TITLE = "Inventory"
     BINDINGS = in_order(
         Binding("slash", "search", "search", id="inventory.search", tooltip="List the units that hold some words."),
@@ -212,10 +212,29 @@ class InventoryTab(MarkingTab):
         return spread(what, line(standing, size, cell(fate_word(fate), 9) if fate else ""), width)
 
 
+_KINDS = {
+    UnitKind.USER_REQUIREMENT: "The task that you set",
+    UnitKind.USER_CONTEXT: "A prompt of yours",
+    UnitKind.DECISION: "A call that the model made",
+    UnitKind.HYPOTHESIS: "A guess of the model's",
+    UnitKind.ERROR: "The output of a call that failed",
+    UnitKind.TEST_RESULT: "The output of tests",
+    UnitKind.TOOL_EVIDENCE: "The output of a tool",
+    UnitKind.FILE_SNAPSHOT: "A file, as it was read",
+    UnitKind.REASONING: "A reply of the model's",
+    UnitKind.PLAN: "A plan or a to-do list",
+    UnitKind.STATE_TRANSFER: "A summary or a notice",
+    UnitKind.MEMORY_REFERENCE: "A pointer to stored text",
+}
+
+
 def _detail(view: View, unit: Unit, objection: str, width: int) -> list[Part]:
-    """The protocol's words for a unit, and then its text."""
-    protection = f"protected: {', '.join(unit.protected_reasons)}" if unit.protected_reasons else ""
-    facts = f"{unit.kind} · {unit.authority} · ~{unit.tokens:,} of the source's tokens · recover: {unit.recoverability}"
+    """What a unit is, with the protocol's words beside that; and then its text."""
+    reasons = (f"{reason.replace('_', ' ').lower()} ({reason})" for reason in unit.protected_reasons)
+    protection = f"Protected: {', '.join(reasons)}" if unit.protected_reasons else ""
+    back = "cannot be recovered" if unit.recoverability is Recoverability.NONE else "recoverable"
+    what = f"{_KINDS[unit.kind]} ({unit.kind}, {unit.authority})"
+    facts = f"{what} · ~{unit.tokens:,} tokens · {back} ({unit.recoverability})"
     notes = ((objection and f"Refused: {objection}", BAD), (protection, WARN), (facts, MUTED))
     heading = ((row, style) for note, style in notes if note for row in wrapped(note, width))
     return [*heading, *wrapped(view.read(unit), width, PREVIEW_CHARS)]

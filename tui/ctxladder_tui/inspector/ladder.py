@@ -94,12 +94,11 @@ class BudgetSlider(Widget):
 
 
 _COLOURS = {Outcome.UNFITTABLE: BAD, Outcome.REQUIRES_COMPACTION: WARN, Outcome.REQUIRES_PORTABLE_HANDOFF: WARN}
-_START = "All that the target would get unshrunk. The rungs act on what is over budget."
 _DIFF_CHARS = 100_000
 
 
 class LadderTab(InspectorTab):
-    NAME = "ladder"
+    NAME, TITLE = "ladder", "Ladder"
     BINDING_GROUP_TITLE = "Ladder"
     BINDINGS = in_order(
         Binding("right,l", "step(1)", "next rung", key_display="→", id="ladder.next", tooltip="Show what it changes."),
@@ -112,7 +111,7 @@ class LadderTab(InspectorTab):
     """The name of the rung on show. It outlasts a change of budget."""
 
     def compose(self) -> ComposeResult:
-        self._steps: Rows[int] = Rows(self._draw_step, id="steps")
+        self._steps: Rows[int] = Rows(lambda at, width: rung_line(self.view.report.context, at, width), id="steps")
         self._changes: Rows[Change] = Rows(self._draw_change, id="changes")
         self._steps.can_focus = False
         self._changes.add_class("boxed").when_empty = "Nothing."
@@ -167,7 +166,8 @@ class LadderTab(InspectorTab):
     def _show_step(self) -> None:
         steps, number = self.view.inspection.context.steps, self._steps.current
         step = steps[number - 1] if number else None
-        purpose, changes = (step.purpose, step.changes) if step else (_START, self.view.largest())
+        start = phrases.history(self.view.report, self.view.inspection.target.title)
+        purpose, changes = (step.purpose, step.changes) if step else (start, self.view.largest())
         self.query_one("#purpose", Panel).show(lambda width: line((purpose, MUTED)))
         self._changes.border_title = counted(len(changes), "change") if step else "The largest entries"
         savings = [change.tokens_before - change.tokens_after for change in changes] or [0]
@@ -195,18 +195,6 @@ class LadderTab(InspectorTab):
             [spread(chosen, (" · ".join(settings), MUTED), width), spread(spare, hints(("p", "switch")), width)]
         )
 
-    def _draw_step(self, number: int, width: int) -> Content:
-        context = self.view.report.context
-        step = context.steps[number - 1] if number else None
-        tokens = step.tokens_after if step else context.tokens_before
-        scale = max(context.tokens_before, context.budget_tokens)
-        return line(
-            cell(f"{number} {phrases.rung_name(step)}" if step else "  start", 21),
-            bar(tokens / scale, max(6, width - 60), MAIN, context.budget_tokens / scale),
-            f"{phrases.estimate(tokens):>7}  ",
-            (phrases.effect(step) if step else "", MUTED),
-        )
-
     def _draw_change(self, change: Change, width: int) -> Content:
         calls = (entry for entry in change.before if entry.kind is Kind.CALL)
         first = next(calls, change.before[0]) if change.before else change.after
@@ -217,10 +205,23 @@ class LadderTab(InspectorTab):
         return spread(name, size if saved else (phrases.estimate(change.tokens_after), MUTED), width)
 
 
+def rung_line(context: ContextInfo, number: int, width: int) -> Content:
+    """The size after a step, against the budget. Number 0 is the size before any."""
+    step = context.steps[number - 1] if number else None
+    tokens = step.tokens_after if step else context.tokens_before
+    scale = max(context.tokens_before, context.budget_tokens)
+    return line(
+        cell(phrases.rung_name(step) if step else "whole history", 21),
+        bar(tokens / scale, max(6, width - 60), MAIN, context.budget_tokens / scale),
+        f"{phrases.estimate(tokens):>7}  ",
+        (phrases.effect(step) if step else "", MUTED),
+    )
+
+
 def _result(context: ContextInfo, prompts: int) -> Content:
     outcome = (context.kind, _COLOURS.get(context.kind, GOOD))
     if context.kind is not Outcome.SHRUNK:
-        return line(outcome, (f": {phrases.SHORT_OUTCOMES[context.kind]}", MUTED))
+        return line((phrases.OUTCOMES[context.kind], outcome[1]), (f" ({context.kind})", MUTED))
     kept = f"{context.prompts_kept:,} of {counted(prompts, 'prompt')}"
     return line(outcome, (f" to {phrases.estimate(context.tokens_after)}, {kept} word for word", MUTED))
 

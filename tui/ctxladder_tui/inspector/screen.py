@@ -35,7 +35,7 @@ from ctxladder_tui.widgets.drawing import BAD, MAIN, hints, line
 from ctxladder_tui.widgets.panels import Panel, SteadyFooter, fit_to_terminal, in_order
 
 _TABS = {
-    OverviewTab: "What fills the window, and each verdict with its reasons.",
+    OverviewTab: "What fills the window, how it came to, and the advice.",
     LadderTab: "What each rung saves, and each change as a diff.",
     InventoryTab: "Every unit, to sort, filter and mark.",
     CapsuleTab: "The hand-over note and the capsule.",

@@ -56,6 +56,7 @@ class InspectorTab(TabPane):
     """One page of the inspector. It is drawn only while it is the one on show."""
 
     NAME: ClassVar[TabName]
+    TITLE: ClassVar[str]
 
     @dataclass
     class Reveal(Message):
@@ -64,7 +65,7 @@ class InspectorTab(TabPane):
         entry: Entry
 
     def __init__(self, number: int, view: View, controls: Controls) -> None:
-        super().__init__(f"{number} {self.NAME.title()}", id=self.NAME)
+        super().__init__(f"{number} {self.TITLE}", id=self.NAME)
         self.view, self.controls = view, controls
         self._drawn: tuple[View | None, int] = None, 0
 

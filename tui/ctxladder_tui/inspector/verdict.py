@@ -1,158 +1,15 @@
-"""The verdict: the strip on top, its account with the reasons, and the charts of the window.
+"""The strip above every tab: the trouble, how full the window is now and after an export, what to do, and the gate."""
 
-The protocols' words come last.
-"""
-
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 from textual.content import Content
 
 from ctxladder_core.base.text import counted, rounded
-from ctxladder_core.conversation.entry import Purpose
-from ctxladder_core.usecases.inspect import NextStep, Report, Survey, Urgency
-from ctxladder_core.usecases.workbench_view import Jump, View
+from ctxladder_core.usecases.inspect import NextStep, Survey, Urgency
+from ctxladder_core.usecases.workbench_view import View
 from ctxladder_tui import phrases
-from ctxladder_tui.widgets.drawing import (
-    BAD,
-    FAINT,
-    GOOD,
-    MAIN,
-    MUTED,
-    WARN,
-    Part,
-    badge,
-    block,
-    cell,
-    columns,
-    joined,
-    line,
-    spread,
-    tick,
-)
-
-Swatch = tuple[str, str]
-"""A character, and its style."""
-
-_PART_COLOURS = {
-    **dict.fromkeys(("overhead", *Purpose), "$part-1"),
-    "reasoning": "$part-2",
-    "prompts": "$part-3",
-    "replies": "$part-4",
-    "calls": "$part-5",
-    "results": "$part-6",
-    "images": "$part-7",
-    "summaries": "$part-8",
-    "notes": "$text-error",
-}
-_AXIS = 5
-
-
-def swatch(part: str) -> Swatch:
-    return ("▆", _PART_COLOURS[part]) if part in _PART_COLOURS else ("░", MUTED)
-
-
-def token_map(survey: Survey, threshold: float, width: int, height: int) -> list[Content]:
-    """The window as cells, filled column by column, part after part. `┃` stands at the gate's threshold."""
-    parts, status, count = survey.breakdown.parts, survey.source.status, width * height
-    whole = max(status.pressure.window_tokens, status.pressure.used_tokens)
-    cells: list[Swatch] = []
-    for part, tokens in zip(parts, accumulate(part.tokens for part in parts), strict=True):
-        cells += [swatch(part.name)] * (round(tokens / whole * count) - len(cells))
-    cells += [("▁", FAINT)] * (count - len(cells))
-    at = min(width - 1, round(threshold * status.pressure.window_tokens / whole * width))
-    cells[at * height : (at + 1) * height] = [("┃", "bold")] * height
-    return [joined(cells[row::height]) for row in range(height)]
-
-
-def timeline(report: Report, jumps: Sequence[Jump], chosen: Jump | None, width: int, height: int) -> Content:
-    """Below the columns stand the ranks of the largest jumps, and a sign for each compaction."""
-    points, count, rows = report.timeline, max(1, width - _AXIS), max(1, height - 1)
-    if not points:
-        return line(("The session holds no token figures of the agent's own.", MUTED))
-    starts = [column * len(points) // count for column in range(count + 1)]
-    stretches = [range(start, max(end, start + 1)) for start, end in pairwise(starts)]
-    heights = [max(points[index].tokens for index in each) for each in stretches]
-    styles = [WARN if chosen and chosen.point in each else MAIN for each in stretches]
-    labels = [rounded(max(heights)), *[""] * (rows - 2), "0"]
-    lines = [
-        line((f"{label:>{_AXIS - 1}}", MUTED), ("│", FAINT), drawn)
-        for label, drawn in zip(labels, columns(heights, styles, rows), strict=False)
-    ]
-    signs = [(index + 1, ("▼", "$text-secondary")) for index, point in enumerate(points[:-1]) if point.compacted]
-    signs += [(jump.point, (str(rank), WARN)) for rank, jump in enumerate(jumps[:9], 1)]
-    axis: list[Swatch] = [(" ", "")] * count
-    for index, sign in signs:
-        column = next(column for column, each in enumerate(stretches) if index in each)
-        if all(character == " " for character, _ in axis[max(0, column - 1) : column + 2]):  # Or two read as one.
-            axis[column] = sign
-    return block([*lines, line(" " * _AXIS, joined(axis))])
-
-
-Lines = Iterator[Part | None]
-
-
-def facts(view: View) -> Content:
-    sections = {
-        "Why it stopped": _diagnosis,
-        "Export": _export,
-        "Findings": _findings,
-        "Pressure": _pressure,
-        "Gate": _gate,
-        "Session": _session,
-    }
-    bodies = {heading: block(lines(view)) for heading, lines in sections.items()}
-    return Content("\n\n").join(block([(heading, f"bold {MAIN}"), body]) for heading, body in bodies.items() if body)
-
-
-def _diagnosis(view: View) -> Lines:
-    return (line((sentence, "" if index else BAD)) for index, sentence in enumerate(phrases.diagnosis(view.report)))
-
-
-def _export(view: View) -> Lines:
-    export, context = view.report.export, view.report.context
-    yield line(tick(export.allowed), export.reason)
-    yield (export.remedy, WARN) if export.remedy else None
-    yield f"To {context.target}: {phrases.sizes(context)}."
-    yield "That is the history alone, in the target's tokens: without overhead and reasoning.", MUTED
-    yield f"With the overhead: {context.gain}."
-    if context.steps[0].units:
-        yield "It includes the records behind each compaction that is stripped.", MUTED
-    yield from ((f"Left out: {phrases.loss(loss)}.", MUTED) for loss in context.losses)
-
-
-def _findings(view: View) -> Lines:
-    return (line((phrases.place(finding), WARN), f" {finding.message}") for finding in view.report.findings)
-
-
-def _pressure(view: View) -> Lines:
-    pressure = view.report.pressure
-    yield f"{phrases.percent(pressure)} of the window, {pressure.precision}."
-    yield phrases.likely_range(pressure) or None
-    yield pressure.provenance, MUTED
-    yield (seen, MUTED) if (seen := phrases.window_seen(pressure, view.now)) else None
-
-
-def _gate(view: View) -> Lines:
-    gate = view.report.gate
-    yield line((gate.state, "bold"), (f" at a threshold of {gate.prepare_at_ratio:.0%}", MUTED))
-    # With room left, an unmet condition is no fault.
-    unmet = ("no  ", BAD if gate.compact_required else MUTED)
-    yield from (line(("yes ", GOOD) if rule.met else unmet, rule.name) for rule in gate.conditions)
-    yield (gate.remedy, WARN) if gate.remedy else (gate.reason, MUTED)
-
-
-def _session(view: View) -> Lines:
-    session, quota = view.report.session, view.report.quota
-    known = {
-        "id": session.id,
-        "project": session.cwd,
-        "idle for": phrases.age(session.last_active, view.now).replace("now", "under a minute"),
-        "quota": phrases.limit(quota, view.now) or phrases.quota_seen(quota, view.now),
-        "source": session.exported_from and f"{session.exported_from}, {counted(session.epoch, 'export')} ago",
-    }
-    return (line((f"{name:<9}", MUTED), fact) for name, fact in known.items() if fact)
-
+from ctxladder_tui.inspector.parts import label_of, swatch
+from ctxladder_tui.widgets.drawing import FAINT, GOOD, MUTED, WARN, Part, badge, bar, block, cell, joined, line, spread
 
 _COLOURS = {Urgency.NONE: "success", Urgency.WAIT: "primary", Urgency.MOVE: "warning", Urgency.MEND: "error"}
 _KEYS = {
@@ -170,17 +27,22 @@ _KEYS = {
     NextStep.NO_WAY: ("", "", ""),
 }
 _SHORTEST_TITLE = 20
+_LABEL, _BESIDE_A_BAR = 6, 66
 
 
 def verdict_strip(view: View, activity: str, width: int) -> Content:
     """While there is an `activity`, the advice is for choices that no longer hold, and gives way to it."""
-    report, advice = view.report, view.advice
-    colour = _COLOURS[advice.urgency]
-    trouble = badge(phrases.trouble(advice, report, view.now), colour)
+    advice, colour = view.advice, _COLOURS[view.advice.urgency]
     before, key, after = _KEYS[advice.step]
     outlook = line((advice.outlook, f"$text-{colour}"), " ", before, (key, "bold $text-accent"), after)
-    head = _head(view.inspection.survey, report.gate.prepare_at_ratio, trouble, width)
-    return block([*head, cell(activity or outlook, width), _footnote(report, width)])
+    return block([*gauges(view, width), cell(activity or outlook, width), _footnote(view, width)])
+
+
+def gauges(view: View, width: int) -> list[Content]:
+    """The session's name and its trouble, and a bar each for now and after."""
+    report, survey = view.report, view.inspection.survey
+    trouble = badge(phrases.trouble(view.advice, report, view.now), _COLOURS[view.advice.urgency])
+    return [_title(survey, trouble, width), _now(survey, report.gate.prepare_at_ratio, width), _after(view, width)]
 
 
 def first_look(survey: Survey, threshold: float, activity: str, width: int) -> Content:
@@ -189,39 +51,60 @@ def first_look(survey: Survey, threshold: float, activity: str, width: int) -> C
     parts = (
         line(
             swatch(part.name),
-            f" {part.name:<12}{phrases.estimate(part.tokens):>6}",
+            f" {label_of(part.name):<18}{phrases.estimate(part.tokens):>6}",
             (f"{part.tokens / used:>5.0%}", MUTED),
         )
         for part in survey.breakdown.parts
     )
-    return block([*_head(survey, threshold, Content(), width), cell(activity, width), "", *parts])
+    return block([_title(survey, Content(), width), _now(survey, threshold, width), cell(activity, width), "", *parts])
 
 
-def _head(survey: Survey, threshold: float, trouble: Content, width: int) -> tuple[Content, Content]:
+def _title(survey: Survey, trouble: Content, width: int) -> Content:
     source = line((f" · {phrases.origin(survey.row.session)}", MUTED))
     room = max(width - trouble.cell_length - source.cell_length - 1, _SHORTEST_TITLE)
-    title = line((phrases.title(survey.row.session), "bold")).truncate(room, ellipsis=True)
-    share, _, figures = phrases.fullness(survey.source.status.pressure).partition(":")
-    fullness = line("  ", (f"{share}:", "bold"), (figures, MUTED))
-    window = token_map(survey, threshold, max(6, width - fullness.cell_length), 1)
-    return spread(line(title, source), trouble, width), cell(line(*window, fullness), width)
+    title = line((phrases.work_title(survey.row.session), "bold")).truncate(room, ellipsis=True)
+    return spread(line(title, source), trouble, width)
 
 
-def _footnote(report: Report, width: int) -> Content:
-    if not report.findings:
-        return cell((_protocols(report, width), MUTED), width)
-    findings = line(("F", "bold $text-accent"), (f" shows {counted(len(report.findings), 'finding')}", WARN))
-    protocols = _protocols(report, width - findings.cell_length - 2)
-    return spread((protocols, MUTED), findings.stylize("@click=screen.findings"), width)
+def _gauge(label: str, drawn: Part, share: str, words: str, width: int) -> Content:
+    return cell(line((f"{label:<{_LABEL}}", MUTED), drawn, (f"{share:>6}  ", "bold"), (words, MUTED)), width)
 
 
-def _protocols(report: Report, width: int) -> str:
-    kind, state = report.context.kind, report.gate.state
-    gate = f"gate {state} ({phrases.GATE_STATES[state]})"
-    wordings = [
-        f"outcome {kind} ({phrases.OUTCOMES[kind]}) · {gate}",
-        f"outcome {kind} ({phrases.SHORT_OUTCOMES[kind]}) · {gate}",
-        f"{kind} ({phrases.SHORT_OUTCOMES[kind]}) · {gate}",
-        f"{kind} · {gate}",
-    ]
-    return next((wording for wording in wordings if len(wording) <= width), f"{kind} · gate {state}")
+def _cells(width: int) -> int:
+    return max(6, min(width - _BESIDE_A_BAR, width // 2))
+
+
+def _now(survey: Survey, threshold: float, width: int) -> Content:
+    """The window, part after part. `┃` stands at the gate's threshold."""
+    parts, pressure, count = survey.breakdown.parts, survey.source.status.pressure, _cells(width)
+    whole = max(pressure.window_tokens, pressure.used_tokens)
+    cells: list[tuple[str, str]] = []
+    for part, tokens in zip(parts, accumulate(part.tokens for part in parts), strict=True):
+        cells += [swatch(part.name)] * (round(tokens / whole * count) - len(cells))
+    cells += [("▁", FAINT)] * (count - len(cells))
+    cells[min(count - 1, round(threshold * pressure.window_tokens / whole * count))] = "┃", "bold"
+    return _gauge("now", joined(cells), phrases.percent(pressure), phrases.provenance(pressure), width)
+
+
+def _after(view: View, width: int) -> Content:
+    context, target = view.report.context, view.inspection.target.title
+    if not view.advice.shows_result:
+        why = "an export would be no smaller" if view.report.export.can_be_confirmed else "no export can be made yet"
+        return cell((f"{'after':<{_LABEL}}{why}", MUTED), width)
+    if not context.is_for_an_agent:
+        return cell((f"{'after':<{_LABEL}}{context.gain}, as {target}", MUTED), width)
+    place = f"{'if exported to' if view.advice.step is NextStep.NOTHING else 'in'} {target}"
+    facts = [place, context.room, f"{rounded(context.window_tokens)} window"]
+    while len(words := " · ".join(filter(None, facts))) > width - _cells(width) - _LABEL - 8 and len(facts) > 1:
+        facts.pop()
+    return _gauge("after", bar(context.start_ratio, _cells(width), GOOD), f"~{context.start_ratio:.0%}", words, width)
+
+
+def _footnote(view: View, width: int) -> Content:
+    report, findings = view.report, Content()
+    if report.findings:
+        findings = line(("F", "bold $text-accent"), (f" {counted(len(report.findings), 'finding')}", WARN))
+    kind, gate = report.context.kind, f"gate: {phrases.gate(report.gate.state, view.inspection.survey.row.standing)}"
+    wordings = (f"{gate} · history: {phrases.OUTCOMES[kind]} ({kind})", f"{gate} · {kind}")
+    words = next((each for each in wordings if len(each) < width - findings.cell_length), gate)
+    return spread((words, MUTED), findings.stylize("@click=screen.findings"), width)

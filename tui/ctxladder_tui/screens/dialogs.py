@@ -14,8 +14,9 @@ from textual.binding import Binding, BindingType
 from textual.command import CommandPalette
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.dom import DOMNode
+from textual.message import Message
 from textual.screen import ModalScreen, Screen
-from textual.widgets import Button, Input, Static
+from textual.widgets import Button, Input, OptionList, Static
 from textual.worker import Worker
 
 from ctxladder_core.base.errors import CtxladderError
@@ -108,23 +109,19 @@ class ReaderScreen(Dialog):
 
 
 _WORDS = {
-    "~": "An estimate. Only an agent's own figure is exact.",
-    "?": "Provisional: only the head and the tail of the session were read.",
-    "window": "How many tokens the model can take at once.",
-    "pressure": "The tokens in use, against the window. ┃ is the threshold.",
+    "~": "An estimate. Only a figure that the agent reported is exact.",
+    "?": "Provisional: only the start and the end of the session were read.",
+    "window": "How many tokens the model can take at once. ┃ marks where it counts as full.",
     "turn": "One prompt, and all that the agent did about it.",
     "export": "A new, smaller session for an agent to resume. The original is never changed.",
     "thread": "A session and all its exports. +2 counts those that are folded under the latest.",
     "budget": "The most history that an export gets.",
-    "ladder": "The steps that fit the history into the budget.",
-    "outcome": "What the planner did to fit the history.",
-    "fate": "What an export does to an entry: kept, cut, folded, dropped…",
-    "unit": "One entry that a plan or a mark can decide on.",
-    "mark": "Your choice for a unit: keep, cut, move out or remove.",
-    "gate": "Whether a host should hand the work over now. An export needs only a safe boundary.",
+    "ladder": "The steps, or rungs, that fit the history into the budget.",
+    "unit": "One entry of the history, which you can mark: keep, cut, move out or remove.",
+    "note": "The last text of an export. It tells the next model where the work stands.",
+    "gate": "Whether the window is so full that the work should be handed over, and whether that is safe now.",
+    "capsule": "A short, hashed summary for a program that runs agents. An export needs none.",
     "weighted": "Tokens at their list prices, where an input token is 1 and a cached one about 0.1.",
-    "cold return": "A request after a break. The cache has expired, so it pays in full for the history.",
-    "capsule": "A short, hashed hand-over note for a host.",
 }
 
 
@@ -161,8 +158,14 @@ class HelpScreen(Dialog):
 
 
 class Palette(CommandPalette):
+    @on(Input.Submitted)
+    @on(OptionList.OptionSelected)
+    def _choose_once(self, event: Message) -> None:
+        """A second Enter would run the action again."""
+        event.prevent_default(not self.is_active)
+
     def dismiss(self, result: None = None) -> AwaitComplete:
-        """A second Enter would close the screen below."""
+        """A second Esc would close the screen below."""
         return super().dismiss() if self.is_active else AwaitComplete()
 
     def _action_command_list(self, action: str) -> None:

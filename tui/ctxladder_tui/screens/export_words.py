@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ctxladder_core.base.errors import CtxladderError
-from ctxladder_core.base.text import counted, rounded
-from ctxladder_core.conversation.entry import Kind
 from ctxladder_core.shrink.ladder import Fate
 from ctxladder_core.usecases.export import Exported
 from ctxladder_core.usecases.inspect import Inspection
@@ -48,41 +46,28 @@ def before(inspection: Inspection, notes: Sequence[str], width: int) -> Iterator
             yield from beside((f"{'' if place else heading:<9}", MUTED), phrases.label(text, report.session), width)
     yield ""
     yield from _outcome(inspection)
-    steps = [step for step in report.context.steps if step.saved_tokens > 0]
-    removed = (line(cell(phrases.rung_name(step), 22), (phrases.effect(step), MUTED)) for step in steps)
-    kept = "`ctxladder recall` brings it back" if inspection.options.store else "nothing is stored"
-    yield from _section(f"Taken out to fit; {kept}", removed, width)
-    yield from _section("Not carried over", ((phrases.loss(loss), MUTED) for loss in report.context.losses), width)
-    found = (each for each in report.findings if each in of_the_source and each != told)
-    lines = (line((f"{phrases.place(each)}  ", WARN), (each.message, MUTED)) for each in found)
+    kept = "`ctxladder search` finds it again" if inspection.options.store else "nothing is stored"
+    yield from _section(f"Taken out to fit; {kept}", _taken_out(inspection), width)
+    yield from ("", (phrases.left_behind(report.context), MUTED)) if report.context.losses else ()
+    found = phrases.by_code(each for each in report.findings if each in of_the_source and each != told)
+    lines = (line((words, MUTED), (f" ({phrases.place(each)})", WARN)) for each, words in found)
     yield from _section("Found in the source", lines, width)
 
 
 def _outcome(inspection: Inspection) -> Iterator[Part]:
-    report, context = inspection.report, inspection.report.context
-    before, after = rounded(context.tokens_before), rounded(context.tokens_after)
-    smaller = f", down from {before}" if context.tokens_after < context.tokens_before and after != before else ""
-    yield f"The export holds about {after} tokens of history{smaller}."
-    prompts = f"{context.prompts_kept:,} of your {counted(report.history.turns, 'prompt')}"
-    masked = ", apart from secrets" if context.secrets_masked else ""
-    yield f"It keeps {prompts} word for word{masked}. The original is not changed."
-    if dropped := _dropped(inspection):
-        yield dropped
+    report = inspection.report
+    yield f"{phrases.history(report, inspection.target.title)} {phrases.prompts_kept(report)}"
     if marked := plan_result(inspection, 0):
         yield f"Your marks: {marked[0].lower()}{marked[1:]}"
-    if report.hand_over:
-        yield "A note at its end tells the next model where the work stands."
+    note = "A note at its end tells the next model where the work stands. " if report.hand_over else ""
+    yield f"{note}The original is not changed."
 
 
-def _dropped(inspection: Inspection) -> str:
-    """A rung may drop the work of a turn, and spare its prompt."""
-    changes = (change for step in inspection.context.steps for change in step.changes)
-    gone = [
-        entry.kind for change in changes if change.fate is Fate.DROPPED and not change.after for entry in change.before
-    ]
-    if turns := gone.count(Kind.PROMPT):
-        return f"It drops {counted(turns, 'whole turn')}."
-    return "No whole turn goes: where older work is dropped, its prompt stays." if gone else ""
+def _taken_out(inspection: Inspection) -> Iterator[Part]:
+    """A step that only rewrites, as the translation of calls does, may save tokens too."""
+    for step, info in zip(inspection.context.steps, inspection.report.context.steps, strict=True):
+        if info.saved_tokens > 0 and any(change.fate not in (Fate.STAYS, Fate.STRIPPED) for change in step.changes):
+            yield line(cell(phrases.rung_name(info), 22), (phrases.effect(info), MUTED))
 
 
 def _warnings(messages: Iterable[str], width: int) -> Iterator[Part]:

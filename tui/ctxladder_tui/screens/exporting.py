@@ -31,7 +31,7 @@ from ctxladder_tui.launching import circumstances
 from ctxladder_tui.screens import export_words as words
 from ctxladder_tui.screens.dialogs import Dialog
 from ctxladder_tui.widgets.drawing import MUTED, Part, block, cell, line
-from ctxladder_tui.widgets.panels import LineInput, Panel
+from ctxladder_tui.widgets.panels import LineInput, Panel, fit_to_terminal
 from ctxladder_tui.widgets.rows import Rows
 
 _MOST_TARGETS_SHOWN = 6
@@ -105,6 +105,7 @@ class ExportScreen(_Busy):
     """
 
     AUTO_FOCUS = "Rows"
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (44, "-tall")]
     BINDINGS = [
         Binding("enter", "start", priority=True),
         Binding("y", "confirm"),
@@ -135,6 +136,7 @@ class ExportScreen(_Busy):
         self._is_writing = self._quits_next = False
 
     def compose(self) -> ComposeResult:
+        fit_to_terminal(self)
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = "Export"
             yield self._targets

@@ -45,8 +45,7 @@ def columns(rows: Sequence[Row], now: datetime) -> list[Column[Row]]:
         Column("WINDOW", partial(_window, cells=5), 11, shown_below=_WIDE),
         Column("WINDOW", partial(_window, cells=20), 26, shown_from=_WIDE),
         Column("PER TURN", lambda row: (phrases.row_growth(row), MUTED), 8, right=True, shown_from=_WIDE),
-        Column("LEFT", phrases.row_turns_left, 4, right=True, shown_from=_MEDIUM if folded else 0, shown_below=_WIDE),
-        Column("TURNS LEFT", phrases.row_turns_left, 10, right=True, shown_from=_WIDE),
+        Column("TURNS LEFT", phrases.row_turns_left, 10, right=True, shown_from=_MEDIUM + 12),
         Column("QUOTA", lambda row: (phrases.row_quota(row, now), _quota_colour(row)), quotas, right=True),
     ]
 
@@ -162,7 +161,7 @@ def _all_facts(row: Row, preview: Preview | None, now: datetime, width: int) -> 
         "Window": row.pressure and _window_line(row.pressure, now),
         "Quota": row.quota and _quota(row.quota, now),
         "Growth": _growth(row, preview),
-        "Gate": row.gate and f"{row.gate.state} ({phrases.GATE_STATES[row.gate.state]})",
+        "Gate": row.gate and phrases.gate(row.gate.state, row.standing),
         "Agent": phrases.origin(session),
         "Project": f"{session.cwd} on {branch}" if branch else session.cwd,
         "Id": session.id,
@@ -192,7 +191,7 @@ def _growth(row: Row, preview: Preview | None) -> str:
     growth = row.growth or (preview and preview.growth)
     if not growth:
         return ""
-    room = f"room for ~{growth.turns_left:,} more" if growth.turns_left else "no room for another"
+    room = f"room for ~{counted(growth.turns_left, 'more turn')}" if growth.turns_left else "no room for another"
     return f"{phrases.estimate(growth.tokens_per_turn)} tokens a turn, {room}"
 
 

@@ -63,6 +63,7 @@ class SpendScreen(Screen[None]):
     app = getters.app(Ctxladder)
     AUTO_FOCUS = "Rows"
     BINDING_GROUP_TITLE = "Quota use"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-roomy")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]
     BINDINGS = in_order(
         Binding("enter", "open", "inspect", id="spend.open", tooltip="Open the session at that turn."),

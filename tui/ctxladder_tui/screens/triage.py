@@ -21,6 +21,7 @@ from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.project import Project
 from ctxladder_core.usecases.sessions import session_folders
+from ctxladder_core.usecases.setup import remember_the_offer
 from ctxladder_core.usecases.triage import Preview, TriageTable, latest_quotas, matches, unfolded
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import after_drawing, cancellable, draw_first, throttled
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 2
 _LONGEST_BLANK_SECONDS = 0.5
+_OFFER = line("New here? ", ("S", "bold $text-accent"), " shows how to put /ladder and a status line into your agents.")
 
 
 class TriageScreen(Screen[None]):
@@ -44,7 +46,7 @@ class TriageScreen(Screen[None]):
     AUTO_FOCUS = "Rows"
     BINDING_GROUP_TITLE = "Sessions"
     BINDINGS = in_order(
-        Binding("enter", "open", "inspect", id="triage.open", tooltip="Open the session. Esc comes back."),
+        Binding("enter", "open", "open", id="triage.open", tooltip="Open the session. Esc comes back."),
         Binding("R", "go", "go on", id="triage.go", tooltip="Resume the work, or move it, and start its agent."),
         Binding(
             "e", "export", "export", False, id="triage.export", tooltip="Write a new session, after a confirmation."
@@ -58,14 +60,16 @@ class TriageScreen(Screen[None]):
         ),
         Binding("c", "agent", "agent", False, id="triage.agent", tooltip="Show only one agent's sessions."),
         Binding("h", "here", "here", False, id="triage.here", tooltip="Show only this project's sessions."),
-        Binding("d", "demo", "demo", False, id="triage.demo", tooltip="Open the bundled scenarios."),
+        Binding("d", "demo", "demo", False, id="triage.demo", tooltip="See a rescue, on scripted sessions."),
+        Binding("S", "setup", "setup", False, id="triage.setup", tooltip="Leave, and put ctxladder into your agents."),
         Binding("escape", "show_all", "show all", False, id="triage.all", tooltip="Clear the filters."),
         Binding("up", "step(-1)", show=False),
         Binding("down", "step(1)", show=False),
     )
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, offers_setup: bool = False) -> None:
         super().__init__()
+        self._offers_setup = offers_setup
         self._options = options
         self._live_table = TriageTable(self.app.machine, options.threshold)
         self._all: Sequence[Row] = ()
@@ -84,6 +88,7 @@ class TriageScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         fit_to_terminal(self)
         yield Panel(id="summary").add_class("head")
+        yield Panel(id="offer")
         yield self._words
         yield Panel(id="nothing")
         yield self._table
@@ -113,6 +118,10 @@ class TriageScreen(Screen[None]):
 
     def _show(self, rows: Sequence[Row]) -> None:
         self._all = rows
+        if rows and self._offers_setup:
+            self._offers_setup = False
+            self.query_one("#offer", Panel).show(lambda width: _OFFER)
+            remember_the_offer(self.app.machine)
         self._blank.close()
         self._list()
         self.call_later(after_drawing, self, self._add_the_rest)
@@ -148,7 +157,8 @@ class TriageScreen(Screen[None]):
         self._rows.when_empty = "No session passes the filters; esc clears them." if self._all else ""
         self._table.show(shown, columns(self._all, self.app.clock()), _place_of(current, shown))
         self._table.styles.max_height = max(1, len(self._all)) + 3
-        self.set_class(self._has_scanned and not self._all, "-empty")
+        if self.has_class("-empty") != (is_empty := self._has_scanned and not self._all):
+            self.set_class(is_empty, "-empty").refresh_bindings()
         heading, quotas, now = self._heading(), latest_quotas(self._all), self.app.clock()
         self.query_one("#summary", Panel).show(
             lambda width: block([spread(*heading, width), *(quota_line(row, now, width) for row in quotas)])
@@ -202,6 +212,15 @@ class TriageScreen(Screen[None]):
             self._leave_filter()
         elif row := self._rows.current:
             self.app.push_screen(LoadingScreen(self._request(row)))
+        elif self.has_class("-empty"):
+            self.action_demo()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (self.has_class("-empty") and action in ("go", "export", "filter", "search", "spend"))
+
+    def action_setup(self) -> None:
+        self.app.wants_setup = True
+        self.app.exit()
 
     def action_go(self) -> None:
         from ctxladder_tui.screens.exporting import GoScreen
@@ -277,7 +296,7 @@ def _place_of(current: Row | None, rows: Sequence[Row]) -> int | None:
 
 
 def _nothing_found(machine: Machine) -> Iterator[Part]:
-    yield ("No sessions found. Looked in:", "bold")
+    yield ("No sessions found yet. ctxladder looked in:", "bold")
     yield from ((f"  {folder}", MUTED) for folder in session_folders(machine))
     yield ""
-    yield line("Press ", ("d", "bold"), " for the demo.")
+    yield line("Press ", ("Enter", "bold $text-accent"), " for a demo of one minute. It starts no agent.")
