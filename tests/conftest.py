@@ -1,8 +1,10 @@
 import os
+import sys
 import time
 from random import Random
 from types import SimpleNamespace
 
+import pyperclip
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -39,6 +41,21 @@ def home(tmp_path_factory, monkeypatch):
 def _seeded_redaction(monkeypatch):
     """Random stand-ins spell a short word now and then, which a test would take for a leak."""
     monkeypatch.setattr("ctxladder_core.agents.kit.redaction.secrets", SimpleNamespace(token_bytes=Random(0).randbytes))
+
+
+@pytest.fixture(autouse=True)
+def _no_clipboard(monkeypatch):
+    """No test may overwrite what the developer has copied."""
+
+    def refuse(text):
+        raise pyperclip.PyperclipException
+
+    monkeypatch.setattr(pyperclip, "copy", refuse)
+
+
+def pytest_runtest_setup(item):
+    if sys.platform == "win32" and item.get_closest_marker("posix"):
+        pytest.skip("it needs a POSIX system")
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def populate(home, now=NOW, projects="/home/dev"):
 
 def configure(home, text):
     (home / "config/ctxladder").mkdir(parents=True, exist_ok=True)
-    (home / "config/ctxladder/config.toml").write_text(text)
+    (home / "config/ctxladder/config.toml").write_text(text, "utf-8")
 
 
 def put_on_the_path(home, monkeypatch, *programs, script="exit 0"):

@@ -13,7 +13,6 @@ from typing import Any
 
 from ctxladder_core.base.machine import Machine
 
-_LINE = "CTXLADDER_COMMAND"
 _BEFORE_A_QUOTE = re.compile(r'(?<!\\)(\\++)(?="|\Z)')
 
 
@@ -34,14 +33,12 @@ def invocation(command: Sequence[str], environment: Mapping[str, str]) -> dict[s
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
     if program.lower().endswith(".exe"):
         return {"args": [program, *arguments], "env": environment}
-    # npm installs an agent as a script for cmd, which would obey an `&` or a `%` in an argument. It expands a variable
-    # only once, and doubled quotes keep all of an argument inside quotes.
-    if any("\n" in word or "\r" in word for word in arguments):
-        raise OSError(errno.EINVAL, "a script for cmd takes no line end in an argument")
+    # npm installs an agent as a script for cmd. Doubled quotes keep an `&` inside quotes, but nothing guards a `%`.
     words = (_BEFORE_A_QUOTE.sub(r"\1\1", word).replace('"', '""') for word in (program, *arguments))
+    if not {*(line := " ".join(f'"{word}"' for word in words))}.isdisjoint("%\r\n"):
+        raise OSError(errno.EINVAL, "it is a script for cmd, which cannot be given a % or a line end")
     cmd = Path(environment.get("SYSTEMROOT", "C:/Windows"), "System32", "cmd.exe")
-    line = " ".join(f'"{word}"' for word in words)
-    return {"args": f'"{cmd}" /d /v:off /s /c "%{_LINE}%"', "env": {**environment, _LINE: line}}
+    return {"args": f'"{cmd}" /d /v:off /s /c "{line}"', "env": environment}
 
 
 def end(process: subprocess.Popen[bytes], environment: Mapping[str, str]) -> None:

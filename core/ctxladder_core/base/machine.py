@@ -97,6 +97,8 @@ class Machine:
     @property
     def data_folder(self) -> Path:
         """ctxladder's own, for what it must keep."""
+        if sys.platform == "win32":
+            return self.folder("LOCALAPPDATA", "AppData/Local") / "ctxladder"
         return self._base_folder("XDG_DATA_HOME", ".local/share", "Library/Application Support") / "ctxladder"
 
     @property
@@ -107,11 +109,11 @@ class Machine:
     @property
     def cache_folder(self) -> Path:
         """ctxladder's own, for what it can work out again."""
+        if sys.platform == "win32":
+            return self.data_folder / "cache"
         return self._base_folder("XDG_CACHE_HOME", ".cache", "Library/Caches") / "ctxladder"
 
     def _base_folder(self, variable: str, on_linux: str, on_macos: str) -> Path:
-        if sys.platform == "win32":
-            return self.folder("LOCALAPPDATA", "AppData/Local")
         named = Path(self.environ.get(variable, ""))
         return named if named.is_absolute() else self.home / (on_macos if sys.platform == "darwin" else on_linux)
 

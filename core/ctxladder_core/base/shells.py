@@ -5,7 +5,7 @@ import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
-_BARE = re.compile(r"[\w/\\][\w./\\:-]*|--?[A-Za-z][\w-]*|--[\w-]+=[\w./-]+", re.ASCII)
+_BARE = re.compile(r"[\w/][\w./:-]*|--?[A-Za-z][\w-]*|--[\w-]+=[\w./-]+", re.ASCII)
 _NUMBER = re.compile(r"0x|\d+(?:\.|[a-z]{1,4}$|e[\d-])|0\d", re.IGNORECASE)
 """PowerShell may respell a bare word that it can read as a number."""
 _APOSTROPHE = re.compile("['‘’‚‛]")
@@ -14,6 +14,7 @@ _NEEDS_QUOTES = re.compile(rf"(?P<expanded>[{_EXPANDED}]+)|[^\w./:{_EXPANDED}-]+
 
 
 def quoted(word: str) -> str:
+    """On Windows a model may run it in Git Bash, so a backslash is quoted too."""
     if sys.platform != "win32":
         return shlex.quote(word)
     return word if _BARE.fullmatch(word) and not _NUMBER.match(word) else _literal(word)

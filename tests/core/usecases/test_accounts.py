@@ -48,6 +48,7 @@ def test_the_work_goes_to_the_next_account_and_home_again_and_no_credential_is_o
     assert (going["agent"], going["account"]) == ("claude", None) and "CLAUDE_CONFIG_DIR" not in going["env"]
 
 
+@pytest.mark.posix
 def test_from_inside_an_account_the_usual_one_is_started_without_its_variable(cli, home, project, monkeypatch):
     configure(home, TWO)
     begin(home, project, "claude", out, account="second")
@@ -71,6 +72,7 @@ def test_an_account_whose_folder_is_missing_is_passed_over(cli, home, project):
     assert cli("go", "--json").json["agent"] == "codex" and not (home / "second").exists()
 
 
+@pytest.mark.posix
 def test_an_export_to_an_account_names_its_folder_and_is_undone_there(cli, home, project):
     configure(home, '[accounts.codex]\n"my-team" = "~/team"')
     exported = cli("export", begin(home, project, "claude"), "--to", "Codex:My-Team", "--json").json
@@ -113,6 +115,7 @@ def test_the_budget_is_a_default_that_a_flag_overrides(cli, home, project, budge
     ],
 )
 @pytest.mark.parametrize("command", ["go", "list"])
+@pytest.mark.posix
 def test_a_mistake_names_the_file_and_the_key(cli, home, project, command, text, said):
     begin(home, project, "claude")
     configure(home, text)

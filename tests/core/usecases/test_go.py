@@ -1,6 +1,5 @@
 """What `go` decides, through the command without a terminal, which starts nothing."""
 
-import fcntl
 import json
 import shlex
 import shutil
@@ -118,6 +117,7 @@ def test_other_choices_or_a_later_turn_make_another_copy(go, home, project, used
     assert "And the docs." in texts(read_session(locate_session(third["sessionId"])), Kind.PROMPT)
 
 
+@pytest.mark.posix
 def test_an_export_that_lacks_a_later_denial_is_written_again(go, home, project):
     begin(home, project, "claude", out)
     first = go("--to", "pi")
@@ -231,6 +231,7 @@ def test_a_limit_in_another_session_of_the_account_counts(go, home, project, use
         (("codex",), '["codex"]', ("codex",), None),
     ],
 )
+@pytest.mark.posix
 def test_it_moves_to_the_first_that_is_installed_and_signed_in(
     go, home, project, monkeypatch, programs, order, signed_out, agent
 ):
@@ -295,6 +296,7 @@ def test_codex_is_open_while_its_lock_is_held(cli, go, home, project, event, is_
     session = read_session(begin(home, project, "codex", event, minutes=60))
     (home / ".codex/thread-writer-locks").mkdir()
     with (home / f".codex/thread-writer-locks/{session.id}.lock").open("w") as lock:
+        fcntl = pytest.importorskip("fcntl")
         fcntl.flock(lock, fcntl.LOCK_EX)
         if is_refused:
             assert cli("go", "--json").code == "SESSION_BUSY"
@@ -339,6 +341,7 @@ def test_a_session_in_a_database_resumes_without_an_import(go, home, project):
     assert go(location.id, "--reconciled")["commands"][0][:3] == ["opencode", "--session", location.id]
 
 
+@pytest.mark.posix
 def test_without_a_terminal_it_prints_a_command_that_a_shell_reads_back(cli, go, home, monkeypatch):
     (project := home / "it's $(here)").mkdir()
     monkeypatch.chdir(project)

@@ -148,6 +148,7 @@ def bound_by_permissions():
     assert os.geteuid() or ctypes.CDLL(None).prctl(capbset_drop, dac_override, 0, 0, 0) == 0
 
 
+@pytest.mark.posix
 def test_commands_that_only_read_work_on_a_read_only_store(source):
     exported = export(source, to="codex", budget=3_000)
     reference, root = references(Path(exported.path).read_text())[0], Store().folder.parent

@@ -11,6 +11,7 @@ import pytest
 from ctxladder_core import GateState, Outcome
 from ctxladder_core.usecases.options import token_count
 from ctxladder_demo.scenarios import SCENARIOS
+from ctxladder_tui.cli.arguments import COMMANDS
 from tests.support.commands import CTXLADDER, spawn
 from tests.support.machine import install
 from tests.support.sessions import EARLIER, RECORDERS, chat, hostile, recorded, story
@@ -84,6 +85,7 @@ def test_a_session_is_a_path_an_id_or_a_unique_prefix(cli, home):
     ],
     ids=lambda value: value[:30],
 )
+@pytest.mark.posix
 def test_unusable_input_is_one_line_and_exit_2(cli, tmp_path, monkeypatch, words, code):
     monkeypatch.chdir(tmp_path)
     for name, content in {"empty": b"", "notes": b"some notes\n", "s": PLAIN.read_bytes()}.items():
@@ -147,10 +149,13 @@ def test_an_everyday_command_does_not_load_pydantic(words):
 
 def test_version_and_help():
     assert spawn("--version").out.startswith("ctxladder 0.")
-    assert "examples:" in spawn("--help").out and "example:" in spawn("plan", "check", "--help").out
+    assert "example:" in spawn("plan", "check", "--help").out and "--budget" in spawn("3f2a", "--help").out
+    listed = re.findall(r"^  ([a-z]+(?: [a-z]+)?) ", spawn("--help").out, re.MULTILINE)
+    assert listed[:5] == ["go", "status", "search", "spend", "setup"] and {*listed} == {*COMMANDS}
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
+@pytest.mark.posix
 def test_the_c_locale_and_a_file_name_in_no_encoding(tmp_path, flags):
     (path := tmp_path / os.fsdecode(b"caf\xe9 \xc3\xa9.jsonl")).write_bytes(PLAIN.read_bytes())
     for command in ("report", "export", "inventory"):
@@ -170,6 +175,7 @@ def test_a_closed_pipe_is_quiet(tmp_path):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@pytest.mark.posix
 def test_ctrl_c_is_quiet(tmp_path):
     os.mkfifo(request := tmp_path / "request")
     process = subprocess.Popen(
