@@ -55,7 +55,7 @@ def main():
         shoot("overview", demo_app("compacted"), "1")
         shoot("ladder", demo_app("quota-out"), "2")
         shoot("inventory", demo_app("plan-authorized"), "3")
-        shoot("capsule", demo_app("full"), "4")
+        shoot("capsule", demo_app("quota-out"), "4")
         shoot("conversation", demo_app("quota-out"), "5")
         save("rescue", animated(film(triage_app(), (100, 28), RESCUE), seconds_each=3))
         os.environ.update(scratch_home(home / "another"), PATH=folder)

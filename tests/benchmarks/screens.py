@@ -9,6 +9,7 @@ from tests.support.sessions import CLIENTS
 
 PAGE_DOWN, ESCAPE = "\x1b[6~", "\x1b"
 PRESSES = 20
+FIRST_LOOK = "window,", "Overview"
 
 
 def first_frame(bench):
@@ -18,7 +19,9 @@ def first_frame(bench):
 
 def first_look(bench):
     for megabytes in (4, 250):
-        jobs = (partial(drawn, text, *CTXLADDER, bench.session("claude", megabytes)) for text in ("full:", "Overview"))
+        jobs = (
+            partial(drawn, text, *CTXLADDER, bench.session("claude", megabytes)) for text in ("window,", "Overview")
+        )
         base, pressure, whole = median_of(5, empty_app, *jobs)
         print(f"{megabytes} MB: pressure at {pressure / base:.1f}, the inspector at {whole / base:.1f} x an empty app")
 
@@ -50,17 +53,17 @@ def _key_times(terminal):
     yield "scroll the inventory", times(("j", "▸"), (PAGE_DOWN, "▸"))
     yield (
         "switch tabs",
-        times(("1", "by part"), ("2", "or drag"), ("3", "move out"), ("4", "for a host"), ("5", "Turns")),
+        times(("1", "look inside"), ("2", "or drag"), ("3", "move out"), ("4", "next model"), ("5", "Turns")),
     )
     terminal.press("g", "▸")
     yield "go through turns", times(("j", "▸"))
     terminal.press("l", "▸")
     yield "page through the conversation", times((PAGE_DOWN, "│"))
     yield "switch to what is sent", times(("m", "next model"), ("m", "as it happened"))
-    terminal.press("1", "by part")
+    terminal.press("1", "look inside")
     yield (
         "open a share",
-        [(terminal.press("\r", "show it"), terminal.press(ESCAPE, "by part"))[0] for _ in range(PRESSES)],
+        [(terminal.press("\r", "show it"), terminal.press(ESCAPE, "look inside"))[0] for _ in range(PRESSES)],
     )
     terminal.press("2", "or drag")
     yield "change the budget", times(("+", "Planning"), ("-", "Planning"))

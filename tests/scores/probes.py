@@ -54,5 +54,5 @@ def cases(folder, questions):
 def _quote(path, texts, number, start, end, checksum):
     quote = texts[number][start:end]
     if zlib.crc32(quote.encode()) != checksum:
-        raise SystemExit(f"{path}: text {number} is not the one that was labelled; see docs/shrinking.md")
+        raise SystemExit(f"{path}: text {number} is not the one that was labelled; see docs/measurements.md")
     return quote

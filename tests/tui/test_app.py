@@ -1,10 +1,12 @@
 """What holds on every screen: the themes, the palette and the help page."""
 
+import asyncio
 from itertools import combinations, product
 
 import pytest
 from textual.color import Color, rgb_to_lab
 from textual.events import Key
+from textual.widgets import Input
 
 from ctxladder_tui.widgets.drawing import DARK, LIGHT
 from tests.support.contrast import LEAST, contrast
@@ -51,7 +53,7 @@ def test_the_theme_is_chosen_by_the_environment_and_by_a_key(monkeypatch):
 def test_every_key_of_ours_is_an_action_in_the_palette_and_in_the_help(home):
     async def script(pilot):
         app = pilot.app
-        for keys in ([], ["x"], ["escape", "d"], ["enter"], ["1"], ["3"], ["4"], ["5"]):
+        for keys in ([], ["x"], ["escape", "d"], ["g"], ["enter"], ["1"], ["3"], ["4"], ["5"]):
             await press(pilot, *keys)
             offered = {command.help for command in app.get_system_commands(app.screen)}
             described = {active.binding.tooltip for active in app.active_bindings.values() if active.binding.id}
@@ -74,6 +76,27 @@ def test_a_dialog_that_is_closed_twice_closes_nothing_else(opening, closing):
         assert "1 Overview" in shown(pilot.app) and not pilot.app.screen.is_modal
 
     drive(demo_app("healthy"), script)
+
+
+def test_a_key_that_is_still_queued_when_the_screens_are_gone_is_dropped():
+    async def script(pilot):
+        pass
+
+    app = drive(triage_app(), script)
+    asyncio.run(app.on_event(Key("enter", None)))
+    assert app.screen_stack == []
+
+
+def test_the_palette_runs_its_action_once_however_often_enter_comes():
+    async def script(pilot):
+        await press(pilot, "ctrl+p", *"theme")
+        box = pilot.app.screen.query_one(Input)
+        for _ in range(2):
+            box.post_message(Input.Submitted(box, box.value))
+        await press(pilot)
+        assert pilot.app.theme == LIGHT.name
+
+    drive(triage_app(), script)
 
 
 def test_the_palette_runs_an_action_of_the_screen_below(home):

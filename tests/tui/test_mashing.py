@@ -25,6 +25,7 @@ STARTS = {
     "search": ["s", "t", "h", "e", "enter"],
     "exports": ["x"],
     "demo": ["d"],
+    "gallery": ["d", "g"],
 }
 ANYWHERE = ["escape", "enter", "tab", "up", "down", "left", "right", "tilde", "backspace", "y", "a", "1", "ctrl+p"]
 LEAVING = {"q", "ctrl+c", "ctrl+q"}

@@ -16,7 +16,7 @@ from ctxladder_tui.screens.loading import LoadingScreen
 from tests.support.contrast import hard_to_read
 from tests.support.home import scratch_home
 from tests.support.machine import populate
-from tests.support.screens import demo_app, press, session_app, triage_app
+from tests.support.screens import demo_app, press, session_app, story_app, triage_app
 from tests.support.sessions import NOW
 from tests.support.spending import busy_morning
 
@@ -113,6 +113,11 @@ def test_demo(looks_right, name, keys):
     assert looks_right(demo_app(name), SMALL, *keys)
 
 
+@pytest.mark.parametrize("scene", [0, 1, 3])
+def test_story(looks_right, scene):
+    assert looks_right(story_app(), SMALL, *["enter"] * scene)
+
+
 def test_exported(looks_right, monkeypatch):
     def with_a_fixed_id(*arguments, **settings):
         return structs.replace(export_with_consent(*arguments, **settings), **FIXED)
@@ -124,7 +129,7 @@ def test_exported(looks_right, monkeypatch):
 def test_without_colour(snap_compare, monkeypatch, home):
     monkeypatch.setenv("NO_COLOR", "1")
     populate(home)
-    assert snap_compare(triage_app(), terminal_size=SMALL, run_before=press)
+    assert snap_compare(triage_app(offers_setup=True), terminal_size=SMALL, run_before=press)
 
 
 def test_loading(snap_compare, monkeypatch, tmp_path):

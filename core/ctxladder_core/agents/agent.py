@@ -1,4 +1,4 @@
-"""All that ctxladder knows of one program. `docs/architecture.md` says how to add one.
+"""All that ctxladder knows of one program. `CONTRIBUTING.md` says how to add one.
 
 The defaults fit an agent that keeps each session in a file of its own. No agent changes a session that it reads.
 """

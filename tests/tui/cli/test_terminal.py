@@ -60,7 +60,7 @@ def export_dialog(**environment):
     with terminal(**environment) as screen:
         screen.wait_for("▸")
         screen.type("e")
-        screen.wait_for("The export holds")
+        screen.wait_for("You get")
         yield screen
 
 

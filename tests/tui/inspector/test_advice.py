@@ -1,4 +1,4 @@
-"""The top lines, for each state that a session can be in."""
+"""The top lines and the advice, for each state that a session can be in."""
 
 from datetime import timedelta
 
@@ -8,9 +8,10 @@ from ctxladder_core import Options
 from ctxladder_core.base.progress import no_progress
 from ctxladder_core.base.text import rounded
 from ctxladder_core.usecases.workbench import Workbench
+from ctxladder_tui.inspector.advice import advice
 from ctxladder_tui.inspector.verdict import verdict_strip
 from tests.support.home import here
-from tests.support.sessions import EARLIER, NOW, chat
+from tests.support.sessions import EARLIER, NOW, chat, story
 
 
 def _out(session):
@@ -54,6 +55,41 @@ def test_the_advice_follows_what_must_be_done_and_is_whole_at_80_columns(
     assert (view.advice.urgency, view.advice.step) == (urgency, step)
     assert trouble in strip.splitlines()[0] and "…" not in strip
     assert view.report.gate.state in strip and view.report.context.kind in strip
+
+
+def words_on(session, folder, **options):
+    view = Workbench(session.save(folder, EARLIER), Options(**options), here(), lambda: NOW).first_view(no_progress)
+    return f"{verdict_strip(view, '', 78).plain}\n{advice(view).plain}"
+
+
+def test_an_estimated_share_beside_reported_tokens_says_why(tmp_path):
+    said = words_on(chat("claude"), tmp_path)
+    assert "tokens, reported · 200k window, assumed" in said
+    assert "reported the tokens, but the window is assumed, so the share is an estimate (ESTIMATED)" in said
+
+
+@pytest.mark.parametrize(("event", "words"), [(_nothing, "window has room"), (_out, "window is not the trouble")])
+def test_the_gate_gives_no_comfort_to_a_session_that_is_stuck(tmp_path, event, words):
+    event(session := chat("claude"))
+    assert f"{words} (NOT_REQUIRED)" in words_on(session, tmp_path)
+
+
+def test_a_history_that_is_larger_than_the_window_holds_says_why(tmp_path):
+    (session := story("codex")).compact("Done.")
+    assert "the export starts from all that it replaced" in words_on(session, tmp_path, to="claude")
+
+
+@pytest.mark.parametrize(
+    ("options", "after"),
+    [
+        ({}, "an export would be no smaller"),
+        ({"to": "codex"}, "if exported to Codex"),
+        ({"to": "markdown"}, "tokens, as Markdown"),
+        ({"plan": "{}"}, "no export can be made yet"),
+    ],
+)
+def test_the_second_bar_promises_only_what_an_export_would_do(tmp_path, options, after):
+    assert after in words_on(chat("claude"), tmp_path, **options).splitlines()[2]
 
 
 @pytest.mark.parametrize(

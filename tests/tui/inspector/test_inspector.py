@@ -16,7 +16,7 @@ from ctxladder_tui import free_closed_sessions
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.inspector.ladder import BudgetSlider
 from ctxladder_tui.inspector.screen import InspectorScreen
-from ctxladder_tui.phrases import fullness
+from ctxladder_tui.phrases import provenance
 from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.widgets.drawing import plain
 from ctxladder_tui.widgets.panels import Page
@@ -102,6 +102,27 @@ def test_a_share_opens_on_its_entries_and_an_entry_in_the_conversation(source):
         assert shares.items == report(pilot).breakdown.by_command
 
     drive(session_app(source), script, (80, 24))
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 40), (160, 50)])
+def test_the_overview_cuts_none_of_its_own_labels_and_goes_round_its_views(source, size):
+    async def script(pilot):
+        shares = pilot.app.screen.focused
+        assert "tool output" in shown(pilot.app) and "…" not in shown(pilot.app)
+        await press(pilot, "left")
+        assert shares.items == pilot.app.screen.view.jumps() and "▲" in shown(pilot.app)
+        await press(pilot, "enter", "x", "left")
+        assert shares.items == report(pilot).breakdown.by_turn and not pilot.app.screen.view.marks
+
+    drive(session_app(source), script, size)
+
+
+def test_the_inventory_says_what_a_unit_is(source):
+    async def script(pilot):
+        await press(pilot, "3", "down")
+        assert "A reply of the model's (REASONING, DERIVED)" in shown(pilot.app)
+
+    drive(session_app(source), script)
 
 
 def test_a_tool_is_marked_at_once_and_undone(source):
@@ -316,11 +337,11 @@ def test_pressure_and_breakdown_are_drawn_before_the_ladder_has_run(source, monk
 
     async def run():
         async with session_app(source).run_test(size=(120, 40)) as pilot:
-            await until(pilot, lambda: "results" in shown(pilot.app))
+            await until(pilot, lambda: "tool output" in shown(pilot.app))
             first = shown(pilot.app)
             may_run.set()
             await settle(pilot)
-            assert fullness(pilot.app.screen.view.report.pressure) in first and "Planning" in first
+            assert provenance(pilot.app.screen.view.report.pressure) in first and "Planning" in first
 
     asyncio.run(run())
 

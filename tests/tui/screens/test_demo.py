@@ -6,7 +6,7 @@ from ctxladder_core import list_sessions
 from ctxladder_demo.scenarios import SCENARIOS, Group
 from ctxladder_tui.widgets.rows import Rows
 from tests.support.machine import install, populate
-from tests.support.screens import demo_app, drive, press, shown, triage_app
+from tests.support.screens import demo_app, drive, press, shown, story_app, triage_app
 from tests.support.sessions import NOW, chat
 
 pytestmark = pytest.mark.slow
@@ -45,9 +45,9 @@ def test_the_demo_adds_nothing_to_the_home_and_triage_comes_back_as_it_was(home)
     files = set(home.rglob("*"))
 
     async def script(pilot):
-        await press(pilot, "d", "enter", "e", "y")
+        await press(pilot, "d", "g", "enter", "e", "y")
         assert "This is a demo" in shown(pilot.app)
-        await press(pilot, "escape", "escape", "escape")
+        await press(pilot, "escape", "escape", "escape", "escape")
         assert "6 sessions" in shown(pilot.app)
 
     assert len(drive(triage_app(), script).exports) == 1
@@ -62,3 +62,27 @@ def test_one_key_goes_to_the_next_scenario_and_the_list_follows():
         assert pilot.app.screen.query_one(Rows).current.name == "healthy"
 
     drive(demo_app(), script)
+
+
+def test_the_story_goes_to_the_other_agent_and_home_and_starts_neither(home, monkeypatch):
+    monkeypatch.setattr("subprocess.Popen", None)
+    scenes = [
+        "Out of quota until",
+        "The work moves to Codex.",
+        "cut long output",
+        "> Renew the lease while a post is running.",
+        "You've hit your usage limit.",
+        "The work goes home to Claude Code.",
+        "Meanwhile Codex went on with it",
+        "ctxladder spend",
+    ]
+
+    async def script(pilot):
+        for told in scenes:
+            assert told in shown(pilot.app) and "…" not in shown(pilot.app)
+            await press(pilot, "enter")
+        await press(pilot, "g")
+        assert "Planner outcome" in shown(pilot.app)
+
+    app = drive(story_app(), script, (80, 24))
+    assert (app.departure, app.exports, list(home.iterdir())) == (None, [], [])

@@ -69,7 +69,7 @@ def test_what_may_change_the_persons_mind_comes_first(home, tmp_path):
     async def script(pilot):
         await press(pilot, "e")
         text = shown(pilot.app).partition("Export to Claude Code")[2]
-        assert text.index("refused the last request") < text.index("quota of Claude Code") < text.index("export holds")
+        assert text.index("refused the last request") < text.index("quota of Claude Code") < text.index("You get")
 
     drive(session_app(session.save(tmp_path, EARLIER), to="claude"), script)
 

@@ -1,5 +1,7 @@
 """What someone with no manual has to be told, in the same words everywhere."""
 
+import re
+
 import pytest
 from textual import events
 
@@ -9,7 +11,7 @@ from ctxladder_tui.screens.export_words import before
 from ctxladder_tui.widgets.drawing import block
 from tests.support.faults import FAULTY
 from tests.support.screens import drive, press, session_app, settle, shown
-from tests.support.sessions import EARLIER, NOW, chat, inspect
+from tests.support.sessions import EARLIER, NOW, chat, inspect, story
 
 
 def test_a_short_branch_is_said_first_with_the_flag_that_leaves_it(cli):
@@ -22,7 +24,7 @@ def test_a_short_branch_is_said_first_with_the_flag_that_leaves_it(cli):
 
 def test_keys_lead_to_the_findings_and_to_the_longer_branch():
     async def script(pilot):
-        assert "Press B" in shown(pilot.app) and "F shows" in shown(pilot.app)
+        assert "Press B" in shown(pilot.app) and "F 1 finding" in shown(pilot.app)
         await press(pilot, "F")
         assert "ABANDONED_BRANCH" in shown(pilot.app) and "--leaf" in shown(pilot.app)
         await press(pilot, "escape", "B")
@@ -53,13 +55,22 @@ def test_a_missing_project_is_found_before_an_export_that_needs_one(tmp_path):
     assert not is_missing(SCENARIOS["healthy"].inspect(tmp_path, NOW))
 
 
-@pytest.mark.parametrize(("policy", "said"), [("careful", "No whole turn goes"), ("classic", "whole turns.")])
-def test_the_export_dialog_says_whether_a_turn_goes(tmp_path, policy, said):
+@pytest.mark.parametrize(("policy", "keeps_all"), [("careful", True), ("classic", False)])
+def test_the_export_dialog_says_what_becomes_of_the_prompts(tmp_path, policy, keeps_all):
     session = chat("claude")
     for turn in range(30):
         session.prompt(f"Step {turn}: take the next of the queues, and do to it what you did to the last.")
         session.say("word " * 200)
-    assert said in block(before(inspect(session, tmp_path, budget=2_500, policy=policy), (), 76)).plain
+    said = block(before(inspect(session, tmp_path, budget=2_500, policy=policy), (), 76)).plain
+    kept, of = re.search(r"keeps (\d+) of your (\d+) prompts", said).groups()
+    assert (kept == of, "drop oldest work" in said, "oldest turns" in said) == (keeps_all, True, False)
+
+
+def test_the_export_dialog_lists_as_taken_out_only_what_is(tmp_path):
+    inspection = inspect(story("codex"), tmp_path, to="claude", budget=20_000)
+    (translation,) = (step for step in inspection.report.context.steps if step.rung == "translate-calls")
+    said = block(before(inspection, (), 76)).plain
+    assert translation.saved_tokens > 0 and "cut long output" in said and "translate" not in said
 
 
 def test_a_burst_of_keys_sets_the_budget_and_the_dialog_tells_of_the_marks(tmp_path):

@@ -8,9 +8,11 @@ from textual.events import Key
 from textual.keys import key_to_character
 
 from ctxladder_core import read_session
+from ctxladder_core.usecases.setup import is_due_to_be_offered
 from ctxladder_demo.recorders import CodexRecorder
 from ctxladder_tui.widgets.rows import Rows
 from tests.support import in_place
+from tests.support.home import here
 from tests.support.machine import install, populate, work
 from tests.support.screens import drive, press, shown, triage_app, until
 from tests.support.sessions import EARLIER, NOW, chat, export, story
@@ -53,10 +55,26 @@ def test_a_filter_that_is_typed_ahead_opens_nothing(home):
 def test_with_no_sessions_it_offers_the_demo():
     async def script(pilot):
         assert "No sessions found" in shown(pilot.app) and "q quit" in shown(pilot.app)
-        await press(pilot, "d")
-        assert "Planner outcome" in shown(pilot.app)
+        assert ".claude" in shown(pilot.app) and "New here" not in shown(pilot.app)
+        await press(pilot, "enter")
+        assert "ctxladder demo" in shown(pilot.app)
 
-    drive(triage_app(), script)
+    drive(triage_app(offers_setup=True), script)
+    assert is_due_to_be_offered(here())
+
+
+def test_setup_is_offered_once_and_its_key_leaves_for_it(home):
+    async def script(pilot):
+        assert "New here? S" in shown(pilot.app)
+        await pilot.press("S")
+
+    populate(home)
+    assert is_due_to_be_offered(here())
+    assert drive(triage_app(offers_setup=True), script).wants_setup and not is_due_to_be_offered(here())
+
+
+def test_setup_is_not_offered_to_one_who_has_run_it(cli, project):
+    assert cli("setup", "--yes").status == 0 and not is_due_to_be_offered(here())
 
 
 def test_the_preview_has_the_last_words_and_the_branch_as_plain_text(home):

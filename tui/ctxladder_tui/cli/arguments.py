@@ -35,11 +35,13 @@ ctxladder            show every session, most urgent first
 _DESCRIPTION = """\
 Gets you working again when a coding agent's session is full or out of quota.
 
-{commands}"""
+{commands}
+
+The rest is for the inspector, and you will seldom need it."""
 
 _ENDING = """\
 Every command takes --json. The exit status is 0 when done, 1 when refused,
-and 2 for unusable input. For the inspector's flags: ctxladder SESSION --help"""
+and 2 for unusable input."""
 
 
 class Command(NamedTuple):
@@ -109,8 +111,6 @@ def parse_arguments(words: list[str]) -> Namespace:
         words = [*words[1:], "--json"]
     if words and words[0] in NAMES:
         return _parse(command_parser([NAMES[words[0]]]), words)
-    if words in (["--help"], ["-h"]):
-        return _overview().parse_args(words)
     if words[:1] == ["help"]:
         return parse_arguments([*words[1:], "--help"])
     if len(words) > 1 and not words[1].startswith("-") and (question := suggestion(words[0])):
@@ -144,21 +144,13 @@ def command_parser(names: Iterable[str]) -> ArgumentParser:
     return parser
 
 
-def _overview() -> ArgumentParser:
-    """For `--help` alone, which lists the commands and leaves out the inspector's many flags."""
+def inspector_parser() -> ArgumentParser:
     groups = (
         "\n".join([f"{heading}:", *(f"  {name:<16}{command.summary}" for name, command in group.items())])
         for heading, group in _GROUPS.items()
     )
     description = _DESCRIPTION.format(commands="\n\n".join(groups))
     parser = _Parser(prog="ctxladder", usage=_USAGE, description=description, epilog=_ENDING)
-    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
-    return parser
-
-
-def inspector_parser() -> ArgumentParser:
-    description = "Inspect one session; or without one, show them all. For the commands: ctxladder --help"
-    parser = _Parser(prog="ctxladder", usage="ctxladder [SESSION] [options]", description=description)
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     _fill(parser, "screens", "inspect")
     return parser
