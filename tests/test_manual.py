@@ -20,7 +20,12 @@ def text_of(path):
 
 
 def test_troubleshooting_has_every_code_and_verdict_and_no_other_code():
-    codes = {*re.findall(r'"([A-Z_]+)"', text_of(errors.__file__)), *map(str, EXPLANATIONS)}
+    codes = {
+        *re.findall(r'"([A-Z_]+)"', text_of(errors.__file__)),
+        *EXPLANATIONS,
+        "MISSING_DEPENDENCY",
+        "DEPENDENCY_CYCLE",
+    }
     page = text_of("docs/troubleshooting.md")
     assert {*re.findall(r"`([A-Z_]{5,})`", page)} == codes
     assert [verdict for verdict in Verdict if f"`{verdict}`" not in page] == []

@@ -19,9 +19,7 @@ def first_frame(bench):
 
 def first_look(bench):
     for megabytes in (4, 250):
-        jobs = (
-            partial(drawn, text, *CTXLADDER, bench.session("claude", megabytes)) for text in ("window,", "Overview")
-        )
+        jobs = (partial(drawn, text, *CTXLADDER, bench.session("claude", megabytes)) for text in FIRST_LOOK)
         base, pressure, whole = median_of(5, empty_app, *jobs)
         print(f"{megabytes} MB: pressure at {pressure / base:.1f}, the inspector at {whole / base:.1f} x an empty app")
 

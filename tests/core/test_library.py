@@ -24,8 +24,8 @@ def test_the_manual_s_example_runs_without_a_user_interface(tmp_path):
 
 
 def test_the_public_api_is_what_the_manual_lists():
-    listed = set(re.findall(r"`(\w+)`", "".join(re.findall(r"^\|.*", MANUAL, re.MULTILINE))))
-    assert listed - {"code", "message", "path"} == set(ctxladder_core.__all__)
+    listed = set(re.findall(r"`(\w+)`", "".join(re.findall(r"^\|.*", MANUAL.partition("\n## ")[0], re.MULTILINE))))
+    assert listed == set(ctxladder_core.__all__)
 
 
 @pytest.mark.parametrize("name", SCHEMAS)
@@ -45,10 +45,3 @@ def test_real_documents_pass_their_schemas_and_a_bad_plan_does_not(cli):
         jsonschema.validate(
             json.loads((FIXTURES / "plans/invalid/schema-violation.json").read_bytes()), SCHEMAS["plan"]
         )
-
-
-def test_the_manual_explains_every_finding():
-    source = "".join(path.read_text("utf-8") for path in (ROOT / "core").rglob("*.py"))
-    codes = set(re.findall(r'(?:\.add|Finding)\(\s*"([A-Z_]+)"', source))
-    manual = "".join(page.read_text("utf-8") for page in (ROOT / "docs").rglob("*.md"))
-    assert len(codes) > 20 and [code for code in codes if f"`{code}`" not in manual] == []

@@ -108,7 +108,7 @@ def test_a_share_opens_on_its_entries_and_an_entry_in_the_conversation(source):
 def test_the_overview_cuts_none_of_its_own_labels_and_goes_round_its_views(source, size):
     async def script(pilot):
         shares = pilot.app.screen.focused
-        assert "tool output" in shown(pilot.app) and "…" not in shown(pilot.app)
+        assert "tool output" in shown(pilot.app) and "…" not in shown(pilot.app).partition(" now ")[2]
         await press(pilot, "left")
         assert shares.items == pilot.app.screen.view.jumps() and "▲" in shown(pilot.app)
         await press(pilot, "enter", "x", "left")

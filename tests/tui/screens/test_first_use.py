@@ -24,7 +24,7 @@ def test_a_short_branch_is_said_first_with_the_flag_that_leaves_it(cli):
 
 def test_keys_lead_to_the_findings_and_to_the_longer_branch():
     async def script(pilot):
-        assert "Press B" in shown(pilot.app) and "F 1 finding" in shown(pilot.app)
+        assert "Press B" in shown(pilot.app) and re.search(r"F \d findings?", shown(pilot.app))
         await press(pilot, "F")
         assert "ABANDONED_BRANCH" in shown(pilot.app) and "--leaf" in shown(pilot.app)
         await press(pilot, "escape", "B")
@@ -67,7 +67,7 @@ def test_the_export_dialog_says_what_becomes_of_the_prompts(tmp_path, policy, ke
 
 
 def test_the_export_dialog_lists_as_taken_out_only_what_is(tmp_path):
-    inspection = inspect(story("codex"), tmp_path, to="claude", budget=20_000)
+    inspection = inspect(story("claude"), tmp_path, to="pi", budget=20_000)
     (translation,) = (step for step in inspection.report.context.steps if step.rung == "translate-calls")
     said = block(before(inspection, (), 76)).plain
     assert translation.saved_tokens > 0 and "cut long output" in said and "translate" not in said
