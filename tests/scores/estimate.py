@@ -31,7 +31,9 @@ def errors(conversation):
     entries = conversation.entries[: last.start]
     blinded = replace(conversation, entries=entries, readings=tuple(known), compactions=())
     since = sum(entry.chars for entry in entries[known[-1].start :] if entry.weight and entry.kind != "reasoning")
-    table = Calibration(agent_here(conversation.provider).model(conversation.model).meter, (), "")
+    meter = agent_here(conversation.provider).model(conversation.model).meter
+    # The truth is what the session's own client sent, and that may have cut results elsewhere than today's does.
+    table = Calibration(replace(meter, result_bytes=conversation.result_bytes or meter.result_bytes), (), "")
     return {
         "blind": inspect_session(blinded).report.pressure.used_tokens / last.input - 1,
         "blind, characters / 4": (known[-1].input + since / 4) / last.input - 1,

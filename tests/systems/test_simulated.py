@@ -2,7 +2,9 @@
 
 import os
 import platform
+import re
 import sys
+import tomllib
 from contextlib import suppress
 from pathlib import Path
 from unicodedata import normalize
@@ -18,6 +20,7 @@ from tests.support import work
 from tests.support.home import agent_here
 from tests.support.machine import put_on_the_path
 from tests.support.screens import demo_app, drive, press, shown
+from tests.support.settings import claude_rules
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it plays another system")
 
@@ -45,13 +48,21 @@ def test_a_typed_folder_gets_the_spelling_that_the_agent_will_see(home, monkeypa
 @on_linux
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("has_pbcopy", "is_remote", "news"),
-    [(True, False, "Copied."), (False, False, "Not every terminal"), (True, True, "Not every terminal")],
+    ("pbcopy", "is_remote", "news"),
+    [
+        ("> clipboard", False, "Copied."),
+        ("> lost", False, "Not every"),
+        ("", False, "Not every"),
+        ("> clipboard", True, "Not every"),
+    ],
 )
-def test_copying_claims_only_what_it_knows(home, monkeypatch, has_pbcopy, is_remote, news):
-    put_on_the_path(home, monkeypatch, *["pbcopy"] * has_pbcopy, script=f"/bin/cat > {home}/clipboard")
+def test_copying_claims_only_what_it_knows(home, monkeypatch, pbcopy, is_remote, news):
+    (home / "clipboard").touch()
+    put_on_the_path(home, monkeypatch, "pbpaste", script=f"/bin/cat {home}/clipboard")
+    put_on_the_path(home, monkeypatch, *(["pbcopy"] if pbcopy else []), script=f"cd {home}; /bin/cat {pbcopy}")
     monkeypatch.setattr(platform, "system", lambda: "Darwin")
-    monkeypatch.setattr(pyperclip, "copy", pyperclip.determine_clipboard()[0])
+    for name, function in zip(("copy", "paste"), pyperclip.determine_clipboard(), strict=True):
+        monkeypatch.setattr(pyperclip, name, function)
     monkeypatch.setenv("SSH_CONNECTION", "a") if is_remote else monkeypatch.delenv("SSH_CONNECTION", raising=False)
 
     async def script(pilot):
@@ -59,8 +70,25 @@ def test_copying_claims_only_what_it_knows(home, monkeypatch, has_pbcopy, is_rem
         assert news in shown(pilot.app)
 
     drive(demo_app("quota-out"), script).tidy_up()
-    copied = (home / "clipboard").read_text() if (home / "clipboard").exists() else ""
-    assert copied.startswith("[ctxladder hand-over") is (news == "Copied.")
+    assert (home / "clipboard").read_text().startswith("[ctxladder hand-over") is (news == "Copied.")
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize(("system", "is_denied"), [("darwin", True), ("linux", False)])
+def test_geminis_rule_on_a_file_holds_for_every_name_that_opens_it(cli, home, project, monkeypatch, system, is_denied):
+    claude_rules(project, deny=["Read(./.env)"])
+    source = work.begin(home, project, "claude")
+    cli("export", source, "--to", "gemini", "--out", "warm-up.jsonl")  # Libraries choose their system as they load.
+    monkeypatch.setattr(sys, "platform", system)
+    exported = cli("export", source, "--to", "gemini", "--json").json
+    (policy,) = home.rglob(f"ctxladder/gemini/*{exported['sessionId']}*")
+    denied = [rule["argsPattern"] for rule in tomllib.loads(policy.read_text())["rule"] if rule["decision"] == "deny"]
+    assert [bool(re.search(denied[0], f'"file_path":"{name}"')) for name in (".env", ".ENV")] == [True, is_denied]
+
+
+def test_a_denial_of_claudes_powershell_tool_is_a_denial_of_commands(cli, home, project):
+    claude_rules(project, deny=["PowerShell(git push *)"])
+    assert "no running `git push *`" in cli("export", work.begin(home, project, "claude"), "--to", "codex").err
 
 
 def open_files():
@@ -141,7 +169,8 @@ def test_a_command_for_powershell_is_understood(command, program, read, writes):
     assert bool(TEST_COMMAND.search(command)) is (program == "pytest")
 
 
-def test_codexs_call_of_powershell_is_its_script_and_goes_to_no_other_shell():
-    words = ["C:\\Windows\\System32\\WindowsPowerShell\\v1.0\\powershell.exe", "-NoProfile", "-Command", "pytest -q"]
+@pytest.mark.parametrize("shell", [["C:\\Windows\\powershell.exe", "-NoProfile", "-Command"], ["pwsh", "-c"]])
+def test_codexs_call_of_powershell_is_its_script_and_goes_to_no_other_shell(shell):
+    words = [*shell, "pytest -q"]
     call = agent_here("codex").tools.decode("shell", {"command": words})
     assert ([action.command for action in call.actions], call.exact) == (["pytest -q"], False)

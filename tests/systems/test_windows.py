@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from ctxladder_core import Refusal, read_session
+from ctxladder_core.agents.claude.permissions import as_settings
 from ctxladder_core.base.machine import is_running
 from ctxladder_core.base.shells import in_a_hook
+from ctxladder_core.conversation.permissions import Reach, Restriction
 from ctxladder_tui.programs import invocation, this_program
 from tests.support import work
 from tests.support.commands import CTXLADDER, spawn
@@ -140,6 +142,14 @@ def test_a_rule_on_files_is_passed_on_but_not_vouched_for(cli, home, project):
     words = "export", work.begin(home, project, "claude"), "--to", "pi", "--json"
     assert cli(*words).code == "PERMISSIONS_WIDER"
     assert "env" in Path(cli(*words, "--allow-wider").json["path"]).read_text("utf-8")
+
+
+def test_claudes_rules_cover_both_shells_and_every_drive():
+    limits = Restriction(Reach.RUN, "git push *"), Restriction(Reach.EDIT), Restriction(Reach.READ, ".env")
+    assert json.loads(as_settings(limits, Path("D:/shop")))["permissions"] == {
+        "deny": ["Bash(git push *)", "PowerShell(git push *)", "Edit(//*)", "Read(//d/shop/.env)"],
+        "ask": ["Bash", "PowerShell"],
+    }
 
 
 def test_from_inside_an_account_the_usual_one_is_started_without_its_variable(cli, home, project, monkeypatch):

@@ -111,7 +111,7 @@ class Ctxladder(App[CtxladderError | None]):
         if "SSH_CONNECTION" not in self.machine.environ:
             with suppress(pyperclip.PyperclipException, OSError, UnicodeError):
                 pyperclip.copy(text)
-                news = "Copied."
+                news = "Copied." if pyperclip.paste() == text else news  # It does not say if its helper has failed.
         self.notify(news)
 
     def depart(self, going: Going, session: SessionInfo) -> None:

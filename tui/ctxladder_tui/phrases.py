@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ctxladder_core.conversation.model import Finding, QuotaWindow
     from ctxladder_core.shrink.carrying import Loss
     from ctxladder_core.status.facts import Quota, Row, SessionInfo
-    from ctxladder_core.status.pressure import Pressure
+    from ctxladder_core.status.pressure import Growth, Pressure
     from ctxladder_core.status.threads import Work
     from ctxladder_core.usecases.go import Going
     from ctxladder_core.usecases.inspect import Advice, Report
@@ -27,14 +27,14 @@ PROVISIONAL = "? provisional: only the head and the tail of the file were read"
 
 OUTCOMES = {
     "ready": "fits as it is",
-    "existing-compaction": "fits as it is",
+    "existing-compaction": "fits from its summary on",
     "raw-history": "fits uncompacted",
     "shrunk": "cut to fit",
     "unfittable": "cannot be made to fit",
     "requires-compaction": "needs a summary",
     "requires-portable-handoff": "needs a readable summary",
 }
-_GATE_STATES = {
+GATE_STATES = {
     "NOT_REQUIRED": "the window has room",
     "BLOCKED_RECONCILIATION": "a call has no result",
     "BLOCKED_DISABLED": "its host has disabled it",
@@ -42,7 +42,7 @@ _GATE_STATES = {
     "BLOCKED_CHECKPOINT": "no reply yet",
     "PREPARE_REQUIRED": "time to hand over",
 }
-_WINDOWS = {"host": "reported", "operator": "as you gave it", "assumed": "assumed"}
+_WINDOWS = {"host": "reported", "operator": "given", "assumed": "assumed"}
 _RUNGS = {
     "drop-oldest-turns": "drop oldest work",
     "remove-superseded": "cut repeated output",
@@ -97,7 +97,7 @@ def certainty(pressure: Pressure) -> str:
 def gate(state: str, standing: Standing) -> str:
     """It looks only at the window, so beside another trouble it says no more than that."""
     is_beside = state == "NOT_REQUIRED" and standing.is_trouble
-    return f"{'the window is not the trouble' if is_beside else _GATE_STATES[state]} ({state})"
+    return f"{'the window is not the trouble' if is_beside else GATE_STATES[state]} ({state})"
 
 
 def history(report: Report, target: str) -> str:
@@ -108,10 +108,10 @@ def history(report: Report, target: str) -> str:
     elif any(finding.code == "RESTORED" for finding in report.findings):
         start = f"What an earlier export took out comes back first, which makes {before} tokens"
     else:
-        start = f"The conversation alone is {before} tokens"
+        start = f"Without overhead and reasoning, the history is {before} tokens"
     after = estimate(context.tokens_after)
     cut = f" It is cut to {after}." if context.tokens_after < context.tokens_before and after != before else ""
-    return f"{start}, as {target} counts them.{cut}"
+    return f"{start}{f', as {target} counts them' if context.is_for_an_agent else ''}.{cut}"
 
 
 def trouble(advice: Advice, report: Report, now: datetime) -> str:
@@ -300,6 +300,12 @@ def work_title(session: SessionInfo) -> str:
     return _ORIGIN.sub("", title(session)) if session.exported_from else title(session)
 
 
+def growth(pace: Growth) -> str:
+    left = pace.turns_left
+    room = f"over {_MANY_TURNS} more turns" if left > _MANY_TURNS else f"~{counted(left, 'more turn')}"
+    return f"{estimate(pace.tokens_per_turn)} tokens a turn, {f'room for {room}' if left else 'no room for another'}"
+
+
 def route(row: Row) -> str:
     """`claude → codex`. Of a long one, the ends."""
     names = row.route or (row.session.runs_in,)
@@ -316,10 +322,8 @@ def work(chosen: Work, now: datetime) -> str:
 def going(decided: Going, session: SessionInfo) -> Iterator[str]:
     """What `go` does with the work of a session and why; how the agent starts; and what the person has to know."""
     yield f"{clip(work_title(session), 60).rstrip('.')}: {decided.reason}"
-    if context := decided.context:
-        yield " · ".join(filter(None, (context.model, context.permissions, start(context))))
-    elif decided.permissions:
-        yield " · ".join(filter(None, (decided.model, decided.permissions)))
+    facts = {"Model": decided.model, "Mode": decided.permissions, "Window": decided.context and start(decided.context)}
+    yield from (f"{label}: {fact}" for label, fact in facts.items() if fact)
     yield from (f"! {warning}" for warning in warnings(decided))
 
 

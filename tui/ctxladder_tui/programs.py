@@ -38,6 +38,8 @@ def invocation(command: Sequence[str], environment: Mapping[str, str]) -> dict[s
     if not {*(line := " ".join(f'"{word}"' for word in words))}.isdisjoint("%\r\n"):
         raise OSError(errno.EINVAL, "it is a script for cmd, which cannot be given a % or a line end")
     cmd = Path(environment.get("SYSTEMROOT", "C:/Windows"), "System32", "cmd.exe")
+    # The script calls `node`, which cmd would look for in the project first.
+    environment = {**environment, "NoDefaultCurrentDirectoryInExePath": "1"}
     return {"args": f'"{cmd}" /d /v:off /s /c "{line}"', "env": environment}
 
 

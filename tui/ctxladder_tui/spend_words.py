@@ -3,13 +3,13 @@
 from datetime import datetime
 
 from ctxladder_core.base.instants import on_the_clock
+from ctxladder_core.base.shells import quoted
 from ctxladder_core.base.text import counted, rounded
 from ctxladder_core.status.charges import Cause
 from ctxladder_core.status.spend import Spend
 from ctxladder_tui import phrases
 
 ESTIMATE = "~ estimated: tokens weighted by list price, since no subscription says how it counts."
-NO_ADVICE = "Shrinking would have saved too little to be worth it."
 NO_FOLDER = "(no folder)"
 _MEANINGS: dict[str, str] = {
     Cause.REREADING: "every request sends the whole history",
@@ -18,6 +18,7 @@ _MEANINGS: dict[str, str] = {
     Cause.COMPACTIONS: "summaries, and caching them anew",
     Cause.SUBAGENTS: "all that they sent and wrote",
 }
+_NO_SAVING = "No shrink would have saved much here, since the smaller history has to be cached anew."
 _MOST_LIMITS = 3
 _DAWN = 1970
 
@@ -57,10 +58,13 @@ def _time(moment: datetime, now: datetime) -> str:
 
 
 def by_action(spend: Spend) -> dict[str, list[str]]:
-    """The findings of the advice, under the action that they share."""
+    """The findings of the advice, under the action that they share. With no advice, where to look instead."""
     findings: dict[str, list[str]] = {}
     for tip in spend.advice:
         findings.setdefault(tip.action, []).append(tip.finding)
+    if not findings and spend.by_session:
+        dearest = quoted(spend.by_session[0].session.id)
+        return {f"To see what filled the dearest session, run `ctxladder {dearest}`.": [_NO_SAVING]}
     return findings
 
 

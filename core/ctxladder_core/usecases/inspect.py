@@ -350,13 +350,13 @@ def _obstacle(report: Report, trouble: str) -> Advice:
     elif export.code == "STALE_INVENTORY":
         outlook, step = "The plan is stale: the session has changed.", NextStep.MEND_PLAN
     elif export.code == "UNFITTABLE":
-        sizes = f"~{rounded(context.tokens_after)} left, for a budget of {rounded(context.budget_tokens)}"
-        outlook, step = f"It does not fit: {sizes}.", NextStep.RAISE_BUDGET
+        size, budget = rounded(context.tokens_after), rounded(context.budget_tokens)
+        outlook, step = f"Even shrunk it is ~{size}, over the budget of {budget}.", NextStep.RAISE_BUDGET
     elif any(stage.passed is False for stage in report.plan_stages):
         outlook, step = "The plan is refused.", NextStep.MEND_PLAN
     elif context.kind in (Outcome.REQUIRES_COMPACTION, Outcome.REQUIRES_PORTABLE_HANDOFF):
         why = "Over budget" if context.kind is Outcome.REQUIRES_COMPACTION else "Encrypted"
-        outlook, step = f"{why}, so its own model would have to summarise.", NextStep.SHRINK_HERE
+        outlook, step = f"{why}, so its model would summarise.", NextStep.SHRINK_HERE
     else:
         outlook, step = export.reason, NextStep.CHOOSE_TARGET if export.code == "BAD_OPTION" else NextStep.NO_WAY
     return Advice(Urgency.MEND, trouble or "Cannot be exported yet", outlook, step)

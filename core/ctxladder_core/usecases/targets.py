@@ -166,7 +166,7 @@ def choose_target(
 
 def _is_untried(restriction: Restriction) -> bool:
     """No real agent has been seen to obey our rules on Windows's paths. They are passed on, and not vouched for."""
-    return sys.platform == "win32" and restriction.reach in (Reach.READ, Reach.EDIT) and bool(restriction.pattern)
+    return sys.platform == "win32" and restriction.reach in (Reach.READ, Reach.EDIT)
 
 
 def _in_account(recipient: str, account: str) -> str:

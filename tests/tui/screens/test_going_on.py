@@ -4,6 +4,8 @@ import pytest
 
 from ctxladder_core import Options
 from ctxladder_tui.app import Ctxladder
+from ctxladder_tui.inspector import OpenRequest
+from ctxladder_tui.screens.loading import LoadingScreen
 from ctxladder_tui.screens.triage import TriageScreen
 from tests.support.home import here
 from tests.support.screens import demo_app, drive, press, shown, until
@@ -89,3 +91,14 @@ def test_enter_starts_what_the_dialog_showed_and_no_earlier_export(home, project
     earlier = export(begin(home, project, "claude", out), to="codex", keep_secrets=True)
     app = after("space", "down", "e", last="enter", sees=["Export to Codex"])
     assert earlier.session_id != app.departure[0].session_id == app.exports[0].session_id
+
+
+def test_the_dialog_says_when_it_exports_a_later_session_than_the_one_named(home, project):
+    source = begin(home, project, "claude", back)
+    work_on(export(source, to="codex").path, out)
+
+    async def script(pilot):
+        await press(pilot, "R")
+        assert "gone on in a later session" in shown(pilot.app)
+
+    drive(Ctxladder(lambda app: LoadingScreen(OpenRequest(source, Options(), here())), here()), script)

@@ -6,6 +6,7 @@ import pytest
 
 from ctxladder_tui.screens.exporting import ExportScreen
 from ctxladder_tui.screens.spend import SpendScreen
+from tests.support import work
 from tests.support.screens import drive, press, shown, triage_app
 from tests.support.sessions import NOW
 from tests.support.spending import ago, busy_morning, long_day, saved
@@ -86,3 +87,8 @@ def test_an_empty_answer_says_what_was_asked(cli, home, project):
     assert "no request of its own in that time" in cli("spend", session.id, "--since", "1h").out
     assert cli("spend", "--here", "--since", "all").out.splitlines()[1:] == []
     assert "A limit was hit" in cli("spend", "--since", ago(1)).out
+
+
+def test_with_nothing_to_save_it_says_where_to_look(cli, home, project):
+    session = work.begin(home, project, "claude")
+    assert f"run `ctxladder {session.stem}`" in " ".join(cli("spend").out.split())

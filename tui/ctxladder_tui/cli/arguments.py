@@ -37,7 +37,7 @@ Gets you working again when a coding agent's session is full or out of quota.
 
 {commands}
 
-The rest is for the inspector, and you will seldom need it."""
+What follows is for `ctxladder SESSION`. You will seldom need it."""
 
 _ENDING = """\
 Every command takes --json. The exit status is 0 when done, 1 when refused,

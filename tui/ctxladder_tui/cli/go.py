@@ -21,7 +21,7 @@ from ctxladder_tui import launching, phrases
 from ctxladder_tui.cli.arguments import STANDARD_STREAM
 from ctxladder_tui.cli.exports import add_export_arguments, make_output_folder, output_of
 from ctxladder_tui.cli.flags import all_options
-from ctxladder_tui.cli.printed import agrees, asked, emit, has_a_screen, say
+from ctxladder_tui.cli.printed import agrees, asked, emit, has_a_screen, in_paragraphs, say
 
 _MOST_CHOICES = 9
 
@@ -67,7 +67,7 @@ class _Step:
             if not (going := move.preview()).resets_at:
                 break
             if not self._arguments.json:
-                say(phrases.going(going, move.work.head.session))
+                say(in_paragraphs(phrases.going(going, move.work.head.session)))
             _count_down(going.resets_at, shows=self._asks)
             move = self._decided(self._chosen(work.head.session.path))
         if self._arguments.dry_run or move.action is Action.WAIT:
@@ -92,7 +92,8 @@ class _Step:
         return self.told(move, going)
 
     def told(self, move: Move, going: Going) -> Going:
-        emit(self._arguments.json, going, [*phrases.going(going, move.work.head.session), *self._ending(going)])
+        told = in_paragraphs(phrases.going(going, move.work.head.session))
+        emit(self._arguments.json, going, [*told, *self._ending(going)])
         return going
 
     def _ending(self, going: Going) -> Iterator[str]:

@@ -8,6 +8,7 @@ import textwrap
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from shutil import get_terminal_size
 from typing import TYPE_CHECKING
 
 from ctxladder_core.base.documents import plain
@@ -36,6 +37,13 @@ def emit(as_json: bool, data: object, lines: Iterable[str]) -> None:
 def say(lines: Iterable[str]) -> None:
     for line in lines:
         print(one_line(line).rstrip())
+
+
+def in_paragraphs(lines: Iterable[str]) -> Iterator[str]:
+    """A terminal would break a line inside a word. A pipe gets each line whole."""
+    for line in lines:
+        width = get_terminal_size().columns if sys.stdout.isatty() else len(line) + 1
+        yield from textwrap.wrap(line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 
 
 def has_a_screen(arguments: Namespace) -> bool:

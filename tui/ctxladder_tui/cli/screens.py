@@ -56,7 +56,7 @@ def run_app(machine: Machine, first: Callable[[Ctxladder], Screen[None]]) -> int
     if error:
         raise error
     if app.departure and not app.return_code:
-        say(phrases.going(*app.departure))
+        say(printed.in_paragraphs(phrases.going(*app.departure)))
         become(app.departure[0], machine)
     return run_command(["setup"], machine) if app.wants_setup and not app.return_code else app.return_code or 0
 

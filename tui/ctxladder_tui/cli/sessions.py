@@ -121,7 +121,7 @@ def run_status(arguments: Namespace) -> int:
 
 def _line(row: Row, command: str, now: datetime) -> str:
     session, quota = row.session, row.quota
-    parts = [f"{session.id} ({session.runs_in}) {clip(phrases.title(session), 40)}: {row.verdict}"]
+    parts = [f"{session.id} ({session.runs_in}) {clip(phrases.work_title(session), 40)}: {row.verdict}"]
     parts += [f"{phrases.percent(row.pressure)} of the window"] if row.pressure else []
     if quota and quota.exhausted:
         parts.append(phrases.limit(quota, now))

@@ -123,7 +123,9 @@ def _plan(setup: Setup, plugins: Plugins, remove: bool, machine: Machine) -> Ite
     for title, lines in steps.items():
         yield from ("", title, *lines) if lines else ()
     if any(plugin.write for plugin in plugins.agents):
-        yield from ("", f"--compact {plugins.when}: /ladder shrinks a session in place. {_COMPACTS[plugins.when]}")
+        yield from ("", "/ladder shrinks a session in place.", f"{_COMPACTS[plugins.when]} (--compact {plugins.when})")
+    if not remove:
+        yield from ("", "The hooks and the status line warn of a full window, a low quota, or work that has moved on.")
     yield ""
 
 
@@ -157,7 +159,7 @@ def _outcome(
     yield from (agent.note for agent in setup.agents if agent.note and machine.program(agent.commands[0][0]))
     if titles := [agent.title for agent in plugins.agents if agent.write]:
         yield f"/ladder is now in {', '.join(titles)}."
-    done = "Removed." if remove else "Installed, for sessions that start from now on. `--remove` takes it out."
+    done = "Removed." if remove else "Installed, for new sessions. `ctxladder setup --remove` takes it out."
     yield "The rest is done." if failures else done
 
 

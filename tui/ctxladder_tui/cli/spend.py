@@ -89,7 +89,7 @@ def _lines(spend: Spend, arguments: Namespace, now: datetime) -> Iterator[str]:
         causes = [(each.weighted, f"{each.name:<20}{spend_words.meaning(each.name, spend)}") for each in spend.causes]
         yield from rows("", [cause for cause in causes if cause[0]])
         yield ""
-        for action, findings in (spend_words.by_action(spend) or {"": [spend_words.NO_ADVICE]}).items():
+        for action, findings in spend_words.by_action(spend).items():
             yield from (*findings[:-1], f"{findings[-1]} {action}")
         projects = [(each.weighted, each.name or spend_words.NO_FOLDER) for each in spend.by_project]
         for heading, weights in (("By session", sessions), ("By project", projects)):

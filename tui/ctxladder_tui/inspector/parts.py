@@ -24,7 +24,7 @@ _LOOKS = {
     "images": _Look("images", "$part-7"),
     "summaries": _Look("summaries", "$part-8"),
     "notes": _Look("added notices", "$text-error"),
-    "unexplained": _Look("in no record", MUTED),
+    "unexplained": _Look("not in the file", MUTED),
 }
 
 

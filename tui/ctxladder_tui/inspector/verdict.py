@@ -20,7 +20,7 @@ _KEYS = {
     NextStep.CHOOSE_BRANCH: ("Press ", "B", " to take it."),
     NextStep.RECONCILE: ("Then press ", "e", "."),
     NextStep.RAISE_BUDGET: ("Press ", "+", " for more."),
-    NextStep.SHRINK_HERE: ("Press ", "a", " to do without."),
+    NextStep.SHRINK_HERE: ("Press ", "a", " to shrink it here."),
     NextStep.AGREE: ("Press ", "e", " to see."),
     NextStep.NAME_MODEL: ("Press ", "e", " to see."),
     NextStep.MEND_PLAN: ("Press ", "U", " to drop it, or mend it."),

@@ -121,6 +121,7 @@ _WORDS = {
     "note": "The last text of an export. It tells the next model where the work stands.",
     "gate": "Whether the window is so full that the work should be handed over, and whether that is safe now.",
     "capsule": "A short, hashed summary for a program that runs agents. An export needs none.",
+    "cold return": "A request after a break. The cache has expired, so it pays in full for the history.",
     "weighted": "Tokens at their list prices, where an input token is 1 and a cached one about 0.1.",
 }
 
@@ -154,7 +155,7 @@ class HelpScreen(Dialog):
             yield ""
         yield ("Words", "bold")
         for word, meaning in _WORDS.items():
-            yield from beside(line("  ", cell(word, 10)), (meaning, MUTED), width)
+            yield from beside(line("  ", cell(word, 13)), (meaning, MUTED), width)
 
 
 class Palette(CommandPalette):

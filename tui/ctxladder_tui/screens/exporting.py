@@ -31,10 +31,11 @@ from ctxladder_tui.launching import circumstances
 from ctxladder_tui.screens import export_words as words
 from ctxladder_tui.screens.dialogs import Dialog
 from ctxladder_tui.widgets.drawing import MUTED, Part, block, cell, line
-from ctxladder_tui.widgets.panels import LineInput, Panel, fit_to_terminal
+from ctxladder_tui.widgets.panels import LineInput, Panel
 from ctxladder_tui.widgets.rows import Rows
 
 _MOST_TARGETS_SHOWN = 6
+_OTHER_ROWS = 6
 
 
 class _Busy(Dialog):
@@ -89,6 +90,8 @@ class GoScreen(_Busy):
             return
         if going is None:
             request = replace(self._request, path=Path(move.work.source.session.path), options=move.options)
+            if request.path != self._request.path.absolute() and move.work.head is move.work.source:
+                notes = ["The work has gone on in a later session, so this is an export of that one.", *notes]
             self.app.switch_screen(ExportScreen(request, notes=notes, chosen=move.work))
         elif going.commands:
             remember_choice(move.work, self._request.machine)
@@ -105,7 +108,6 @@ class ExportScreen(_Busy):
     """
 
     AUTO_FOCUS = "Rows"
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (44, "-tall")]
     BINDINGS = [
         Binding("enter", "start", priority=True),
         Binding("y", "confirm"),
@@ -136,7 +138,6 @@ class ExportScreen(_Busy):
         self._is_writing = self._quits_next = False
 
     def compose(self) -> ComposeResult:
-        fit_to_terminal(self)
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = "Export"
             yield self._targets
@@ -154,6 +155,11 @@ class ExportScreen(_Busy):
             self._offer(self._inspection)
         else:
             self._plan()
+
+    def on_resize(self) -> None:
+        """The words get all the height that the rest of the dialog leaves."""
+        self._targets.styles.height = rows = min(len(self._targets.items), _MOST_TARGETS_SHOWN)
+        self.query_one(VerticalScroll).styles.max_height = max(1, self.app.size.height - rows - _OTHER_ROWS)
 
     def _draw_target(self, name: str, width: int) -> Content:
         note = self._bench.remarks.get(name, "") if self._bench else ""
@@ -188,8 +194,8 @@ class ExportScreen(_Busy):
     def _offer(self, inspection: Inspection) -> None:
         assert self._bench
         self._inspection, check, names = inspection, inspection.report.export, self._bench.targets
-        self._targets.styles.height = min(len(names), _MOST_TARGETS_SHOWN)
         self._targets.show(names, names.index(str(self._options.to)))
+        self.on_resize()
         vouched = "I have checked: export" if check.lifted_by_reconciling else "Export"
         only = " only" if check.allowed and self._can_start else " all the same" if check.wider else ""
         confirm = self.query_one("#confirm", Button)

@@ -13,6 +13,7 @@ from textual.widgets import Footer, Static
 from ctxladder_core.usecases.workbench import Workbench
 from ctxladder_core.usecases.workbench_view import View
 from ctxladder_demo.scenarios import SCENARIOS, Scenario, after
+from ctxladder_tui import phrases
 from ctxladder_tui.app import Ctxladder
 from ctxladder_tui.background import cancellable, throttled
 from ctxladder_tui.inspector import OpenRequest
@@ -26,10 +27,20 @@ from ctxladder_tui.widgets.rows import Column, Rows, Table
 _TOUR = list(SCENARIOS.values())
 _OPENERS = {scenario.group: scenario for scenario in reversed(_TOUR)}
 _WITH_SENTENCES = 140
+_IN_WORDS = {
+    **phrases.OUTCOMES,
+    **phrases.GATE_STATES,
+    "AUTHORIZED_POTENTIALLY_SUFFICIENT": "allowed, and it may be enough",
+    "AUTHORIZED_DEFINITELY_INSUFFICIENT": "allowed, but it is not enough",
+    "PLAN_REJECTED": "refused",
+    "STALE_INVENTORY": "out of date",
+    "REQUEST_REFUSED": "the server refuses the session",
+    "BAD_LINE": "the file is damaged",
+}
 _COLUMNS: list[Column[Scenario]] = [
     Column("GROUP", lambda each: (each.group, f"bold {MAIN}") if _OPENERS[each.group] is each else "", 16),
     Column("SCENARIO", lambda each: (each.name, "bold"), 18),
-    Column("SHOWS", lambda each: each.result, shown_below=_WITH_SENTENCES),
+    Column("SHOWS", lambda each: _IN_WORDS[each.result], shown_below=_WITH_SENTENCES),
     Column("SHOWS", lambda each: each.result, 34, shown_from=_WITH_SENTENCES),
     Column("WHAT HAPPENED", lambda each: (each.sentence, MUTED), shown_from=_WITH_SENTENCES),
 ]

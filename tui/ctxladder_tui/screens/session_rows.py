@@ -189,10 +189,7 @@ def _quota(quota: Quota, now: datetime) -> str:
 
 def _growth(row: Row, preview: Preview | None) -> str:
     growth = row.growth or (preview and preview.growth)
-    if not growth:
-        return ""
-    room = f"room for ~{counted(growth.turns_left, 'more turn')}" if growth.turns_left else "no room for another"
-    return f"{phrases.estimate(growth.tokens_per_turn)} tokens a turn, {room}"
+    return phrases.growth(growth) if growth else ""
 
 
 def _talk(preview: Preview | None, width: int, height: int) -> list[Part]:

@@ -137,8 +137,9 @@ class SpendScreen(Screen[None]):
             return
         self._spend, self._chosen, self.working = spend, None, False
         span = f"{spend_words.span(spend, self.app.clock())}{', in this project' if self._here else ''}"
-        title = line(("Quota use  ", f"bold {MAIN}"), (span, "bold"), (f" · {spend_words.total(spend)}", MUTED))
-        self._head.show(lambda width: cell(title, width))
+        title = line(("Quota use  ", f"bold {MAIN}"), (span, "bold"))
+        whole = line(title, (f" · {spend_words.total(spend)}", MUTED))
+        self._head.show(lambda width: cell(whole if whole.cell_length <= width else title, width))
         self.set_class(not spend.timeline, "-empty")
         self._causes.show(lambda width: block(_causes(spend, width)))
         self._advice.show(lambda width: block(_advice(spend, width)))
@@ -284,5 +285,3 @@ def _advice(spend: Spend, width: int) -> Iterator[Part]:
         for finding in findings:
             yield from beside("", finding, width, most_lines=2)
         yield from beside(("→ ", GOOD), (action, f"bold {GOOD}"), width, most_lines=2)
-    if not spend.advice:
-        yield spend_words.NO_ADVICE, MUTED

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 2
 _LONGEST_BLANK_SECONDS = 0.5
-_OFFER = line("New here? ", ("S", "bold $text-accent"), " shows how to put /ladder and a status line into your agents.")
+_OFFER = line("New here? ", ("S", "bold $text-accent"), " quits and sets up /ladder and a status line, after asking.")
 
 
 class TriageScreen(Screen[None]):
@@ -172,7 +172,7 @@ class TriageScreen(Screen[None]):
         count = counted(len(self._all), "session")
         if filters or self._words.value:
             count = f"{sum(map(self._passes, self._all)):,} of {count}"
-        state = ", recent ones first, by urgency" if self._has_scanned else f" so far, of {self._live_table.listed:,}…"
+        state = ", the most urgent first" if self._has_scanned else f" so far, of {self._live_table.listed:,}…"
         return line(("ctxladder  ", f"bold {MAIN}"), (count + state, MUTED)), (filters, WARN)
 
     @on(Rows.Moved)

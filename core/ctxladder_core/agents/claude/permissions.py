@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -19,7 +20,7 @@ ALLOW_RULES = tuple(f"Bash({command})" for command in OWN_COMMANDS)
 _TOOLS = {
     Reach.READ: ("Read",),
     Reach.EDIT: ("Edit", "Write", "MultiEdit"),
-    Reach.RUN: ("Bash",),
+    Reach.RUN: ("Bash", "PowerShell"),
     Reach.FETCH: ("WebFetch",),
     Reach.WEB_SEARCH: ("WebSearch",),
 }
@@ -60,9 +61,9 @@ def as_settings(restrictions: Iterable[Restriction], cwd: Path) -> str:
     """The JSON of `--settings`, whose rules add to the person's own."""
     rules: dict[str, list[str]] = {}
     for each in (each for each in restrictions if each.reach is not Reach.OUTSIDE):  # It asks about that by itself.
-        rules.setdefault("ask" if each.asks else "deny", []).append(_as_rule(each, cwd))
+        rules.setdefault("ask" if each.asks else "deny", []).extend(_as_rules(each, cwd))
         if each.reach is Reach.READ:  # `grep -r` and `cat .e*` run unasked, and read past a rule.
-            rules.setdefault("ask", []).append("Bash")
+            rules.setdefault("ask", []).extend(_as_rules(Restriction(Reach.RUN), cwd))
     return json.dumps({"permissions": {key: list(dict.fromkeys(each)) for key, each in rules.items()}})
 
 
@@ -127,6 +128,8 @@ def _of_rule(machine: Machine, rule: str, anchor: Path, cwd: Path, asks: bool) -
     if reach is None or pattern.startswith("!"):  # An exception to another rule, which is safe to go without.
         return []
     if pattern in ("", "*"):
+        if tool == "PowerShell" and sys.platform != "win32":  # That only hides a second shell.
+            return []
         pattern = ""
     elif reach is Reach.RUN:
         pattern = f"{pattern[:-2]} *" if pattern.endswith(":*") else pattern
@@ -140,19 +143,21 @@ def _of_rule(machine: Machine, rule: str, anchor: Path, cwd: Path, asks: bool) -
 def _path(machine: Machine, pattern: str, anchor: Path, cwd: Path) -> str:
     """`//` is the root and `/` the anchor of the settings. As in `.gitignore`, a lone name matches at any depth."""
     if pattern.startswith("/"):
-        return in_project(_DRIVE.sub(r"\1:/", pattern[1:]) if cwd.drive else pattern[1:], anchor, cwd)
+        path = _DRIVE.sub(lambda drive: f"{drive[1].upper()}:/", pattern[1:]) if cwd.drive else pattern[1:]
+        return in_project(path, anchor, cwd)
     relative = in_project(machine.expand(pattern), cwd, cwd)
     is_name = "/" not in relative and relative != PROJECT and not pattern.startswith("~")
     return f"**/{relative}" if is_name else relative
 
 
-def _as_rule(restriction: Restriction, cwd: Path) -> str:
+def _as_rules(restriction: Restriction, cwd: Path) -> list[str]:
     reach, pattern = restriction.reach, restriction.pattern
     if reach is Reach.MCP:
-        return _MCP + (pattern.replace("/", "__") or "*")
+        return [_MCP + (pattern.replace("/", "__") or "*")]
     if reach in (Reach.READ, Reach.EDIT):
-        drive, rest = os.path.splitdrive(absolute(pattern or "/*", cwd))
+        drive, rest = os.path.splitdrive(absolute(pattern, cwd) if pattern else "/*")
         pattern = f"//{drive[0].lower()}{rest}" if drive.endswith(":") else f"/{drive}{rest}"
     elif reach is Reach.FETCH and pattern:
         pattern = f"domain:{pattern}"
-    return _TOOLS[reach][0] + (f"({pattern})" if pattern else "")
+    tools = _TOOLS[reach] if reach is Reach.RUN and sys.platform == "win32" else _TOOLS[reach][:1]
+    return [f"{tool}({pattern})" if pattern else tool for tool in tools]

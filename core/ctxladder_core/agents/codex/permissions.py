@@ -116,7 +116,7 @@ def in_words(chosen: Sandbox, asks: bool, cwd: Path) -> str:
     parts = (
         f"runs commands in a sandbox that {f'may write in {where}' if where else 'is read-only'}",
         f"cannot read {', '.join(denied)}" if denied else "",
-        "asks for more" if asks else "never asks for more",
+        "asks you before it does more" if asks else "never asks to do more",
     )
     return "; ".join(filter(None, parts))
 

@@ -23,6 +23,7 @@ from ctxladder_core.agents.kit.tools import (
     todo_call,
     write_patch,
 )
+from ctxladder_core.base.paths import name_of
 from ctxladder_core.conversation.calls import Ask, Call, Delegate, EncodedCall, Output, Read, Shell
 from ctxladder_core.conversation.entry import Act
 from ctxladder_core.records.decoding import compact_json
@@ -51,6 +52,7 @@ _DECLINED = re.compile(r"(?:exec command|patch) rejected by user|exec_command fa
 
 _LISTED = re.compile(r"gpt-(?:5\.[5-9]|[6-9]|daybreak)|codex-auto-review")
 _DIRECT = "gpt-5.5"
+_POWERSHELL = ("powershell", "pwsh")
 _WITH_FIRST_SUBAGENTS = ("gpt-5.6-luna", "codex-auto-review")
 COMMON_MODEL = "gpt-6.1-sol"
 """One that every version that we know lists, for a record that must name a model."""
@@ -136,15 +138,12 @@ def _shell(command: object, fields: dict[str, object]) -> Call:
     match command:
         case ["apply_patch", str(patch)]:
             return read_patch(patch)
+        case [str(program), *_, "-Command" | "-c", str(script)] if name_of(program).lower().startswith(_POWERSHELL):
+            # It is not exact, since no other agent's shell would run it.
+            patched = read_patch(script).actions if PATCH_START in script else ()
+            return Call((Shell(script, text_at(fields, "workdir")), *patched))
         case str(line) | [_, "-c" | "-lc", str(line)]:
             pass
-        case [str(), *_, "-Command", str(script)]:  # PowerShell's, which another agent's shell would not run.
-            return Call(
-                (
-                    Shell(script, text_at(fields, "workdir")),
-                    *(read_patch(script).actions if PATCH_START in script else ()),
-                )
-            )
         case [str(), *_] as words:
             line = shlex.join(map(str, words))
         case _:

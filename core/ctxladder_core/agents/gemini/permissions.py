@@ -117,7 +117,7 @@ def _as_rule(restriction: Restriction, cwd: Path) -> dict[str, object]:
     elif reach is Reach.FETCH and pattern:
         rule["argsPattern"] = literal_regex(pattern)
     elif pattern not in ("", PROJECT):
-        rule["argsPattern"] = _with_any_slash(f'"file_path":"{_any_spelling(pattern, cwd)}[/"]')
+        rule["argsPattern"] = _with_any_slash(f'"file_path":"{_in_any_case(_any_spelling(pattern, cwd))}[/"]')
     return rule
 
 
@@ -137,6 +137,13 @@ def _any_spelling(pattern: str, cwd: Path) -> str:
     folders = dict.fromkeys(literal_regex(each.as_posix()) for each in (cwd, Path(os.path.realpath(cwd))))
     starts = ("", '[^/"][^"]*/', *(f"{folder}/{below}" for folder in folders for below in ("", '[^"]*/')))
     return f"({'|'.join(starts)}){path_regex(pattern.removeprefix('**/'))}"
+
+
+def _in_any_case(regex: str) -> str:
+    """The other systems open a file by its name in any case, and a policy's pattern takes no flags."""
+    if sys.platform == "linux":
+        return regex
+    return "".join(f"[{each.lower()}{each.upper()}]" if each.lower() != each.upper() else each for each in regex)
 
 
 def _with_any_slash(regex: str) -> str:
