@@ -36,7 +36,7 @@ def test_troubleshooting_has_every_code_and_verdict_and_no_other_code():
 @pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_the_page_of_commands_has_each_with_all_its_flags(command):
     flags = re.findall(r"^  (?:-\w(?: \w+)?, )?(--[\w-]+)", spawn(*command.split(), "--help").out, re.MULTILINE)
-    rows, _, shared = text_of("docs/commands.md").partition("\n`recall` and `reveal` take")
+    rows, _, shared = text_of("docs/commands.md").partition("\n\n`recall` and")
     (row,) = (each for each in rows.splitlines() if re.match(rf"\|[^|]*`{command or 'ctxladder'}[ `]", each))
     own = f"--json --help {row} {shared if command in SHARE_FLAGS else ''}"
     assert [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", own)] == []

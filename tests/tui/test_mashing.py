@@ -11,6 +11,7 @@ from textual.keys import key_to_character
 from textual.screen import Screen
 
 from ctxladder_tui.app import Ctxladder
+from ctxladder_tui.screens.triage import TriageScreen
 from tests.support.machine import install
 from tests.support.screens import drive, press, settle, shown, triage_app
 from tests.support.sessions import EARLIER, chat, export, story
@@ -37,6 +38,7 @@ SIZES = [Size(20, 6), Size(80, 24), Size(160, 50)]
 def test_no_sequence_of_keys_crashes_the_app_or_changes_a_source(home, monkeypatch, start, seed):
     monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(Ctxladder, "action_quit", lambda app: None)  # The palette offers it.
+    monkeypatch.setattr(TriageScreen, "action_setup", lambda screen: None)
     monkeypatch.chdir(home)  # Some keys write into the current folder.
     chance = random.Random(f"{start} {seed}")
     paths = [install(home, session, EARLIER) for session in (story("claude", slice(2)), chat("codex"))]

@@ -209,13 +209,15 @@ def main_checkout(repository: Path) -> Path:
 
 def is_locked(path: Path) -> bool | None:
     """Whether another process holds a file's lock. None if there is no such file, or the system cannot tell."""
-    try:
-        import fcntl
+    if sys.platform == "win32":
+        return None
+    import fcntl
 
+    try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return True
-    except (ImportError, OSError):
+    except OSError:
         return None
     return False

@@ -67,7 +67,10 @@ def test_the_export_dialog_says_what_becomes_of_the_prompts(tmp_path, policy, ke
 
 
 def test_the_export_dialog_lists_as_taken_out_only_what_is(tmp_path):
-    inspection = inspect(story("claude"), tmp_path, to="pi", budget=20_000)
+    session = story("claude")
+    session.finish(session.call("Bash", command="ls", description="List the files. " * 60), "a.py")
+    session.say("Done.")
+    inspection = inspect(session, tmp_path, to="pi", budget=20_000)
     (translation,) = (step for step in inspection.report.context.steps if step.rung == "translate-calls")
     said = block(before(inspection, (), 76)).plain
     assert translation.saved_tokens > 0 and "cut long output" in said and "translate" not in said

@@ -90,10 +90,10 @@ def _after(view: View, width: int) -> Content:
     context, target = view.report.context, view.inspection.target.title
     if not view.advice.shows_result:
         why = "an export would be no smaller" if view.report.export.can_be_confirmed else "no export can be made yet"
-        return cell((f"{'after':<{_LABEL}}{why}", MUTED), width)
+        return cell((f"{'after':<{_LABEL}}({why})", MUTED), width)
     if not context.is_for_an_agent:
         return cell((f"{'after':<{_LABEL}}{context.gain}, as {target}", MUTED), width)
-    place = f"{'if exported to' if view.advice.step is NextStep.NOTHING else 'in'} {target}"
+    place = f"{'if exported to' if view.advice.step in (NextStep.NOTHING, NextStep.WATCH) else 'in'} {target}"
     facts = [place, context.room, f"{rounded(context.window_tokens)} window"]
     while len(words := " · ".join(filter(None, facts))) > width - _cells(width) - _LABEL - 8 and len(facts) > 1:
         facts.pop()

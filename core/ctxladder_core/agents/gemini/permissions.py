@@ -45,6 +45,7 @@ _SEARCHING = ("grep_search", "read_many_files")
 _DENY, _ASK = 999, 998
 """The highest priorities, so that ours win over what the person allows in general."""
 _SLASH = re.compile(r'\[\^?/"?\]|/')
+"""A slash of a regex, alone or in one of our classes. A class that excludes it may match more, which is safe."""
 _ANY_SLASH = {"/": r"[/\\]{1,2}", '[/"]': r'[/\\"]'}
 
 
