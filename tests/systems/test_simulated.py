@@ -78,7 +78,7 @@ def test_copying_claims_only_what_it_knows(home, monkeypatch, pbcopy, is_remote,
 def test_geminis_rule_on_a_file_holds_for_every_name_that_opens_it(cli, home, project, monkeypatch, system, is_denied):
     claude_rules(project, deny=["Read(./.env)"])
     source = work.begin(home, project, "claude")
-    cli("export", source, "--to", "gemini", "--out", "warm-up.jsonl")  # Libraries choose their system as they load.
+    cli("export", source, "--to", "gemini")  # Libraries choose their system as they load.
     monkeypatch.setattr(sys, "platform", system)
     exported = cli("export", source, "--to", "gemini", "--json").json
     (policy,) = home.rglob(f"ctxladder/gemini/*{exported['sessionId']}*")

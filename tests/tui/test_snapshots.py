@@ -26,7 +26,7 @@ SMALL, LARGE = (80, 24), (160, 50)
 FIXED = {
     "session_id": "7b1e6f0a",
     "path": "/home/dev/new.jsonl",
-    "resume_command": "cd /home/dev/dispatch && codex resume 7b1e6f0a",
+    "resume_command": "cd /home/dev/dispatch && claude --resume 7b1e6f0a",
 }
 
 

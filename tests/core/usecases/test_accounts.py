@@ -85,7 +85,7 @@ def test_an_export_to_an_account_names_its_folder_and_is_undone_there(cli, home,
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_the_budget_is_a_default_that_a_flag_overrides(cli, home, project, budget, tokens, encoding):
     configure(home, "")
-    (home / "config/ctxladder/config.toml").write_text(f"budget = {budget}\r\n", encoding)
+    (home / "config/ctxladder/config.toml").write_text(f"budget = {budget}\n", encoding, newline="\r\n")
     source = begin(home, project, "claude", full)
     assert cli("go", "--dry-run", "--json").json["context"]["budgetTokens"] == tokens
     assert cli("report", source, "--budget", "50k", "--json").json["context"]["budgetTokens"] == 50_000
@@ -107,15 +107,14 @@ def test_the_budget_is_a_default_that_a_flag_overrides(cli, home, project, budge
         ("[accounts.claude]\nwork = 3", "accounts.claude.work: must be the path"),
         ('[accounts.claude]\nwork = "relative"', "accounts.claude.work: must be the path"),
         ('[accounts.claude]\n"a b" = "/a"', "accounts.claude.a b: a name has only"),
-        ('[accounts.claude]\na = "/a"\nb = "/a"', "accounts.claude.b: is the folder of claude:a too"),
-        ('[accounts.claude]\nwork = "/a"\norder = ["codex"]', "accounts.claude.order: has to stand above"),
+        ('[accounts.claude]\na = "~/a"\nb = "~/a"', "accounts.claude.b: is the folder of claude:a too"),
+        ('[accounts.claude]\nwork = "~/a"\norder = ["codex"]', "accounts.claude.order: has to stand above"),
         ('[accounts.claude]\nmain = "~/.claude"', "accounts.claude.main: holds the usual account"),
         ("budget = 60k", "budget: not valid TOML"),
         ("order = [", "not valid TOML"),
     ],
 )
 @pytest.mark.parametrize("command", ["go", "list"])
-@pytest.mark.posix
 def test_a_mistake_names_the_file_and_the_key(cli, home, project, command, text, said):
     begin(home, project, "claude")
     configure(home, text)

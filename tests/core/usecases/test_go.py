@@ -231,13 +231,12 @@ def test_a_limit_in_another_session_of_the_account_counts(go, home, project, use
         (("codex",), '["codex"]', ("codex",), None),
     ],
 )
-@pytest.mark.posix
 def test_it_moves_to_the_first_that_is_installed_and_signed_in(
     go, home, project, monkeypatch, programs, order, signed_out, agent
 ):
-    (home / "bin/codex").unlink()
+    next(home.glob("bin/codex*")).unlink()
     put_on_the_path(home, monkeypatch, *programs)
-    put_on_the_path(home, monkeypatch, *signed_out, script="echo sk-secret; exit 1")
+    put_on_the_path(home, monkeypatch, *signed_out, script="echo sk-secret && exit 1")
     configure(home, f"order = {order}")
     begin(home, project, "claude", out)
     going = go()

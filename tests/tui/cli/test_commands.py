@@ -62,7 +62,7 @@ def test_a_session_is_a_path_an_id_or_a_unique_prefix(cli, home):
         ("report empty", "EMPTY"),
         ("report notes", "UNRECOGNISED"),
         ("report .", "UNREADABLE"),
-        (f"report {'x' * 300}.jsonl", "UNREADABLE"),
+        pytest.param(f"report {'x' * 300}.jsonl", "UNREADABLE", marks=pytest.mark.posix),
         ("report s --budget lots", "USAGE"),
         ("report s --budget 80.000", "USAGE"),
         ("report s --budget 0", "BAD_OPTION"),
@@ -86,7 +86,6 @@ def test_a_session_is_a_path_an_id_or_a_unique_prefix(cli, home):
     ],
     ids=lambda value: value[:30],
 )
-@pytest.mark.posix
 def test_unusable_input_is_one_line_and_exit_2(cli, tmp_path, monkeypatch, words, code):
     monkeypatch.chdir(tmp_path)
     for name, content in {"empty": b"", "notes": b"some notes\n", "s": PLAIN.read_bytes()}.items():
