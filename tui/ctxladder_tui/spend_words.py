@@ -7,18 +7,19 @@ from ctxladder_core.base.shells import quoted
 from ctxladder_core.base.text import counted, rounded
 from ctxladder_core.status.charges import Cause
 from ctxladder_core.status.spend import Spend
+from ctxladder_core.usecases.accounts import title_of
 from ctxladder_tui import phrases
 
-ESTIMATE = "~ estimated: tokens weighted by list price, since no subscription says how it counts."
+ESTIMATE = "~ estimated by list price, as no subscription says how it counts."
 NO_FOLDER = "(no folder)"
 _MEANINGS: dict[str, str] = {
-    Cause.REREADING: "every request sends the whole history",
+    Cause.REREADING: "each request sends all the history",
     Cause.NEW_INPUT: "prompts, files and tools' output",
     Cause.OUTPUT: "replies, calls and reasoning",
     Cause.COMPACTIONS: "summaries, and caching them anew",
     Cause.SUBAGENTS: "all that they sent and wrote",
 }
-_NO_SAVING = "No shrink would have saved much here, since the smaller history has to be cached anew."
+_NO_SAVING = "No shrink would have saved much: the smaller history has to be cached anew."
 _MOST_LIMITS = 3
 _DAWN = 1970
 
@@ -34,6 +35,13 @@ def percent(weighted: int, spend: Spend) -> str:
 
 def total(spend: Spend) -> str:
     return f"~{rounded(spend.weighted)} weighted tokens in {counted(spend.requests, 'request')}"
+
+
+def whose(spend: Spend) -> str:
+    """To lead a heading, if the figures are of one account."""
+    if not spend.only:
+        return ""
+    return f"{title_of(spend.only)}{' hit its limit' if any(each.hit_limit for each in spend.timeline) else ''}"
 
 
 def span(spend: Spend, now: datetime) -> str:
@@ -64,11 +72,14 @@ def by_action(spend: Spend) -> dict[str, list[str]]:
         findings.setdefault(tip.action, []).append(tip.finding)
     if not findings and spend.by_session:
         dearest = quoted(spend.by_session[0].session.id)
-        return {f"To see what filled the dearest session, run `ctxladder {dearest}`.": [_NO_SAVING]}
+        return {f"Look into the dearest: `ctxladder {dearest}`.": [_NO_SAVING]}
     return findings
 
 
 def agents(spend: Spend) -> str:
+    if spend.others:
+        others = ", ".join(f"{each.name} {phrases.estimate(each.weighted)}" for each in spend.others)
+        return f"Apart from this: {others}"
     return " · ".join(f"{each.name} {percent(each.weighted, spend)}" for each in spend.by_agent)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -40,6 +41,7 @@ from ctxladder_core.usecases.ledgers import Accounts, Source
 from ctxladder_core.usecases.periods import present_period
 from ctxladder_core.usecases.project import Project, locate
 from ctxladder_core.usecases.sessions import calibration_of, read_session, recognise, skim_session
+from ctxladder_core.usecases.triage import listed_agent
 
 _CLOCK_SLACK = 3600
 """Seconds by which a record may be ahead of our clock."""
@@ -52,6 +54,8 @@ def spend_of(
     since: datetime | None = None,
     *,
     here: bool = False,
+    provider: str | None = None,
+    follows_limit: bool = False,
     now: datetime | None = None,
     machine: Machine | None = None,
     progress: Progress = no_progress,
@@ -59,12 +63,21 @@ def spend_of(
     """Of a session and its subagents, or else of every session. Raises InputError.
 
     Without `since`: all of the session; or each agent's present quota period, or else the last five hours.
+    Each account has a quota of its own. So a period can be narrowed to that of one `provider`, or, if it
+    `follows_limit`, to the last that hit its limit.
     """
     with SessionIndex(machine or Machine.current()) as index:
         spending = _Spending(index, now or datetime.now(UTC), progress)
-        return (
-            spending.in_period(since, here) if session is None else spending.of_session(locate(session, index), since)
-        )
+        if session is not None:
+            return spending.of_session(locate(session, index), since)
+        only = provider and listed_agent(provider, index.machine)
+        return spending.in_period(since, _Scope(Project(index) if here else None, only, follows_limit))
+
+
+class _Scope(NamedTuple):
+    project: Project | None = None
+    only: str | None = None
+    follows_limit: bool = False
 
 
 class _Spending:
@@ -72,7 +85,7 @@ class _Spending:
         self._index, self._machine, self._now, self._progress = index, index.machine, now, progress
         self._listed = {listing.id: listing for listing in index.listings()}
 
-    def in_period(self, since: datetime | None, here: bool) -> Spend:
+    def in_period(self, since: datetime | None, scope: _Scope) -> Spend:
         periods = [
             Period(account, since, False) if since else present_period(account, self._index, self._now)
             for account in accounts_of(SOURCES, self._machine)
@@ -81,8 +94,8 @@ class _Spending:
         accounts = Accounts(slice_seconds((self._now - start).total_seconds()), self._now.timestamp() + _CLOCK_SLACK)
         accounts.enter_all([source for period in periods for source in self._sources(period, accounts)], self._progress)
         accounts.faults += [str(error) for _, error in self._index.failures]
-        spend = self._summed(accounts, Project(self._index) if here else None)
-        spenders = {each.session.runs_in for each in spend.by_session}
+        spend = self._summed(accounts, scope)
+        spenders = {spend.only, *(each.session.runs_in for each in spend.by_session)}
         used = tuple(period for period in periods if period.agent in spenders)
         return replace(spend, periods=used, since=min((each.since for each in used), default=start), until=self._now)
 
@@ -101,7 +114,7 @@ class _Spending:
         accounts.enter(source, ledger)
         accounts.enter_all([source._replace(location=path) for path in family], self._progress)
         accounts.sources[ledger.session_id] = source
-        return self._summed(accounts)
+        return self._summed(accounts, _Scope())
 
     def _sources(self, period: Period, accounts: Accounts) -> Iterator[Source]:
         """Sessions before subagents, and the earliest written first: a copy comes after its original."""
@@ -129,15 +142,15 @@ class _Spending:
                 break
         return found
 
-    def _summed(self, accounts: Accounts, project: Project | None = None) -> Spend:
+    def _summed(self, accounts: Accounts, scope: _Scope) -> Spend:
         """It covers the time from the first request to the last."""
         by_session, whole = accounts.by_session(self._listed), Account(accounts.step)
         sessions = {name: self._session(name, accounts.sources[name]) for name in by_session}
-        chosen = {
-            name: each
-            for name, each in by_session.items()
-            if not project or project.holds_or_encloses(sessions[name].cwd)
-        }
+        project = scope.project
+        within = [name for name in by_session if not project or project.holds_or_encloses(sessions[name].cwd)]
+        owned = [(sessions[name].runs_in, by_session[name]) for name in within]
+        only = scope.only or (_last_at_its_limit(owned) if scope.follows_limit else None)
+        chosen = {name: by_session[name] for name in within if only in (None, sessions[name].runs_in)}
         for account in chosen.values():
             whole.include(account)
         spent = [session_spend(sessions[name], account) for name, account in chosen.items() if account.stretches]
@@ -161,6 +174,10 @@ class _Spending:
             timeline=timeline(whole, chosen),
             advice=advice(chosen, whole, turns, lambda name: self._how_to_shrink(sessions[name])),
             uncounted=tuple(_uncounted(whole, [*accounts.faults, *whole.faults])),
+            only=only,
+            others=ranked(
+                (owner, round(each.weighted)) for owner, each in owned if each.weighted and only not in (None, owner)
+            ),
         )
 
     def _session(self, name: str, source: Source) -> SessionInfo:
@@ -206,6 +223,13 @@ class _Spending:
         short = next((each for each in starts if ids_meant(each, self._listed) == [session.id]), session.id)
         name = quoted(short if self._index.lists(session) else session.path)
         return f"To shrink, run `{shrink_command(name)}`."
+
+
+def _last_at_its_limit(owned: Sequence[tuple[str, Account]]) -> str | None:
+    """Of several that have spent anything."""
+    spenders = {owner for owner, each in owned if each.weighted}
+    limits = [(each.last_limit, owner) for owner, each in owned if each.last_limit and owner in spenders]
+    return max(limits)[1] if limits and len(spenders) > 1 else None
 
 
 def _uncounted(whole: Account, faults: Sequence[str]) -> Iterator[str]:

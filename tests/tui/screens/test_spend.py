@@ -1,5 +1,6 @@
 """The `spend` command, and its screen."""
 
+import sys
 from datetime import timedelta
 
 import pytest
@@ -91,4 +92,52 @@ def test_an_empty_answer_says_what_was_asked(cli, home, project):
 
 def test_with_nothing_to_save_it_says_where_to_look(cli, home, project):
     session = work.begin(home, project, "claude")
-    assert f"run `ctxladder {session.stem}`" in " ".join(cli("spend").out.split())
+    assert f"`ctxladder {session.stem}`" in " ".join(cli("spend").out.split())
+
+
+def two_agents(home, project, *events):
+    work.begin(home, project, "claude", *events, title="Mend the queue")
+    work.begin(home, project, "codex", title="Port the importer")
+
+
+def test_the_answer_is_of_the_agent_that_hit_its_limit_and_names_the_others(cli, home, project):
+    two_agents(home, project, work.out)
+    said = cli("spend").out
+    assert "Claude Code hit its limit" in said and "Port the importer" not in said and "--provider codex" in said
+    whole, codex = cli("spend", "--json").json, cli("spend", "--provider", "Codex", "--json").json
+    weights = {each["name"]: each["weighted"] for each in whole["byAgent"]}
+    assert (whole["only"], codex["only"], codex["weighted"]) == (None, "codex", weights["codex"])
+    assert codex["others"] == [{"name": "claude", "weighted": pytest.approx(weights["claude"], abs=3)}]
+    assert "Port the importer" in cli("spend", "--since", "5h").out
+    assert "Nothing was spent by Pi" in cli("spend", "--provider", "pi").out
+    assert cli("spend", "--provider", "codx", "--json").code == "BAD_OPTION"
+
+
+def test_with_no_limit_the_answer_is_of_every_agent(cli, home, project):
+    two_agents(home, project)
+    said = cli("spend").out
+    assert "Mend the queue" in said and "Port the importer" in said and "--provider" not in said
+
+
+def test_the_screen_opens_on_the_agent_at_its_limit_and_c_goes_through_the_rest(home):
+    busy_morning(home)
+
+    async def script(pilot):
+        seen = []
+        for key in "uccc":
+            await press(pilot, key)
+            seen.append(tuple(title in shown(pilot.app) for title in ("Fix the retry queue", "Port the importer")))
+        assert seen == [(True, False), (False, True), (True, True), (True, False)]
+
+    drive(triage_app(), script, (80, 24))
+
+
+def test_the_answer_fits_a_small_terminal(cli, home, monkeypatch):
+    busy_morning(home)
+    for number in range(9):
+        saved(home, long_day(f"Chore {number}", turns=2))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("LINES", "24")
+    lines = cli("spend", "--since", "all").out.splitlines()
+    assert len(lines) < 24 and max(map(len, lines)) <= 80 and any("of 12; --json" in each for each in lines)

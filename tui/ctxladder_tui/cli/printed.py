@@ -66,9 +66,10 @@ HEADING, _WIDTH = 10, 100
 
 
 def section(heading: str, lines: Iterable[str | None]) -> Iterator[str]:
+    width = max(2 * HEADING, min(_WIDTH, get_terminal_size().columns)) if sys.stdout.isatty() else _WIDTH
     for line in filter(None, lines):
         # A path or a hash stays in one piece, so that it can be copied.
-        pieces = textwrap.wrap(line, _WIDTH - HEADING, break_long_words=False, break_on_hyphens=False)
+        pieces = textwrap.wrap(line, width - HEADING, break_long_words=False, break_on_hyphens=False)
         for piece in pieces:
             yield f"{heading:<{HEADING}}{piece}"
             heading = ""

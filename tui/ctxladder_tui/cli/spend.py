@@ -5,21 +5,26 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from shutil import get_terminal_size
 from time import monotonic
 
 from ctxladder_core.base.errors import InputError
+from ctxladder_core.base.paths import name_of
 from ctxladder_core.base.progress import Progress, no_progress
 from ctxladder_core.base.text import bar, clip
 from ctxladder_core.status.facts import SessionInfo
 from ctxladder_core.status.spend import Spend
+from ctxladder_core.usecases.accounts import title_of
 from ctxladder_core.usecases.periods import since_typed
 from ctxladder_core.usecases.spend import spend_of
 from ctxladder_tui import phrases, spend_words
 from ctxladder_tui.cli.arguments import typed
 from ctxladder_tui.cli.flags import SESSION_HELP
-from ctxladder_tui.cli.printed import emit, section
+from ctxladder_tui.cli.printed import emit, in_paragraphs, section
 
-_MOST_ROWS = 8
+_FEWEST_ROWS, _MOST_ROWS, _MOST_PROJECTS = 2, 8, 4
+_OTHER_ROWS = 2
+"""The sessions' heading, and the shell's next prompt."""
 _QUIET_SECONDS = 0.3
 
 
@@ -33,17 +38,20 @@ def add_spend_arguments(parser: ArgumentParser) -> None:
         help="5h, 7d, 9:00, today or a date (default: each agent's quota period, or else 5h)",
     )
     add("--here", action="store_true", help="only the current project")
+    add("--provider", metavar="AGENT", help="only this agent (default: the one that hit its limit, or else all)")
 
 
 def run_spend(arguments: Namespace) -> int:
-    if arguments.here and arguments.session is not None:
-        raise InputError("USAGE", "give either a SESSION or --here")
+    if (arguments.here or arguments.provider) and arguments.session is not None:
+        raise InputError("USAGE", f"give either a SESSION or {'--here' if arguments.here else '--provider'}")
     now = datetime.now(UTC)
     with _shown_progress() as progress:
         spend = spend_of(
             arguments.session,
             arguments.since,
             here=arguments.here,
+            provider=arguments.provider,
+            follows_limit=not (arguments.json or arguments.since),
             now=now,
             machine=arguments.machine,
             progress=progress,
@@ -74,34 +82,49 @@ def _shown_progress() -> Iterator[Progress]:
 
 
 def _lines(spend: Spend, arguments: Namespace, now: datetime) -> Iterator[str]:
-    def rows(heading: str, weights: Sequence[tuple[int, str]]) -> Iterator[str]:
-        yield from ("", heading) if heading else ("",)
-        for weighted, name in weights[:_MOST_ROWS]:
-            figures = f"{spend_words.percent(weighted, spend):>4} {phrases.estimate(weighted):>6}"
-            yield f"{bar(weighted / spend.weighted, 10)} {figures}  {name}"
-        if len(weights) > _MOST_ROWS:
-            yield f"and {len(weights) - _MOST_ROWS:,} more, which --json lists"
+    """On a terminal, the sessions get the rows that are left, so that the answer does not scroll away."""
+    answer = list(_answer(spend, now) if spend.weighted else in_paragraphs([_nothing(spend, arguments, now)]))
+    details = [line for heading, lines in _details(spend, now).items() for line in section(heading, lines)]
+    room = get_terminal_size().lines - len(answer) - len(details) - _OTHER_ROWS if sys.stdout.isatty() else _MOST_ROWS
+    yield from answer
+    if len(sessions := spend.by_session) > 1:
+        shown = sessions[: max(_FEWEST_ROWS, min(room, _MOST_ROWS))]
+        yield "By session" if shown == sessions else f"By session: {len(shown)} of {len(sessions):,}; --json has all"
+        yield from (_row(each.weighted, _name(each.session), spend) for each in shown)
+    yield from details
 
-    if spend.weighted:
-        sessions = [(each.weighted, _name(each.session)) for each in spend.by_session]
-        yield from [name for _, name in sessions if len(sessions) == 1]
-        yield f"{spend_words.total(spend)}, {spend_words.span(spend, now)}"
-        causes = [(each.weighted, f"{each.name:<20}{spend_words.meaning(each.name, spend)}") for each in spend.causes]
-        yield from rows("", [cause for cause in causes if cause[0]])
-        yield ""
-        for action, findings in spend_words.by_action(spend).items():
-            yield from (*findings[:-1], f"{findings[-1]} {action}")
-        projects = [(each.weighted, each.name or spend_words.NO_FOLDER) for each in spend.by_project]
-        for heading, weights in (("By session", sessions), ("By project", projects)):
-            yield from rows(heading, weights) if len(weights) > 1 else ()
-        yield ""
-        yield from section("Agents", [spend_words.agents(spend)] if len(spend.by_agent) > 1 else [])
-        yield from section("Tokens", [spend_words.tokens(spend)])
-        yield from section("Weights", [spend_words.ESTIMATE])
-    else:
-        yield _nothing(spend, arguments, now)
-    yield from section("Time", [spend_words.marks(spend, now)])
-    yield from section("Missing", spend.uncounted)
+
+def _answer(spend: Spend, now: datetime) -> Iterator[str]:
+    yield from [_name(each.session) for each in spend.by_session if len(spend.by_session) == 1]
+    heading = f"{spend_words.total(spend)}, {spend_words.span(spend, now)}"
+    yield from in_paragraphs([f"{spend_words.whose(spend)}: {heading}" if spend.only else heading])
+    for cause in (each for each in spend.causes if each.weighted):
+        yield _row(cause.weighted, f"{cause.name:<20}{spend_words.meaning(cause.name, spend)}", spend)
+    yield ""
+    for action, findings in spend_words.by_action(spend).items():
+        yield from in_paragraphs([*findings, f"→ {action}"])
+    yield ""
+
+
+def _details(spend: Spend, now: datetime) -> dict[str, Sequence[str]]:
+    projects = " · ".join(
+        f"{name_of(each.name) or each.name or spend_words.NO_FOLDER} {spend_words.percent(each.weighted, spend)}"
+        for each in spend.by_project[:_MOST_PROJECTS]
+    )
+    agents = spend_words.agents(spend) + (f". See `--provider {spend.others[0].name}`." if spend.others else "")
+    return {
+        "Projects": [projects] if len(spend.by_project) > 1 else [],
+        "Agents": [agents] if spend.others or len(spend.by_agent) > 1 else [],
+        "Tokens": [spend_words.tokens(spend)] if spend.weighted else [],
+        "Weights": [spend_words.ESTIMATE] if spend.weighted else [],
+        "Time": [spend_words.marks(spend, now)],
+        "Missing": spend.uncounted,
+    }
+
+
+def _row(weighted: int, name: str, spend: Spend) -> str:
+    figures = f"{spend_words.percent(weighted, spend):>4} {phrases.estimate(weighted):>6}"
+    return f"{bar(weighted / spend.weighted, 10)} {figures}  {name}"
 
 
 def _name(session: SessionInfo) -> str:
@@ -113,4 +136,5 @@ def _nothing(spend: Spend, arguments: Namespace, now: datetime) -> str:
         return f"This session records no request of its own{' in that time' if arguments.since else ''}."
     further = "" if arguments.since else " `--since 7d` looks further back."
     where = "in this project" if arguments.here else "on this machine"
-    return f"Nothing was spent {where} {spend_words.span(spend, now)}.{further}"
+    by = f"by {title_of(spend.only)} " if spend.only else ""
+    return f"Nothing was spent {by}{where} {spend_words.span(spend, now)}.{further}"

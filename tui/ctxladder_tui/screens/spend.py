@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from textual import getters, on, work
 from textual.app import ComposeResult
@@ -53,8 +53,17 @@ from ctxladder_tui.widgets.rows import Column, Rows, Table
 _PERIODS = (None, timedelta(days=1), timedelta(days=7), timedelta(days=30))
 """None is each agent's quota period."""
 _COLD, _LIMIT = ("▲", WARN), ("✗", f"bold {BAD}")
+_LEGEND = {_COLD: "cold return", _LIMIT: "limit"}
 _CAUSE_COLUMNS = 64
 """All of a cause's row but its bar."""
+
+
+class _Question(NamedTuple):
+    period: int = 0
+    here: bool = False
+    provider: str | None = None
+    follows_limit: bool = True
+    """Only until the first answer, so that the agent does not change by itself."""
 
 
 class SpendScreen(Screen[None]):
@@ -75,6 +84,7 @@ class SpendScreen(Screen[None]):
         ),
         Binding("left", "move(-1)", "earlier", False, id="spend.earlier", tooltip="Move the other way."),
         Binding("t", "period", "period", id="spend.period", tooltip="The quota period or 5h, a day, 7 or 30 days."),
+        Binding("c", "agent", "agent", False, id="spend.agent", tooltip="Count one agent after the other, or all."),
         Binding("p", "projects", "projects", False, id="spend.projects", tooltip="List the projects, or the sessions."),
         Binding("h", "here", "here", False, id="spend.here", tooltip="Count only this project's sessions."),
         Binding("escape", "app.pop_screen", "back", id="spend.back", tooltip="Go back to the sessions."),
@@ -82,8 +92,8 @@ class SpendScreen(Screen[None]):
 
     def __init__(self, options: Options, here: bool = False) -> None:
         super().__init__()
-        self._options, self._here = options, here
-        self._period, self._by_project, self.working = 0, False, True
+        self._options, self._question = options, _Question(here=here)
+        self._by_project, self.working = False, True
         self._spend: Spend | None = None
         self._chosen: Slice | None = None
         """The chart's cursor, while it is the one that Enter opens."""
@@ -102,26 +112,28 @@ class SpendScreen(Screen[None]):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self._ask()
+        self._ask(self._question)
 
-    def _ask(self) -> None:
-        self.working = True
+    def _ask(self, question: _Question) -> None:
+        self._question, self.working = question, True
         self._draw_progress(0)
-        self._count(self._period, self._here)
+        self._count(question)
 
     @work(thread=True, exclusive=True, description="spend")
     @cancellable
-    def _count(self, period: int, here: bool) -> None:
-        now, length = self.app.clock(), _PERIODS[period]
+    def _count(self, question: _Question) -> None:
+        now, length = self.app.clock(), _PERIODS[question.period]
         progress = throttled(partial(self.call_later, self._draw_progress))
         try:
-            since = now - length if length else None
-            spend = spend_of(None, since, here=here, now=now, machine=self.app.machine, progress=progress)
+            spend = spend_of(
+                since=now - length if length else None, here=question.here, provider=question.provider,
+                follows_limit=question.follows_limit, now=now, machine=self.app.machine, progress=progress,
+            )  # fmt: skip
         except CtxladderError as error:
             tell(self, error)
             self.call_later(self._give_up)
         else:
-            self.call_later(self._show, spend, (period, here))
+            self.call_later(self._show, spend, question)
 
     def _give_up(self) -> None:
         self.working = False
@@ -132,12 +144,13 @@ class SpendScreen(Screen[None]):
         if self.working:
             self._head.show(lambda width: line(("Quota use  ", f"bold {MAIN}"), (f"Reading… {share:.0%}", MUTED)))
 
-    def _show(self, spend: Spend, asked: tuple[int, bool]) -> None:
-        if asked != (self._period, self._here):
+    def _show(self, spend: Spend, asked: _Question) -> None:
+        if asked != self._question:
             return
+        self._question = asked._replace(provider=spend.only, follows_limit=False)
         self._spend, self._chosen, self.working = spend, None, False
-        span = f"{spend_words.span(spend, self.app.clock())}{', in this project' if self._here else ''}"
-        title = line(("Quota use  ", f"bold {MAIN}"), (span, "bold"))
+        span = f"{spend_words.span(spend, self.app.clock())}{', in this project' if asked.here else ''}"
+        title = line((f"{spend_words.whose(spend) or 'Quota use'}  ", f"bold {MAIN}"), (span, "bold"))
         whole = line(title, (f" · {spend_words.total(spend)}", MUTED))
         self._head.show(lambda width: cell(whole if whole.cell_length <= width else title, width))
         self.set_class(not spend.timeline, "-empty")
@@ -156,7 +169,8 @@ class SpendScreen(Screen[None]):
         )
         self._row = 0 if self._by_project else next((place for place, is_it in enumerate(wanted) if is_it), 0)
         self._table.show(spend.by_project if self._by_project else spend.by_session, self._columns(spend), self._row)
-        other = hints(("p", "sessions" if self._by_project else "projects"))
+        agent = [("c", "agent")] if spend.others or len(spend.by_agent) > 1 else []
+        other = hints(*agent, ("p", "sessions" if self._by_project else "projects"))
         self._table.border_title = line(spend_words.agents(spend), "  ", other)
         missing = " · some is not recorded: see `ctxladder spend`" if spend.uncounted else ""
         self._table.border_subtitle = line(f"~ estimated by list price{missing}")
@@ -194,7 +208,8 @@ class SpendScreen(Screen[None]):
         stretches, now = self._stretches(width), self.app.clock()
         sums = [sum(each.weighted for each in stretch) for stretch in stretches]
         styles = [f"bold {GOOD}" if self._chosen in stretch else MAIN for stretch in stretches]
-        caption = line(_COLD, (" cold return  ", MUTED), _LIMIT, (" limit", MUTED))
+        marks = [_mark(stretch, self._chosen) for stretch in stretches]
+        caption = line(*(line(sign, (f" {name}  ", MUTED)) for sign, name in _LEGEND.items() if sign in marks))
         if chosen := self._chosen:
             cost, place = next((cost, each) for cost, each in zip(sums, stretches, strict=True) if chosen in each)
             cold = sum(each.cold_returns for each in place)
@@ -205,7 +220,6 @@ class SpendScreen(Screen[None]):
             ]  # fmt: skip
             caption = line((" · ".join(filter(None, facts)), GOOD))
         axis = spread(line((f"{on_the_clock(spend.since, now)}   ", MUTED), caption), ("now", MUTED), width)
-        marks = [_mark(stretch, self._chosen) for stretch in stretches]
         return block([*columns(sums, styles, max(1, self._chart.size.height - 2)), joined(marks), axis])
 
     def _session_of(self, chosen: Slice) -> SessionSpend:
@@ -251,12 +265,16 @@ class SpendScreen(Screen[None]):
         self.app.push_screen(LoadingScreen(request))
 
     def action_period(self) -> None:
-        self._period = (self._period + 1) % len(_PERIODS)
-        self._ask()
+        self._ask(self._question._replace(period=(self._question.period + 1) % len(_PERIODS)))
+
+    def action_agent(self) -> None:
+        if spend := self._spend:
+            names = {spend.only, *(each.name for each in (*spend.by_agent, *spend.others))}
+            known = [None, *sorted(filter(None, names))]
+            self._ask(self._question._replace(provider=known[(known.index(spend.only) + 1) % len(known)]))
 
     def action_here(self) -> None:
-        self._here = not self._here
-        self._ask()
+        self._ask(self._question._replace(here=not self._question.here))
 
     def action_projects(self) -> None:
         self._by_project, self._chosen = not self._by_project, None
