@@ -293,6 +293,9 @@ class Move:
         session_id = session.session_id if isinstance(session, Exported) else session.id
         question = f"{self.first_move} That takes a yes, or `--to {self.way.account}`."
         unchosen = [Finding("NOT_CHOSEN", None, question)] if self.first_move else []
+        found = [*(exported.findings if exported else self._findings_of_a_resume())]
+        if self.way.limit and not any(each.code == "QUOTA_OUT" for each in found):
+            found.append(Finding("QUOTA_OUT", None, f"{out_of_quota(self.way.account, self.way.limit, self._now)}."))
         return structs.replace(
             going,
             session_id=session_id,
@@ -303,7 +306,7 @@ class Move:
             model=self._target.model,
             permissions=self._target.permissions_in_words,
             context=exported.context if exported else None,
-            findings=(*self._warnings(), *unchosen, *(exported.findings if exported else self._findings_of_a_resume())),
+            findings=(*self._warnings(), *unchosen, *found),
         )
 
     def _reason(self) -> str:
@@ -355,7 +358,7 @@ class Move:
     def notes(self) -> list[str]:
         """What to know before agreeing to an export: why the work cannot stay, and the warnings."""
         return [
-            *([self.way.why] if self.way.account != self.work.source.session.runs_in else []),
+            *([self.way.why] if self.way.why and self.way.account != self.work.source.session.runs_in else []),
             *(each.message for each in self._warnings()),
         ]
 
@@ -383,8 +386,6 @@ class Move:
     def _findings_of_a_resume(self) -> Iterator[Finding]:
         yield from (each for each in self._target.findings if each.code not in _ONLY_OF_AN_EXPORT)
         yield from warn_of_project(self._target)
-        if self.way.limit:
-            yield Finding("QUOTA_OUT", None, f"{out_of_quota(self.way.account, self.way.limit, self._now)}.")
         if self._resumed is self._source.status and (branch := self._resumed.facts.longer_branch):
             yield branch.finding
 

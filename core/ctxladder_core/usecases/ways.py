@@ -19,7 +19,7 @@ from ctxladder_core.agents.kit.writer import Command
 from ctxladder_core.base.instants import on_the_clock
 from ctxladder_core.conversation.model import Objection
 from ctxladder_core.status.facts import Quota
-from ctxladder_core.status.standing import WayOut, every_standing
+from ctxladder_core.status.standing import Verdict, WayOut, every_standing
 from ctxladder_core.status.threads import Thread
 from ctxladder_core.tokens.catalogue import START_SHARE, maker_of
 from ctxladder_core.usecases.accounts import accounts_of, agent_for, config_of, title_of
@@ -38,7 +38,7 @@ _OF_THE_ACCOUNT = (Objection.LOGIN, Objection.ACCESS, Objection.MODEL)
 class Way(Struct, frozen=True):
     account: str
     why: str
-    """What has happened to the work, as a sentence."""
+    """What has happened to the work, as a sentence. It is empty if the person moves work that is well."""
     hint: str = ""
     """What else the person could do."""
     limit: Quota | None = None
@@ -57,7 +57,9 @@ class Ways:
     def chosen(self, account: str, waits: bool) -> Way:
         """The person may know better than we do that it has quota. So it is waited for only if they ask."""
         limit = self.limit_of(account)
-        return Way(account, self._trouble(), limit=limit, must_wait=waits and limit is not None)
+        is_well = self._status.row().verdict is Verdict.FINE and not self.limit_of(self._own)
+        why = "" if is_well and (limit or account != self._own) else self._trouble()
+        return Way(account, why, limit=limit, must_wait=waits and limit is not None)
 
     def best(self, waiting_in: str | None, barred: Collection[str], is_signed_out: SignedOut | None = None) -> Way:
         """`waiting_in` is the account of an untouched export, if that is the head."""

@@ -366,3 +366,12 @@ def test_without_a_terminal_it_prints_a_command_that_a_shell_reads_back(cli, go,
 def test_flags_that_cannot_work_say_what_would(cli, home, project, words, named):
     begin(home, project, "claude")
     assert (result := cli("go", *words)).status == 2 and named in result.err
+
+
+def test_a_chosen_way_home_warns_of_the_limit_that_the_work_left(go, home, project):
+    """Even if another session has been answered since, as the list of sessions does."""
+    away = export(begin(home, project, "claude", out), to="codex")
+    begin(home, home, "claude", title="Elsewhere", minutes=5)
+    work_on(away.path)
+    going = go("--to", "claude")
+    assert going["reason"] == "The work goes home to Claude Code." and codes(going).count("QUOTA_OUT") == 1
