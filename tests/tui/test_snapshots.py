@@ -26,7 +26,7 @@ SMALL, LARGE = (80, 24), (160, 50)
 FIXED = {
     "session_id": "7b1e6f0a",
     "path": "/home/dev/new.jsonl",
-    "resume_command": "cd /home/dev/dispatch && claude --resume 7b1e6f0a",
+    "resume_command": "cd /home/dev/dispatch && codex resume 7b1e6f0a",
 }
 
 
@@ -120,7 +120,8 @@ def test_story(looks_right, scene):
 
 def test_exported(looks_right, monkeypatch):
     def with_a_fixed_id(*arguments, **settings):
-        return structs.replace(export_with_consent(*arguments, **settings), **FIXED)
+        fixed = FIXED | {"resume_command": "cd /home/dev/dispatch && claude --resume 7b1e6f0a"}
+        return structs.replace(export_with_consent(*arguments, **settings), **fixed)
 
     monkeypatch.setattr(exporting, "export_with_consent", with_a_fixed_id)
     assert looks_right(demo_app("healthy"), SMALL, "e", "y")

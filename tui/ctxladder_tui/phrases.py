@@ -338,7 +338,7 @@ def warnings(decided: Going) -> list[str]:
 
 
 def start(context: ContextInfo) -> str:
-    return f"{context.gain}{'; `ctxladder search` finds the rest' if context.kind == 'shrunk' else ''}"
+    return f"{context.gain}{'; `ctxladder search` finds what was cut' if context.kind == 'shrunk' else ''}"
 
 
 def as_of(moment: datetime, now: datetime) -> str:

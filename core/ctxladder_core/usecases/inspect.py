@@ -281,13 +281,16 @@ class Advice(Struct, frozen=True):
     step: NextStep
     shows_result: bool = False
     """An export would change something, so its size is worth showing."""
+    is_an_aside: bool = False
+    """The next step is not that export."""
 
 
 def advise(inspection: Inspection) -> Advice:
     report, advice = inspection.report, _next_step(inspection)
     at_home = listed_as(inspection.target.account) == report.session.runs_in
-    changes = not at_home or report.context.kind is Outcome.SHRUNK or advice.step is NextStep.GO
-    return replace(advice, shows_result=changes and (report.export.can_be_confirmed))
+    is_an_aside = advice.step is NextStep.WATCH or not inspection.survey.row.standing.way_out
+    changes = not at_home or report.context.kind is Outcome.SHRUNK or (advice.step is NextStep.GO and not is_an_aside)
+    return replace(advice, shows_result=changes and report.export.can_be_confirmed, is_an_aside=is_an_aside)
 
 
 def _next_step(inspection: Inspection) -> Advice:

@@ -47,7 +47,7 @@ def test_a_turn_that_is_kept_reaches_the_next_model_whole(source):
         await press(pilot, "5", "g", "j", "j", "space")
         assert is_whole(pilot) and "● keep" in shown(pilot.app)
         await press(pilot, "m")
-        assert "as the next model will get it" in shown(pilot.app)
+        assert "as the next model gets it" in shown(pilot.app)
         text = pilot.app.screen.query_one("#text")
         assert sorted(text.transcript.entries(0, len(text.items)), key=id) == sorted(
             view(pilot).inspection.context.history, key=id

@@ -376,7 +376,7 @@ def test_any_size_of_terminal_works(size):
         await press(pilot, "1", "enter", "2", "3", "4", "5", "l", "pagedown", "m")
         await pilot.resize_terminal(80, 24)
         await settle(pilot)
-        assert "as the next model will get it" in shown(pilot.app)
+        assert "as the next model gets it" in shown(pilot.app)
 
     drive(demo_app("quota-out"), script, size)
 

@@ -9,9 +9,11 @@ from ctxladder_demo.scenarios import SCENARIOS
 from ctxladder_tui.cli.arguments import parse_arguments
 from ctxladder_tui.screens.export_words import before
 from ctxladder_tui.widgets.drawing import block
+from tests.support import work
 from tests.support.faults import FAULTY
-from tests.support.screens import drive, press, session_app, settle, shown
-from tests.support.sessions import EARLIER, NOW, chat, inspect, story
+from tests.support.machine import populate
+from tests.support.screens import drive, press, session_app, settle, shown, triage_app
+from tests.support.sessions import EARLIER, NOW, chat, export, inspect, story
 
 
 def test_a_short_branch_is_said_first_with_the_flag_that_leaves_it(cli):
@@ -96,3 +98,26 @@ def test_a_mistyped_command_gets_a_suggestion(cli):
 def test_a_query_may_stand_around_a_flag(cli):
     assert parse_arguments(["search", "foo", "--limit", "3", "bar"]).query == ["foo", "bar"]
     assert cli("search", "foo", "--limt", "3").status == 2
+
+
+def test_every_footer_is_whole_at_80_columns_and_names_the_way_back(home):
+    populate(home)
+
+    async def script(pilot):
+        await press(pilot, "enter")
+        for tab in "12345":
+            await press(pilot, tab)
+            assert "esc back ? help q quit" in shown(pilot.app), tab
+
+    drive(triage_app(), script, (80, 24))
+
+
+def test_an_exported_session_promises_no_second_export(home, project):
+    source = work.begin(home, project, "claude", work.out)
+    export(source, to="codex")
+
+    async def script(pilot):
+        await press(pilot)
+        assert "The work goes on in its export" in shown(pilot.app) and "if exported to" in shown(pilot.app)
+
+    drive(session_app(source), script, (120, 24))

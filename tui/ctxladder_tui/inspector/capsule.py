@@ -26,7 +26,7 @@ class CapsuleTab(InspectorTab):
     BINDING_GROUP_TITLE = TITLE
     BINDINGS = in_order(
         Binding(
-            "right,left,l,h", "other", "note/capsule", key_display="→", id="capsule.other",
+            "right,left,l,h", "other", "switch", key_display="→", id="capsule.other",
             tooltip="Go between the hand-over note and the capsule.",
         ),
         Binding("y", "copy", "copy", id="capsule.copy", tooltip="Copy the note, or the capsule as JSON."),

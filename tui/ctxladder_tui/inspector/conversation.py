@@ -32,7 +32,7 @@ class ConversationTab(MarkingTab):
     BINDINGS = in_order(
         Binding("slash", "search", "search", id="conversation.search", tooltip="Search it all, removed text too."),
         Binding(
-            "m", "switch", "as sent", id="conversation.as-sent",
+            "m", "switch", "as sent", False, id="conversation.as-sent",
             tooltip="Switch between the whole session and exactly what the next model will get.",
         ),
         Binding("right,l", "read", "read", False, id="conversation.read", tooltip="Go into the conversation."),
@@ -190,8 +190,9 @@ class ConversationTab(MarkingTab):
             self._turn = index
             self._turns.move_to(index)
         number = transcript.turns[index].number
-        whose = "as the next model will get it" if self._as_sent else "as it happened"
-        self._text.border_title = f"{f'Turn {number}' if number else 'History'}, {whose}"
+        whose, other = ("as the next model gets it", "back") if self._as_sent else ("as it happened", "as sent")
+        place = f"Turn {number}" if number else "History"
+        self._text.border_title = line(f"{place}, {whose}  ", hints(("m", other)))
 
     def _draw_turn(self, turn: Turn, width: int) -> Content:
         stays = self._as_sent or turn.number in self._carried_turns

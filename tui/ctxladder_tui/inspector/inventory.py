@@ -98,7 +98,7 @@ class InventoryTab(MarkingTab):
     BINDING_GROUP_TITLE = "Inventory"
     BINDINGS = in_order(
         Binding("slash", "search", "search", id="inventory.search", tooltip="List the units that hold some words."),
-        Binding("s", "sort", "sort", id="inventory.sort", tooltip="Change the order."),
+        Binding("s", "sort", "sort", False, id="inventory.sort", tooltip="Change the order."),
         Binding("f", "filter", "filter", False, id="inventory.filter", tooltip="List only one sort of unit."),
         Binding("enter", "read", "read", False, id="inventory.read", tooltip="Read all of the unit."),
     )
@@ -179,7 +179,8 @@ class InventoryTab(MarkingTab):
             self._rows.when_empty = "No unit matches."
             self._rows.show(chosen, places.get(current.id) if current else first)
             count = counted(total, "unit") if len(chosen) == total else f"{len(chosen):,} of {counted(total, 'unit')}"
-            self._rows.border_title = line(f"{count} · {listing}  ", hints(("f", "filter"), ("A", "select all")))
+            keys = hints(("f", "filter"), ("s", "sort"), ("A", "select all"))
+            self._rows.border_title = line(f"{count} · {listing}  ", keys)
 
     @on(Rows.Moved)
     def _show_unit(self) -> None:

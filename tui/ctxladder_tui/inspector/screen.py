@@ -41,6 +41,7 @@ _TABS = {
     CapsuleTab: "The hand-over note and the capsule.",
     ConversationTab: "The turns, and what becomes of each entry.",
 }
+_BACK = "Stop planning, close what is open, or go back to the list."
 _POLL_SECONDS = 0.5
 _SETTLE_SECONDS = 0.06
 """Planning starts after the key's own frame is drawn, and once for a burst of keys."""
@@ -74,7 +75,8 @@ class InspectorScreen(Screen[None]):
         _key("o", "load", "load plan", "Load a plan file."),
         *(_key(str(key), f"tab({tab.NAME!r})", tab.NAME, about) for key, (tab, about) in enumerate(_TABS.items(), 1)),
         _key("greater_than_sign", "next_scenario", "next scenario", "In the demo, open the next scenario."),
-        _key("escape", "back", "back", "Stop planning, close what is open, or go back to the list."),
+        _key("escape", "back_to_a_list", "back", _BACK, show=True),  # With no list, the footer leaves it out.
+        _key("escape", "back", "back", _BACK),
     )
 
     @dataclass
@@ -139,6 +141,7 @@ class InspectorScreen(Screen[None]):
         possible = {
             "next_scenario": self._opening.following,
             "findings": findings,
+            "back_to_a_list": self.app.can_go_back,
             "branch": self.view.inspection.conversation.longer_branch,
         }
         return bool(possible.get(action, True))
@@ -236,6 +239,8 @@ class InspectorScreen(Screen[None]):
             self._restart("", known=self.view)
         elif not self._tab.step_back() and self.app.can_go_back:
             self.app.pop_screen()
+
+    action_back_to_a_list = action_back
 
     def _choices_changed(self) -> None:
         options = self._controls.options

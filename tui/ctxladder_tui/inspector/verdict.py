@@ -93,7 +93,7 @@ def _after(view: View, width: int) -> Content:
         return cell((f"{'after':<{_LABEL}}({why})", MUTED), width)
     if not context.is_for_an_agent:
         return cell((f"{'after':<{_LABEL}}{context.gain}, as {target}", MUTED), width)
-    place = f"{'if exported to' if view.advice.step in (NextStep.NOTHING, NextStep.WATCH) else 'in'} {target}"
+    place = f"{'if exported to' if view.advice.is_an_aside else 'in'} {target}"
     facts = [place, context.room, f"{rounded(context.window_tokens)} window"]
     while len(words := " · ".join(filter(None, facts))) > width - _cells(width) - _LABEL - 8 and len(facts) > 1:
         facts.pop()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from textual import getters, work
 from textual.app import ComposeResult
@@ -155,10 +155,13 @@ class DemoScreen(Screen[None]):
         box.show(lambda width: block(scene.draw(*legs, width) if legs else ()))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "turn":
+            return 0 <= self._number + cast(int, parameters[0]) < len(_SCENES)
         return action != "back" or self.app.can_go_back
 
     def action_turn(self, by: int) -> None:
         self._number = max(0, min(self._number + by, len(_SCENES) - 1))
+        self.refresh_bindings()
         self._draw()
 
     def action_gallery(self) -> None:

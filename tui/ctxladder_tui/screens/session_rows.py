@@ -25,6 +25,7 @@ from ctxladder_tui.widgets.rows import Column
 
 _COLOURS = {Alarm.NONE: GOOD, Alarm.COMING: WARN, Alarm.TROUBLE: WARN, Alarm.STUCK: BAD}
 _MEDIUM, _WIDE = 92, 125
+_LONGEST_METER, _METER_WORDS, _BESIDE_THE_METERS = 16, 31, 30
 
 
 def colour_of(row: Row) -> str:
@@ -33,6 +34,7 @@ def colour_of(row: Row) -> str:
 
 def columns(rows: Sequence[Row], now: datetime) -> list[Column[Row]]:
     agents = max(map(len, {"AGENT", *map(phrases.route, rows)}))
+    last_legs = max(map(len, {"AGENT", *map(_last_leg, rows)}))
     folded = Counter(row.thread.id for row in rows if not row.thread.head)
     verdicts = max(map(len, {"VERDICT", *(row.verdict for row in rows)}))
     quotas = max(map(len, {"QUOTA", *(phrases.row_quota(row, now) for row in rows)}))
@@ -40,7 +42,8 @@ def columns(rows: Sequence[Row], now: datetime) -> list[Column[Row]]:
         Column("VERDICT", lambda row: (row.verdict, colour_of(row)), verdicts),
         Column("SESSION", lambda row: _title(row, folded[row.thread.id])),
         Column("PROJECT", lambda row: phrases.project(row.session), 16, shown_from=_MEDIUM),
-        Column("AGENT", lambda row: (phrases.route(row), MUTED), agents),
+        Column("AGENT", lambda row: (_last_leg(row), MUTED), last_legs, shown_below=_MEDIUM),
+        Column("AGENT", lambda row: (phrases.route(row), MUTED), agents, shown_from=_MEDIUM),
         Column("AGE", lambda row: (phrases.age(row.session.last_active, now), MUTED), 4, right=True),
         Column("WINDOW", partial(_window, cells=5), 11, shown_below=_WIDE),
         Column("WINDOW", partial(_window, cells=20), 26, shown_from=_WIDE),
@@ -48,6 +51,11 @@ def columns(rows: Sequence[Row], now: datetime) -> list[Column[Row]]:
         Column("TURNS LEFT", phrases.row_turns_left, 10, right=True, shown_from=_MEDIUM + 12),
         Column("QUOTA", lambda row: (phrases.row_quota(row, now), _quota_colour(row)), quotas, right=True),
     ]
+
+
+def _last_leg(row: Row) -> str:
+    """A whole route would leave a narrow screen no room for the titles."""
+    return " → ".join(row.route[-2:]) or row.session.runs_in
 
 
 def _title(row: Row, others: int) -> Part:
@@ -71,7 +79,8 @@ def quota_line(row: Row, now: datetime, width: int) -> Content:
     """One account's quota, as its latest session knows it."""
     assert row.quota
     colour = _quota_colour(row)
-    meters = [_meter(window, colour, now, 20 if width >= _WIDE else 6) for window in row.quota.windows]
+    cells = min(_LONGEST_METER, (width - _BESIDE_THE_METERS) // max(1, len(row.quota.windows)) - _METER_WORDS)
+    meters = [_meter(window, colour, now, cells) for window in row.quota.windows]
     if row.quota.exhausted:
         meters = [line((phrases.limit(row.quota, now), colour))]
     name = cell(line(row.session.runs_in, (" quota", MUTED)), max(16, len(row.session.runs_in) + 8))
@@ -79,14 +88,11 @@ def quota_line(row: Row, now: datetime, width: int) -> Content:
 
 
 def _meter(window: QuotaWindow, colour: str, now: datetime, cells: int) -> Content:
-    left = f", {phrases.age(now, window.resets_at)} to go" if window.resets_at else ""
-    used = bar(window.used_percent / 100, cells, colour)
-    return line(
-        (f"{phrases.period_of(window)} " if window.minutes else "", MUTED),
-        used,
-        f" {window.used_percent:.0f}%",
-        (left, MUTED),
-    )
+    """Where there is no room for a bar, the figure stands alone."""
+    percent = f"{window.used_percent:.0f}%"
+    used = line(bar(window.used_percent / 100, cells, colour), f" {percent} used") if cells > 0 else (percent, colour)
+    reset = f", resets in {phrases.age(now, window.resets_at)}" if window.resets_at else ""
+    return line((f"{phrases.period_of(window)} " if window.minutes else "", MUTED), used, (reset, MUTED))
 
 
 _LABEL = 9

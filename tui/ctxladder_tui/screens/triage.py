@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 2
 _LONGEST_BLANK_SECONDS = 0.5
-_OFFER = line("New here? ", ("S", "bold $text-accent"), " quits and sets up /ladder and a status line, after asking.")
+_DEMO = "See a rescue, on scripted sessions."
+_OFFER = line("New here? ", ("S", "bold $text-accent"), " offers to put /ladder and a status line into your agents.")
 
 
 class TriageScreen(Screen[None]):
@@ -60,7 +61,8 @@ class TriageScreen(Screen[None]):
         ),
         Binding("c", "agent", "agent", False, id="triage.agent", tooltip="Show only one agent's sessions."),
         Binding("h", "here", "here", False, id="triage.here", tooltip="Show only this project's sessions."),
-        Binding("d", "demo", "demo", False, id="triage.demo", tooltip="See a rescue, on scripted sessions."),
+        Binding("d", "demo", "demo", False, id="triage.demo", tooltip=_DEMO),
+        Binding("enter", "first_demo", "demo", id="triage.demo", tooltip=_DEMO),
         Binding("S", "setup", "setup", False, id="triage.setup", tooltip="Leave, and put ctxladder into your agents."),
         Binding("escape", "show_all", "show all", False, id="triage.all", tooltip="Clear the filters."),
         Binding("up", "step(-1)", show=False),
@@ -172,6 +174,8 @@ class TriageScreen(Screen[None]):
         count = counted(len(self._all), "session")
         if filters or self._words.value:
             count = f"{sum(map(self._passes, self._all)):,} of {count}"
+        elif folded := len(self._all) - len(self._rows.items):
+            count = f"{count}, {folded:,} folded (space)"
         state = ", the most urgent first" if self._has_scanned else f" so far, of {self._live_table.listed:,}…"
         return line(("ctxladder  ", f"bold {MAIN}"), (count + state, MUTED)), (filters, WARN)
 
@@ -212,11 +216,14 @@ class TriageScreen(Screen[None]):
             self._leave_filter()
         elif row := self._rows.current:
             self.app.push_screen(LoadingScreen(self._request(row)))
-        elif self.has_class("-empty"):
-            self.action_demo()
+
+    def action_first_demo(self) -> None:
+        self.action_demo()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return not (self.has_class("-empty") and action in ("go", "export", "filter", "search", "spend"))
+        if self.has_class("-empty"):
+            return action not in ("open", "go", "export", "filter", "search", "spend")
+        return action != "first_demo"
 
     def action_setup(self) -> None:
         self.app.wants_setup = True
