@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from ctxladder_core.base.instants import on_the_clock
-from ctxladder_core.base.shells import quoted
 from ctxladder_core.base.text import counted, rounded
 from ctxladder_core.status.charges import Cause
 from ctxladder_core.status.spend import Spend
@@ -19,7 +18,7 @@ _MEANINGS: dict[str, str] = {
     Cause.COMPACTIONS: "summaries, and caching them anew",
     Cause.SUBAGENTS: "all that they sent and wrote",
 }
-_NO_SAVING = "No shrink would have saved much: the smaller history has to be cached anew."
+_NO_SAVING = "A shrink would have saved little, since the new history has to be cached too."
 _MOST_LIMITS = 3
 _DAWN = 1970
 
@@ -41,7 +40,11 @@ def whose(spend: Spend) -> str:
     """To lead a heading, if the figures are of one account."""
     if not spend.only:
         return ""
-    return f"{title_of(spend.only)}{' hit its limit' if any(each.hit_limit for each in spend.timeline) else ''}"
+    return f"{title_of(spend.only)}{' is out of quota' if any(each.out_since for each in spend.periods) else ''}"
+
+
+def by_whom(spend: Spend) -> str:
+    return f" by {title_of(spend.only)}" if spend.only else ""
 
 
 def span(spend: Spend, now: datetime) -> str:
@@ -65,21 +68,20 @@ def _time(moment: datetime, now: datetime) -> str:
     return f"{'' if year == now.astimezone().year else f'{year} '}{on_the_clock(moment, now)}"
 
 
-def by_action(spend: Spend) -> dict[str, list[str]]:
+def by_action(spend: Spend, how_to_look: str) -> dict[str, list[str]]:
     """The findings of the advice, under the action that they share. With no advice, where to look instead."""
     findings: dict[str, list[str]] = {}
     for tip in spend.advice:
         findings.setdefault(tip.action, []).append(tip.finding)
     if not findings and spend.by_session:
-        dearest = quoted(spend.by_session[0].session.id)
-        return {f"Look into the dearest: `ctxladder {dearest}`.": [_NO_SAVING]}
+        return {f"To see what filled the costliest session, {how_to_look}.": [_NO_SAVING]}
     return findings
 
 
 def agents(spend: Spend) -> str:
     if spend.others:
         others = ", ".join(f"{each.name} {phrases.estimate(each.weighted)}" for each in spend.others)
-        return f"Apart from this: {others}"
+        return f"Not counted here: {others}"
     return " · ".join(f"{each.name} {percent(each.weighted, spend)}" for each in spend.by_agent)
 
 

@@ -78,6 +78,8 @@ class Period(Document):
     """Or its account."""
     since: datetime
     is_quota_period: bool
+    out_since: datetime | None = None
+    """When it hit the limit that stops it now. Only a present period tells."""
 
 
 class Spend(Document):
@@ -102,7 +104,7 @@ class Spend(Document):
     uncounted: tuple[str, ...]
     """What was paid for, or may have been, and is not in the figures."""
     only: str | None = None
-    """The account that every figure is of, unless they are of all."""
+    """The account that the sums are of, unless they are of all."""
     others: tuple[Weight, ...] = ()
     """What each of the other accounts spent, then."""
     weighted_precision: Literal["estimated"] = "estimated"
@@ -150,11 +152,6 @@ class Account(Struct):
     @property
     def cold_returns(self) -> int:
         return sum(each.cold_returns for each in self.stretches.values())
-
-    @property
-    def last_limit(self) -> int:
-        """The number of the last stretch with a limit, or 0."""
-        return max((number for number, each in self.stretches.items() if each.hit_limit), default=0)
 
     def charge(self, charge: Charge) -> None:
         request, cost = charge.request, charge.weighted

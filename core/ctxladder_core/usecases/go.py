@@ -36,7 +36,7 @@ from ctxladder_core.usecases.finding import SessionIndex
 from ctxladder_core.usecases.options import Options
 from ctxladder_core.usecases.prepare import ContextInfo, Prepared, Source, enforce, judge_source, prepare_export
 from ctxladder_core.usecases.sessions import open_session, skim_session
-from ctxladder_core.usecases.targets import is_first_move, listed_as, warn_of_project
+from ctxladder_core.usecases.targets import is_first_move, listed_as, warn_of_project, warn_of_quota
 from ctxladder_core.usecases.ways import SignedOut, Ways, needs_an_export, out_of_quota
 
 UNWRITTEN = "NEW-SESSION"
@@ -293,9 +293,6 @@ class Move:
         session_id = session.session_id if isinstance(session, Exported) else session.id
         question = f"{self.first_move} That takes a yes, or `--to {self.way.account}`."
         unchosen = [Finding("NOT_CHOSEN", None, question)] if self.first_move else []
-        found = [*(exported.findings if exported else self._findings_of_a_resume())]
-        if self.way.limit and not any(each.code == "QUOTA_OUT" for each in found):
-            found.append(Finding("QUOTA_OUT", None, f"{out_of_quota(self.way.account, self.way.limit, self._now)}."))
         return structs.replace(
             going,
             session_id=session_id,
@@ -306,7 +303,7 @@ class Move:
             model=self._target.model,
             permissions=self._target.permissions_in_words,
             context=exported.context if exported else None,
-            findings=(*self._warnings(), *unchosen, *found),
+            findings=(*self._warnings(), *unchosen, *(exported.findings if exported else self._findings_of_a_resume())),
         )
 
     def _reason(self) -> str:
@@ -363,8 +360,10 @@ class Move:
         ]
 
     def _warnings(self) -> Iterator[Finding]:
-        """Of the other clients that have this work open, and of prompts that it lacks."""
-        thread, resumed = self.work.thread, self._resumed
+        """Of a limit that an export does not name itself, of clients that have the work open, and of lost prompts."""
+        thread, resumed, source = self.work.thread, self._resumed, self._source
+        if self.way.limit and (resumed or not warn_of_quota(source.status, source.target(self.options), self._index)):
+            yield Finding("QUOTA_OUT", None, f"{out_of_quota(self.way.account, self.way.limit, self._now)}.")
         if resumed and self._is_open(resumed):
             message = f"This session is open in another {title_of(resumed.session.runs_in)}. Go on in only one of them."
             yield Finding("SESSION_OPEN", None, message)

@@ -56,8 +56,12 @@ def present_period(account: str, index: SessionIndex, now: datetime) -> Period:
     recent = [each for each in index.listings([account])[:LATEST] if each.modified_ns > (now - _WEEK).timestamp() * 1e9]
     statuses = [status_of(facts, index.machine, now, FULL_SHARE) for _, facts in index.readable(recent)]
     paths = {row.session.path for row in latest_quotas(status.row() for status in statuses)}
-    start = next((_period_start(status) for status in statuses if status.session.path in paths), None)
-    return Period(account, start, True) if start and start <= now else Period(account, now - _USUAL_PERIOD, False)
+    latest = next((status for status in statuses if status.session.path in paths), None)
+    start = _period_start(latest) if latest else None
+    out_since = latest.session.last_active if latest and latest.quota.exhausted else None
+    if start and start <= now:
+        return Period(account, start, True, out_since)
+    return Period(account, now - _USUAL_PERIOD, False, out_since)
 
 
 def _period_start(status: Status) -> datetime | None:

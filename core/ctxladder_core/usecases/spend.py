@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -64,20 +63,14 @@ def spend_of(
 
     Without `since`: all of the session; or each agent's present quota period, or else the last five hours.
     Each account has a quota of its own. So a period can be narrowed to that of one `provider`, or, if it
-    `follows_limit`, to the last that hit its limit.
+    `follows_limit`, to one that is out of quota now.
     """
     with SessionIndex(machine or Machine.current()) as index:
         spending = _Spending(index, now or datetime.now(UTC), progress)
         if session is not None:
             return spending.of_session(locate(session, index), since)
-        only = provider and listed_agent(provider, index.machine)
-        return spending.in_period(since, _Scope(Project(index) if here else None, only, follows_limit))
-
-
-class _Scope(NamedTuple):
-    project: Project | None = None
-    only: str | None = None
-    follows_limit: bool = False
+        only = None if provider is None else listed_agent(provider, index.machine)
+        return spending.in_period(since, Project(index) if here else None, only, follows_limit)
 
 
 class _Spending:
@@ -85,16 +78,23 @@ class _Spending:
         self._index, self._machine, self._now, self._progress = index, index.machine, now, progress
         self._listed = {listing.id: listing for listing in index.listings()}
 
-    def in_period(self, since: datetime | None, scope: _Scope) -> Spend:
+    def in_period(
+        self, since: datetime | None, project: Project | None, only: str | None, follows_limit: bool
+    ) -> Spend:
         periods = [
             Period(account, since, False) if since else present_period(account, self._index, self._now)
             for account in accounts_of(SOURCES, self._machine)
         ]
-        start = min(period.since for period in periods)
+        out = sorted((each.out_since, each.agent) for each in periods if each.out_since and follows_limit)
+        likely = only or (out[-1][1] if out else None)
+        start = min(period.since for period in periods if likely in (None, period.agent))
         accounts = Accounts(slice_seconds((self._now - start).total_seconds()), self._now.timestamp() + _CLOCK_SLACK)
         accounts.enter_all([source for period in periods for source in self._sources(period, accounts)], self._progress)
         accounts.faults += [str(error) for _, error in self._index.failures]
-        spend = self._summed(accounts, scope)
+        # One that ran out long ago, or elsewhere, has nothing to explain.
+        spent = accounts.by_session(self._listed)
+        has_spent = any(each.weighted and accounts.sources[name].runs_in == likely for name, each in spent.items())
+        spend = self._summed(accounts, project, likely if has_spent else only)
         spenders = {spend.only, *(each.session.runs_in for each in spend.by_session)}
         used = tuple(period for period in periods if period.agent in spenders)
         return replace(spend, periods=used, since=min((each.since for each in used), default=start), until=self._now)
@@ -114,7 +114,7 @@ class _Spending:
         accounts.enter(source, ledger)
         accounts.enter_all([source._replace(location=path) for path in family], self._progress)
         accounts.sources[ledger.session_id] = source
-        return self._summed(accounts, _Scope())
+        return self._summed(accounts)
 
     def _sources(self, period: Period, accounts: Accounts) -> Iterator[Source]:
         """Sessions before subagents, and the earliest written first: a copy comes after its original."""
@@ -142,14 +142,12 @@ class _Spending:
                 break
         return found
 
-    def _summed(self, accounts: Accounts, scope: _Scope) -> Spend:
+    def _summed(self, accounts: Accounts, project: Project | None = None, only: str | None = None) -> Spend:
         """It covers the time from the first request to the last."""
         by_session, whole = accounts.by_session(self._listed), Account(accounts.step)
         sessions = {name: self._session(name, accounts.sources[name]) for name in by_session}
-        project = scope.project
         within = [name for name in by_session if not project or project.holds_or_encloses(sessions[name].cwd)]
         owned = [(sessions[name].runs_in, by_session[name]) for name in within]
-        only = scope.only or (_last_at_its_limit(owned) if scope.follows_limit else None)
         chosen = {name: by_session[name] for name in within if only in (None, sessions[name].runs_in)}
         for account in chosen.values():
             whole.include(account)
@@ -223,13 +221,6 @@ class _Spending:
         short = next((each for each in starts if ids_meant(each, self._listed) == [session.id]), session.id)
         name = quoted(short if self._index.lists(session) else session.path)
         return f"To shrink, run `{shrink_command(name)}`."
-
-
-def _last_at_its_limit(owned: Sequence[tuple[str, Account]]) -> str | None:
-    """Of several that have spent anything."""
-    spenders = {owner for owner, each in owned if each.weighted}
-    limits = [(each.last_limit, owner) for owner, each in owned if each.last_limit and owner in spenders]
-    return max(limits)[1] if limits and len(spenders) > 1 else None
 
 
 def _uncounted(whole: Account, faults: Sequence[str]) -> Iterator[str]:

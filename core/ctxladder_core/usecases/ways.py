@@ -58,7 +58,7 @@ class Ways:
         """The person may know better than we do that it has quota. So it is waited for only if they ask."""
         limit = self.limit_of(account)
         is_well = self._status.row().verdict is Verdict.FINE and not self.limit_of(self._own)
-        why = "" if is_well and (limit or account != self._own) else self._trouble()
+        why = "" if is_well and account != self._own else self._trouble()
         return Way(account, why, limit=limit, must_wait=waits and limit is not None)
 
     def best(self, waiting_in: str | None, barred: Collection[str], is_signed_out: SignedOut | None = None) -> Way:

@@ -102,3 +102,15 @@ def test_the_dialog_says_when_it_exports_a_later_session_than_the_one_named(home
         assert "gone on in a later session" in shown(pilot.app)
 
     drive(Ctxladder(lambda app: LoadingScreen(OpenRequest(source, Options(), here())), here()), script)
+
+
+def test_the_dialog_warns_of_the_limit_that_the_work_left(home, project):
+    away = export(begin(home, project, "claude", out), to="codex")
+    begin(home, home, "claude", title="Elsewhere", minutes=5)
+    work_on(away.path)
+
+    async def script(pilot):
+        await press(pilot, "/", *"retry", "enter", "R")
+        assert "Export to Claude Code" in shown(pilot.app) and "Claude Code is out of quota" in shown(pilot.app)
+
+    drive(Ctxladder(lambda app: TriageScreen(Options(to="claude")), here()), script, (80, 24))

@@ -92,7 +92,19 @@ def test_an_empty_answer_says_what_was_asked(cli, home, project):
 
 def test_with_nothing_to_save_it_says_where_to_look(cli, home, project):
     session = work.begin(home, project, "claude")
-    assert f"`ctxladder {session.stem}`" in " ".join(cli("spend").out.split())
+    assert f"`ctxladder {session.stem[:13]}`" in " ".join(cli("spend").out.split())
+
+
+def test_with_nothing_to_save_enter_shows_what_filled_the_session(home):
+    saved(home, long_day(turns=2))
+
+    async def script(pilot):
+        await press(pilot, "u")
+        assert "what filled the costliest session, press Enter" in shown(pilot.app)
+        await press(pilot, "enter")
+        assert "What fills it" in shown(pilot.app)
+
+    drive(triage_app(), script, (80, 24))
 
 
 def two_agents(home, project, *events):
@@ -103,14 +115,47 @@ def two_agents(home, project, *events):
 def test_the_answer_is_of_the_agent_that_hit_its_limit_and_names_the_others(cli, home, project):
     two_agents(home, project, work.out)
     said = cli("spend").out
-    assert "Claude Code hit its limit" in said and "Port the importer" not in said and "--provider codex" in said
+    assert "Claude Code is out of quota" in said and "Port the importer" not in said and "--provider codex" in said
     whole, codex = cli("spend", "--json").json, cli("spend", "--provider", "Codex", "--json").json
     weights = {each["name"]: each["weighted"] for each in whole["byAgent"]}
     assert (whole["only"], codex["only"], codex["weighted"]) == (None, "codex", weights["codex"])
     assert codex["others"] == [{"name": "claude", "weighted": pytest.approx(weights["claude"], abs=3)}]
     assert "Port the importer" in cli("spend", "--since", "5h").out
     assert "Nothing was spent by Pi" in cli("spend", "--provider", "pi").out
-    assert cli("spend", "--provider", "codx", "--json").code == "BAD_OPTION"
+    assert [cli("spend", "--provider", name, "--json").code for name in ("codx", "")] == ["BAD_OPTION"] * 2
+    assert cli("spend", "last", "--provider", "codex", "--json").code == "USAGE"
+
+
+@pytest.mark.parametrize(
+    ("claude", "codex", "heading"),
+    [
+        ((work.out, 10), (work.out, 30), "Claude Code is out of quota"),
+        ((work.out, 30), (work.out, 10), "Codex is out of quota"),
+        ((work.back, 10), (work.out, 30), "Codex is out of quota"),
+        ((work.back, 10), (work.fine, 30), "~"),
+        ((work.out_for(500_000), 3_000), (work.fine, 30), "Claude Code is out of quota"),
+        ((work.error("Credit balance is too low"), 3_000), (work.fine, 30), "~"),
+    ],
+)
+def test_it_follows_the_latest_limit_that_still_holds(cli, home, project, claude, codex, heading):
+    for agent, (event, minutes) in {"claude": claude, "codex": codex}.items():
+        work.begin(home, project, agent, event, minutes=minutes)
+    assert next(each for each in cli("spend").out.splitlines() if "weighted" in each).startswith(heading)
+
+
+def test_a_limit_from_another_project_holds_here_and_anothers_long_period_blurs_no_time(cli, home, project):
+    work.begin(home, project, "codex", work.out_for(200_000), minutes=100)
+    work.begin(home, project, "claude", minutes=40)
+    work.begin(home, home / "elsewhere", "claude", work.out, title="Elsewhere")
+    assert "Claude Code is out of quota" in cli("spend", "--here").out
+    assert cli("spend", "--provider", "claude", "--json").json["sliceSeconds"] <= 120
+
+
+def test_projects_of_one_name_are_told_apart_and_the_rest_is_counted(cli, home):
+    for turns, cwd in enumerate(("/e", "/d", "/c", "/b/api", "/a/api"), 1):
+        saved(home, long_day(cwd, cwd, turns=turns))
+    said = " ".join(cli("spend", "--since", "all").out.split())
+    assert all(words in said for words in ("Projects /a/api ", "· /b/api ", "· c ", "· 1 more"))
 
 
 def test_with_no_limit_the_answer_is_of_every_agent(cli, home, project):
@@ -128,6 +173,8 @@ def test_the_screen_opens_on_the_agent_at_its_limit_and_c_goes_through_the_rest(
             await press(pilot, key)
             seen.append(tuple(title in shown(pilot.app) for title in ("Fix the retry queue", "Port the importer")))
         assert seen == [(True, False), (False, True), (True, True), (True, False)]
+        await press(pilot, "escape", "c", "c", "u")
+        assert "Port the importer" in shown(pilot.app) and "Not counted here: claude" in shown(pilot.app)
 
     drive(triage_app(), script, (80, 24))
 
@@ -141,3 +188,5 @@ def test_the_answer_fits_a_small_terminal(cli, home, monkeypatch):
     monkeypatch.setenv("LINES", "24")
     lines = cli("spend", "--since", "all").out.splitlines()
     assert len(lines) < 24 and max(map(len, lines)) <= 80 and any("of 12; --json" in each for each in lines)
+    monkeypatch.setenv("LINES", "14")
+    assert any("weighted tokens" in each for each in cli("spend", "--since", "all").out.splitlines()[-13:])

@@ -11,10 +11,10 @@ from time import monotonic
 from ctxladder_core.base.errors import InputError
 from ctxladder_core.base.paths import name_of
 from ctxladder_core.base.progress import Progress, no_progress
+from ctxladder_core.base.shells import quoted
 from ctxladder_core.base.text import bar, clip
 from ctxladder_core.status.facts import SessionInfo
 from ctxladder_core.status.spend import Spend
-from ctxladder_core.usecases.accounts import title_of
 from ctxladder_core.usecases.periods import since_typed
 from ctxladder_core.usecases.spend import spend_of
 from ctxladder_tui import phrases, spend_words
@@ -23,8 +23,10 @@ from ctxladder_tui.cli.flags import SESSION_HELP
 from ctxladder_tui.cli.printed import emit, in_paragraphs, section
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_PROJECTS = 2, 8, 4
-_OTHER_ROWS = 2
-"""The sessions' heading, and the shell's next prompt."""
+_OTHER_ROWS = 3
+"""A blank one, the sessions' heading, and the shell's next prompt."""
+_ID = 13
+"""Characters. Codex's ids start with their time, so fewer would be shared."""
 _QUIET_SECONDS = 0.3
 
 
@@ -38,11 +40,11 @@ def add_spend_arguments(parser: ArgumentParser) -> None:
         help="5h, 7d, 9:00, today or a date (default: each agent's quota period, or else 5h)",
     )
     add("--here", action="store_true", help="only the current project")
-    add("--provider", metavar="AGENT", help="only this agent (default: the one that hit its limit, or else all)")
+    add("--provider", metavar="AGENT", help="only this agent (default: one that is out of quota, or else all)")
 
 
 def run_spend(arguments: Namespace) -> int:
-    if (arguments.here or arguments.provider) and arguments.session is not None:
+    if (arguments.here or arguments.provider is not None) and arguments.session is not None:
         raise InputError("USAGE", f"give either a SESSION or {'--here' if arguments.here else '--provider'}")
     now = datetime.now(UTC)
     with _shown_progress() as progress:
@@ -82,16 +84,21 @@ def _shown_progress() -> Iterator[Progress]:
 
 
 def _lines(spend: Spend, arguments: Namespace, now: datetime) -> Iterator[str]:
-    """On a terminal, the sessions get the rows that are left, so that the answer does not scroll away."""
+    """The answer must not scroll away. So the sessions get the rows that are left, and if none are, it comes last."""
     answer = list(_answer(spend, now) if spend.weighted else in_paragraphs([_nothing(spend, arguments, now)]))
     details = [line for heading, lines in _details(spend, now).items() for line in section(heading, lines)]
-    room = get_terminal_size().lines - len(answer) - len(details) - _OTHER_ROWS if sys.stdout.isatty() else _MOST_ROWS
-    yield from answer
-    if len(sessions := spend.by_session) > 1:
-        shown = sessions[: max(_FEWEST_ROWS, min(room, _MOST_ROWS))]
-        yield "By session" if shown == sessions else f"By session: {len(shown)} of {len(sessions):,}; --json has all"
-        yield from (_row(each.weighted, _name(each.session), spend) for each in shown)
-    yield from details
+    height = get_terminal_size().lines if sys.stdout.isatty() else sys.maxsize
+    room = height - len(answer) - len(details) - _OTHER_ROWS
+    if rest := [*_sessions(spend, max(_FEWEST_ROWS, min(room, _MOST_ROWS))), *details]:
+        yield from (*answer, "", *rest) if len(answer) + len(rest) + 1 < height else (*rest, "", *answer)
+    else:
+        yield from answer
+
+
+def _sessions(spend: Spend, most: int) -> Iterator[str]:
+    if (count := len(spend.by_session)) > 1:
+        yield "By session" if count <= most else f"By session: {most} of {count:,}; --json has all"
+        yield from (_row(each.weighted, _name(each.session), spend) for each in spend.by_session[:most])
 
 
 def _answer(spend: Spend, now: datetime) -> Iterator[str]:
@@ -101,19 +108,15 @@ def _answer(spend: Spend, now: datetime) -> Iterator[str]:
     for cause in (each for each in spend.causes if each.weighted):
         yield _row(cause.weighted, f"{cause.name:<20}{spend_words.meaning(cause.name, spend)}", spend)
     yield ""
-    for action, findings in spend_words.by_action(spend).items():
+    look = f"run `ctxladder {quoted(spend.by_session[0].session.id[:_ID])}`"
+    for action, findings in spend_words.by_action(spend, look).items():
         yield from in_paragraphs([*findings, f"→ {action}"])
-    yield ""
 
 
 def _details(spend: Spend, now: datetime) -> dict[str, Sequence[str]]:
-    projects = " · ".join(
-        f"{name_of(each.name) or each.name or spend_words.NO_FOLDER} {spend_words.percent(each.weighted, spend)}"
-        for each in spend.by_project[:_MOST_PROJECTS]
-    )
     agents = spend_words.agents(spend) + (f". See `--provider {spend.others[0].name}`." if spend.others else "")
     return {
-        "Projects": [projects] if len(spend.by_project) > 1 else [],
+        "Projects": [" · ".join(_projects(spend))] if len(spend.by_project) > 1 else [],
         "Agents": [agents] if spend.others or len(spend.by_agent) > 1 else [],
         "Tokens": [spend_words.tokens(spend)] if spend.weighted else [],
         "Weights": [spend_words.ESTIMATE] if spend.weighted else [],
@@ -122,13 +125,23 @@ def _details(spend: Spend, now: datetime) -> dict[str, Sequence[str]]:
     }
 
 
+def _projects(spend: Spend) -> Iterator[str]:
+    """Each by its folder's name, unless another has the same."""
+    names = [name_of(each.name) for each in spend.by_project]
+    for name, each in zip(names[:_MOST_PROJECTS], spend.by_project, strict=False):
+        known_as = name if name and names.count(name) == 1 else each.name or spend_words.NO_FOLDER
+        yield f"{known_as} {spend_words.percent(each.weighted, spend)}"
+    if len(names) > _MOST_PROJECTS:
+        yield f"{len(names) - _MOST_PROJECTS:,} more"
+
+
 def _row(weighted: int, name: str, spend: Spend) -> str:
     figures = f"{spend_words.percent(weighted, spend):>4} {phrases.estimate(weighted):>6}"
     return f"{bar(weighted / spend.weighted, 10)} {figures}  {name}"
 
 
 def _name(session: SessionInfo) -> str:
-    return f"{session.id[:13]:<13}  {session.runs_in:<6}  {clip(phrases.title(session), 32)}"
+    return f"{session.id[:_ID]:<{_ID}}  {session.runs_in:<6}  {clip(phrases.title(session), 32)}"
 
 
 def _nothing(spend: Spend, arguments: Namespace, now: datetime) -> str:
@@ -136,5 +149,4 @@ def _nothing(spend: Spend, arguments: Namespace, now: datetime) -> str:
         return f"This session records no request of its own{' in that time' if arguments.since else ''}."
     further = "" if arguments.since else " `--since 7d` looks further back."
     where = "in this project" if arguments.here else "on this machine"
-    by = f"by {title_of(spend.only)} " if spend.only else ""
-    return f"Nothing was spent {by}{where} {spend_words.span(spend, now)}.{further}"
+    return f"Nothing was spent{spend_words.by_whom(spend)} {where} {spend_words.span(spend, now)}.{further}"

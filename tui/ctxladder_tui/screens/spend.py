@@ -90,9 +90,9 @@ class SpendScreen(Screen[None]):
         Binding("escape", "app.pop_screen", "back", id="spend.back", tooltip="Go back to the sessions."),
     )
 
-    def __init__(self, options: Options, here: bool = False) -> None:
+    def __init__(self, options: Options, here: bool = False, provider: str | None = None) -> None:
         super().__init__()
-        self._options, self._question = options, _Question(here=here)
+        self._options, self._question = options, _Question(here=here, provider=provider)
         self._by_project, self.working = False, True
         self._spend: Spend | None = None
         self._chosen: Slice | None = None
@@ -252,7 +252,7 @@ class SpendScreen(Screen[None]):
             self._list(row.name)
         elif self._spend and row:
             advised = (tip.at for tip in self._spend.advice if tip.at and tip.session_id == row.session.id)
-            self._open(row, next(advised, row.dearest_at))
+            self._open(row, next(advised, row.dearest_at) if self._spend.advice else None)
 
     def action_shrink(self) -> None:
         row = self._session_of(self._chosen) if self._chosen else self._table.rows.current
@@ -269,9 +269,9 @@ class SpendScreen(Screen[None]):
 
     def action_agent(self) -> None:
         if spend := self._spend:
-            names = {spend.only, *(each.name for each in (*spend.by_agent, *spend.others))}
+            names = {self._question.provider, spend.only, *(each.name for each in (*spend.by_agent, *spend.others))}
             known = [None, *sorted(filter(None, names))]
-            self._ask(self._question._replace(provider=known[(known.index(spend.only) + 1) % len(known)]))
+            self._ask(self._question._replace(provider=known[(known.index(self._question.provider) + 1) % len(known)]))
 
     def action_here(self) -> None:
         self._ask(self._question._replace(here=not self._question.here))
@@ -290,7 +290,12 @@ def _mark(stretch: Sequence[Slice], chosen: Slice | None) -> tuple[str, str]:
 
 def _causes(spend: Spend, width: int) -> Iterator[Part]:
     if not spend.requests:
-        yield line("Nothing was spent in this time. Press ", ("t", "bold"), " to look further back.")
+        yield line(
+            f"Nothing was spent{spend_words.by_whom(spend)} in this time. Press ",
+            ("t", "bold"),
+            " to look further back.",
+        )
+        yield line(f"{spend_words.agents(spend)}. Press ", ("c", "bold"), " for those.") if spend.others else ""
     for place, cause in enumerate(each for each in spend.causes if each.weighted):
         strong = "" if place else "bold"
         share = bar(cause.weighted / spend.weighted, max(4, width - _CAUSE_COLUMNS), MAIN if place else WARN)
@@ -299,7 +304,7 @@ def _causes(spend: Spend, width: int) -> Iterator[Part]:
 
 
 def _advice(spend: Spend, width: int) -> Iterator[Part]:
-    for action, findings in spend_words.by_action(spend).items():
+    for action, findings in spend_words.by_action(spend, "press Enter").items():
         for finding in findings:
             yield from beside("", finding, width, most_lines=2)
         yield from beside(("→ ", GOOD), (action, f"bold {GOOD}"), width, most_lines=2)

@@ -257,7 +257,7 @@ class TriageScreen(Screen[None]):
     def action_spend(self) -> None:
         from ctxladder_tui.screens.spend import SpendScreen
 
-        self.app.push_screen(SpendScreen(self._options, here=self._project is not None))
+        self.app.push_screen(SpendScreen(self._options, here=self._project is not None, provider=self._agent))
 
     def action_exports(self) -> None:
         from ctxladder_tui.screens.exports import ExportsScreen
