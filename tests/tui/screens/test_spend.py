@@ -155,7 +155,7 @@ def test_projects_of_one_name_are_told_apart_and_the_rest_is_counted(cli, home):
     for turns, cwd in enumerate(("/e", "/d", "/c", "/b/api", "/a/api"), 1):
         saved(home, long_day(cwd, cwd, turns=turns))
     said = " ".join(cli("spend", "--since", "all").out.split())
-    assert all(words in said for words in ("Projects /a/api ", "· /b/api ", "· c ", "· 1 more"))
+    assert all(words in said for words in ("Projects /a/api: ", "· /b/api: ", "· c: ", "· 1 more"))
 
 
 def test_with_no_limit_the_answer_is_of_every_agent(cli, home, project):

@@ -130,7 +130,7 @@ def _projects(spend: Spend) -> Iterator[str]:
     names = [name_of(each.name) for each in spend.by_project]
     for name, each in zip(names[:_MOST_PROJECTS], spend.by_project, strict=False):
         known_as = name if name and names.count(name) == 1 else each.name or spend_words.NO_FOLDER
-        yield f"{known_as} {spend_words.percent(each.weighted, spend)}"
+        yield f"{known_as}: {spend_words.percent(each.weighted, spend)}"
     if len(names) > _MOST_PROJECTS:
         yield f"{len(names) - _MOST_PROJECTS:,} more"
 

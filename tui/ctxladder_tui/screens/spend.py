@@ -150,7 +150,8 @@ class SpendScreen(Screen[None]):
         self._question = asked._replace(provider=spend.only, follows_limit=False)
         self._spend, self._chosen, self.working = spend, None, False
         span = f"{spend_words.span(spend, self.app.clock())}{', in this project' if asked.here else ''}"
-        title = line((f"{spend_words.whose(spend) or 'Quota use'}  ", f"bold {MAIN}"), (span, "bold"))
+        lead = f"{spend_words.whose(spend)}. Its use " if spend.only else "Quota use  "
+        title = line((lead, f"bold {MAIN}"), (span, "bold"))
         whole = line(title, (f" · {spend_words.total(spend)}", MUTED))
         self._head.show(lambda width: cell(whole if whole.cell_length <= width else title, width))
         self.set_class(not spend.timeline, "-empty")
