@@ -55,10 +55,9 @@ def begin(home, project, client, *events, minutes=10, title="Fix the retry queue
 
 
 def work_on(path, *events, prompt="Go on."):
-    """Add a turn to a session, now."""
+    """Add a turn to a session, now. Whatever is done next, in any session, has a later timestamp."""
     path, known = Path(path), read_session(path)
-    while datetime.now(UTC) < known.last_active + timedelta(milliseconds=2):  # An export's records are a moment ahead.
-        time.sleep(0.002)
+    _wait_until_after(known.last_active)  # An export's records are a moment ahead.
     session = RECORDERS[known.provider](str(uuid.uuid4()), known.cwd)
     session.id, session.model = known.id, known.model or session.model
     session.records = [each for each in map(json.loads, path.read_bytes().splitlines()) if "uuid" in each][-1:]
@@ -69,9 +68,16 @@ def work_on(path, *events, prompt="Go on."):
     for event in events or [fine]:
         event(session)
     with path.open("a") as file:
-        now = stamp(datetime.now(UTC))
-        file.writelines(json.dumps({"timestamp": now, **each}) + "\n" for each in session.records[old:])
+        now = datetime.now(UTC)
+        file.writelines(json.dumps({"timestamp": stamp(now), **each}) + "\n" for each in session.records[old:])
+    _wait_until_after(now)
     return path
+
+
+def _wait_until_after(moment):
+    """Timestamps are written in whole milliseconds, and a fast machine does several things in one."""
+    while datetime.now(UTC) < moment + timedelta(milliseconds=2):
+        time.sleep(0.002)
 
 
 def mark_as_open(home, path, status):
