@@ -285,6 +285,16 @@ def test_a_subagent_is_compacted_and_its_task_is_not_the_persons(claude):
     assert "101501" in claude.clients.last["out"]
 
 
+def test_a_headless_ladder_shrinks_even_if_the_timer_is_late(claude):
+    claude.set_up()
+    plugin = agent_here("claude").compaction_plugin().script
+    before, after = plugin.read_text().split("$.clock.after(0,")
+    plugin.write_text(f"{before}$.clock.after(500,{after}")
+    assert not claude.headless("/ladder 20k")
+    (request,) = claude.headless(NEXT)
+    check_shrunk(request)
+
+
 def test_a_fork_has_none_of_the_originals_and_gets_them_from_the_store(claude):
     session = long_work.in_claude(str(claude.project))
     picture = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": png(40, 40)}}

@@ -6,6 +6,7 @@ const PATIENCE_MS = 30_000;
 const WATCH_MS = 30_000;
 
 let ladder; // What followed /ladder, until its compaction starts.
+let queued; // Settles when the last /ladder has asked for its compaction.
 let outcome; // A line that is logged during a compaction lands above the new history, so this one waits.
 let isInteractive;
 let warnedOf; // The expiry of the cache that the person was last told of.
@@ -26,15 +27,20 @@ export function register(on) {
 
   on("command.run", { command: "ladder" }, async ($, event) => {
     // A command may not start a compaction itself, and `$.session.compact` would pass this plugin by.
-    // With any delay, `claude -p /ladder` would end first.
-    $.clock.after(0, async () => {
-      ladder = event.args;
-      await $.command.run({ command: "compact" }).catch((error) => (outcome = `/ladder failed: ${error.message}`));
-      ladder = undefined;
-      tell($);
-      $.clock.after(200, () => takeBackCompact($));
+    queued = new Promise((resolve) => {
+      $.clock.after(0, () => {
+        const compaction = compactAsLadder($, event.args);
+        resolve();
+        return compaction;
+      });
     });
     return {};
+  });
+
+  // `claude -p /ladder` ends once the command is recorded and its queue is empty, which may be before the timer fires.
+  on("session.append", { door: "command" }, async ($, event, next) => {
+    await queued;
+    return next(event);
   });
 
   on("command.run", { command: "compact" }, async ($, event, next) => {
@@ -76,6 +82,14 @@ export function register(on) {
     const second = failure ? await ask($, { ...request, failure }, next.signal) : first;
     return second.action === "own" ? own : carriedOut(second, event);
   });
+}
+
+async function compactAsLadder($, words) {
+  ladder = words;
+  await $.command.run({ command: "compact" }).catch((error) => (outcome = `/ladder failed: ${error.message}`));
+  ladder = undefined;
+  tell($);
+  $.clock.after(200, () => takeBackCompact($));
 }
 
 function carriedOut({ action, say, history }, event) {
