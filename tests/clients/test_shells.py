@@ -40,11 +40,13 @@ def test_the_agent_gets_its_words_its_folder_and_its_variables_and_the_shell_kee
     assert [each.name for each in folder.iterdir()] == ["first"]
 
 
-@pytest.mark.parametrize(("folder", "first"), [("missing", "true"), (".", "false")])
-def test_nothing_runs_after_a_failure(tmp_path, monkeypatch, folder, first):
+@pytest.mark.parametrize(
+    ("folder", "first", "goes_on"), [(".", "true", True), ("missing", "true", False), (".", "false", False)]
+)
+def test_nothing_runs_after_a_failure(tmp_path, monkeypatch, folder, first, goes_on):
     commands = [[first], ["touch", str(tmp_path / "ran")]]
     run(PWSH, for_windows(monkeypatch, shells.shell_line, commands, str(tmp_path / folder), {}))
-    assert list(tmp_path.iterdir()) == []
+    assert (tmp_path / "ran").exists() == goes_on
 
 
 def test_a_session_is_copied_to_where_its_agent_looks(tmp_path, monkeypatch):
