@@ -286,14 +286,15 @@ class Advice(Struct, frozen=True):
 
 
 def advise(inspection: Inspection) -> Advice:
-    report, advice = inspection.report, _next_step(inspection)
+    report = inspection.report
     at_home = listed_as(inspection.target.account) == report.session.runs_in
+    advice = _next_step(inspection, at_home)
     is_an_aside = advice.step is NextStep.WATCH or not inspection.survey.row.standing.way_out
     changes = not at_home or report.context.kind is Outcome.SHRUNK or (advice.step is NextStep.GO and not is_an_aside)
     return replace(advice, shows_result=changes and report.export.can_be_confirmed, is_an_aside=is_an_aside)
 
 
-def _next_step(inspection: Inspection) -> Advice:
+def _next_step(inspection: Inspection, at_home: bool) -> Advice:
     report, standing = inspection.report, inspection.survey.row.standing
     export, trouble = report.export, standing.headline
     if standing.wants_go and not standing.way_out:
@@ -301,7 +302,6 @@ def _next_step(inspection: Inspection) -> Advice:
     if not export.allowed:
         return _obstacle(report, "" if standing.verdict is Verdict.FINE else trouble)
     target = inspection.target.title
-    at_home = listed_as(inspection.target.account) == report.session.runs_in
     quota, diagnosis = report.quota, report.diagnosis
     if standing.verdict is Verdict.FAILED and not needs_an_export(inspection.source):
         first = (

@@ -91,10 +91,10 @@ class _Spending:
         accounts = Accounts(slice_seconds((self._now - start).total_seconds()), self._now.timestamp() + _CLOCK_SLACK)
         accounts.enter_all([source for period in periods for source in self._sources(period, accounts)], self._progress)
         accounts.faults += [str(error) for _, error in self._index.failures]
-        # One that ran out long ago, or elsewhere, has nothing to explain.
         spent = accounts.by_session(self._listed)
+        # One that ran out long ago, or elsewhere, has nothing to explain.
         has_spent = any(each.weighted and accounts.sources[name].runs_in == likely for name, each in spent.items())
-        spend = self._summed(accounts, project, likely if has_spent else only)
+        spend = self._summed(accounts, spent, project, likely if has_spent else only)
         spenders = {spend.only, *(each.session.runs_in for each in spend.by_session)}
         used = tuple(period for period in periods if period.agent in spenders)
         return replace(spend, periods=used, since=min((each.since for each in used), default=start), until=self._now)
@@ -114,7 +114,7 @@ class _Spending:
         accounts.enter(source, ledger)
         accounts.enter_all([source._replace(location=path) for path in family], self._progress)
         accounts.sources[ledger.session_id] = source
-        return self._summed(accounts)
+        return self._summed(accounts, accounts.by_session(self._listed))
 
     def _sources(self, period: Period, accounts: Accounts) -> Iterator[Source]:
         """Sessions before subagents, and the earliest written first: a copy comes after its original."""
@@ -142,9 +142,15 @@ class _Spending:
                 break
         return found
 
-    def _summed(self, accounts: Accounts, project: Project | None = None, only: str | None = None) -> Spend:
+    def _summed(
+        self,
+        accounts: Accounts,
+        by_session: dict[str, Account],
+        project: Project | None = None,
+        only: str | None = None,
+    ) -> Spend:
         """It covers the time from the first request to the last."""
-        by_session, whole = accounts.by_session(self._listed), Account(accounts.step)
+        whole = Account(accounts.step)
         sessions = {name: self._session(name, accounts.sources[name]) for name in by_session}
         within = [name for name in by_session if not project or project.holds_or_encloses(sessions[name].cwd)]
         owned = [(sessions[name].runs_in, by_session[name]) for name in within]

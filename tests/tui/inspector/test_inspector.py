@@ -113,6 +113,7 @@ def test_the_overview_cuts_none_of_its_own_labels_and_goes_round_its_views(sourc
         assert shares.items == pilot.app.screen.view.jumps() and "▲" in shown(pilot.app)
         await press(pilot, "enter", "x", "left")
         assert shares.items == report(pilot).breakdown.by_turn and not pilot.app.screen.view.marks
+        assert "▲" not in shown(pilot.app)
 
     drive(session_app(source), script, size)
 

@@ -203,6 +203,7 @@ class OverviewTab(MarkingTab):
     def action_switch(self, by: int) -> None:
         self._shares.switch(_VIEWS[(_VIEWS.index(self._shares.grouping) + by) % len(_VIEWS)])
         self.screen.set_focus(self._shares, scroll_visible=False)
+        self._draw_chart()
 
     @on(Rows.Chosen)
     def action_open(self) -> None:
@@ -213,6 +214,10 @@ class OverviewTab(MarkingTab):
             self.post_message(self.Reveal(row[0]))
 
     @on(Rows.Moved)
+    def _mark_the_jump(self) -> None:
+        if isinstance(self._shares.current, Jump):
+            self._draw_chart()
+
     def _draw_chart(self) -> None:
         points, row = self.view.report.timeline, self._shares.current
         chosen = row.point if isinstance(row, Jump) else None
