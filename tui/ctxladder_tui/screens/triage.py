@@ -176,7 +176,7 @@ class TriageScreen(Screen[None]):
             count = f"{sum(map(self._passes, self._all)):,} of {count}"
         elif folded := len(self._all) - len(self._rows.items):
             count = f"{count}, {folded:,} folded (space)"
-        state = ", the most urgent first" if self._has_scanned else f" so far, of {self._live_table.listed:,}…"
+        state = ", recent ones first, by urgency" if self._has_scanned else f" so far, of {self._live_table.listed:,}…"
         return line(("ctxladder  ", f"bold {MAIN}"), (count + state, MUTED)), (filters, WARN)
 
     @on(Rows.Moved)
